@@ -1,0 +1,97 @@
+//! What the user asked of a job, whichever command line it came from.
+
+use serde::{Deserialize, Serialize};
+
+/// What happens to a file that already exists on the target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Existing {
+    /// It is left as it is.
+    #[default]
+    Keep,
+    /// It is replaced if it differs from its source.
+    Update,
+    /// It is always replaced.
+    Overwrite,
+}
+
+/// The attributes that a copy takes from its source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preserve {
+    pub replication: bool,
+    pub block_size: bool,
+    pub owner: bool,
+    pub group: bool,
+    pub mode: bool,
+    pub checksum_type: bool,
+    pub acl: bool,
+    pub xattrs: bool,
+    pub times: bool,
+    pub erasure_coding: bool,
+}
+
+/// The switches of a job. Paths are in [`crate::Request`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub existing: Existing,
+    /// Extend a target that is a prefix of its source.
+    pub append: bool,
+    /// Remove what the target has and the sources lack.
+    pub delete: bool,
+    /// Copy into a hidden path, and rename that to the target at commit.
+    pub atomic: bool,
+    /// Use no checksums, neither to compare nor to verify.
+    pub skip_checksums: bool,
+    pub preserve: Preserve,
+    /// Give the target directory itself the attributes of the source directory.
+    pub update_root: bool,
+    /// Count and name sources that cannot be read, instead of failing.
+    pub ignore_failures: bool,
+    /// Log every file, not only skipped and failed ones.
+    pub verbose_log: bool,
+    /// Write to final names, with no temporary file.
+    pub direct: bool,
+    /// The most containers and the most large streams, if the user set a limit.
+    pub maps: Option<u32>,
+    /// MiB/s per map, if the user set it.
+    pub bandwidth_per_map: Option<f64>,
+    /// Directories listed at once, if the user set it.
+    pub listing_threads: Option<u32>,
+    /// Copy large files in ranges of this many blocks.
+    pub blocks_per_chunk: Option<u32>,
+}
+
+/// Two snapshots whose difference is the work. The name `.` stands for the live tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotRange {
+    /// The snapshot that the target equals now.
+    pub from: String,
+    /// The snapshot that it shall equal.
+    pub to: String,
+    /// The target goes back to an older snapshot of its own (`-rdiff`).
+    pub reverse: bool,
+}
+
+/// Where the source paths come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sources {
+    /// Paths or globs.
+    Paths(Vec<String>),
+    /// A file with one path or glob on each line.
+    ListFile(String),
+}
+
+/// A job as the user wrote it: no path is resolved or checked yet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub sources: Sources,
+    pub target: String,
+    pub options: Options,
+    pub snapshots: Option<SnapshotRange>,
+    /// A local file of patterns to exclude.
+    pub filters_file: Option<String>,
+    /// The parent of an atomic job's hidden path.
+    pub atomic_parent: Option<String>,
+    pub log_dir: Option<String>,
+    /// Where the sorted listings of both sides are saved.
+    pub track_dir: Option<String>,
+}
