@@ -1,0 +1,15 @@
+//! Hadoop's configuration: typed access to resolved settings, and a reader of `*-site.xml` files.
+//!
+//! Hadoop's own `*-default.xml` files are not modelled. Whoever reads a key holds its default.
+
+mod configuration;
+mod error;
+mod loader;
+mod old_names;
+mod site_file;
+mod variables;
+mod xml;
+
+pub use configuration::Configuration;
+pub use error::{Error, Location};
+pub use loader::Loader;
