@@ -1,0 +1,36 @@
+//! Hadoop's IPC as a client: framing, token authentication, retries and failover.
+
+mod client;
+mod connection;
+mod credentials;
+mod digest;
+mod error;
+mod frame;
+mod handshake;
+
+pub use client::{Client, Service};
+pub use credentials::Credentials;
+pub use error::Error;
+pub use handshake::Identity;
+pub use token::Token;
+
+mod rpc {
+    include!(concat!(env!("OUT_DIR"), "/rpc.rs"));
+}
+
+mod token {
+    include!(concat!(env!("OUT_DIR"), "/token.rs"));
+
+    impl std::fmt::Debug for Token {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            write!(f, "{} token for {:?}", self.kind, self.service)
+        }
+    }
+}
+
+/// Bytes from the operating system's secure generator.
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system has a random number generator");
+    bytes
+}

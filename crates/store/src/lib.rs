@@ -1,0 +1,19 @@
+//! What the engine needs from a file system, and the local one.
+
+mod attributes;
+mod checksum;
+mod error;
+mod local;
+mod store;
+mod stream;
+mod umask;
+mod uri;
+
+pub use attributes::{AclEntry, AclKind, Status, Xattr};
+pub use checksum::{Checksum, Chunking, CrcKind, Flavor, Hasher, Layout};
+pub use error::{Error, ErrorKind, Result};
+pub use local::LocalStore;
+pub use store::{Capabilities, NewFile, Page, Redundancy, Store, Stores, probe_children};
+pub use stream::{ChunkCrcs, Evidence, Flow, Packet, Reader, Writer, read_all, write_all};
+pub use umask::Umask;
+pub use uri::{Uri, join_path};

@@ -1,0 +1,16 @@
+//! YARN's three protocols: client to ResourceManager, and master to ResourceManager and NodeManager.
+
+mod addresses;
+mod application;
+mod ids;
+mod master;
+mod node;
+
+pub use application::ApplicationClient;
+pub use master::{MASTER_TOKEN_KIND, MasterClient};
+pub use node::start_container;
+
+/// The messages, as they are on the wire.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/yarn.rs"));
+}

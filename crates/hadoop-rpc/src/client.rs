@@ -1,0 +1,176 @@
+//! Calls on a service, with retries and failover between its servers.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use hadoop_conf::Configuration;
+use prost::Message;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::connection::Connection;
+use crate::error::{Error, Failure};
+use crate::rpc::{MethodHeader, frame_header};
+use crate::{Identity, frame, handshake, random_bytes};
+
+/// A service that has never answered is more likely a wrong address than an outage.
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Where a service is, and how long to wait for it.
+#[derive(Clone, Debug)]
+pub struct Service {
+    /// What errors call it, such as `NameNode`.
+    pub role: &'static str,
+    pub protocol: &'static str,
+    /// `host:port` of each server, of which one is active.
+    pub addresses: Vec<String>,
+    /// The wait for one answer.
+    pub call_timeout: Duration,
+    /// How long a call goes on trying through an outage.
+    pub patience: Duration,
+    /// Shown in the server's audit log.
+    pub caller_context: Option<String>,
+}
+
+impl Service {
+    pub fn new(
+        role: &'static str,
+        protocol: &'static str,
+        addresses: Vec<String>,
+        conf: &Configuration,
+    ) -> Result<Self, hadoop_conf::Error> {
+        let call_timeout = conf.parse("ipc.client.rpc-timeout.ms")?.filter(|&ms| ms > 0).unwrap_or(120_000);
+        let patience = conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000);
+        Ok(Service {
+            role,
+            protocol,
+            addresses,
+            call_timeout: Duration::from_millis(call_timeout),
+            patience: Duration::from_millis(patience),
+            caller_context: None,
+        })
+    }
+}
+
+pub struct Client {
+    service: Service,
+    /// With the call id, lets a server recognise a repeated change and apply it once.
+    id: [u8; 16],
+    next_call: AtomicU32,
+    has_answered: AtomicBool,
+    link: Mutex<Link>,
+}
+
+struct Link {
+    identity: Identity,
+    server: usize,
+    connection: Option<Arc<Connection>>,
+}
+
+impl Client {
+    /// Connects at the first call.
+    pub fn new(service: Service, identity: Identity) -> Self {
+        Client {
+            service,
+            id: random_bytes(),
+            next_call: AtomicU32::new(0),
+            has_answered: AtomicBool::new(false),
+            link: Mutex::new(Link { identity, server: 0, connection: None }),
+        }
+    }
+
+    /// Takes effect at the next connection.
+    pub fn set_identity(&self, identity: Identity) {
+        self.link.lock().unwrap().identity = identity;
+    }
+
+    pub async fn call<Reply: Message + Default>(&self, method: &str, request: &impl Message) -> Result<Reply, Error> {
+        let reply = self.call_encoded(method, request.encode_length_delimited_to_vec()).await?;
+        Reply::decode_length_delimited(reply).map_err(|error| self.error(error.into()))
+    }
+
+    async fn call_encoded(&self, method: &str, request: Vec<u8>) -> Result<bytes::Bytes, Error> {
+        let method = MethodHeader { method: method.into(), protocol: self.service.protocol.into(), version: 1 };
+        let body = [method.encode_length_delimited_to_vec(), request].concat();
+        let call_id = self.next_call.fetch_add(1, Ordering::Relaxed) & i32::MAX as u32;
+        let mut header = frame::header(call_id as i32, &self.id, 0);
+        header.caller_context =
+            self.service.caller_context.clone().map(|context| frame_header::CallerContext { context });
+        let started = Instant::now();
+        loop {
+            let connection = self.connection();
+            let (wait, _) = self.limits();
+            let failure = match timeout(wait, connection.call(call_id, frame::encode(&header, &body))).await {
+                Ok(Ok(reply)) => {
+                    self.has_answered.store(true, Ordering::Relaxed);
+                    return Ok(reply);
+                }
+                Ok(Err(failure)) => failure,
+                Err(_) => Failure::Network(format!("no answer in {} s", wait.as_secs())),
+            };
+            match &failure {
+                Failure::Remote { class, .. } => {
+                    self.has_answered.store(true, Ordering::Relaxed);
+                    match class.as_str() {
+                        "StandbyException" | "ObserverRetryOnActiveException" => self.fail_over(&connection),
+                        "RetriableException" | "NMNotYetReadyException" => {}
+                        _ => return Err(self.error(failure)),
+                    }
+                }
+                Failure::Network(_) => self.fail_over(&connection),
+                Failure::Protocol(_) => return Err(self.error(failure)),
+            }
+            header.retry_count += 1;
+            let rounds = header.retry_count as u32 / self.service.addresses.len() as u32;
+            if rounds > 0 {
+                if started.elapsed() > self.limits().1 {
+                    return Err(self.error(failure));
+                }
+                sleep(Duration::from_millis(25 << rounds.min(6))).await;
+            }
+        }
+    }
+
+    /// The wait for one answer, and for all tries.
+    fn limits(&self) -> (Duration, Duration) {
+        match self.has_answered.load(Ordering::Relaxed) {
+            true => (self.service.call_timeout, self.service.patience),
+            false => (self.service.call_timeout.min(CONNECT_TIMEOUT), FIRST_CONTACT_PATIENCE),
+        }
+    }
+
+    fn connection(&self) -> Arc<Connection> {
+        let mut link = self.link.lock().unwrap();
+        if let Some(open) = link.connection.as_ref().filter(|connection| !connection.is_closed()) {
+            return open.clone();
+        }
+        let address = self.service.addresses[link.server].clone();
+        let (protocol, identity, id) = (self.service.protocol, link.identity.clone(), self.id);
+        let connection = Connection::start(async move {
+            let opened = timeout(CONNECT_TIMEOUT, handshake::open(&address, protocol, &identity, &id)).await;
+            opened.unwrap_or_else(|_| Err(Failure::Network("connecting timed out".into())))
+        });
+        link.connection.insert(Arc::new(connection)).clone()
+    }
+
+    /// Of the many calls that fail together, only the first moves on to the next server.
+    fn fail_over(&self, failed: &Arc<Connection>) {
+        let mut link = self.link.lock().unwrap();
+        if link.connection.take_if(|current| Arc::ptr_eq(current, failed)).is_some() {
+            link.server = (link.server + 1) % self.service.addresses.len();
+        }
+    }
+
+    fn error(&self, failure: Failure) -> Error {
+        let peer = format!("{} at {}", self.service.role, self.service.addresses.join(" or "));
+        match failure {
+            Failure::Remote { class, message } if class == "StandbyException" => {
+                Error::Unreachable { peer, cause: message }
+            }
+            Failure::Remote { class, message } => Error::Remote { class, message },
+            Failure::Network(cause) => Error::Unreachable { peer, cause },
+            Failure::Protocol(cause) => Error::Protocol { peer, cause },
+        }
+    }
+}

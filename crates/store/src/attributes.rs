@@ -1,0 +1,54 @@
+use serde::{Deserialize, Serialize};
+
+/// What a store knows of a file or directory. Times are epoch milliseconds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub is_directory: bool,
+    pub len: u64,
+    pub replication: u16,
+    pub block_size: u64,
+    pub modified: i64,
+    pub accessed: i64,
+    /// Nine permission bits and the sticky bit.
+    pub mode: u16,
+    pub owner: String,
+    pub group: String,
+    /// The inode number, or 0 if unknown.
+    pub id: u64,
+    pub has_acl: bool,
+    /// The erasure-coding policy in force, own or inherited.
+    pub erasure_policy: Option<String>,
+    pub is_encrypted: bool,
+}
+
+impl Status {
+    /// Whether two looks at one path saw the same content.
+    pub fn is_same_version(&self, other: &Status) -> bool {
+        (self.id, self.len, self.modified) == (other.id, other.len, other.modified)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AclKind {
+    User,
+    Group,
+    Mask,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AclEntry {
+    /// A default entry is for new children. The others control access.
+    pub is_default: bool,
+    pub kind: AclKind,
+    pub name: Option<String>,
+    /// `rwx` as 0 to 7.
+    pub permissions: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Xattr {
+    /// With its namespace, as in `user.origin`.
+    pub name: String,
+    pub value: Vec<u8>,
+}

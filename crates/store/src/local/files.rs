@@ -1,0 +1,95 @@
+//! Reading and writing local files off the runtime's threads.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::BytesMut;
+
+use super::{blocking, status};
+use crate::{Chunking, Error, ErrorKind, Evidence, Flow, Layout, Packet, Reader, Result, Status, Writer};
+
+const PACKET_BYTES: u64 = 512 << 10;
+
+pub struct LocalReader {
+    file: Arc<File>,
+    expected: Arc<Status>,
+    left: Range<u64>,
+    buffer: BytesMut,
+}
+
+impl LocalReader {
+    pub fn new(file: File, expected: Status, range: Range<u64>) -> Result<Self> {
+        check_unchanged(&file, &expected)?;
+        Ok(LocalReader { file: file.into(), expected: expected.into(), left: range, buffer: BytesMut::new() })
+    }
+}
+
+fn check_unchanged(file: &File, expected: &Status) -> Result<()> {
+    match status::version(&file.metadata()?).is_same_version(expected) {
+        true => Ok(()),
+        false => Err(Error::new(ErrorKind::Changed, "it changed while it was read")),
+    }
+}
+
+#[async_trait]
+impl Reader for LocalReader {
+    async fn next(&mut self) -> Result<Option<Packet>> {
+        if self.left.is_empty() {
+            return Ok(None);
+        }
+        let (offset, len) = (self.left.start, PACKET_BYTES.min(self.left.end - self.left.start));
+        let (file, expected, mut buffer) = (self.file.clone(), self.expected.clone(), std::mem::take(&mut self.buffer));
+        self.buffer = blocking(move || {
+            buffer.resize(len as usize, 0);
+            let read = file.read_exact_at(&mut buffer, offset);
+            check_unchanged(&file, &expected)?;
+            Ok(read.map(|()| buffer)?)
+        })
+        .await?;
+        self.left.start += len;
+        Ok(Some(self.buffer.split().freeze().into()))
+    }
+}
+
+pub struct LocalWriter {
+    file: Arc<File>,
+    status: Status,
+}
+
+impl LocalWriter {
+    pub fn new(file: File, status: Status) -> Self {
+        LocalWriter { file: file.into(), status }
+    }
+}
+
+#[async_trait]
+impl Writer for LocalWriter {
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    fn layout(&self) -> Layout {
+        Layout::single_block(Chunking::default())
+    }
+
+    async fn write(&mut self, packet: Packet) -> Result<Flow> {
+        let file = self.file.clone();
+        blocking(move || Ok(file.as_ref().write_all(&packet.data)?)).await?;
+        Ok(Flow::Onward)
+    }
+
+    async fn flush(&mut self) -> Result<Flow> {
+        Ok(Flow::Onward)
+    }
+
+    /// A network file system reports a failed write only now, and dropping the file would hide that.
+    async fn close(self: Box<Self>) -> Result<Evidence> {
+        let file = Arc::into_inner(self.file).ok_or_else(|| Error::other("a write is still running"))?;
+        blocking(move || Ok(nix::unistd::close(file).map_err(io::Error::from)?)).await?;
+        Ok(Evidence::Unchecked)
+    }
+}

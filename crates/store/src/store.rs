@@ -1,0 +1,188 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::{AclEntry, Checksum, Chunking, Error, Flavor, Reader, Result, Status, Uri, Writer, Xattr, join_path};
+
+/// Finds the store behind a URI's scheme and authority.
+pub trait Stores: Send + Sync {
+    fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>>;
+}
+
+/// Which optional parts of [`Store`] work.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Capabilities {
+    /// Files have their own block size and replication.
+    pub blocks: bool,
+    pub checksums: bool,
+    pub acls: bool,
+    pub xattrs: bool,
+    pub erasure_coding: bool,
+    pub append: bool,
+    pub concat: bool,
+}
+
+/// Part of a directory.
+#[derive(Debug, Default)]
+pub struct Page {
+    pub entries: Vec<(String, Status)>,
+    /// Leads to the next page, if there is one.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Redundancy {
+    /// Whatever its directory says.
+    #[default]
+    Inherited,
+    Replicated,
+    ErasureCoded(String),
+}
+
+/// The shape of a file to create. What is left out comes from the job's configuration.
+#[derive(Clone, Debug, Default)]
+pub struct NewFile {
+    pub overwrite: bool,
+    pub mode: Option<u16>,
+    pub replication: Option<u16>,
+    pub block_size: Option<u64>,
+    pub chunking: Option<Chunking>,
+    pub redundancy: Redundancy,
+}
+
+/// A file system. Paths are absolute and normalised.
+#[async_trait]
+pub trait Store: Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+
+    /// Where a path really is, behind links and mounts. It need not exist.
+    async fn canonical(&self, uri: &Uri) -> Result<Uri> {
+        Ok(uri.clone())
+    }
+
+    /// `None` if nothing is there, also when an ancestor is a file.
+    async fn stat(&self, path: &str) -> Result<Option<Status>>;
+
+    /// [`Store::stat`] for many names in one directory, in as few calls as the store can manage.
+    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+        probe_children(self, directory, names).await
+    }
+
+    /// Entries come in an order that only the store knows.
+    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page>;
+
+    /// Succeeds if the directory exists. A missing parent is `NotFound`.
+    async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()>;
+
+    /// Reads part of the file that `status` describes. Fails with `Changed` or `Open` rather than read another.
+    async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>>;
+
+    /// A missing parent is `NotFound`.
+    async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>>;
+
+    /// One step. Without `overwrite`, an existing destination is `AlreadyExists`.
+    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()>;
+
+    /// Removes a file or a whole tree, and succeeds if it is already gone.
+    async fn delete(&self, path: &str) -> Result<()>;
+
+    async fn set_mode(&self, path: &str, mode: u16) -> Result<()>;
+
+    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()>;
+
+    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()>;
+
+    /// Whether some client is writing the file, as far as the store can tell.
+    async fn is_open(&self, _path: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The block size of new files.
+    fn default_block_size(&self) -> u64;
+
+    /// The checksum of the first `len` bytes, in the preferred flavor if possible. `None` if the store has none.
+    async fn checksum(&self, _path: &str, _len: u64, _preferred: Flavor) -> Result<Option<Checksum>> {
+        Ok(None)
+    }
+
+    async fn set_replication(&self, _path: &str, _replication: u16) -> Result<()> {
+        unsupported("replication")
+    }
+
+    /// The entries beyond those that the mode implies.
+    async fn acl(&self, _path: &str) -> Result<Vec<AclEntry>> {
+        unsupported("ACLs")
+    }
+
+    /// Replaces the whole ACL, and with it the mode's nine bits. `entries` includes those that the mode implies.
+    async fn set_acl(&self, _path: &str, _entries: &[AclEntry]) -> Result<()> {
+        unsupported("ACLs")
+    }
+
+    async fn xattrs(&self, _path: &str) -> Result<Vec<Xattr>> {
+        unsupported("extended attributes")
+    }
+
+    async fn set_xattr(&self, _path: &str, _xattr: &Xattr) -> Result<()> {
+        unsupported("extended attributes")
+    }
+
+    async fn set_erasure_policy(&self, _directory: &str, _policy: &str) -> Result<()> {
+        unsupported("erasure coding")
+    }
+
+    /// Writes at the end of a closed file.
+    async fn append(&self, _path: &str) -> Result<Box<dyn Writer>> {
+        unsupported("append")
+    }
+
+    /// Ends a failed append, so that the file is closed at whatever length it reached.
+    async fn force_close(&self, _path: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Moves the bytes of `parts`, its siblings, to the end of `path`.
+    async fn concat(&self, _path: &str, _parts: &[String]) -> Result<()> {
+        unsupported("concat")
+    }
+}
+
+fn unsupported<T>(feature: &str) -> Result<T> {
+    Err(Error::refused(format!("the file system does not support {feature}")))
+}
+
+/// [`Store::stat_children`] with one call for each name.
+pub async fn probe_children<S: Store + ?Sized>(
+    store: &S,
+    directory: &str,
+    names: &[&str],
+) -> Result<Vec<Option<Status>>> {
+    let paths: Vec<String> = names.iter().map(|name| join_path(directory, name)).collect();
+    stream::iter(paths).map(|path| async move { store.stat(&path).await }).buffered(16).try_collect().await
+}
+
+impl dyn Store {
+    /// Makes a directory and its missing ancestors, all with the same mode.
+    pub async fn make_directories(&self, uri: &Uri, mode: Option<u16>) -> Result<()> {
+        match self.make_directory(&uri.path, mode).await {
+            Err(error) if error.kind == crate::ErrorKind::NotFound && uri.path != "/" => {
+                Box::pin(self.make_directories(&uri.parent(), mode)).await?;
+                self.make_directory(&uri.path, mode).await
+            }
+            result => result,
+        }
+    }
+
+    /// A whole directory at once.
+    pub async fn list_all(&self, directory: &str) -> Result<Vec<(String, Status)>> {
+        let mut all = self.list(directory, None).await?;
+        while let Some(cursor) = all.cursor {
+            let page = self.list(directory, Some(&cursor)).await?;
+            all.entries.extend(page.entries);
+            all.cursor = page.cursor;
+        }
+        Ok(all.entries)
+    }
+}

@@ -1,0 +1,25 @@
+//! Starting a container on its NodeManager.
+
+use std::time::Duration;
+
+use hadoop_rpc::{Client, Error, Identity, Service, Token};
+
+use crate::proto::{Container, LaunchContext, StartReply, StartRequest, start_request};
+
+pub async fn start_container(container: Container, node_token: Token, context: LaunchContext) -> Result<(), Error> {
+    let service = Service {
+        role: "NodeManager",
+        protocol: "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB",
+        addresses: vec![container.node.to_string()],
+        call_timeout: Duration::from_secs(30),
+        patience: Duration::from_secs(30),
+        caller_context: None,
+    };
+    let client = Client::new(service, Identity { token: Some(node_token), ..Identity::default() });
+    let request = StartRequest { starts: vec![start_request::Start { context, token: container.token }] };
+    let reply: StartReply = client.call("startContainers", &request).await?;
+    match reply.refusals.first().map(|refusal| refusal.exception.message()) {
+        Some(message) => Err(Error::Remote { class: "YarnException".into(), message: message.replace('\n', " ") }),
+        None => Ok(()),
+    }
+}
