@@ -1,0 +1,23 @@
+//! An HDFS client made for copying: NameNode calls, and replicated blocks moved packet by packet with their CRCs.
+
+mod checksum;
+mod cluster;
+mod datanode;
+mod error;
+mod metadata;
+mod packet;
+mod pipeline;
+mod reader;
+mod settings;
+mod status;
+mod writer;
+
+pub use cluster::Hdfs;
+pub use reader::FileReader;
+pub use settings::{Settings, namenode_addresses};
+pub use writer::{Created, FileWriter};
+
+/// The messages, as they are on the wire.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/hdfs.rs"));
+}

@@ -1,0 +1,6 @@
+//! HDFS as a [`store::Store`].
+
+mod children;
+mod hdfs;
+
+pub use hdfs::HdfsStore;

@@ -31,7 +31,9 @@ impl Uri {
             None if rest.starts_with('/') => ("", rest),
             None if scheme.is_none() && !rest.is_empty() => return Ok(base.join(rest)),
             None => {
-                return Err(Error::refused(format!("{text:?} is not a path; a scheme is followed by an absolute path")));
+                return Err(Error::refused(format!(
+                    "{text:?} is not a path; a scheme is followed by an absolute path"
+                )));
             }
         };
         let scheme = scheme.unwrap_or_else(|| base.scheme.clone());

@@ -67,9 +67,10 @@ mod tests {
 
     #[test]
     fn container_ids_keep_their_epoch() {
-        for (text, number) in
-            [("container_1700000000000_0007_01_000002", 2), ("container_e17_1700000000000_12345_01_000002", 17 << 40 | 2)]
-        {
+        for (text, number) in [
+            ("container_1700000000000_0007_01_000002", 2),
+            ("container_e17_1700000000000_12345_01_000002", 17 << 40 | 2),
+        ] {
             let id: ContainerId = text.parse().unwrap();
             assert_eq!((id.number, id.to_string().as_str()), (number, text));
         }

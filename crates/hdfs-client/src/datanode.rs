@@ -1,0 +1,229 @@
+//! Connections to DataNodes: opening, reusing and avoiding them, and the exchange that starts each operation.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, BufMut, BytesMut};
+use prost::Message;
+use store::{Chunking, CrcKind, Error, ErrorKind, Result};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::Settings;
+use crate::proto::{BlockAccess, CrcType, LocatedBlock, Node, OperationReply, Outcome};
+
+const PROTOCOL_VERSION: u16 = 28;
+/// A DataNode keeps an idle connection for 4 s.
+const IDLE_LIMIT: Duration = Duration::from_secs(3);
+const MAX_IDLE: usize = 128;
+const SUSPICION: Duration = Duration::from_secs(60);
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// Enough that a small file's reply and packets take one read, and little enough to move cheaply.
+const READ_AHEAD: usize = 8 << 10;
+
+#[derive(Clone, Copy)]
+pub enum Operation {
+    WriteBlock = 80,
+    ReadBlock = 81,
+    BlockChecksum = 85,
+    GroupChecksum = 90,
+}
+
+pub struct DataNodes {
+    use_hostname: bool,
+    timeout: Duration,
+    idle: Mutex<Vec<(Instant, Connection)>>,
+    /// Nodes that failed lately. The NameNode goes on offering a dead one for ten minutes.
+    suspects: Mutex<HashMap<Node, Instant>>,
+}
+
+impl DataNodes {
+    pub fn new(settings: &Settings) -> Self {
+        DataNodes {
+            use_hostname: settings.use_datanode_hostname,
+            timeout: settings.socket_timeout,
+            idle: Mutex::default(),
+            suspects: Mutex::default(),
+        }
+    }
+
+    pub fn address(&self, node: &Node) -> String {
+        format!("{}:{}", if self.use_hostname { &node.id.host } else { &node.id.ip }, node.id.transfer_port)
+    }
+
+    /// Names the node in a failure.
+    pub fn blame(&self, node: &Node, error: Error) -> Error {
+        let kind = if error.kind == ErrorKind::Corrupt { error.kind } else { ErrorKind::Other };
+        Error::new(kind, format!("DataNode {}: {error}", self.address(node)))
+    }
+
+    /// Starts an operation, on an idle connection if there is one. The reply may still be a refusal.
+    pub async fn start(
+        &self,
+        node: &Node,
+        operation: Operation,
+        request: &impl Message,
+    ) -> Result<(Connection, OperationReply)> {
+        let mut bytes = Vec::with_capacity(request.encoded_len() + 8);
+        bytes.put_u16(PROTOCOL_VERSION);
+        bytes.put_u8(operation as u8);
+        request.encode_length_delimited(&mut bytes).map_err(Error::other)?;
+        let address = self.address(node);
+        if let Operation::ReadBlock = operation
+            && let Some(connection) = self.take_idle(&address)
+            && let Ok(started) = connection.exchange(&bytes).await
+        {
+            return Ok(started);
+        }
+        let started = async { Connection::open(address, self.timeout).await?.exchange(&bytes).await }.await;
+        started.inspect_err(|_| self.suspect(node))
+    }
+
+    fn take_idle(&self, address: &str) -> Option<Connection> {
+        let mut idle = self.idle.lock().unwrap();
+        let stale = idle.partition_point(|(since, _)| since.elapsed() > IDLE_LIMIT);
+        idle.drain(..stale);
+        let newest = idle.iter().rposition(|(_, connection)| connection.address == address)?;
+        Some(idle.remove(newest).1)
+    }
+
+    pub fn keep(&self, mut connection: Connection) {
+        connection.buffer = BytesMut::new();
+        let mut idle = self.idle.lock().unwrap();
+        if idle.len() == MAX_IDLE {
+            idle.remove(0);
+        }
+        idle.push((Instant::now(), connection));
+    }
+
+    pub fn suspect(&self, node: &Node) {
+        self.suspects.lock().unwrap().insert(node.clone(), Instant::now());
+    }
+
+    pub fn suspects(&self) -> Vec<Node> {
+        let mut suspects = self.suspects.lock().unwrap();
+        suspects.retain(|_, since| since.elapsed() < SUSPICION);
+        suspects.keys().cloned().collect()
+    }
+
+    pub fn forgive_all(&self) {
+        self.suspects.lock().unwrap().clear();
+    }
+
+    /// A block's nodes in the NameNode's order of preference, with the suspects last.
+    pub fn by_preference(&self, block: &LocatedBlock) -> Vec<Node> {
+        let suspects = self.suspects();
+        let mut nodes = block.nodes.clone();
+        nodes.sort_by_key(|node| suspects.contains(node));
+        nodes
+    }
+}
+
+pub struct Connection {
+    address: String,
+    stream: TcpStream,
+    timeout: Duration,
+    /// Received and not yet consumed.
+    pub buffer: BytesMut,
+}
+
+impl Connection {
+    async fn open(address: String, timeout: Duration) -> Result<Self> {
+        let stream = within(timeout, TcpStream::connect(&address)).await?;
+        stream.set_nodelay(true)?;
+        Ok(Connection { address, stream, timeout, buffer: BytesMut::new() })
+    }
+
+    async fn exchange(mut self, request: &[u8]) -> Result<(Self, OperationReply)> {
+        self.send(request).await?;
+        let reply = self.receive().await?;
+        Ok((self, reply))
+    }
+
+    pub async fn send(&mut self, mut bytes: impl Buf) -> Result<()> {
+        within(self.timeout, self.stream.write_all_buf(&mut bytes)).await
+    }
+
+    /// Waits until the buffer holds `len` bytes.
+    pub async fn fill(&mut self, len: usize) -> Result<()> {
+        while self.buffer.len() < len {
+            let missing = len - self.buffer.len();
+            // Behind a large packet, only the next header is worth reading: what is read ahead is moved later.
+            let wanted = missing + if len > READ_AHEAD { 64 } else { READ_AHEAD };
+            self.buffer.reserve(wanted);
+            if within(self.timeout, self.stream.read_buf(&mut (&mut self.buffer).limit(wanted))).await? == 0 {
+                return Err(Error::other("it closed the connection"));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn receive<M: Message + Default>(&mut self) -> Result<M> {
+        loop {
+            match self.take_message()? {
+                Some(message) => return Ok(message),
+                None => self.fill(self.buffer.len() + 1).await?,
+            }
+        }
+    }
+
+    /// Like `receive`, but returns `None` rather than wait.
+    pub fn receive_ready<M: Message + Default>(&mut self) -> Result<Option<M>> {
+        if let Some(message) = self.take_message()? {
+            return Ok(Some(message));
+        }
+        self.buffer.reserve(READ_AHEAD);
+        // A broken connection shows at the next call that waits.
+        self.stream.try_read_buf(&mut self.buffer).ok();
+        self.take_message()
+    }
+
+    fn take_message<M: Message + Default>(&mut self) -> Result<Option<M>> {
+        let mut rest = &self.buffer[..];
+        let len = match prost::decode_length_delimiter(&mut rest) {
+            Ok(len) if len <= MAX_MESSAGE_BYTES => len,
+            Err(_) if self.buffer.len() < 4 => return Ok(None),
+            _ => return Err(Error::other("its answer is not the data transfer protocol")),
+        };
+        let Some(body) = rest.get(..len) else { return Ok(None) };
+        let message = M::decode(body).map_err(Error::other)?;
+        self.buffer.advance(self.buffer.len() - rest.len() + len);
+        Ok(Some(message))
+    }
+}
+
+async fn within<T>(limit: Duration, step: impl Future<Output = std::io::Result<T>>) -> Result<T> {
+    let result = timeout(limit, step).await;
+    result.map_err(|_| Error::other(format!("no progress for {} s", limit.as_secs())))?.map_err(Error::other)
+}
+
+impl OperationReply {
+    pub fn check(&self) -> Result<()> {
+        match Outcome::try_from(self.outcome).unwrap_or(Outcome::Error) {
+            Outcome::Success => Ok(()),
+            refusal => Err(Error::other(format!("{} {}", refusal.as_str_name(), self.message().replace('\n', " ")))),
+        }
+    }
+}
+
+impl LocatedBlock {
+    pub(crate) fn access(&self) -> BlockAccess {
+        BlockAccess { block: self.block.clone(), token: self.token.clone() }
+    }
+
+    pub(crate) fn missing(&self) -> Error {
+        Error::other(format!("no DataNode has its block blk_{} at offset {}", self.block.id as i64, self.offset))
+    }
+}
+
+/// `None` for a block that was written without CRCs.
+pub fn chunking(crc: CrcType, bytes_per_crc: u32) -> Option<Chunking> {
+    let kind = match crc {
+        CrcType::None => return None,
+        CrcType::Crc32 => CrcKind::Crc32,
+        CrcType::Crc32c => CrcKind::Crc32c,
+    };
+    (bytes_per_crc > 0).then_some(Chunking { kind, bytes_per_crc })
+}

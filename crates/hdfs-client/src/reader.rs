@@ -1,0 +1,164 @@
+//! Reads a range of a replicated file, moving to another replica when one fails.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use prost::Message;
+use store::{Chunking, Error, ErrorKind, Packet, Reader, Result};
+
+use crate::datanode::{Connection, Operation, chunking};
+use crate::proto::{
+    BadBlocksRequest, ClientAccess, LocatedBlock, LocatedBlocks, Node, Outcome, ReadBlock, ReadVerdict,
+};
+use crate::{Hdfs, error, packet};
+
+pub struct FileReader {
+    hdfs: Arc<Hdfs>,
+    path: String,
+    left: Range<u64>,
+    blocks: VecDeque<LocatedBlock>,
+    replicas: Replicas,
+    stream: Option<Stream>,
+}
+
+/// What has been tried for the current block.
+#[derive(Default)]
+struct Replicas {
+    failed: Vec<Node>,
+    corrupt: Vec<Node>,
+    last_error: Option<Error>,
+    was_located_again: bool,
+}
+
+struct Stream {
+    node: Node,
+    connection: Connection,
+    chunking: Option<Chunking>,
+}
+
+impl FileReader {
+    /// `located` must cover `range`.
+    pub fn new(hdfs: Arc<Hdfs>, path: &str, located: LocatedBlocks, range: Range<u64>) -> Result<Self> {
+        if located.encryption.is_some() && !path.starts_with("/.reserved/raw/") {
+            return Err(error::encrypted());
+        }
+        let blocks = located.blocks.into();
+        Ok(FileReader { hdfs, path: path.into(), left: range, blocks, replicas: Replicas::default(), stream: None })
+    }
+
+    /// The part of the current block that is still wanted, as offsets in that block.
+    fn wanted(&mut self) -> Result<Range<u64>> {
+        while self.blocks.pop_front_if(|block| block.offset + block.block.len <= self.left.start).is_some() {}
+        let block = self.blocks.front().filter(|block| block.offset <= self.left.start);
+        let block = block.ok_or_else(|| Error::new(ErrorKind::Changed, "it is shorter than it was"))?;
+        Ok(self.left.start - block.offset..block.block.len.min(self.left.end - block.offset))
+    }
+
+    async fn untried_replica(&mut self) -> Result<Node> {
+        loop {
+            let (block, replicas) = (&mut self.blocks[0], &mut self.replicas);
+            let nodes = self.hdfs.datanodes.by_preference(block);
+            if let Some(node) = nodes.into_iter().find(|node| !replicas.failed.contains(node)) {
+                return Ok(node);
+            }
+            if std::mem::replace(&mut replicas.was_located_again, true) {
+                return Err(replicas.last_error.take().unwrap_or_else(|| block.missing()));
+            }
+            // Replicas move and block tokens expire.
+            let fresh = self.hdfs.locate(&self.path, block.offset, 1).await?.blocks.into_iter().next();
+            let fresh = fresh.filter(|fresh| fresh.block == block.block);
+            *block = fresh.ok_or_else(|| Error::new(ErrorKind::Changed, "it changed while it was read"))?;
+            replicas.failed = replicas.corrupt.clone();
+        }
+    }
+
+    async fn connect(&self, node: Node, wanted: &Range<u64>) -> Result<Stream> {
+        let header = ClientAccess { access: self.blocks[0].access(), client: self.hdfs.holder() };
+        let request = ReadBlock { header, offset: wanted.start, len: wanted.end - wanted.start };
+        let (connection, reply) = self.hdfs.datanodes.start(&node, Operation::ReadBlock, &request).await?;
+        reply.check()?;
+        let chunks = reply.read_info.ok_or_else(|| Error::other("its answer names no checksum type"))?.chunks;
+        Ok(Stream { node, connection, chunking: chunking(chunks.crc(), chunks.bytes_per_crc) })
+    }
+
+    async fn read_from(&mut self, node: Node, wanted: &Range<u64>) -> Result<Packet> {
+        let mut stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => self.connect(node, wanted).await?,
+        };
+        let packet = stream.next(wanted).await?;
+        if (packet.data.len() as u64) < wanted.end - wanted.start {
+            self.stream = Some(stream);
+        } else {
+            if let Ok(connection) = stream.finish().await {
+                self.hdfs.datanodes.keep(connection);
+            }
+            self.end_block().await;
+        }
+        Ok(packet)
+    }
+
+    /// A replica is reported only now that another has proved good, so that a fault of ours cannot condemn them all.
+    async fn end_block(&mut self) {
+        let nodes = std::mem::take(&mut self.replicas).corrupt;
+        if !nodes.is_empty() {
+            let bad = LocatedBlock { nodes, storage_types: vec![], storage_ids: vec![], ..self.blocks[0].clone() };
+            self.hdfs.call::<()>("reportBadBlocks", BadBlocksRequest { blocks: vec![bad] }).await.ok();
+        }
+    }
+}
+
+#[async_trait]
+impl Reader for FileReader {
+    async fn next(&mut self) -> Result<Option<Packet>> {
+        while !self.left.is_empty() {
+            let wanted = self.wanted()?;
+            let node = match &self.stream {
+                Some(stream) => stream.node.clone(),
+                None => self.untried_replica().await?,
+            };
+            match self.read_from(node.clone(), &wanted).await {
+                Ok(packet) => {
+                    self.left.start += packet.data.len() as u64;
+                    return Ok(Some(packet));
+                }
+                Err(error) => {
+                    if error.kind == ErrorKind::Corrupt {
+                        self.replicas.corrupt.push(node.clone());
+                    }
+                    self.replicas.last_error = Some(self.hdfs.datanodes.blame(&node, error));
+                    self.replicas.failed.push(node);
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Stream {
+    /// The next packet, cut to `wanted`: a DataNode sends whole chunks.
+    async fn next(&mut self, wanted: &Range<u64>) -> Result<Packet> {
+        let (header, packet) = packet::receive(&mut self.connection, self.chunking).await?;
+        let start = header.offset as u64;
+        let end = start.saturating_add(packet.data.len() as u64);
+        if !(start..end).contains(&wanted.start) {
+            return Err(Error::other(format!("it ended a block early or skipped bytes, at offset {}", wanted.start)));
+        }
+        if start == wanted.start && end <= wanted.end {
+            return Ok(packet);
+        }
+        Ok(packet.data.slice((wanted.start - start) as usize..(end.min(wanted.end) - start) as usize).into())
+    }
+
+    /// Ends the operation so that the connection can take another.
+    async fn finish(mut self) -> Result<Connection> {
+        if !packet::receive(&mut self.connection, self.chunking).await?.0.is_last {
+            return Err(Error::other("it sent more than was asked for"));
+        }
+        let verdict = ReadVerdict { outcome: Outcome::ChecksumOk.into() }.encode_length_delimited_to_vec();
+        self.connection.send(verdict.as_slice()).await?;
+        Ok(self.connection)
+    }
+}

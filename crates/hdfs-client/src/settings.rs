@@ -1,0 +1,73 @@
+//! What the job's configuration says about HDFS.
+
+use std::time::Duration;
+
+use hadoop_conf::{Configuration, Error};
+use store::{Chunking, CrcKind, Umask};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub block_size: u64,
+    pub replication: u16,
+    pub chunking: Chunking,
+    pub umask: Umask,
+    pub use_datanode_hostname: bool,
+    /// The longest wait for a DataNode to take or give bytes.
+    pub socket_timeout: Duration,
+}
+
+impl Settings {
+    pub fn from_conf(conf: &Configuration) -> Result<Self, Error> {
+        let kind = match conf.get("dfs.checksum.type").unwrap_or("CRC32C") {
+            name if name.eq_ignore_ascii_case("CRC32C") => CrcKind::Crc32c,
+            name if name.eq_ignore_ascii_case("CRC32") => CrcKind::Crc32,
+            name => return Err(Error::bad_value("dfs.checksum.type", name, "CRC32C or CRC32")),
+        };
+        let bytes_per_crc = conf.parse::<std::num::NonZeroU32>("dfs.bytes-per-checksum")?.map_or(512, u32::from);
+        let block_size = conf.size("dfs.blocksize")?.unwrap_or(128 << 20);
+        if block_size == 0 || block_size % u64::from(bytes_per_crc) != 0 {
+            let expected = format!("a multiple of dfs.bytes-per-checksum ({bytes_per_crc})");
+            return Err(Error::bad_value("dfs.blocksize", &block_size.to_string(), &expected));
+        }
+        let socket_timeout = conf.parse("dfs.client.socket-timeout")?.filter(|&ms| ms > 0).unwrap_or(60_000);
+        Ok(Settings {
+            block_size,
+            replication: conf.parse("dfs.replication")?.unwrap_or(3),
+            chunking: Chunking { kind, bytes_per_crc },
+            umask: Umask::from_conf(conf)?,
+            use_datanode_hostname: conf.flag("dfs.client.use.datanode.hostname", false)?,
+            socket_timeout: Duration::from_millis(socket_timeout),
+        })
+    }
+}
+
+/// The NameNodes behind a URI's authority, which is a name service or a host.
+pub fn namenode_addresses(authority: &str, conf: &Configuration) -> Result<Vec<String>, Error> {
+    let with_port = |address: &str| if address.contains(':') { address.to_owned() } else { format!("{address}:8020") };
+    let service = authority.strip_suffix(":8020").unwrap_or(authority);
+    let ids = conf.list(&format!("dfs.ha.namenodes.{service}"));
+    if ids.is_empty() {
+        return Ok(vec![with_port(conf.get(&format!("dfs.namenode.rpc-address.{service}")).unwrap_or(authority))]);
+    }
+    let address = |id: &&str| {
+        let key = format!("dfs.namenode.rpc-address.{service}.{id}");
+        conf.get(&key).map(with_port).ok_or_else(|| Error::bad_value(&key, "", "the NameNode's host:port"))
+    };
+    ids.iter().map(address).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_authority_is_a_name_service_or_a_host() {
+        let mut conf = Configuration::default();
+        conf.set("dfs.ha.namenodes.ns", "nn1, nn2");
+        conf.set("dfs.namenode.rpc-address.ns.nn1", "one:9000");
+        assert!(namenode_addresses("ns", &conf).unwrap_err().to_string().contains("rpc-address.ns.nn2"));
+        conf.set("dfs.namenode.rpc-address.ns.nn2", "two");
+        assert_eq!(namenode_addresses("ns", &conf).unwrap(), ["one:9000", "two:8020"]);
+        assert_eq!(namenode_addresses("host", &conf).unwrap(), ["host:8020"]);
+    }
+}

@@ -1,0 +1,300 @@
+//! Writes a replicated file. A block whose pipeline breaks is abandoned, and asked for again from the caller.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use store::{Error, Evidence, Flow, Layout, NewFile, Packet, Redundancy, Result, Status, Writer};
+use tokio::time::{Instant, sleep};
+
+use crate::pipeline::{Broken, Pipeline};
+use crate::proto::{self, Block, BlockReply, LocatedBlock};
+use crate::{Hdfs, error};
+
+const CREATE: u32 = 1;
+const OVERWRITE: u32 = 2;
+const FORCE_REPLICATION: u32 = 0x80;
+/// Without it the NameNode refuses even raw writes into an encryption zone.
+const ENCRYPTION_ZONES_VERSION: i32 = 2;
+const MAX_PACKET_BYTES: u64 = 1 << 20;
+const TRIES_PER_BLOCK: u32 = 4;
+/// The longest wait for DataNodes to tell the NameNode of a block that they have acknowledged.
+const BLOCK_REPORT_PATIENCE: Duration = Duration::from_secs(300);
+
+pub enum Created {
+    Replicated(Box<FileWriter>),
+    /// The file is erasure coded, which this writer cannot do. It is empty, and open under our lease.
+    Striped(Status),
+}
+
+pub struct FileWriter {
+    hdfs: Arc<Hdfs>,
+    /// Keeps the lease renewed.
+    holder: Arc<str>,
+    path: String,
+    status: Status,
+    layout: Layout,
+    last_block: Option<Block>,
+    /// What this writer has put into finished blocks.
+    finished_bytes: u64,
+    current: Option<Current>,
+    failed_tries: u32,
+    forwarded_all_crcs: bool,
+}
+
+struct Current {
+    block: Block,
+    pipeline: Pipeline,
+}
+
+impl Hdfs {
+    pub async fn create(self: &Arc<Self>, path: &str, file: &NewFile) -> Result<Created> {
+        let (masked, unmasked) = self.modes(file.mode, 0o666);
+        let chunking = file.chunking.unwrap_or(self.settings.chunking);
+        let block_size = file.block_size.unwrap_or(self.settings.block_size);
+        if !block_size.is_multiple_of(chunking.bytes_per_crc.into()) {
+            let chunk = chunking.bytes_per_crc;
+            return Err(Error::refused(format!(
+                "the block size {block_size} is no multiple of the chunk size {chunk}"
+            )));
+        }
+        let (redundancy_flag, erasure_policy) = match &file.redundancy {
+            Redundancy::Inherited => (0, None),
+            Redundancy::Replicated => (FORCE_REPLICATION, None),
+            Redundancy::ErasureCoded(policy) => (0, Some(policy.clone())),
+        };
+        let request = proto::CreateRequest {
+            path: path.into(),
+            masked,
+            unmasked,
+            holder: self.holder(),
+            flags: CREATE | redundancy_flag | if file.overwrite { OVERWRITE } else { 0 },
+            create_parents: false,
+            replication: file.replication.unwrap_or(self.settings.replication).into(),
+            block_size,
+            crypto_versions: vec![ENCRYPTION_ZONES_VERSION],
+            erasure_policy,
+        };
+        let created = self.call::<proto::StatusReply>("create", request).await?.status;
+        let created = created.ok_or_else(|| Error::other("the NameNode did not describe the new file"))?;
+        if created.encryption.is_some() && !path.starts_with("/.reserved/raw/") {
+            self.delete(path).await?;
+            return Err(error::encrypted());
+        }
+        Ok(match Status::from(created) {
+            status if status.erasure_policy.is_some() => Created::Striped(status),
+            status => Created::Replicated(FileWriter::new(self, path, status, Layout { chunking, block_size }).into()),
+        })
+    }
+
+    /// The file must be replicated and not encrypted.
+    pub async fn append(self: &Arc<Self>, path: &str) -> Result<FileWriter> {
+        let (last_block, chunking) = self.tail(path).await?;
+        let request = proto::HeldPathRequest { path: path.into(), holder: self.holder() };
+        let reply: proto::AppendReply = self.call("append", request).await?;
+        let layout = Layout { chunking, block_size: reply.status.block_size() };
+        let mut writer = FileWriter::new(self, path, reply.status.into(), layout);
+        writer.forwarded_all_crcs = false;
+        match reply.partial_block {
+            Some(partial) => writer.reopen(partial).await?,
+            None => writer.last_block = last_block,
+        }
+        Ok(writer)
+    }
+
+    /// A file's last block, and the chunking that an append has to continue.
+    async fn tail(&self, path: &str) -> Result<(Option<Block>, store::Chunking)> {
+        let len = self.stat(path).await?.ok_or_else(Error::not_found)?.len;
+        let Some(last) = self.locate(path, len.saturating_sub(1), 1).await?.blocks.pop() else {
+            return Ok((None, self.settings.chunking));
+        };
+        Ok((Some(last.block.clone()), self.block_chunking(&last).await?))
+    }
+}
+
+impl FileWriter {
+    fn new(hdfs: &Arc<Hdfs>, path: &str, status: Status, layout: Layout) -> Self {
+        FileWriter {
+            hdfs: hdfs.clone(),
+            holder: hdfs.holder.clone(),
+            path: path.into(),
+            status,
+            layout,
+            last_block: None,
+            finished_bytes: 0,
+            current: None,
+            failed_tries: 0,
+            forwarded_all_crcs: true,
+        }
+    }
+
+    /// Continues the file's partial last block, under a new generation stamp.
+    async fn reopen(&mut self, mut partial: LocatedBlock) -> Result<()> {
+        if partial.nodes.is_empty() {
+            return Err(partial.missing());
+        }
+        let (old, holder) = (partial.block.clone(), self.holder.to_string());
+        let request = proto::NewGenerationRequest { block: old.clone(), holder: holder.clone() };
+        let renewed = self.hdfs.call::<BlockReply>("updateBlockForPipeline", request).await?.block;
+        let block = Block { generation: renewed.block.generation, ..old.clone() };
+        partial.token = renewed.token;
+        let opened = Pipeline::open(&self.hdfs, &partial, self.layout.chunking, Some(block.generation)).await;
+        let pipeline = opened.map_err(|broken| self.hdfs.datanodes.blame(&broken.node, broken.cause))?;
+        let nodes = partial.nodes.into_iter().map(|node| node.id).collect();
+        let request =
+            proto::UpdatePipelineRequest { holder, old, new: block.clone(), nodes, storage_ids: partial.storage_ids };
+        self.hdfs.call::<()>("updatePipeline", request).await?;
+        self.current = Some(Current { block, pipeline });
+        Ok(())
+    }
+
+    async fn open_block(&mut self) -> Result<Current> {
+        loop {
+            let located = self.add_block().await?;
+            match Pipeline::open(&self.hdfs, &located, self.layout.chunking, None).await {
+                Ok(pipeline) => return Ok(Current { block: located.block, pipeline }),
+                Err(broken) => drop(self.abandon(located.block, broken).await?),
+            }
+        }
+    }
+
+    async fn add_block(&self) -> Result<LocatedBlock> {
+        let mut request = proto::AddBlockRequest {
+            path: self.path.clone(),
+            holder: self.holder.to_string(),
+            previous: self.last_block.clone(),
+            excluded: self.hdfs.datanodes.suspects(),
+            file_id: self.status.id,
+        };
+        let mut wait = ReportWait::new();
+        loop {
+            match self.hdfs.namenode.call::<BlockReply>("addBlock", &request).await {
+                Ok(reply) if reply.block.nodes.is_empty() => return Err(reply.block.missing()),
+                Ok(reply) => return Ok(reply.block),
+                Err(error) if error.class() == "NotReplicatedYetException" => wait.pause().await?,
+                // The suspects may be all the nodes that there are.
+                Err(error) if error.class() == "IOException" && !request.excluded.is_empty() => {
+                    self.hdfs.datanodes.forgive_all();
+                    request.excluded.clear();
+                }
+                Err(error) => return Err(error::from_rpc(error)),
+            }
+        }
+    }
+
+    async fn abandon(&mut self, block: Block, broken: Broken) -> Result<Flow> {
+        self.hdfs.datanodes.suspect(&broken.node);
+        self.failed_tries += 1;
+        let holds_older_bytes = block.len > 0;
+        if holds_older_bytes || self.failed_tries >= TRIES_PER_BLOCK {
+            return Err(self.hdfs.datanodes.blame(&broken.node, broken.cause));
+        }
+        let (path, holder) = (self.path.clone(), self.holder.to_string());
+        let request = proto::AbandonBlockRequest { block, path, holder, file_id: self.status.id };
+        self.hdfs.call::<()>("abandonBlock", request).await?;
+        Ok(Flow::Rewind(self.finished_bytes))
+    }
+
+    async fn finish_block(&mut self, Current { block, mut pipeline }: Current) -> Result<Flow> {
+        if let Err(broken) = pipeline.finish().await {
+            return self.abandon(block, broken).await;
+        }
+        self.finished_bytes += pipeline.len - block.len;
+        self.last_block = Some(Block { len: pipeline.len, ..block });
+        self.failed_tries = 0;
+        Ok(Flow::Onward)
+    }
+
+    /// Takes from `packet` what can go into one packet at `offset` of a block, with its CRCs.
+    fn cut(&mut self, packet: &mut Packet, offset: u64) -> (Bytes, Bytes) {
+        let chunking = self.layout.chunking;
+        let chunk = u64::from(chunking.bytes_per_crc);
+        let is_aligned = offset.is_multiple_of(chunk);
+        // A packet that starts inside a chunk must end with it.
+        let most = if is_aligned { MAX_PACKET_BYTES.next_multiple_of(chunk) } else { chunk - offset % chunk };
+        let data = packet.data.split_to(packet.data.len().min(most.min(self.layout.block_size - offset) as usize));
+        packet.crcs.take_if(|crcs| crcs.chunking != chunking || !is_aligned);
+        let crcs = match &mut packet.crcs {
+            Some(crcs) => crcs.sums.split_to(4 * data.len().div_ceil(chunk as usize)),
+            None => {
+                self.forwarded_all_crcs = false;
+                chunking.crcs(&data).flatten().collect()
+            }
+        };
+        (crcs, data)
+    }
+}
+
+#[async_trait]
+impl Writer for FileWriter {
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    fn forwards_crcs_of(&self, packet: &Packet) -> bool {
+        self.forwarded_all_crcs && packet.crcs.as_ref().is_some_and(|crcs| crcs.chunking == self.layout.chunking)
+    }
+
+    async fn write(&mut self, mut packet: Packet) -> Result<Flow> {
+        while !packet.data.is_empty() {
+            let mut current = match self.current.take() {
+                Some(current) => current,
+                None => self.open_block().await?,
+            };
+            let (crcs, data) = self.cut(&mut packet, current.pipeline.len);
+            if let Err(broken) = current.pipeline.send(&crcs, &data).await {
+                return self.abandon(current.block, broken).await;
+            }
+            if current.pipeline.len < self.layout.block_size {
+                self.current = Some(current);
+            } else if let rewind @ Flow::Rewind(_) = self.finish_block(current).await? {
+                return Ok(rewind);
+            }
+        }
+        Ok(Flow::Onward)
+    }
+
+    async fn flush(&mut self) -> Result<Flow> {
+        match self.current.take() {
+            Some(current) => self.finish_block(current).await,
+            None => Ok(Flow::Onward),
+        }
+    }
+
+    /// The NameNode closes a file only when DataNodes have reported every block at the length that we state.
+    async fn close(self: Box<Self>) -> Result<Evidence> {
+        let (path, holder) = (self.path, self.holder.to_string());
+        let request = proto::CompleteRequest { path, holder, last: self.last_block, file_id: self.status.id };
+        let mut wait = ReportWait::new();
+        while !self.hdfs.call::<proto::BoolReply>("complete", request.clone()).await?.result {
+            wait.pause().await?;
+        }
+        Ok(if self.forwarded_all_crcs { Evidence::SourceCrcsAccepted } else { Evidence::Unchecked })
+    }
+}
+
+/// A block's report usually trails its last ack by a few milliseconds, so the pauses start that short.
+struct ReportWait {
+    pause: Duration,
+    deadline: Instant,
+}
+
+impl ReportWait {
+    fn new() -> Self {
+        ReportWait { pause: Duration::from_millis(4), deadline: Instant::now() + BLOCK_REPORT_PATIENCE }
+    }
+
+    async fn pause(&mut self) -> Result<()> {
+        if Instant::now() > self.deadline {
+            return Err(Error::other("its DataNodes never reported the last block to the NameNode"));
+        }
+        sleep(self.pause).await;
+        self.pause = (self.pause * 3).min(Duration::from_secs(1));
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hadoop_conf::Configuration;
+use hadoop_rpc::Identity;
+use hdfs_client::{Created, FileReader, Hdfs};
+use store::{
+    AclEntry, Capabilities, Checksum, Chunking, Error, ErrorKind, Flavor, Hasher, Layout, NewFile, Page, Reader,
+    Result, Status, Store, Writer, Xattr, probe_children,
+};
+
+use crate::children::find_by_listing;
+
+/// Up to here, reading a file on a reused connection is cheaper than a checksum request, which needs a new one.
+const CHECKSUM_BY_READING_BYTES: u64 = 32 << 10;
+
+pub struct HdfsStore {
+    hdfs: Arc<Hdfs>,
+}
+
+impl HdfsStore {
+    pub fn new(authority: &str, conf: &Configuration, identity: Identity, caller_context: &str) -> Result<Self> {
+        Ok(HdfsStore { hdfs: Hdfs::new(authority, conf, identity, caller_context)? })
+    }
+}
+
+fn erasure_coded() -> Error {
+    Error::refused("it is erasure coded, which this release does not support")
+}
+
+#[async_trait]
+impl Store for HdfsStore {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            blocks: true,
+            checksums: true,
+            acls: true,
+            xattrs: true,
+            erasure_coding: true,
+            append: true,
+            concat: true,
+        }
+    }
+
+    fn default_block_size(&self) -> u64 {
+        self.hdfs.settings.block_size
+    }
+
+    async fn stat(&self, path: &str) -> Result<Option<Status>> {
+        self.hdfs.stat(path).await
+    }
+
+    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+        let mut found = vec![None; names.len()];
+        let left = find_by_listing(&self.hdfs, directory, names, &mut found).await?;
+        let left_names: Vec<&str> = left.iter().map(|&index| names[index]).collect();
+        for (index, status) in left.into_iter().zip(probe_children(self, directory, &left_names).await?) {
+            found[index] = status;
+        }
+        Ok(found)
+    }
+
+    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
+        let listing = self.hdfs.list(directory, cursor.unwrap_or_default().as_bytes()).await?;
+        let mut entries = Vec::with_capacity(listing.entries.len());
+        for mut entry in listing.entries {
+            let name = String::from_utf8(std::mem::take(&mut entry.name));
+            let name = name.map_err(|_| Error::refused("it holds a name that is not UTF-8"))?;
+            if name.is_empty() {
+                return Err(Error::new(ErrorKind::NotADirectory, "it is a file"));
+            }
+            entries.push((name, entry.into()));
+        }
+        let cursor = entries.last().filter(|_| listing.remaining > 0).map(|(name, _)| name.clone());
+        Ok(Page { entries, cursor })
+    }
+
+    async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()> {
+        self.hdfs.make_directory(path, mode).await
+    }
+
+    async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
+        let located = self.hdfs.locate(path, range.start, range.end - range.start).await?;
+        if located.file_len != status.len {
+            return Err(Error::new(ErrorKind::Changed, "its length changed"));
+        }
+        if located.erasure_policy.is_some() {
+            return Err(erasure_coded());
+        }
+        Ok(Box::new(FileReader::new(self.hdfs.clone(), path, located, range)?))
+    }
+
+    async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
+        match self.hdfs.create(path, file).await? {
+            Created::Replicated(writer) => Ok(writer),
+            Created::Striped(_) => Err(erasure_coded()),
+        }
+    }
+
+    async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(self.hdfs.append(path).await?))
+    }
+
+    async fn force_close(&self, path: &str) -> Result<()> {
+        // Recovery takes a DataNode heartbeat or two, and starts over if it is asked for again.
+        let mut is_closed = self.hdfs.recover_lease(path).await?;
+        for _ in 0..240 {
+            if is_closed {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(250)).await;
+            is_closed = self.hdfs.is_closed(path).await?;
+        }
+        Err(Error::new(ErrorKind::Open, "the NameNode could not close it within a minute"))
+    }
+
+    async fn is_open(&self, path: &str) -> Result<bool> {
+        Ok(!self.hdfs.is_closed(path).await?)
+    }
+
+    async fn checksum(&self, path: &str, len: u64, preferred: Flavor) -> Result<Option<Checksum>> {
+        let located = self.hdfs.locate(path, 0, len).await?;
+        if located.file_len < len {
+            return Err(Error::new(ErrorKind::Changed, "its length changed"));
+        }
+        let is_plain = located.erasure_policy.is_none() && located.encryption.is_none();
+        if len > CHECKSUM_BY_READING_BYTES || preferred != Flavor::Composite || !is_plain {
+            return self.hdfs.checksum(located, len, preferred).await;
+        }
+        let mut reader = FileReader::new(self.hdfs.clone(), path, located, 0..len)?;
+        let mut hasher = Hasher::new(Layout::single_block(Chunking::default()));
+        while let Some(packet) = reader.next().await? {
+            hasher.update(&packet.data);
+        }
+        let [composite, _] = hasher.finish();
+        Ok(Some(composite))
+    }
+
+    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
+        self.hdfs.rename(from, to, overwrite).await
+    }
+
+    async fn delete(&self, path: &str) -> Result<()> {
+        self.hdfs.delete(path).await
+    }
+
+    async fn concat(&self, path: &str, parts: &[String]) -> Result<()> {
+        self.hdfs.concat(path, parts).await
+    }
+
+    async fn set_mode(&self, path: &str, mode: u16) -> Result<()> {
+        self.hdfs.set_mode(path, mode).await
+    }
+
+    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()> {
+        self.hdfs.set_owner(path, owner, group).await
+    }
+
+    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()> {
+        self.hdfs.set_times(path, modified, accessed).await
+    }
+
+    async fn set_replication(&self, path: &str, replication: u16) -> Result<()> {
+        self.hdfs.set_replication(path, replication).await
+    }
+
+    async fn set_erasure_policy(&self, directory: &str, policy: &str) -> Result<()> {
+        self.hdfs.set_erasure_policy(directory, policy).await
+    }
+
+    async fn acl(&self, path: &str) -> Result<Vec<AclEntry>> {
+        self.hdfs.acl(path).await
+    }
+
+    async fn set_acl(&self, path: &str, entries: &[AclEntry]) -> Result<()> {
+        self.hdfs.set_acl(path, entries).await
+    }
+
+    async fn xattrs(&self, path: &str) -> Result<Vec<Xattr>> {
+        self.hdfs.xattrs(path).await
+    }
+
+    async fn set_xattr(&self, path: &str, xattr: &Xattr) -> Result<()> {
+        self.hdfs.set_xattr(path, xattr).await
+    }
+}
