@@ -1,0 +1,47 @@
+//! A real Hadoop cluster on loopback, and helpers that test the files in `dist/` against it.
+//!
+//! What `cargo xtask` also uses returns errors. [`Sandbox`] and [`Tool`] are made for tests, and panic instead.
+//!
+//! ```no_run
+//! use integration_tests::{Sandbox, Tool};
+//!
+//! let sandbox = Sandbox::new();
+//! sandbox.write("a/s/f", "one");
+//! let outcome = Tool::jar().within(&sandbox).run(["-update", "{a}/s", "{b}/t"]).success();
+//! assert_eq!(outcome.counter("Files Copied"), 1);
+//! assert_eq!(sandbox.read("b/t/f"), b"one");
+//! ```
+
+pub mod cluster;
+pub mod content;
+mod http;
+pub mod maven;
+mod outcome;
+pub mod paths;
+pub mod process;
+mod sandbox;
+mod tool;
+mod wait;
+pub mod webhdfs;
+pub mod yarn;
+
+pub use cluster::Cluster;
+pub use outcome::Outcome;
+pub use sandbox::Sandbox;
+pub use tool::{Running, Tool};
+pub use wait::{poll, wait_for};
+
+/// Unwraps with the chain of causes on one line, blaming the calling test.
+trait OrPanic<T> {
+    fn or_panic(self) -> T;
+}
+
+impl<T, E: Into<anyhow::Error>> OrPanic<T> for Result<T, E> {
+    #[track_caller]
+    fn or_panic(self) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => panic!("{:#}", error.into()),
+        }
+    }
+}

@@ -1,1 +1,42 @@
-fn main() {}
+//! The project's chores: `cargo xtask --help`.
+
+mod cargo;
+mod cluster;
+mod demo;
+mod dist;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Builds, tests and measures rdistcp. Needs a JDK (11 or later) and Maven.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build dist/rdistcp.jar and dist/rdistcp
+    Dist(dist::Options),
+    /// Run two HDFS clusters and YARN on loopback
+    #[command(subcommand)]
+    Cluster(cluster::Action),
+    /// Build dist/ and run every test, on a cluster that is started if need be
+    Test(test::Options),
+    /// Build dist/ and copy a small tree between two HDFS clusters on YARN
+    Demo,
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Dist(options) => dist::run(&options),
+        Task::Cluster(action) => cluster::run(action),
+        Task::Test(options) => test::run(&options),
+        Task::Demo => demo::run(),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

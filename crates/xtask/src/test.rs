@@ -1,0 +1,29 @@
+//! `cargo xtask test`.
+
+use anyhow::Result;
+use clap::Args;
+use integration_tests::cluster::{Purpose, Shape};
+use integration_tests::{Cluster, process};
+
+use crate::{cargo, cluster, dist};
+
+#[derive(Args)]
+pub struct Options {
+    /// Arguments for `cargo test`
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    dist::run(&dist::Options::default())?;
+    let mut command = cargo::command();
+    command.arg("test");
+    // Cargo would let --workspace win over a chosen package.
+    let mut cargo_args = options.args.iter().take_while(|arg| *arg != "--");
+    if !cargo_args.any(|arg| arg.starts_with("-p") || arg.starts_with("--package")) {
+        command.arg("--workspace");
+    }
+    command.args(&options.args);
+    let running = Cluster::attach().ok().filter(|cluster| cluster.shape().purpose == Purpose::Test);
+    cluster::with(running, Shape::test(), |_| process::run(&mut command))
+}

@@ -1,0 +1,83 @@
+//! One daemon's folder and process.
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::{Role, Shape, installation, jvm, root, site};
+use crate::{poll, process};
+
+#[derive(Clone, Debug)]
+pub struct Daemon {
+    pub name: String,
+    pub role: Role,
+}
+
+impl Daemon {
+    pub fn home(&self) -> PathBuf {
+        root().join(&self.name)
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.home().join("log")
+    }
+
+    /// The process id, provided that the process is still this daemon.
+    pub fn pid(&self) -> Option<u32> {
+        let pid = fs::read_to_string(self.home().join("pid")).ok()?.parse().ok()?;
+        let conf = format!("{}:", self.conf().display());
+        process::arguments(pid).iter().any(|argument| argument.starts_with(&conf)).then_some(pid)
+    }
+
+    fn conf(&self) -> PathBuf {
+        self.home().join("conf")
+    }
+
+    pub(super) fn configure(&self, shape: &Shape) -> Result<()> {
+        let jars = installation::jars(self.role.release())?;
+        site::write(&self.conf(), shape, &jars, &self.role.settings(&self.name, shape.purpose))?;
+        // JMX caches its answers for this many seconds.
+        fs::write(self.conf().join("hadoop-metrics2.properties"), "namenode.period=1\n")?;
+        // These are not in the jars. WebHDFS and JMX need only the folders.
+        for webapp in ["hdfs", "datanode", "static"] {
+            fs::create_dir_all(self.conf().join("webapps").join(webapp))?;
+        }
+        Ok(())
+    }
+
+    /// Starts the daemon, which then outlives this process.
+    pub(super) fn launch(&self, shape: &Shape) -> Result<()> {
+        let mut child = self.spawn(shape, &[])?;
+        fs::write(self.home().join("pid"), child.id().to_string())?;
+        thread::spawn(move || child.wait());
+        // A new process's arguments show in /proc only after a moment.
+        poll(Duration::from_secs(5), || self.pid());
+        Ok(())
+    }
+
+    /// Runs the daemon's main class.
+    pub(super) fn spawn(&self, shape: &Shape, args: &[&str]) -> Result<Child> {
+        let jars = installation::jars(self.role.release())?;
+        let java_home = jvm::home()?;
+        let log = File::options().create(true).append(true).open(self.log())?;
+        let mut command = Command::new(java_home.join("bin/java"));
+        super::set_environment(&mut command);
+        command
+            .args(jvm::daemon_flags(shape.purpose))
+            .args(["-cp", &format!("{}:{}/*", self.conf().display(), jars.display()), self.role.main_class()])
+            .args(args)
+            .env("JAVA_HOME", java_home)
+            .current_dir(self.home())
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .process_group(0)
+            .spawn()
+            .with_context(|| format!("cannot start {}", self.name))
+    }
+}

@@ -1,0 +1,43 @@
+//! The flags of the cluster's JVMs.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::{Purpose, root};
+
+const OPENED_PACKAGES: [&str; 7] =
+    ["java.lang", "java.lang.reflect", "java.io", "java.net", "java.nio", "java.util", "sun.nio.ch"];
+const QUICK_START: [&str; 3] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
+
+/// For `hadoop`, `hdfs`, `yarn` and MapReduce's containers.
+pub fn client_flags(purpose: Purpose) -> Vec<String> {
+    match purpose {
+        Purpose::Test => flags(&QUICK_START),
+        Purpose::Bench => flags(&[]),
+    }
+}
+
+pub fn daemon_flags(purpose: Purpose) -> Vec<String> {
+    match purpose {
+        Purpose::Test => flags(&[&QUICK_START[..], &["-Xms64m", "-Xmx768m"]].concat()),
+        Purpose::Bench => flags(&["-Xmx2g", "-XX:+UseSerialGC"]),
+    }
+}
+
+fn flags(tuning: &[&str]) -> Vec<String> {
+    let mut flags: Vec<_> = OPENED_PACKAGES.map(|name| format!("--add-opens=java.base/{name}=ALL-UNNAMED")).into();
+    // A hosts file of our own keeps every JVM away from DNS.
+    flags.push(format!("-Djdk.net.hosts.file={}/conf/hosts", root().display()));
+    flags.push("-Djava.net.preferIPv4Stack=true".into());
+    flags.extend(tuning.iter().map(ToString::to_string));
+    flags
+}
+
+/// The installation that `java` on `PATH` belongs to.
+pub fn home() -> Result<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let java = env::split_paths(&path).find_map(|folder| fs::canonicalize(folder.join("java")).ok());
+    java.as_deref().and_then(|java| java.ancestors().nth(2)).map(Path::to_path_buf).context("java is not on PATH")
+}

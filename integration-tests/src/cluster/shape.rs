@@ -1,0 +1,34 @@
+//! How large a cluster is, and what it is tuned for.
+
+use serde::{Deserialize, Serialize};
+
+use super::site::Settings;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shape {
+    pub purpose: Purpose,
+    /// In each HDFS cluster.
+    pub datanodes: u16,
+    pub nodemanagers: u16,
+    /// Added to every site file.
+    pub overrides: Settings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// Many small JVMs that start quickly.
+    Test,
+    /// Fully optimising JVMs and Hadoop's own timings.
+    Bench,
+}
+
+impl Shape {
+    /// Five DataNodes are what RS-3-2 needs.
+    pub fn test() -> Self {
+        Self { purpose: Purpose::Test, datanodes: 5, nodemanagers: 2, overrides: Settings::new() }
+    }
+
+    pub fn bench() -> Self {
+        Self { purpose: Purpose::Bench, datanodes: 1, nodemanagers: 2, overrides: Settings::new() }
+    }
+}

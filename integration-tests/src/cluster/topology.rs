@@ -1,0 +1,124 @@
+//! Which daemons there are, and where they listen.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::site::{Settings, settings};
+use super::{Purpose, Shape, root};
+use crate::http;
+
+pub const HOST: &str = "127.0.0.1";
+pub const RESOURCE_MANAGER_WEB_PORT: u16 = 8088;
+
+/// The Hadoop release of YARN and of the command-line clients.
+pub(super) const RELEASE: &str = "3.4.1";
+
+/// One HDFS cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hdfs {
+    pub name: &'static str,
+    pub rpc_port: u16,
+    pub web_port: u16,
+    release: &'static str,
+}
+
+impl Hdfs {
+    /// The default file system.
+    pub const A: Self = Self { name: "a", rpc_port: 8020, web_port: 9870, release: RELEASE };
+    pub const B: Self = Self { name: "b", rpc_port: 8021, web_port: 9871, release: RELEASE };
+    pub const ALL: [Self; 2] = [Self::A, Self::B];
+
+    pub fn uri(self, path: &str) -> String {
+        format!("hdfs://{HOST}:{}{path}", self.rpc_port)
+    }
+
+    pub fn web_uri(self, path: &str) -> String {
+        format!("webhdfs://{HOST}:{}{path}", self.web_port)
+    }
+
+    /// One of the NameNode's JMX beans, such as `FSNamesystemState`.
+    pub fn bean(self, name: &str) -> Result<Value> {
+        let mut reply = http::get_json(self.web_port, &format!("/jmx?qry=Hadoop:service=NameNode,name={name}"))?;
+        reply.pointer_mut("/beans/0").map(Value::take).with_context(|| format!("NameNode {} has no {name}", self.name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    NameNode(Hdfs),
+    DataNode { hdfs: Hdfs, port: u16 },
+    ResourceManager,
+    NodeManager { port: u16 },
+}
+
+/// The names and roles of a cluster's daemons: `nn-a`, `dn-a1`, ..., `rm`, `nm1`, ...
+pub(super) fn daemons(shape: &Shape) -> Vec<(String, Role)> {
+    let mut daemons = Vec::new();
+    for hdfs in Hdfs::ALL {
+        daemons.push((format!("nn-{}", hdfs.name), Role::NameNode(hdfs)));
+        for n in 1..=shape.datanodes {
+            let port = hdfs.rpc_port + 11000 + 10 * n;
+            daemons.push((format!("dn-{}{n}", hdfs.name), Role::DataNode { hdfs, port }));
+        }
+    }
+    daemons.push(("rm".into(), Role::ResourceManager));
+    daemons.extend((1..=shape.nodemanagers).map(|n| (format!("nm{n}"), Role::NodeManager { port: 18040 + n })));
+    daemons
+}
+
+impl Role {
+    pub(super) fn release(self) -> &'static str {
+        match self {
+            Self::NameNode(hdfs) | Self::DataNode { hdfs, .. } => hdfs.release,
+            Self::ResourceManager | Self::NodeManager { .. } => RELEASE,
+        }
+    }
+
+    pub(super) fn main_class(self) -> &'static str {
+        match self {
+            Self::NameNode(_) => "org.apache.hadoop.hdfs.server.namenode.NameNode",
+            Self::DataNode { .. } => "org.apache.hadoop.hdfs.server.datanode.DataNode",
+            Self::ResourceManager => "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
+            Self::NodeManager { .. } => "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
+        }
+    }
+
+    /// The settings that only the daemon `name` gets.
+    pub(super) fn settings(self, name: &str, purpose: Purpose) -> Settings {
+        let home = root().join(name).display().to_string();
+        let any_port = format!("{HOST}:0");
+        match self {
+            Self::NameNode(hdfs) => settings! {
+                "fs.defaultFS" => hdfs.uri(""),
+                "dfs.namenode.http-address" => format!("{HOST}:{}", hdfs.web_port),
+                "dfs.namenode.name.dir" => format!("file://{home}/data"),
+            },
+            Self::DataNode { hdfs, port } => {
+                let mut all = settings! {
+                    "fs.defaultFS" => hdfs.uri(""),
+                    "dfs.datanode.data.dir" => format!("file://{home}/data"),
+                    "dfs.datanode.hostname" => HOST,
+                    "dfs.datanode.address" => format!("{HOST}:{port}"),
+                    "dfs.datanode.http.address" => any_port,
+                    "dfs.datanode.ipc.address" => any_port,
+                };
+                if purpose == Purpose::Test {
+                    // Otherwise a file written over WebHDFS often sleeps 400 ms before it is closed.
+                    all.extend(settings! {
+                        "dfs.client.block.write.locateFollowingBlock.initial.delay.ms" => 5,
+                        "dfs.client.block.write.locateFollowingBlock.retries" => 13,
+                    });
+                }
+                all
+            }
+            Self::ResourceManager => Settings::new(),
+            Self::NodeManager { port } => settings! {
+                "yarn.nodemanager.address" => format!("{HOST}:{port}"),
+                "yarn.nodemanager.localizer.address" => any_port,
+                "yarn.nodemanager.webapp.address" => any_port,
+                "yarn.nodemanager.local-dirs" => format!("{home}/local"),
+                "yarn.nodemanager.log-dirs" => format!("{home}/logs"),
+            },
+        }
+    }
+}

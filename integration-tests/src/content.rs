@@ -1,0 +1,26 @@
+//! File contents that can be made, and recognised, from a short description.
+
+use md5::{Digest, Md5};
+
+/// A prime, so that the pattern never lines up with chunks, packets or blocks.
+const PERIOD: usize = 251;
+const LONGEST_QUOTED: usize = 64;
+
+/// `length` bytes, byte `i` being `(seed + i) mod 251`.
+pub fn pattern(length: usize, seed: usize) -> Vec<u8> {
+    let cycle: Vec<u8> = (seed..seed + PERIOD).map(|value| (value % PERIOD) as u8).collect();
+    let mut bytes = cycle.repeat(length / PERIOD + 1);
+    bytes.truncate(length);
+    bytes
+}
+
+/// `'text'` for short contents, `@length+seed` for a [`pattern`], and a digest for the rest.
+pub fn label(bytes: &[u8]) -> String {
+    if bytes.len() <= LONGEST_QUOTED {
+        format!("'{}'", String::from_utf8_lossy(bytes))
+    } else if bytes == pattern(bytes.len(), bytes[0].into()) {
+        format!("@{}+{}", bytes.len(), bytes[0])
+    } else {
+        format!("{} bytes, md5 {}", bytes.len(), hex::encode(Md5::digest(bytes)))
+    }
+}

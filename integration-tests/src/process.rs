@@ -1,0 +1,46 @@
+//! Running programs, and looking at processes through `/proc`.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
+pub use nix::sys::signal::Signal;
+use nix::unistd::{Pid, Uid, User};
+
+/// Runs a program on our own standard streams, and requires it to succeed.
+pub fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}
+
+/// A process's arguments, from its name on. Empty once it has ended.
+pub fn arguments(pid: u32) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
+}
+
+/// Sends a signal. That the process has just ended is no error.
+pub(crate) fn signal(pid: u32, signal: Signal) -> Result<()> {
+    send(pid.try_into()?, signal)
+}
+
+/// Sends a signal to the process group that `leader` leads.
+pub(crate) fn signal_group(leader: u32, signal: Signal) -> Result<()> {
+    send(-i32::try_from(leader)?, signal)
+}
+
+fn send(pid: i32, signal: Signal) -> Result<()> {
+    match nix::sys::signal::kill(Pid::from_raw(pid), signal) {
+        Ok(()) | Err(Errno::ESRCH) => Ok(()),
+        Err(error) => Err(error).with_context(|| format!("cannot send {signal} to process {pid}")),
+    }
+}
+
+/// Who runs the daemons, and so is HDFS's superuser.
+pub fn user_name() -> String {
+    let user = User::from_uid(Uid::effective()).ok().flatten();
+    user.expect("Hadoop needs the current user to have a name").name
+}

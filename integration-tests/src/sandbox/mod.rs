@@ -1,0 +1,99 @@
+//! One test's directories.
+
+mod build;
+mod inspect;
+
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use anyhow::Context;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::cluster::Hdfs;
+use crate::{Cluster, OrPanic};
+
+/// A new directory on each HDFS cluster and on local disk, removed on drop unless the test has failed.
+///
+/// Methods take paths that read `a/...`, `b/...` or, where they say so, `local/...`. In a command line, `{a}`, `{b}`,
+/// `{web-a}`, `{web-b}` and `{local}` stand for the directories, and `{root}` for `{a}` without its scheme.
+#[derive(Debug)]
+pub struct Sandbox {
+    root: String,
+    local: TempDir,
+}
+
+impl Sandbox {
+    #[track_caller]
+    #[expect(clippy::new_without_default, reason = "it creates directories")]
+    pub fn new() -> Self {
+        Cluster::attach().or_panic();
+        let local = tempfile::Builder::new().prefix("rdistcp-").rand_bytes(12).tempdir().or_panic();
+        let root = format!("/tmp/sandboxes/{}", local.path().file_name().unwrap_or_default().display());
+        for hdfs in Hdfs::ALL {
+            hdfs.call("PUT", &root, "MKDIRS", &[("permission", "777")]).or_panic();
+        }
+        Self { root, local }
+    }
+
+    /// Replaces `{a}` and the other placeholders.
+    pub fn expand(&self, text: &str) -> String {
+        self.placeholders().expand(text)
+    }
+
+    pub fn local_dir(&self) -> &Path {
+        self.local.path()
+    }
+
+    /// The cluster that a path is on, and its absolute path there.
+    #[track_caller]
+    pub fn locate(&self, path: &str) -> (Hdfs, String) {
+        let (side, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+        let hdfs = Hdfs::ALL.into_iter().find(|hdfs| hdfs.name == side);
+        (hdfs.with_context(|| format!("{path} is on no HDFS cluster")).or_panic(), format!("{}{rest}", self.root))
+    }
+
+    /// Any WebHDFS operation that the NameNode answers by itself. Returns the one field of the reply, or null.
+    #[track_caller]
+    pub fn call(&self, method: &str, path: &str, op: &str, parameters: &[(&str, &str)]) -> Value {
+        let (hdfs, path) = self.locate(path);
+        hdfs.call(method, &path, op, parameters).or_panic()
+    }
+
+    fn on_local_disk(&self, path: &str) -> Option<PathBuf> {
+        Path::new(path).strip_prefix("local").ok().map(|rest| self.local_dir().join(rest))
+    }
+
+    pub(crate) fn placeholders(&self) -> Placeholders {
+        let mut names =
+            vec![("{local}".into(), self.local_dir().display().to_string()), ("{root}".into(), self.root.clone())];
+        for hdfs in Hdfs::ALL {
+            names.push((format!("{{{}}}", hdfs.name), hdfs.uri(&self.root)));
+            names.push((format!("{{web-{}}}", hdfs.name), hdfs.web_uri(&self.root)));
+        }
+        Placeholders(names)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.local.disable_cleanup(true);
+            eprintln!("{}", self.expand("Kept for inspection: {a} {b} {local}"));
+            return;
+        }
+        for hdfs in Hdfs::ALL {
+            // HDFS refuses to delete a directory that has snapshots. It then goes with the cluster.
+            let _ = hdfs.delete(&self.root);
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Placeholders(Vec<(String, String)>);
+
+impl Placeholders {
+    pub fn expand(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_string(), |text, (name, value)| text.replace(name, value))
+    }
+}

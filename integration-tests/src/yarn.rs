@@ -1,0 +1,109 @@
+//! What YARN knows of an application: the ResourceManager's report, and the containers on the NodeManagers.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::cluster::{Cluster, Daemon, RESOURCE_MANAGER_WEB_PORT, Role};
+use crate::process::{self, Signal};
+use crate::wait::PATIENCE;
+use crate::{http, poll};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Application {
+    pub id: String,
+    pub user: String,
+    pub name: String,
+    pub queue: String,
+    pub application_type: String,
+    /// Separated by commas.
+    #[serde(default)]
+    pub application_tags: String,
+    pub priority: i32,
+    /// `ACCEPTED`, `RUNNING`, `FINISHED`, `FAILED`, `KILLED`, ...
+    pub state: String,
+    /// `UNDEFINED`, `SUCCEEDED`, `FAILED` or `KILLED`.
+    pub final_status: String,
+    /// In percent.
+    pub progress: f32,
+    pub diagnostics: String,
+}
+
+pub fn application(id: &str) -> Result<Application> {
+    Ok(serde_json::from_value(get(&format!("apps/{id}"))?["app"].take())?)
+}
+
+/// Waits for the application's last report.
+pub fn ended_application(id: &str) -> Result<Application> {
+    let is_going = |report: &Application| !["FINISHED", "FAILED", "KILLED"].contains(&report.state.as_str());
+    let last = poll(PATIENCE, || Some(application(id)).filter(|report| !report.as_ref().is_ok_and(is_going)));
+    last.with_context(|| format!("{id} did not end"))?
+}
+
+/// Any resource of the ResourceManager's REST API, below `/ws/v1/cluster/`.
+pub fn get(resource: &str) -> Result<serde_json::Value> {
+    http::get_json(RESOURCE_MANAGER_WEB_PORT, &format!("/ws/v1/cluster/{resource}"))
+}
+
+/// A container that a NodeManager has launched. It may have ended since.
+#[derive(Clone, Debug)]
+pub struct Container {
+    pub id: String,
+    pub application: String,
+    pub node: Daemon,
+}
+
+/// The containers of an application so far, in the order of their ids.
+pub fn containers(cluster: &Cluster, application: &str) -> Vec<Container> {
+    let mut found: Vec<_> = nodes(cluster).flat_map(|node| containers_on(node, application.into())).collect();
+    found.sort_by(|left, right| left.id.cmp(&right.id));
+    found
+}
+
+pub(crate) fn all_containers(cluster: &Cluster) -> Vec<Container> {
+    nodes(cluster).flat_map(|node| names(&node.home().join("logs")).flat_map(|id| containers_on(node, id))).collect()
+}
+
+impl Container {
+    /// Whether it is the first of an attempt, which runs the ApplicationMaster.
+    pub fn is_master(&self) -> bool {
+        self.id.ends_with("_000001")
+    }
+
+    pub fn log_dir(&self) -> PathBuf {
+        self.node.home().join("logs").join(&self.application).join(&self.id)
+    }
+
+    /// One of its log files, such as `stderr`. Empty until the file exists.
+    pub fn log(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.log_dir().join(name)).unwrap_or_default()).into_owned()
+    }
+
+    /// The process that the NodeManager started, provided that it is still this container.
+    pub fn pid(&self) -> Option<u32> {
+        let private = self.node.home().join("local/nmPrivate").join(&self.application).join(&self.id);
+        let pid = fs::read_to_string(private.join(format!("{}.pid", self.id))).ok()?.trim().parse().ok()?;
+        fs::read_link(format!("/proc/{pid}/cwd")).ok()?.ends_with(&self.id).then_some(pid)
+    }
+
+    /// Signals every process of the container.
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        process::signal_group(self.pid().with_context(|| format!("{} is not running", self.id))?, signal)
+    }
+}
+
+fn nodes(cluster: &Cluster) -> impl Iterator<Item = &Daemon> {
+    cluster.daemons().iter().filter(|daemon| matches!(daemon.role, Role::NodeManager { .. }))
+}
+
+fn containers_on(node: &Daemon, application: String) -> impl Iterator<Item = Container> {
+    let ids = names(&node.home().join("logs").join(&application));
+    ids.map(move |id| Container { id, application: application.clone(), node: node.clone() })
+}
+
+fn names(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+}
