@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod bench;
 mod cargo;
 mod cluster;
 mod demo;
@@ -23,6 +24,8 @@ enum Task {
     Test(test::Options),
     /// Build dist/ and copy a small tree between two HDFS clusters on YARN
     Demo,
+    /// Time rdistcp beside Apache DistCp. Keep the machine otherwise idle
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
         Task::Cluster(action) => cluster::run(action),
         Task::Test(options) => test::run(&options),
         Task::Demo => demo::run(),
+        Task::Bench(options) => bench::run(&options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

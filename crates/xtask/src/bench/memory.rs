@@ -1,0 +1,88 @@
+//! The peak memory of rdistcp's master and workers.
+
+use std::collections::HashSet;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fs, iter};
+
+use integration_tests::cluster::{Daemon, Role};
+use integration_tests::{Cluster, process};
+
+/// The kernel keeps the high-water marks, so only the growth in a process's last interval is missed.
+const INTERVAL: Duration = Duration::from_millis(50);
+
+/// The highest of any one process.
+#[derive(Clone, Copy)]
+pub struct Peak {
+    pub resident_kib: u64,
+    pub virtual_kib: u64,
+}
+
+impl Peak {
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            resident_kib: self.resident_kib.max(other.resident_kib),
+            virtual_kib: self.virtual_kib.max(other.virtual_kib),
+        }
+    }
+}
+
+pub struct Watcher {
+    stop: Sender<()>,
+    thread: JoinHandle<Option<Peak>>,
+}
+
+impl Watcher {
+    pub fn start(cluster: &Cluster) -> Self {
+        let nodes = cluster.daemons().iter().filter(|daemon| matches!(daemon.role, Role::NodeManager { .. }));
+        let nodes: Vec<_> = nodes.filter_map(Daemon::pid).collect();
+        let older: HashSet<_> = all_pids().collect();
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            let (mut containers, mut peak) = (HashSet::new(), None);
+            while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                // A container begins as a shell, so each new process is looked at until it is known to be one.
+                for pid in all_pids().filter(|pid| !older.contains(pid)) {
+                    if containers.contains(&pid) || is_our_container(pid, &nodes) {
+                        containers.insert(pid);
+                        peak = peak.into_iter().chain(peak_of(pid)).reduce(Peak::max);
+                    }
+                }
+            }
+            peak
+        });
+        Self { stop, thread }
+    }
+
+    /// `None` if no container lived long enough to be seen.
+    pub fn stop(self) -> Option<Peak> {
+        drop(self.stop);
+        self.thread.join().ok()?
+    }
+}
+
+fn all_pids() -> impl Iterator<Item = u32> {
+    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+fn is_our_container(pid: u32, nodes: &[u32]) -> bool {
+    let parent = |pid: &u32| field(&status(*pid)?, "PPid:")?.try_into().ok();
+    let [program, role, ..] = &process::arguments(pid)[..] else { return false };
+    program == "./rdistcp"
+        && (role == "master" || role == "worker")
+        && iter::successors(Some(pid), parent).any(|ancestor| nodes.contains(&ancestor))
+}
+
+fn peak_of(pid: u32) -> Option<Peak> {
+    let status = status(pid)?;
+    Some(Peak { resident_kib: field(&status, "VmHWM:")?, virtual_kib: field(&status, "VmPeak:")? })
+}
+
+fn status(pid: u32) -> Option<String> {
+    fs::read_to_string(format!("/proc/{pid}/status")).ok()
+}
+
+fn field(status: &str, name: &str) -> Option<u64> {
+    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}

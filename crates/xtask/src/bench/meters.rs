@@ -1,0 +1,111 @@
+//! What a run costs.
+
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+use integration_tests::cluster::{Hdfs, Role};
+use integration_tests::{Cluster, poll};
+
+use super::memory::{self, Peak};
+
+/// `USER_HZ`, the unit of times in `/proc`.
+const TICKS_PER_SECOND: f64 = 100.0;
+/// The NameNodes' JMX answers are up to a second old.
+const JMX_CACHE_TIME: Duration = Duration::from_millis(1100);
+/// The share of one core below which the machine counts as idle.
+const IDLE_LOAD: f64 = 0.15;
+const SETTLE_LIMIT: Duration = Duration::from_secs(60);
+
+/// Times are in seconds.
+#[derive(Clone, Copy)]
+pub struct Figures {
+    pub wall: f64,
+    /// The whole machine's CPU time less that of the storage daemons, so it includes YARN's.
+    pub copier_cpu: f64,
+    /// NameNodes and DataNodes.
+    pub storage_cpu: f64,
+    /// On both NameNodes.
+    pub namenode_calls: f64,
+    pub memory: Option<Peak>,
+}
+
+impl Figures {
+    /// The median of each figure, but the highest memory.
+    pub fn typical(runs: &[Self]) -> Self {
+        let median = |figure: fn(&Self) -> f64| {
+            let mut values: Vec<_> = runs.iter().map(figure).collect();
+            values.sort_by(f64::total_cmp);
+            values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+        };
+        Self {
+            wall: median(|run| run.wall),
+            copier_cpu: median(|run| run.copier_cpu),
+            storage_cpu: median(|run| run.storage_cpu),
+            namenode_calls: median(|run| run.namenode_calls),
+            memory: runs.iter().filter_map(|run| run.memory).reduce(Peak::max),
+        }
+    }
+}
+
+pub fn measure<T>(cluster: &Cluster, watch_memory: bool, run: impl FnOnce() -> T) -> Result<(T, Figures)> {
+    settle()?;
+    let calls_before = namenode_calls()?;
+    let watcher = watch_memory.then(|| memory::Watcher::start(cluster));
+    let (storage_before, machine_before, start) = (storage_cpu(cluster)?, machine_cpu()?, Instant::now());
+    let result = run();
+    let wall = start.elapsed().as_secs_f64();
+    let (machine, storage) = (machine_cpu()? - machine_before, storage_cpu(cluster)? - storage_before);
+    let memory = watcher.and_then(memory::Watcher::stop);
+    thread::sleep(JMX_CACHE_TIME);
+    let namenode_calls = namenode_calls()? - calls_before;
+    Ok((result, Figures { wall, copier_cpu: machine - storage, storage_cpu: storage, namenode_calls, memory }))
+}
+
+/// Lets earlier writes, deletions and containers end, so that the next run does not pay for them.
+fn settle() -> Result<()> {
+    let has_deleted =
+        |hdfs: &Hdfs| hdfs.bean("FSNamesystemState").is_ok_and(|state| state["PendingDeletionBlocks"] == 0);
+    poll(SETTLE_LIMIT, || Hdfs::ALL.iter().all(has_deleted).then_some(())).context("HDFS is still deleting blocks")?;
+    let deadline = Instant::now() + SETTLE_LIMIT;
+    while Instant::now() < deadline {
+        nix::unistd::sync();
+        let before = machine_cpu()?;
+        thread::sleep(JMX_CACHE_TIME);
+        if machine_cpu()? - before < IDLE_LOAD * JMX_CACHE_TIME.as_secs_f64() {
+            return Ok(());
+        }
+    }
+    eprintln!("warning: the machine is not idle, so the next figures are too high");
+    Ok(())
+}
+
+fn namenode_calls() -> Result<f64> {
+    let calls = |hdfs: &Hdfs| {
+        let activity = hdfs.bean(&format!("RpcActivityForPort{}", hdfs.rpc_port))?;
+        activity["RpcQueueTimeNumOps"].as_f64().context("the NameNode does not count its calls")
+    };
+    Hdfs::ALL.iter().map(calls).sum()
+}
+
+fn machine_cpu() -> Result<f64> {
+    // user, nice, system, irq, softirq
+    sum_of_ticks(&fs::read_to_string("/proc/stat")?, &[1, 2, 3, 6, 7])
+}
+
+fn storage_cpu(cluster: &Cluster) -> Result<f64> {
+    let mut total = 0.0;
+    for daemon in cluster.daemons() {
+        if matches!(daemon.role, Role::NameNode(_) | Role::DataNode { .. }) {
+            let pid = daemon.pid().with_context(|| format!("{} has stopped", daemon.name))?;
+            // utime, stime
+            total += sum_of_ticks(&fs::read_to_string(format!("/proc/{pid}/stat"))?, &[13, 14])?;
+        }
+    }
+    Ok(total)
+}
+
+fn sum_of_ticks(text: &str, columns: &[usize]) -> Result<f64> {
+    let ticks = |column: &usize| text.split_whitespace().nth(*column)?.parse::<f64>().ok();
+    Ok(columns.iter().map(ticks).sum::<Option<f64>>().context("cannot read CPU times from /proc")? / TICKS_PER_SECOND)
+}
