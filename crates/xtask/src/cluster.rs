@@ -1,9 +1,11 @@
 //! `cargo xtask cluster`, and the cluster that other tasks borrow.
 
+use std::io::{self, Write};
+
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand, value_parser};
 use integration_tests::Cluster;
-use integration_tests::cluster::Shape;
+use integration_tests::cluster::{Shape, root};
 
 #[derive(Subcommand)]
 pub enum Action {
@@ -76,9 +78,10 @@ fn up(shape: Shape) -> Result<Cluster> {
 }
 
 fn status(cluster: &Cluster) -> Result<()> {
-    println!("{:?} cluster in {}", cluster.shape().purpose, integration_tests::cluster::root().display());
+    let mut out = io::stdout();
+    writeln!(out, "{:?} cluster in {}", cluster.shape().purpose, root().display())?;
     for daemon in cluster.daemons() {
-        println!("{:8} {}", daemon.name, daemon.pid().map_or("stopped".into(), |pid| pid.to_string()));
+        writeln!(out, "{:8} {}", daemon.name, daemon.pid().map_or("stopped".into(), |pid| pid.to_string()))?;
     }
     ensure!(cluster.daemons().iter().all(|daemon| daemon.pid().is_some()), "the cluster is not fully up");
     Ok(())
