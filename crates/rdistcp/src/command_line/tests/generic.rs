@@ -1,0 +1,69 @@
+use std::fs;
+
+use hadoop_conf::Loader;
+
+use super::super::{UsageError, apply_generic_options, generic_options_first};
+use super::words;
+
+/// The settings, and the remaining arguments.
+fn apply(args: Vec<String>) -> Result<(String, String), UsageError> {
+    let mut loader = Loader::default();
+    let rest = apply_generic_options(generic_options_first(args), &mut loader)?;
+    let settings: Vec<_> = loader.resolve().unwrap().iter().map(|(key, value)| format!("{key}={value}")).collect();
+    Ok((settings.join(" "), rest.join(" ")))
+}
+
+#[test]
+fn our_flags_move_behind_the_generic_options() {
+    for (line, moved) in [
+        ("--local -Da=b --max-bandwidth 1M -conf c -i a b", "-Da=b -conf c --local --max-bandwidth 1M -i a b"),
+        ("--max-bandwidth=off -D a=b -- -i a b", "-D a=b -- --max-bandwidth=off -i a b"),
+        ("--help -fs x", "-fs x --help"),
+        ("-i --local -Da=b a b", "-i --local -Da=b a b"),
+        ("a --local -Da=b", "a --local -Da=b"),
+    ] {
+        assert_eq!(generic_options_first(words(line)), words(moved));
+    }
+}
+
+#[test]
+fn options_become_settings() {
+    for (line, settings, rest) in [
+        ("-Da=1 -D a=2=3 -Db= --D \"c=4\" -i -Dd=5", "a=2=3 b= c=4", "-i -Dd=5"),
+        ("-Dfs.default.name=hdfs://d -fs hdfs://f a", "fs.defaultFS=hdfs://d", "a"),
+        ("-fs nn:8020 -fs other -- -i -- a", "fs.defaultFS=hdfs://nn:8020", "-i -- a"),
+        ("-jt rm:8032", "yarn.resourcemanager.address=rm:8032", ""),
+        ("-jt=Local", "mapreduce.framework.name=local yarn.resourcemanager.address=Local", ""),
+        ("-D key -Da=1 a", "a=1", "-Dkey a"),
+        ("-libjars src/*,hdfs://nn/a.jar -files src#x", "tmpfiles=src#x tmpjars=src/*,hdfs://nn/a.jar", ""),
+        ("-tokenCacheFile file:///dev/null", "mapreduce.job.credentials.binary=/dev/null", ""),
+    ] {
+        assert_eq!(apply(words(line)).unwrap(), (settings.to_owned(), rest.to_owned()), "{line}");
+    }
+}
+
+#[test]
+fn conf_files_yield_to_the_other_options() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let properties = ["a", "b", "fs.defaultFS"].map(|key| format!("<property name='{key}' value='file'/>")).concat();
+    fs::write(&file, format!("<configuration>{properties}</configuration>")).unwrap();
+    let mut args = words("-Da=mine -fs local -conf");
+    args.push(file.path().to_str().unwrap().to_owned());
+    assert_eq!(apply(args).unwrap().0, "a=mine b=file fs.defaultFS=file:///");
+}
+
+#[test]
+fn failures_have_apaches_exit_codes() {
+    for (line, start, exit_code) in [
+        ("-conf", "-conf needs a value", -1),
+        ("-D -fs x", "-D needs a value", -1),
+        ("-conf gone.xml", "cannot read 'gone.xml' of -conf: No such file", -1),
+        ("-libjars src,gone.jar", "cannot read 'gone.jar' of -libjars: No such file", -999),
+        ("-archives src,", "cannot read '' of -archives", -999),
+        ("-tokenCacheFile gone", "cannot read 'gone' of -tokenCacheFile", -999),
+    ] {
+        let error = apply(words(line)).unwrap_err();
+        assert!(error.to_string().starts_with(start), "{error}");
+        assert_eq!(error.exit_code(), exit_code, "{line}");
+    }
+}
