@@ -1,5 +1,7 @@
 //! `cargo xtask test`.
 
+use std::env;
+
 use anyhow::Result;
 use clap::Args;
 use integration_tests::cluster::{Purpose, Shape};
@@ -23,7 +25,8 @@ pub fn run(options: &Options) -> Result<()> {
     if !cargo_args.any(|arg| arg.starts_with("-p") || arg.starts_with("--package")) {
         command.arg("--workspace");
     }
-    command.args(&options.args);
+    // Not `options.args`: clap drops a leading `--`, which Cargo needs.
+    command.args(env::args_os().skip(2));
     let running = Cluster::attach().ok().filter(|cluster| cluster.shape().purpose == Purpose::Test);
     cluster::with(running, Shape::test(), |_| process::run(&mut command))
 }
