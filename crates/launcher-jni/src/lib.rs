@@ -1,0 +1,92 @@
+//! The native half of `packaging/launcher`: conversions between the JVM and [`rdistcp`].
+//!
+//! Text crosses as byte arrays of UTF-8. A panic or a JNI error leaves as a Java `RuntimeException`.
+
+// Exporting a symbol by name is the only unsafe thing here.
+#![allow(unsafe_code)]
+
+mod host;
+mod text_list;
+
+use std::sync::LazyLock;
+
+use hadoop_conf::Configuration;
+use jni::errors::{Error, ThrowRuntimeExAndDefault};
+use jni::objects::{JByteArray, JClass, JObject};
+use jni::sys::jint;
+use jni::{Env, EnvUnowned, JValue, jni_sig, jni_str};
+use rdistcp::command_line::{generic_options_first, split_generic_options};
+use rdistcp::{CancellationToken, Invocation};
+
+use crate::host::JvmHost;
+
+static JVM_SHUTDOWN: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+
+#[unsafe(no_mangle)]
+pub extern "system" fn Java_io_rdistcp_Arguments_splitNatively<'local>(
+    mut env: EnvUnowned<'local>,
+    arguments: JObject<'local>,
+    args: JByteArray<'local>,
+) {
+    env.with_env(|env| split(env, &arguments, &args)).resolve::<ThrowRuntimeExAndDefault>()
+}
+
+#[unsafe(no_mangle)]
+pub extern "system" fn Java_io_rdistcp_NativeClient_runNatively<'local>(
+    mut env: EnvUnowned<'local>,
+    client: JObject<'local>,
+    args: JByteArray<'local>,
+    settings: JByteArray<'local>,
+    user: JByteArray<'local>,
+    credentials: JByteArray<'local>,
+) -> jint {
+    env.with_env(|env| -> Result<jint, Error> {
+        let mut settings = read_list(env, &settings)?.into_iter();
+        let invocation = Invocation {
+            args: read_list(env, &args)?,
+            conf: Configuration::from_pairs(std::iter::from_fn(|| settings.next().zip(settings.next()))),
+            user: String::from_utf8_lossy(&env.convert_byte_array(&user)?).into_owned(),
+            credentials: env.convert_byte_array(&credentials)?,
+        };
+        Ok(rdistcp::run(invocation, &JvmHost::new(env, &client), &JVM_SHUTDOWN.child_token()))
+    })
+    .resolve::<ThrowRuntimeExAndDefault>()
+}
+
+#[unsafe(no_mangle)]
+pub extern "system" fn Java_io_rdistcp_NativeClient_interruptEveryRun<'local>(
+    mut env: EnvUnowned<'local>,
+    _class: JClass<'local>,
+) {
+    env.with_env(|_| -> Result<(), Error> {
+        JVM_SHUTDOWN.cancel();
+        Ok(())
+    })
+    .resolve::<ThrowRuntimeExAndDefault>()
+}
+
+fn split(env: &mut Env, arguments: &JObject, args: &JByteArray) -> Result<(), Error> {
+    match split_generic_options(generic_options_first(read_list(env, args)?)) {
+        Ok((options, rest)) => {
+            for option in options {
+                env.with_local_frame(2, |env| {
+                    let name = env.byte_array_from_slice(option.name.as_bytes())?;
+                    let value = env.byte_array_from_slice(option.value.as_bytes())?;
+                    let args = [JValue::Object(&name), JValue::Object(&value)];
+                    env.call_method(arguments, jni_str!("addOption"), jni_sig!("([B[B)V"), &args)?.v()
+                })?;
+            }
+            let rest = env.byte_array_from_slice(&text_list::encode(&rest))?;
+            env.call_method(arguments, jni_str!("setRest"), jni_sig!("([B)V"), &[JValue::Object(&rest)])?.v()
+        }
+        Err(error) => {
+            let problem = env.byte_array_from_slice(error.to_string().as_bytes())?;
+            let args = [JValue::Int(error.exit_code()), JValue::Object(&problem)];
+            env.call_method(arguments, jni_str!("refuse"), jni_sig!("(I[B)V"), &args)?.v()
+        }
+    }
+}
+
+fn read_list(env: &Env, list: &JByteArray) -> Result<Vec<String>, Error> {
+    text_list::decode(&env.convert_byte_array(list)?).ok_or_else(|| Error::ParseFailed("a list of texts".to_owned()))
+}

@@ -1,0 +1,122 @@
+package io.rdistcp;
+
+import java.io.ByteArrayOutputStream;
+import java.io.DataOutputStream;
+import java.io.File;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.slf4j.LoggerFactory;
+
+/** One run of the native client, and the calls that it makes back into the JVM. */
+final class NativeClient {
+  /** Within the 30 seconds that Hadoop and most schedulers allow for a shutdown. */
+  private static final int SHUTDOWN_WAIT_SECONDS = 25;
+
+  private final ApacheDistCp apache;
+  /** Has a permit whenever the JVM may exit without waiting for native code to clean up. */
+  private final Semaphore outsideNativeCode = new Semaphore(0);
+
+  NativeClient(ApacheDistCp apache) {
+    this.apache = apache;
+  }
+
+  int run(List<String> args, List<String> settings, UserGroupInformation user) throws IOException {
+    byte[] name = Utf8.encode(user.getShortUserName());
+    byte[] credentials = serialize(user.getCredentials());
+    Thread hook = new ShutdownHook();
+    Runtime.getRuntime().addShutdownHook(hook);
+    try {
+      return runNatively(Utf8.encodeList(args), Utf8.encodeList(settings), name, credentials);
+    } finally {
+      outsideNativeCode.release();
+      try {
+        Runtime.getRuntime().removeShutdownHook(hook);
+      } catch (IllegalStateException e) {
+        // The hook is what ended the run.
+      }
+    }
+  }
+
+  private static byte[] serialize(Credentials credentials) throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    if (credentials.numberOfTokens() + credentials.numberOfSecretKeys() > 0) {
+      credentials.writeTokenStorageToStream(new DataOutputStream(bytes));
+    }
+    return bytes.toByteArray();
+  }
+
+  /** The JVM owns SIGINT and SIGTERM, so this is how the client learns of them. */
+  private final class ShutdownHook extends Thread {
+    ShutdownHook() {
+      super("rdistcp-shutdown");
+    }
+
+    @Override
+    public void run() {
+      interruptEveryRun();
+      try {
+        outsideNativeCode.tryAcquire(SHUTDOWN_WAIT_SECONDS, TimeUnit.SECONDS);
+      } catch (InterruptedException e) {
+        interrupt();
+      }
+    }
+  }
+
+  private static native void interruptEveryRun();
+
+  /** Calls the methods below, on this thread. */
+  private native int runNatively(byte[] args, byte[] settings, byte[] user, byte[] credentials);
+
+  private void info(byte[] logger, byte[] message) {
+    LoggerFactory.getLogger(Utf8.decode(logger)).info(Utf8.decode(message));
+  }
+
+  private void warn(byte[] logger, byte[] message) {
+    LoggerFactory.getLogger(Utf8.decode(logger)).warn(Utf8.decode(message));
+  }
+
+  private void error(byte[] logger, byte[] message) {
+    LoggerFactory.getLogger(Utf8.decode(logger)).error(Utf8.decode(message));
+  }
+
+  private void print(byte[] text) {
+    System.out.write(text, 0, text.length);
+    System.out.flush();
+  }
+
+  private byte[] executable() throws IOException {
+    return NativeFiles.executable();
+  }
+
+  private boolean knowsScheme(byte[] scheme) {
+    return apache.knowsScheme(Utf8.decode(scheme));
+  }
+
+  private int runApacheDistCp(byte[] args) {
+    outsideNativeCode.release();
+    try {
+      return apache.run(Utf8.decodeList(args));
+    } finally {
+      outsideNativeCode.acquireUninterruptibly();
+    }
+  }
+
+  private void buildListing(byte[] args, byte[] output) {
+    outsideNativeCode.release();
+    try {
+      apache.buildListing(Utf8.decodeList(args), new File(Utf8.decode(output)));
+    } finally {
+      outsideNativeCode.acquireUninterruptibly();
+    }
+  }
+
+  /** Words what one of the methods above has thrown. */
+  private byte[] describe(Throwable error) {
+    LoggerFactory.getLogger(NativeClient.class).debug("A call from the native client failed", error);
+    return Utf8.encode(Failure.of(error).getMessage());
+  }
+}

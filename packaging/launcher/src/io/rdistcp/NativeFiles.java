@@ -1,0 +1,97 @@
+package io.rdistcp;
+
+import java.io.DataInputStream;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URL;
+import java.net.URLConnection;
+import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+
+/** The library and the executable that the jar carries for this platform. */
+final class NativeFiles {
+  private static final String LIBRARY = "librdistcp_jni.so";
+  private static final String EXECUTABLE = "rdistcp";
+
+  private static boolean loaded;
+
+  private NativeFiles() {}
+
+  /** Tries one place after another, since hardened hosts mount some of them noexec. */
+  static synchronized void loadLibrary(String configuredDirectory) throws IOException {
+    if (loaded) {
+      return;
+    }
+    byte[] library = read(LIBRARY);
+    List<String> failures = new ArrayList<>();
+    for (String directory : candidates(configuredDirectory)) {
+      try {
+        loadThrough(Paths.get(directory).toAbsolutePath(), library);
+        loaded = true;
+        return;
+      } catch (IOException | InvalidPathException | UnsatisfiedLinkError e) {
+        failures.add(directory + " (" + Failure.of(e).getMessage() + ")");
+      }
+    }
+    throw new Failure("Cannot load the native library from " + String.join(", ", failures) + ". Set "
+        + Settings.NATIVE_DIRECTORY_KEY + " to a writable directory on a mount without noexec");
+  }
+
+  static byte[] executable() throws IOException {
+    return read(EXECUTABLE);
+  }
+
+  private static List<String> candidates(String configuredDirectory) {
+    List<String> directories = new ArrayList<>();
+    if (!configuredDirectory.isEmpty()) {
+      directories.add(configuredDirectory);
+    }
+    directories.add(System.getProperty("java.io.tmpdir"));
+    String cache = System.getenv("XDG_CACHE_HOME");
+    directories.add(cache == null || cache.isEmpty() ? System.getProperty("user.home") + "/.cache" : cache);
+    directories.add(System.getProperty("user.dir"));
+    return directories;
+  }
+
+  /** A loaded library needs its file no more, so not even a killed JVM leaves one behind. */
+  private static void loadThrough(Path parent, byte[] library) throws IOException {
+    // Files.createTempDirectory would spend time on seeding SecureRandom. A name that is taken only fails this try.
+    Path directory = parent.resolve("rdistcp-" + Long.toHexString(System.nanoTime()));
+    Files.createDirectory(directory, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+    File file = directory.resolve(LIBRARY).toFile();
+    try {
+      Files.write(file.toPath(), library);
+      System.load(file.getPath());
+    } finally {
+      // NFS refuses while the library is mapped, which is no reason to fail.
+      file.delete();
+      directory.toFile().delete();
+    }
+  }
+
+  private static byte[] read(String name) throws IOException {
+    URL resource = NativeFiles.class.getResource("/native/" + platform() + "/" + name);
+    if (resource == null) {
+      throw new Failure("This jar has no " + name + " for " + platform());
+    }
+    URLConnection connection = resource.openConnection();
+    try (InputStream input = connection.getInputStream()) {
+      byte[] content = new byte[connection.getContentLength()];
+      new DataInputStream(input).readFully(content);
+      return content;
+    }
+  }
+
+  private static String platform() {
+    String architecture = System.getProperty("os.arch");
+    String system = System.getProperty("os.name").toLowerCase(Locale.ROOT);
+    return system + "-" + (architecture.equals("amd64") ? "x86_64" : architecture);
+  }
+}

@@ -1,0 +1,125 @@
+package io.rdistcp;
+
+import java.io.IOException;
+import java.net.URL;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.util.GenericOptionsParser;
+
+/**
+ * Collects what the site and the user have set.
+ *
+ * <p>Hadoop's default files are not parsed, and the classes that know the old names of MapReduce and HDFS keys are not
+ * loaded: both cost start-up time. Settings come out in rising precedence instead, so that whoever translates the
+ * names lets the later one win.
+ */
+final class Settings {
+  static final String NATIVE_DIRECTORY_KEY = "rdistcp.native.dir";
+
+  /** In rising precedence. */
+  private static final List<String> SITE_FILES = Arrays.asList(
+      "core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml", "distcp-site.xml", "rdistcp-site.xml");
+
+  private final Configuration conf = new Configuration(false);
+  /** The sources of {@link #conf} that are files, in rising precedence. */
+  private final List<String> files = new ArrayList<>(SITE_FILES);
+  /** The keys that -D has set, the latest last. */
+  private final Set<String> definedKeys = new LinkedHashSet<>();
+
+  /** {@code callers} is the configuration of a program that runs us as a Tool, or null. */
+  Settings(Configuration callers) {
+    for (String name : SITE_FILES) {
+      conf.addResource(name);
+    }
+    ConfFiles.load(conf);
+    if (callers != null) {
+      inherit(callers);
+    }
+  }
+
+  /** The library that parses generic options is not loaded yet, so this key is looked for by its spelling. */
+  String nativeDirectory(List<String> args) {
+    String directory = conf.getTrimmed(NATIVE_DIRECTORY_KEY, "");
+    for (String arg : args) {
+      if (arg.startsWith(NATIVE_DIRECTORY_KEY + "=") || arg.startsWith("-D" + NATIVE_DIRECTORY_KEY + "=")) {
+        directory = arg.substring(arg.indexOf('=') + 1).trim();
+      }
+    }
+    return directory;
+  }
+
+  void apply(Arguments arguments) throws IOException {
+    for (String name : arguments.confFiles()) {
+      URL file = ConfFiles.open(name);
+      ConfFiles.add(conf, file);
+      files.add(file.toString());
+    }
+    define(arguments.definitions());
+    if (!arguments.otherOptions().isEmpty()) {
+      try {
+        new GenericOptionsParser(conf, arguments.otherOptions().toArray(new String[0]));
+      } catch (IOException | RuntimeException e) {
+        throw Failure.during("Cannot apply the generic options", e);
+      }
+      // -D beats -fs and -jt, but was needed first to reach a remote -libjars.
+      define(arguments.definitions());
+    }
+  }
+
+  ResolvedSettings resolve() {
+    Map<Integer, Map<String, String>> byRank = new TreeMap<>();
+    for (Map.Entry<String, String> setting : conf) {
+      int rank = rank(setting.getKey());
+      byRank.putIfAbsent(rank, new TreeMap<>());
+      byRank.get(rank).put(setting.getKey(), setting.getValue());
+    }
+    Map<String, String> unexpanded = new LinkedHashMap<>();
+    for (Map<String, String> settings : byRank.values()) {
+      unexpanded.putAll(settings);
+    }
+    for (String key : definedKeys) {
+      String value = unexpanded.remove(key);
+      if (value != null) {
+        unexpanded.put(key, value);
+      }
+    }
+    return new ResolvedSettings(unexpanded, conf);
+  }
+
+  private void inherit(Configuration callers) {
+    conf.setClassLoader(callers.getClassLoader());
+    for (Map.Entry<String, String> setting : callers) {
+      String source = source(callers, setting.getKey());
+      if (!source.matches("[a-z-]+-default\\.xml") && !SITE_FILES.contains(source)) {
+        conf.set(setting.getKey(), setting.getValue());
+      }
+    }
+  }
+
+  private void define(List<String> definitions) {
+    for (String definition : definitions) {
+      String[] parts = definition.split("=", 2);
+      String key = parts[0].trim();
+      conf.set(key, parts[1]);
+      definedKeys.remove(key);
+      definedKeys.add(key);
+    }
+  }
+
+  private int rank(String key) {
+    int index = files.lastIndexOf(source(conf, key));
+    return index < 0 ? files.size() : index;
+  }
+
+  private static String source(Configuration conf, String key) {
+    String[] sources = conf.getPropertySources(key);
+    return sources == null || sources.length == 0 ? "" : sources[sources.length - 1];
+  }
+}
