@@ -11,8 +11,6 @@ final class Arguments {
   private List<String> rest;
   private Failure failure;
 
-  private Arguments() {}
-
   static Arguments split(List<String> args) {
     Arguments arguments = new Arguments();
     arguments.splitNatively(Utf8.encodeList(args));
@@ -20,6 +18,17 @@ final class Arguments {
       throw arguments.failure;
     }
     return arguments;
+  }
+
+  void addOption(String name, String value) {
+    if (name.equals("conf")) {
+      confFiles.add(value);
+    } else if (name.equals("D")) {
+      definitions.add(value);
+    } else {
+      otherOptions.add("-" + name);
+      otherOptions.add(value);
+    }
   }
 
   List<String> confFiles() {
@@ -44,17 +53,7 @@ final class Arguments {
   private native void splitNatively(byte[] args);
 
   private void addOption(byte[] name, byte[] value) {
-    switch (Utf8.decode(name)) {
-      case "conf":
-        confFiles.add(Utf8.decode(value));
-        break;
-      case "D":
-        definitions.add(Utf8.decode(value));
-        break;
-      default:
-        otherOptions.add("-" + Utf8.decode(name));
-        otherOptions.add(Utf8.decode(value));
-    }
+    addOption(Utf8.decode(name), Utf8.decode(value));
   }
 
   private void setRest(byte[] args) {

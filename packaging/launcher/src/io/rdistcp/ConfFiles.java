@@ -1,7 +1,6 @@
 package io.rdistcp;
 
 import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.FileInputStream;
 import java.io.IOException;
@@ -25,12 +24,14 @@ final class ConfFiles {
     byte[] content;
     try {
       file = new File(new Path(name).toUri().getPath()).getAbsoluteFile();
-      content = declarationFirst(read(file));
+      try (InputStream input = new FileInputStream(file)) {
+        content = declarationFirst(Streams.readAll(input, MAX_BYTES));
+      }
     } catch (IOException | IllegalArgumentException e) {
       String problem = "Invalid arguments: cannot read '" + name + "' of -conf: " + e.getMessage();
       throw new Failure(Failure.INVALID_ARGUMENT, problem, e);
     }
-    return new URL(null, file.toURI().toString(), new FixedContent(content));
+    return new URL(null, file.toURI().toString(), new FixedContent(file, content));
   }
 
   static void add(Configuration conf, URL file) {
@@ -56,20 +57,6 @@ final class ConfFiles {
     }
   }
 
-  private static byte[] read(File file) throws IOException {
-    ByteArrayOutputStream content = new ByteArrayOutputStream();
-    try (InputStream input = new FileInputStream(file)) {
-      byte[] buffer = new byte[8192];
-      for (int count; (count = input.read(buffer)) >= 0; ) {
-        content.write(buffer, 0, count);
-        if (content.size() > MAX_BYTES) {
-          throw new IOException("it is larger than " + (MAX_BYTES >> 20) + " MiB");
-        }
-      }
-    }
-    return content.toByteArray();
-  }
-
   /** XML allows no blank lines before its declaration. Moving them behind it keeps the line numbers. */
   private static byte[] declarationFirst(byte[] xml) {
     String oneCharPerByte = new String(xml, StandardCharsets.ISO_8859_1);
@@ -79,10 +66,18 @@ final class ConfFiles {
   }
 
   private static final class FixedContent extends URLStreamHandler {
+    private final File file;
     private final byte[] content;
 
-    FixedContent(byte[] content) {
+    FixedContent(File file, byte[] content) {
+      this.file = file;
       this.content = content;
+    }
+
+    /** Hadoop 2.10 finds relative includes only beside a name that is a plain path. */
+    @Override
+    protected String toExternalForm(URL url) {
+      return file.getPath();
     }
 
     @Override

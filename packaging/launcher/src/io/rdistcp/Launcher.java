@@ -11,6 +11,8 @@ import org.slf4j.LoggerFactory;
 
 /** What {@code hadoop jar} starts: resolves configuration and identity, then hands over to the native client. */
 public final class Launcher extends Configured implements Tool {
+  private boolean ownsJvm;
+
   public Launcher() {}
 
   /** What {@code conf} holds beyond Hadoop's default and site files counts as the user's settings. */
@@ -20,7 +22,9 @@ public final class Launcher extends Configured implements Tool {
 
   /** Does without ToolRunner, which would parse Hadoop's default files and stop at our own flags. */
   public static void main(String[] args) {
-    System.exit(new Launcher().run(args));
+    Launcher launcher = new Launcher();
+    launcher.ownsJvm = true;
+    System.exit(launcher.run(args));
   }
 
   @Override
@@ -41,6 +45,10 @@ public final class Launcher extends Configured implements Tool {
 
   private int launch(List<String> args) throws IOException {
     Settings settings = new Settings(getConf());
+    if (ownsJvm) {
+      // Otherwise logging in parses Hadoop's default files again. As in Hadoop, generic options do not affect it.
+      UserGroupInformation.setConfiguration(settings.snapshot());
+    }
     NativeFiles.loadLibrary(settings.nativeDirectory(args));
     Arguments arguments = Arguments.split(args);
     settings.apply(arguments);

@@ -1,19 +1,19 @@
 package io.rdistcp;
 
-import java.io.DataInputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URL;
-import java.net.URLConnection;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 
 /** The library and the executable that the jar carries for this platform. */
 final class NativeFiles {
@@ -29,7 +29,7 @@ final class NativeFiles {
     if (loaded) {
       return;
     }
-    byte[] library = read(LIBRARY);
+    URL library = find(LIBRARY);
     List<String> failures = new ArrayList<>();
     for (String directory : candidates(configuredDirectory)) {
       try {
@@ -45,7 +45,9 @@ final class NativeFiles {
   }
 
   static byte[] executable() throws IOException {
-    return read(EXECUTABLE);
+    try (InputStream content = find(EXECUTABLE).openStream()) {
+      return Streams.readAll(content, Integer.MAX_VALUE);
+    }
   }
 
   private static List<String> candidates(String configuredDirectory) {
@@ -61,13 +63,14 @@ final class NativeFiles {
   }
 
   /** A loaded library needs its file no more, so not even a killed JVM leaves one behind. */
-  private static void loadThrough(Path parent, byte[] library) throws IOException {
+  private static void loadThrough(Path parent, URL library) throws IOException {
     // Files.createTempDirectory would spend time on seeding SecureRandom. A name that is taken only fails this try.
     Path directory = parent.resolve("rdistcp-" + Long.toHexString(System.nanoTime()));
-    Files.createDirectory(directory, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+    Set<PosixFilePermission> ownerOnly = PosixFilePermissions.fromString("rwx------");
+    Files.createDirectory(directory, PosixFilePermissions.asFileAttribute(ownerOnly));
     File file = directory.resolve(LIBRARY).toFile();
-    try {
-      Files.write(file.toPath(), library);
+    try (InputStream content = library.openStream()) {
+      Files.copy(content, file.toPath());
       System.load(file.getPath());
     } finally {
       // NFS refuses while the library is mapped, which is no reason to fail.
@@ -76,17 +79,12 @@ final class NativeFiles {
     }
   }
 
-  private static byte[] read(String name) throws IOException {
+  private static URL find(String name) {
     URL resource = NativeFiles.class.getResource("/native/" + platform() + "/" + name);
     if (resource == null) {
       throw new Failure("This jar has no " + name + " for " + platform());
     }
-    URLConnection connection = resource.openConnection();
-    try (InputStream input = connection.getInputStream()) {
-      byte[] content = new byte[connection.getContentLength()];
-      new DataInputStream(input).readFully(content);
-      return content;
-    }
+    return resource;
   }
 
   private static String platform() {

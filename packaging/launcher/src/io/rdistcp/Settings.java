@@ -44,6 +44,10 @@ final class Settings {
     }
   }
 
+  Configuration snapshot() {
+    return new Configuration(conf);
+  }
+
   /** The library that parses generic options is not loaded yet, so this key is looked for by its spelling. */
   String nativeDirectory(List<String> args) {
     String directory = conf.getTrimmed(NATIVE_DIRECTORY_KEY, "");
