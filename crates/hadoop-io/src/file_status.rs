@@ -8,7 +8,7 @@ use crate::writable::{read_array, read_bytes, read_i32, read_i64, read_text, utf
 /// Stands in for the length or count of something that is absent.
 const ABSENT: i32 = -1;
 
-/// The value of a listing record, as Hadoop 2.9 and later lay it out.
+/// The value of a listing record, which Hadoop 2.10 and 3.x lay out alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CopyListingFileStatus {
     /// The source's full URI, unescaped.

@@ -4,7 +4,6 @@
 pub(super) enum Takes {
     Nothing,
     Value,
-    OptionalValue,
     TwoValues,
 }
 
@@ -47,7 +46,7 @@ pub(super) const FLAGS: &[Flag] = &[
     distcp("append", Takes::Nothing),
     distcp("delete", Takes::Nothing),
     distcp("skipcrccheck", Takes::Nothing),
-    distcp("p", Takes::OptionalValue),
+    distcp("p", Takes::Value),
     distcp("updateRoot", Takes::Nothing),
     distcp("i", Takes::Nothing),
     distcp("f", Takes::Value),

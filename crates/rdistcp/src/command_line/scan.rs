@@ -24,9 +24,9 @@ impl<'a> Line<'a> {
         self.flags.iter().find(|(flag, _)| flag.name == name).map(|(_, values)| values.as_slice())
     }
 
-    /// Trimmed. A flag that was given without its optional value has an empty one.
+    /// The first value, trimmed.
     pub fn value(&self, name: &str) -> Option<&'a str> {
-        self.values(name).map(|values| values.first().map_or("", |value| value.trim()))
+        Some(self.values(name)?.first()?.trim())
     }
 
     pub fn settings(&self) -> Vec<(String, String)> {
@@ -85,21 +85,20 @@ fn take_values<'a>(
     if token == "-p" {
         return Ok((vec![USUAL_ATTRIBUTES], rest));
     }
-    let (allowed, complaint) = match named.flag.takes {
-        Takes::Nothing => (0..=0, "takes no value"),
-        Takes::Value => (1..=1, "needs a value"),
-        Takes::OptionalValue => (0..=1, "takes one value at most"),
-        Takes::TwoValues => (2..=2, "needs two snapshot names"),
+    let (wanted, complaint) = match named.flag.takes {
+        Takes::Nothing => (0, "takes no value"),
+        Takes::Value => (1, "needs a value"),
+        Takes::TwoValues => (2, "needs two snapshot names"),
     };
     let mut values = Vec::from_iter(named.attached.map(unquote));
-    while values.len() < *allowed.end()
+    while values.len() < wanted
         && let [value, following @ ..] = rest
         && recognize(value).is_none()
     {
         values.push(unquote(value));
         rest = following;
     }
-    if !allowed.contains(&values.len()) {
+    if values.len() != wanted {
         return Err(UsageError::new(format!("{} {complaint}", named.flag.spelling())));
     }
     Ok((values, rest))
