@@ -9,12 +9,15 @@ mod packet;
 mod pipeline;
 mod reader;
 mod settings;
+mod shards;
 mod status;
 mod writer;
 
 pub use cluster::Hdfs;
+pub use error::refuse_encrypted;
 pub use reader::FileReader;
 pub use settings::{Settings, namenode_addresses};
+pub use shards::Striping;
 pub use writer::{Created, FileWriter};
 
 /// The messages, as they are on the wire.

@@ -21,6 +21,7 @@ pub struct FileReader {
     blocks: VecDeque<LocatedBlock>,
     replicas: Replicas,
     stream: Option<Stream>,
+    chunking: Option<Chunking>,
 }
 
 /// What has been tried for the current block.
@@ -41,11 +42,15 @@ struct Stream {
 impl FileReader {
     /// `located` must cover `range`.
     pub fn new(hdfs: Arc<Hdfs>, path: &str, located: LocatedBlocks, range: Range<u64>) -> Result<Self> {
-        if located.encryption.is_some() && !path.starts_with("/.reserved/raw/") {
-            return Err(error::encrypted());
-        }
+        error::refuse_encrypted(path, located.encryption.is_some())?;
         let blocks = located.blocks.into();
-        Ok(FileReader { hdfs, path: path.into(), left: range, blocks, replicas: Replicas::default(), stream: None })
+        let replicas = Replicas::default();
+        Ok(FileReader { hdfs, path: path.into(), left: range, blocks, replicas, stream: None, chunking: None })
+    }
+
+    /// How the block that was read last is stored.
+    pub fn chunking(&self) -> Option<Chunking> {
+        self.chunking
     }
 
     /// The part of the current block that is still wanted, as offsets in that block.
@@ -74,20 +79,12 @@ impl FileReader {
         }
     }
 
-    async fn connect(&self, node: Node, wanted: &Range<u64>) -> Result<Stream> {
-        let header = ClientAccess { access: self.blocks[0].access(), client: self.hdfs.holder() };
-        let request = ReadBlock { header, offset: wanted.start, len: wanted.end - wanted.start };
-        let (connection, reply) = self.hdfs.datanodes.start(&node, Operation::ReadBlock, &request).await?;
-        reply.check()?;
-        let chunks = reply.read_info.ok_or_else(|| Error::other("its answer names no checksum type"))?.chunks;
-        Ok(Stream { node, connection, chunking: chunking(chunks.crc(), chunks.bytes_per_crc) })
-    }
-
     async fn read_from(&mut self, node: Node, wanted: &Range<u64>) -> Result<Packet> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
-            None => self.connect(node, wanted).await?,
+            None => Stream::open(&self.hdfs, &self.blocks[0], node, wanted).await?,
         };
+        self.chunking = stream.chunking;
         let packet = stream.next(wanted).await?;
         if (packet.data.len() as u64) < wanted.end - wanted.start {
             self.stream = Some(stream);
@@ -137,7 +134,27 @@ impl Reader for FileReader {
     }
 }
 
+impl Hdfs {
+    /// Succeeds if `node` holds the block's last byte, and that byte's chunk is sound.
+    pub(crate) async fn read_last_byte(&self, block: &LocatedBlock, node: &Node) -> Result<()> {
+        let wanted = block.block.len - 1..block.block.len;
+        let mut stream = Stream::open(self, block, node.clone(), &wanted).await?;
+        stream.next(&wanted).await?;
+        self.datanodes.keep(stream.finish().await?);
+        Ok(())
+    }
+}
+
 impl Stream {
+    async fn open(hdfs: &Hdfs, block: &LocatedBlock, node: Node, wanted: &Range<u64>) -> Result<Stream> {
+        let header = ClientAccess { access: block.access(), client: hdfs.holder() };
+        let request = ReadBlock { header, offset: wanted.start, len: wanted.end - wanted.start };
+        let (connection, reply) = hdfs.datanodes.start(&node, Operation::ReadBlock, &request).await?;
+        reply.check()?;
+        let chunks = reply.read_info.ok_or_else(|| Error::other("its answer names no checksum type"))?.chunks;
+        Ok(Stream { node, connection, chunking: chunking(chunks.crc(), chunks.bytes_per_crc) })
+    }
+
     /// The next packet, cut to `wanted`: a DataNode sends whole chunks.
     async fn next(&mut self, wanted: &Range<u64>) -> Result<Packet> {
         let (header, packet) = packet::receive(&mut self.connection, self.chunking).await?;

@@ -78,9 +78,9 @@ impl Hdfs {
         };
         let created = self.call::<proto::StatusReply>("create", request).await?.status;
         let created = created.ok_or_else(|| Error::other("the NameNode did not describe the new file"))?;
-        if created.encryption.is_some() && !path.starts_with("/.reserved/raw/") {
+        if let Err(refusal) = error::refuse_encrypted(path, created.encryption.is_some()) {
             self.delete(path).await?;
-            return Err(error::encrypted());
+            return Err(refusal);
         }
         Ok(match Status::from(created) {
             status if status.erasure_policy.is_some() => Created::Striped(status),
@@ -88,7 +88,13 @@ impl Hdfs {
         })
     }
 
-    /// The file must be replicated and not encrypted.
+    /// Gives up our lease on a file that we created and wrote nothing to.
+    pub async fn close_empty(self: &Arc<Self>, path: &str, status: Status) -> Result<()> {
+        let layout = Layout::single_block(self.settings.chunking);
+        Box::new(FileWriter::new(self, path, status, layout)).close().await.map(drop)
+    }
+
+    /// Refuses a file that is erasure coded or encrypted.
     pub async fn append(self: &Arc<Self>, path: &str) -> Result<FileWriter> {
         let (last_block, chunking) = self.tail(path).await?;
         let request = proto::HeldPathRequest { path: path.into(), holder: self.holder() };
@@ -105,8 +111,12 @@ impl Hdfs {
 
     /// A file's last block, and the chunking that an append has to continue.
     async fn tail(&self, path: &str) -> Result<(Option<Block>, store::Chunking)> {
-        let len = self.stat(path).await?.ok_or_else(Error::not_found)?.len;
-        let Some(last) = self.locate(path, len.saturating_sub(1), 1).await?.blocks.pop() else {
+        let status = self.stat(path).await?.ok_or_else(Error::not_found)?;
+        if status.erasure_policy.is_some() {
+            return Err(Error::refused("it is erasure coded, and cannot be appended to"));
+        }
+        error::refuse_encrypted(path, status.is_encrypted)?;
+        let Some(last) = self.locate(path, status.len.saturating_sub(1), 1).await?.blocks.pop() else {
             return Ok((None, self.settings.chunking));
         };
         Ok((Some(last.block.clone()), self.block_chunking(&last).await?))

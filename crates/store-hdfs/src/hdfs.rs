@@ -7,27 +7,35 @@ use hadoop_conf::Configuration;
 use hadoop_rpc::Identity;
 use hdfs_client::{Created, FileReader, Hdfs};
 use store::{
-    AclEntry, Capabilities, Checksum, Chunking, Error, ErrorKind, Flavor, Hasher, Layout, NewFile, Page, Reader,
-    Result, Status, Store, Writer, Xattr, probe_children,
+    AclEntry, Capabilities, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Result, Status, Store,
+    Writer, Xattr, checksums_of, list_children,
 };
 
-use crate::children::find_by_listing;
+use crate::striped::Striped;
 
 /// Up to here, reading a file on a reused connection is cheaper than a checksum request, which needs a new one.
 const CHECKSUM_BY_READING_BYTES: u64 = 32 << 10;
 
 pub struct HdfsStore {
     hdfs: Arc<Hdfs>,
+    striped: Arc<Striped>,
 }
 
 impl HdfsStore {
     pub fn new(authority: &str, conf: &Configuration, identity: Identity, caller_context: &str) -> Result<Self> {
-        Ok(HdfsStore { hdfs: Hdfs::new(authority, conf, identity, caller_context)? })
+        let user = identity.user.clone();
+        let hdfs = Hdfs::new(authority, conf, identity, caller_context)?;
+        Ok(HdfsStore { striped: Arc::new(Striped::new(hdfs.clone(), authority, conf, user)?), hdfs })
     }
 }
 
-fn erasure_coded() -> Error {
-    Error::refused("it is erasure coded, which this release does not support")
+async fn composite_of_small_file(mut reader: FileReader) -> Result<Checksum> {
+    let mut content = Vec::new();
+    while let Some(packet) = reader.next().await? {
+        content.extend_from_slice(&packet.data);
+    }
+    let kind = reader.chunking().unwrap_or_default().kind;
+    Ok(Checksum::Composite { kind, crc: kind.of(&content) })
 }
 
 #[async_trait]
@@ -53,13 +61,7 @@ impl Store for HdfsStore {
     }
 
     async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
-        let mut found = vec![None; names.len()];
-        let left = find_by_listing(&self.hdfs, directory, names, &mut found).await?;
-        let left_names: Vec<&str> = left.iter().map(|&index| names[index]).collect();
-        for (index, status) in left.into_iter().zip(probe_children(self, directory, &left_names).await?) {
-            found[index] = status;
-        }
-        Ok(found)
+        list_children(self, directory, names).await
     }
 
     async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
@@ -86,16 +88,17 @@ impl Store for HdfsStore {
         if located.file_len != status.len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
         }
-        if located.erasure_policy.is_some() {
-            return Err(erasure_coded());
+        if let Some(policy) = &located.erasure_policy {
+            return self.striped.open(path, policy, &located, range);
         }
         Ok(Box::new(FileReader::new(self.hdfs.clone(), path, located, range)?))
     }
 
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
+        let file = &self.striped.fit(path, file).await?;
         match self.hdfs.create(path, file).await? {
             Created::Replicated(writer) => Ok(writer),
-            Created::Striped(_) => Err(erasure_coded()),
+            Created::Striped(status) => self.striped.take_over(path, file, status).await,
         }
     }
 
@@ -125,17 +128,20 @@ impl Store for HdfsStore {
         if located.file_len < len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
         }
-        let is_plain = located.erasure_policy.is_none() && located.encryption.is_none();
-        if len > CHECKSUM_BY_READING_BYTES || preferred != Flavor::Composite || !is_plain {
+        if let Some(policy) = &located.erasure_policy {
+            // The MD5 flavor of a striped file looks comparable with a replicated file's, and is not.
+            return match self.hdfs.checksum(located.clone(), len, Flavor::Composite).await? {
+                Some(Checksum::BlockMd5 { chunking, .. }) => {
+                    let reader = self.striped.open(path, policy, &located, 0..len)?;
+                    Ok(Some(checksums_of(reader, Layout::single_block(chunking)).await?[0]))
+                }
+                composite => Ok(composite),
+            };
+        }
+        if len > CHECKSUM_BY_READING_BYTES || preferred != Flavor::Composite || located.encryption.is_some() {
             return self.hdfs.checksum(located, len, preferred).await;
         }
-        let mut reader = FileReader::new(self.hdfs.clone(), path, located, 0..len)?;
-        let mut hasher = Hasher::new(Layout::single_block(Chunking::default()));
-        while let Some(packet) = reader.next().await? {
-            hasher.update(&packet.data);
-        }
-        let [composite, _] = hasher.finish();
-        Ok(Some(composite))
+        composite_of_small_file(FileReader::new(self.hdfs.clone(), path, located, 0..len)?).await.map(Some)
     }
 
     async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {

@@ -1,6 +1,8 @@
-//! HDFS as a [`store::Store`].
+//! HDFS and viewfs, each as a [`store::Store`].
 
-mod children;
 mod hdfs;
+mod striped;
+mod view;
 
 pub use hdfs::HdfsStore;
+pub use view::ViewStore;

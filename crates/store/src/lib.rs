@@ -2,7 +2,9 @@
 
 mod attributes;
 mod checksum;
+mod children;
 mod error;
+mod exception;
 mod local;
 mod store;
 mod stream;
@@ -11,9 +13,10 @@ mod uri;
 
 pub use attributes::{AclEntry, AclKind, Status, Xattr};
 pub use checksum::{Checksum, Chunking, CrcKind, Flavor, Hasher, Layout};
+pub use children::list_children;
 pub use error::{Error, ErrorKind, Result};
 pub use local::LocalStore;
 pub use store::{Capabilities, NewFile, Page, Redundancy, Store, Stores, probe_children};
-pub use stream::{ChunkCrcs, Evidence, Flow, Packet, Reader, Writer, read_all, write_all};
+pub use stream::{ChunkCrcs, Evidence, Flow, Packet, Reader, Writer, checksums_of, read_all, write_all};
 pub use umask::Umask;
 pub use uri::{Uri, join_path};

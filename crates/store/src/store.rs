@@ -73,13 +73,13 @@ pub trait Store: Send + Sync {
     /// Entries come in an order that only the store knows.
     async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page>;
 
-    /// Succeeds if the directory exists. A missing parent is `NotFound`.
+    /// Succeeds if the directory exists. A missing parent is `NotFound`, or is made where the store cannot help it.
     async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()>;
 
     /// Reads part of the file that `status` describes. Fails with `Changed` or `Open` rather than read another.
     async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>>;
 
-    /// A missing parent is `NotFound`.
+    /// A missing parent is `NotFound`, or is made where the store cannot help it.
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>>;
 
     /// One step. Without `overwrite`, an existing destination is `AlreadyExists`.
@@ -163,7 +163,7 @@ pub async fn probe_children<S: Store + ?Sized>(
     stream::iter(paths).map(|path| async move { store.stat(&path).await }).buffered(16).try_collect().await
 }
 
-impl dyn Store {
+impl dyn Store + '_ {
     /// Makes a directory and its missing ancestors, all with the same mode.
     pub async fn make_directories(&self, uri: &Uri, mode: Option<u16>) -> Result<()> {
         match self.make_directory(&uri.path, mode).await {

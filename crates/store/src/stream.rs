@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::{Chunking, Error, Layout, NewFile, Result, Status, Store};
+use crate::{Checksum, Chunking, Error, Hasher, Layout, NewFile, Result, Status, Store};
 
 #[derive(Clone, Debug)]
 pub struct Packet {
@@ -86,6 +86,15 @@ pub async fn read_all(store: &dyn Store, path: &str, limit: u64) -> Result<Vec<u
         content.extend_from_slice(&packet.data);
     }
     Ok(content)
+}
+
+/// The composite CRC, then the MD5 flavor, of all that `reader` gives.
+pub async fn checksums_of(mut reader: Box<dyn Reader>, layout: Layout) -> Result<[Checksum; 2]> {
+    let mut hasher = Hasher::new(layout);
+    while let Some(packet) = reader.next().await? {
+        hasher.update(&packet.data);
+    }
+    Ok(hasher.finish())
 }
 
 /// Writes a whole file from memory.

@@ -1,0 +1,124 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hdfs_client::Striping;
+use hdfs_native::file::FileWriter;
+use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
+use tokio::sync::Mutex;
+
+use super::memory::Share;
+use super::native::Session;
+use super::{QUEUE_BYTES, Striped};
+
+/// For a shard's connection and tasks.
+const BYTES_PER_SHARD: u64 = 32 << 10;
+
+pub struct StripedWriter {
+    striped: Arc<Striped>,
+    /// Gone after the flush, and after any failure.
+    open: Option<OpenFile>,
+    is_flushed: bool,
+    path: String,
+    status: Status,
+    striping: Striping,
+    written: u64,
+}
+
+/// Closes the file if it is dropped unclosed, since its pipelines would otherwise stay open for good.
+struct OpenFile {
+    file: Arc<Mutex<FileWriter>>,
+    session: Arc<Session>,
+    memory: Share,
+    is_closed: bool,
+}
+
+impl StripedWriter {
+    pub fn new(
+        striped: Arc<Striped>,
+        session: Arc<Session>,
+        file: FileWriter,
+        path: &str,
+        status: Status,
+        striping: Striping,
+    ) -> Self {
+        let memory = striped.writing.share();
+        let open = Some(OpenFile { file: Mutex::new(file).into(), session, memory, is_closed: false });
+        StripedWriter { striped, open, is_flushed: false, path: path.into(), status, striping, written: 0 }
+    }
+
+    /// The data is buffered and copied once, and each parity shard is at most as long.
+    fn memory_needed(&self) -> u64 {
+        let shards = self.striping.shards();
+        shards * BYTES_PER_SHARD + (self.written * (2 + self.striping.parity_shards)).min(shards * QUEUE_BYTES)
+    }
+
+    fn take_open(&mut self) -> Result<OpenFile> {
+        self.open.take().ok_or_else(|| Error::other("the erasure-coded stream has ended"))
+    }
+}
+
+#[async_trait]
+impl Writer for StripedWriter {
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// `hdfs-native` always writes CRC32C. Only the composite CRC of a striped file follows from its layout.
+    fn layout(&self) -> Layout {
+        Layout { chunking: Chunking::default(), block_size: self.status.block_size }
+    }
+
+    async fn write(&mut self, mut packet: Packet) -> Result<Flow> {
+        let mut open = self.take_open()?;
+        // Cell by cell, so that the deadline measures progress.
+        while !packet.data.is_empty() {
+            let cell = packet.data.split_to(packet.data.len().min(self.striping.cell_size as usize));
+            self.written += cell.len() as u64;
+            open.memory.grow_to(self.memory_needed()).await;
+            let file = open.file.clone();
+            open.session.run(async move { file.lock().await.write_bytes(cell).await }).await?;
+        }
+        self.open = Some(open);
+        Ok(Flow::Onward)
+    }
+
+    /// `hdfs-native` cannot flush a striped file without closing it.
+    async fn flush(&mut self) -> Result<Flow> {
+        if !self.is_flushed {
+            let mut open = self.take_open()?;
+            open.session.run(open.close()).await?;
+            open.is_closed = true;
+            self.is_flushed = true;
+        }
+        Ok(Flow::Onward)
+    }
+
+    /// `hdfs-native` drops failed shards in silence, for as long as the data can still be read.
+    async fn close(mut self: Box<Self>) -> Result<Evidence> {
+        self.flush().await.map(drop)?;
+        let hdfs = &self.striped.hdfs;
+        if self.written > 0
+            && let Err(error) = hdfs.check_shards(&self.path, &self.striping, self.written).await
+        {
+            // It would read as a good file, and be taken for one by a later run.
+            hdfs.delete(&self.path).await.ok();
+            return Err(error);
+        }
+        Ok(Evidence::Unchecked)
+    }
+}
+
+impl OpenFile {
+    fn close(&self) -> impl Future<Output = hdfs_native::Result<()>> + use<> {
+        let file = self.file.clone();
+        async move { file.lock().await.close().await }
+    }
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        if !self.is_closed {
+            self.session.tidy_up(self.close());
+        }
+    }
+}

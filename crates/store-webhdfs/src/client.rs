@@ -1,0 +1,218 @@
+//! HTTP exchanges with the NameNode, with failover, and with the DataNodes that it redirects to.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use hadoop_conf::Configuration;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::{Method, RequestBuilder, Response, Url, redirect};
+use serde::de::DeserializeOwned;
+use store::{Error, ErrorKind, Result, Uri};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::endpoint::Endpoint;
+use crate::failure::Failure;
+use crate::request::Request;
+use crate::tls;
+
+/// A server that has never answered is more likely a wrong address than an outage.
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Below the 10 s after which Hadoop's server drops an idle connection.
+const IDLE_LIMIT: Duration = Duration::from_secs(5);
+/// Holds an unpaged listing of a directory as large as a NameNode allows by default.
+const MAX_REPLY_BYTES: usize = 512 << 20;
+const DATANODES_TO_TRY: u32 = 4;
+
+pub struct Client {
+    http: reqwest::Client,
+    endpoint: Endpoint,
+    user: String,
+    /// The longest wait for a server to take or give bytes.
+    pub timeout: Duration,
+    /// How long a call goes on trying through an outage.
+    patience: Duration,
+    active: AtomicUsize,
+    has_answered: AtomicBool,
+}
+
+impl Client {
+    pub fn new(uri: &Uri, conf: &Configuration, user: &str) -> Result<Self> {
+        let endpoint = Endpoint::new(uri, conf)?;
+        let builder = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_LIMIT);
+        let http = tls::configure(builder, endpoint.uses_tls, conf)?.build();
+        let timeout = conf.parse("rdistcp.webhdfs.timeout.ms")?.filter(|&ms| ms > 0).unwrap_or(180_000);
+        Ok(Client {
+            http: http.map_err(|error| Failure::from(error).at(&uri.authority))?,
+            endpoint,
+            user: user.into(),
+            timeout: Duration::from_millis(timeout),
+            patience: Duration::from_millis(conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000)),
+            active: 0.into(),
+            has_answered: false.into(),
+        })
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.endpoint.read_only_scheme.is_some()
+    }
+
+    /// An operation that the NameNode answers itself, in JSON. An empty reply reads as `null`.
+    pub async fn call<Reply: DeserializeOwned>(&self, request: Request) -> Result<Reply> {
+        let read = async |response| self.json(response).await;
+        self.at_namenode(&request, read).await
+    }
+
+    /// A read that a DataNode answers, or HttpFS itself. Tries other DataNodes if one is down.
+    pub async fn fetch(&self, request: &Request) -> Result<Response> {
+        let mut avoided = Avoided::default();
+        loop {
+            let response = self.ask_for_datanode(request, &mut avoided).await?;
+            if !response.status().is_redirection() {
+                return Ok(response);
+            }
+            let url = redirect_target(request, &response)?;
+            match self.exchange(self.http.get(url.clone())).await {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(_) => return Err(Error::other(format!("{}: it redirected once more", peer(&url)))),
+                Err(failure) => avoided.add(&url, failure)?,
+            }
+        }
+    }
+
+    /// Asks the NameNode where to send a file's bytes.
+    pub async fn upload(&self, request: &Request, avoided: &mut Avoided) -> Result<(Url, RequestBuilder)> {
+        let url = redirect_target(request, &self.ask_for_datanode(request, avoided).await?)?;
+        let builder = self.http.request(request.method.clone(), url.clone());
+        Ok((url, builder.header(CONTENT_TYPE, "application/octet-stream")))
+    }
+
+    async fn ask_for_datanode(&self, request: &Request, avoided: &mut Avoided) -> Result<Response> {
+        let keep = async |response| Ok(response);
+        if let Some(host) = avoided.host.take()
+            && let Ok(response) = self.at_namenode(&request.clone().with("excludedatanodes", host), keep).await
+        {
+            return Ok(response);
+        }
+        // The host to avoid may be the only one.
+        self.at_namenode(request, keep).await
+    }
+
+    async fn at_namenode<T, Read: Future<Output = Result<T, Failure>>>(
+        &self,
+        request: &Request,
+        read: impl Fn(Response) -> Read,
+    ) -> Result<T> {
+        if let Some(scheme) = self.endpoint.read_only_scheme.as_ref().filter(|_| request.method != Method::GET) {
+            return Err(Error::refused(format!("{scheme}:// is read-only; write through webhdfs:// or swebhdfs://")));
+        }
+        let (addresses, request) = (&self.endpoint.addresses, request.clone().with("user.name", &self.user));
+        let (started, mut tries) = (Instant::now(), 0);
+        loop {
+            let server = self.active.load(Relaxed);
+            let url = request.url(&format!(
+                "http{}://{}",
+                if self.endpoint.uses_tls { "s" } else { "" },
+                addresses[server]
+            ))?;
+            let answer = self.exchange(self.http.request(request.method.clone(), url).header(CONTENT_LENGTH, 0)).await;
+            if !matches!(answer, Err(Failure::Unsent(_) | Failure::Unanswered(_))) {
+                self.has_answered.store(true, Relaxed);
+            }
+            let failure = match answer {
+                Ok(response) => match read(response).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(failure) => failure,
+                },
+                Err(failure) => failure,
+            };
+            let cause = match failure {
+                Failure::Unsent(cause) | Failure::NotServing(cause) => cause,
+                Failure::Unanswered(cause) if request.is_repeatable() => cause,
+                failure => return Err(failure.at(&format!("WebHDFS at {}", addresses[server]))),
+            };
+            // Of the many calls that fail together, only the first moves on.
+            self.active.compare_exchange(server, (server + 1) % addresses.len(), Relaxed, Relaxed).ok();
+            tries += 1;
+            let rounds = tries / addresses.len();
+            if rounds > 0 {
+                if started.elapsed()
+                    > if self.has_answered.load(Relaxed) { self.patience } else { FIRST_CONTACT_PATIENCE }
+                {
+                    let message = format!("cannot reach WebHDFS at {}: {cause}", addresses.join(" or "));
+                    return Err(Error::new(ErrorKind::Unreachable, message));
+                }
+                sleep(Duration::from_millis(25 << rounds.min(6))).await;
+            }
+        }
+    }
+
+    pub async fn exchange(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        self.accept(self.within(request.send()).await?).await
+    }
+
+    /// Lets a success or a redirect through.
+    pub async fn accept(&self, response: Response) -> Result<Response, Failure> {
+        match response.status() {
+            status if status.is_success() || status.is_redirection() => Ok(response),
+            status => Err(Failure::from_reply(status, &self.body(response).await?)),
+        }
+    }
+
+    pub async fn json<Reply: DeserializeOwned>(&self, response: Response) -> Result<Reply, Failure> {
+        if !response.status().is_success() {
+            return Err(Failure::from_reply(response.status(), &[]));
+        }
+        let body = self.body(response).await?;
+        serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
+            .map_err(|error| Failure::Final(Error::refused(format!("it sent a reply that is not WebHDFS: {error}"))))
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.within(response.chunk()).await? {
+            if body.len() + chunk.len() > MAX_REPLY_BYTES {
+                return Err(Failure::Final(Error::refused(format!("it sent over {} MiB", MAX_REPLY_BYTES >> 20))));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    pub async fn within<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+        Ok(timeout(self.timeout, step).await.map_err(|_| Failure::silent(self.timeout))??)
+    }
+}
+
+/// The DataNodes that failed one operation. The NameNode goes on offering a dead one for ten minutes.
+#[derive(Default)]
+pub struct Avoided {
+    host: Option<String>,
+    count: u32,
+}
+
+impl Avoided {
+    /// Fails if another DataNode is not worth a try.
+    pub fn add(&mut self, url: &Url, failure: Failure) -> Result<()> {
+        self.count += 1;
+        if matches!(failure, Failure::Final(_)) || self.count >= DATANODES_TO_TRY {
+            return Err(failure.at(&peer(url)));
+        }
+        self.host = url.host_str().map(str::to_owned);
+        Ok(())
+    }
+}
+
+pub fn peer(url: &Url) -> String {
+    format!("DataNode {}", url.authority())
+}
+
+fn redirect_target(request: &Request, response: &Response) -> Result<Url> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+    let location = location.ok_or_else(|| Error::other(format!("the server named no DataNode for {}", request.op)))?;
+    request.follow(response.url(), &String::from_utf8_lossy(location.as_bytes()))
+}

@@ -1,0 +1,97 @@
+//! Why one HTTP exchange failed.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use serde::Deserialize;
+use store::{Error, ErrorKind};
+
+use crate::tls::CA_FILE_KEY;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The request was never sent.
+    Unsent(String),
+    /// It may have taken effect.
+    Unanswered(String),
+    /// The server is not the active one, or is not ready. It did nothing.
+    NotServing(String),
+    /// Another try would end the same way.
+    Final(Error),
+}
+
+impl Failure {
+    pub fn silent(limit: Duration) -> Self {
+        Failure::Unanswered(format!("no progress for {} s", limit.as_secs()))
+    }
+
+    pub fn from_reply(status: StatusCode, body: &[u8]) -> Self {
+        #[derive(Deserialize)]
+        struct Reply {
+            #[serde(rename = "RemoteException")]
+            thrown: Thrown,
+        }
+        #[derive(Deserialize)]
+        struct Thrown {
+            exception: String,
+            message: Option<String>,
+        }
+
+        let Ok(Reply { thrown }) = serde_json::from_slice(body) else { return Self::from_status(status) };
+        let message = thrown.message.unwrap_or_else(|| thrown.exception.clone());
+        let message = message.split("\n\tat ").next().unwrap_or_default().trim().replace('\n', " ");
+        match thrown.exception.as_str() {
+            "StandbyException" | "ObserverRetryOnActiveException" | "RetriableException" => {
+                Failure::NotServing(message)
+            }
+            // Jersey's word for an operation or a parameter that the server does not know.
+            "QueryParamException" => Failure::Final(Error::refused(message)),
+            class => Failure::Final(Error::new(ErrorKind::of_exception(class, &message), message)),
+        }
+    }
+
+    /// A reply that is not Hadoop's says nothing about the path, so even a 404 is not `NotFound`.
+    fn from_status(status: StatusCode) -> Self {
+        let answered = format!("it answered HTTP {status}");
+        Failure::Final(match status.as_u16() {
+            502 | 504 => return Failure::Unanswered(answered),
+            503 => return Failure::NotServing(answered),
+            401 => {
+                Error::new(ErrorKind::PermissionDenied, format!("{answered}; only simple authentication is supported"))
+            }
+            403 => Error::new(ErrorKind::PermissionDenied, answered),
+            500.. => Error::other(answered),
+            _ => Error::refused(format!("{answered}, which is not WebHDFS; check the scheme and the port")),
+        })
+    }
+
+    /// Names the peer, unless the failure is about the path.
+    pub fn at(self, peer: &str) -> Error {
+        match self {
+            Failure::Final(error) if error.message.starts_with("it ") => error.during(peer),
+            Failure::Final(error) => error,
+            Failure::Unsent(cause) | Failure::Unanswered(cause) | Failure::NotServing(cause) => {
+                Error::other(format!("{peer}: {cause}"))
+            }
+        }
+    }
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        // The outer layers only repeat the URL, which may carry a token.
+        let error = error.without_url();
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
+        if cause.contains("invalid peer certificate") {
+            Failure::Final(Error::refused(format!("it has an {cause}; {CA_FILE_KEY} names the issuers to trust")))
+        } else if error.is_builder() {
+            Failure::Final(Error::refused(format!("it cannot be asked: {cause}")))
+        } else if error.is_connect() {
+            Failure::Unsent(cause)
+        } else {
+            Failure::Unanswered(cause)
+        }
+    }
+}

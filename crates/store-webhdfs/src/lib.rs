@@ -1,0 +1,14 @@
+//! WebHDFS and HttpFS as a [`store::Store`], for `webhdfs`, `swebhdfs`, `hftp` and `hsftp` URIs.
+
+mod client;
+mod endpoint;
+mod failure;
+mod json;
+mod reader;
+mod request;
+mod tls;
+mod webhdfs;
+mod writer;
+
+pub use tls::{CA_FILE_KEY, CA_PEM_KEY};
+pub use webhdfs::WebHdfsStore;

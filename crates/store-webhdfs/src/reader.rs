@@ -1,0 +1,92 @@
+//! Reads a range, and resumes at its offset when the connection breaks.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::BytesMut;
+use reqwest::Response;
+use store::{Error, ErrorKind, Packet, Reader, Result, Status};
+
+use crate::client::{Client, peer};
+use crate::failure::Failure;
+use crate::request::Request;
+use crate::webhdfs::stat;
+
+const PACKET_BYTES: u64 = 256 << 10;
+const TRIES_WITHOUT_PROGRESS: u32 = 3;
+
+pub struct WebReader {
+    client: Arc<Client>,
+    path: String,
+    expected: Status,
+    /// What has not been received yet.
+    left: Range<u64>,
+    response: Option<Response>,
+    failed_tries: u32,
+}
+
+impl WebReader {
+    pub fn new(client: Arc<Client>, path: &str, expected: Status, range: Range<u64>) -> Self {
+        WebReader { client, path: path.into(), expected, left: range, response: None, failed_tries: 0 }
+    }
+
+    /// `OPEN` takes a path and no version, so only a look afterwards shows which file was read.
+    pub async fn check_unchanged(&self) -> Result<()> {
+        match stat(&self.client, &self.path).await?.ok_or_else(Error::not_found)?.is_same_version(&self.expected) {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Changed, "it changed while it was read")),
+        }
+    }
+
+    async fn receive(&mut self, packet: &mut BytesMut) -> Result<()> {
+        let wanted = self.left.end - self.left.start;
+        let mut response = match self.response.take() {
+            Some(response) => response,
+            None => {
+                let request = Request::get("OPEN", &self.path).with("offset", self.left.start).with("length", wanted);
+                self.client.fetch(&request).await?
+            }
+        };
+        let failure = match self.client.within(response.chunk()).await {
+            Ok(Some(chunk)) if chunk.len() as u64 <= wanted => {
+                packet.extend_from_slice(&chunk);
+                self.left.start += chunk.len() as u64;
+                (self.response, self.failed_tries) = (Some(response), 0);
+                return Ok(());
+            }
+            Ok(Some(_)) => {
+                return Err(Error::other(format!("{}: it sent more than was asked for", peer(response.url()))));
+            }
+            Ok(None) => Failure::Unanswered(format!("it ended the data early, at offset {}", self.left.start)),
+            Err(failure) => failure,
+        };
+        self.failed_tries += 1;
+        if self.failed_tries < TRIES_WITHOUT_PROGRESS { Ok(()) } else { Err(failure.at(&peer(response.url()))) }
+    }
+}
+
+#[async_trait]
+impl Reader for WebReader {
+    async fn next(&mut self) -> Result<Option<Packet>> {
+        if self.left.is_empty() {
+            return Ok(None);
+        }
+        let wanted = PACKET_BYTES.min(self.left.end - self.left.start) as usize;
+        let mut packet = BytesMut::with_capacity(wanted);
+        while packet.len() < wanted {
+            if let Err(error) = self.receive(&mut packet).await {
+                // A file that shrank fails in many ways, which all have this one cause.
+                if error.kind == ErrorKind::Other {
+                    self.check_unchanged().await?;
+                }
+                return Err(error);
+            }
+        }
+        if self.left.is_empty() {
+            self.response = None;
+            self.check_unchanged().await?;
+        }
+        Ok(Some(packet.freeze().into()))
+    }
+}

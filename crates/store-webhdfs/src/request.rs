@@ -1,0 +1,66 @@
+//! One operation, and its URL.
+
+use std::fmt::Display;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Method, Url};
+use store::{Error, Result};
+
+const PREFIX: &str = "/webhdfs/v1";
+/// Servers differ on what `+` and `;` mean, so all that could mean anything is escaped.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
+
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub op: &'static str,
+    path: String,
+    query: String,
+}
+
+impl Request {
+    pub fn new(method: Method, op: &'static str, path: &str) -> Self {
+        Request {
+            method,
+            op,
+            path: format!("{PREFIX}{}", utf8_percent_encode(path, ESCAPED)),
+            query: format!("op={op}"),
+        }
+    }
+
+    pub fn get(op: &'static str, path: &str) -> Self {
+        Self::new(Method::GET, op, path)
+    }
+
+    pub fn put(op: &'static str, path: &str) -> Self {
+        Self::new(Method::PUT, op, path)
+    }
+
+    pub fn with(mut self, name: &str, value: impl Display) -> Self {
+        self.query += &format!("&{name}={}", utf8_percent_encode(&value.to_string(), ESCAPED));
+        self
+    }
+
+    pub fn with_some(self, name: &str, value: Option<impl Display>) -> Self {
+        value.into_iter().fold(self, |request, value| request.with(name, value))
+    }
+
+    /// Whether it may be sent again when its answer is lost.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(self.op, "RENAME" | "CONCAT")
+    }
+
+    pub fn url(&self, origin: &str) -> Result<Url> {
+        let url = Url::parse(&format!("{origin}{}?{}", self.path, self.query));
+        url.map_err(|error| Error::refused(format!("{origin} is not an address: {error}")))
+    }
+
+    /// Where a redirect leads. A NameNode spells the path anew, and in that composes accents and unescapes `+`.
+    pub fn follow(&self, from: &Url, location: &str) -> Result<Url> {
+        let mut url = from.join(location).map_err(|error| Error::other(format!("a redirect is malformed: {error}")))?;
+        if url.path().starts_with(PREFIX) {
+            url.set_path(&self.path);
+        }
+        Ok(url)
+    }
+}

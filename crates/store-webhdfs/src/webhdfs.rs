@@ -1,0 +1,349 @@
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use async_trait::async_trait;
+use hadoop_conf::Configuration;
+use hdfs_client::Settings;
+use reqwest::Method;
+use reqwest::header::CONTENT_LENGTH;
+use serde::de::IgnoredAny;
+use store::{
+    AclEntry, Capabilities, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Redundancy, Result,
+    Status, Store, Uri, Writer, Xattr, checksums_of, list_children, probe_children,
+};
+
+use crate::client::{Avoided, Client, peer};
+use crate::json::{self, Reply};
+use crate::reader::WebReader;
+use crate::request::Request;
+use crate::writer::WebWriter;
+
+const PARTS_PER_CONCAT: usize = 16;
+
+pub struct WebHdfsStore {
+    client: Arc<Client>,
+    settings: Settings,
+    /// What the server has shown of itself. Old releases and HttpFS each lack something.
+    lacks_paged_listing: AtomicBool,
+    lacks_block_locations: AtomicBool,
+    has_rename_options: AtomicBool,
+}
+
+impl WebHdfsStore {
+    /// Connects at the first call.
+    pub fn new(uri: &Uri, conf: &Configuration, user: &str) -> Result<Self> {
+        Ok(WebHdfsStore {
+            client: Client::new(uri, conf, user)?.into(),
+            settings: Settings::from_conf(conf)?,
+            lacks_paged_listing: false.into(),
+            lacks_block_locations: false.into(),
+            has_rename_options: false.into(),
+        })
+    }
+
+    async fn change(&self, request: Request) -> Result<()> {
+        self.client.call::<IgnoredAny>(request).await.map(drop)
+    }
+
+    async fn existing(&self, path: &str) -> Result<Status> {
+        self.stat(path).await?.ok_or_else(Error::not_found)
+    }
+
+    /// `None` if the server does not have the operation, which is then not tried again.
+    async fn optional<T: serde::de::DeserializeOwned>(
+        &self,
+        request: Request,
+        lacks: &AtomicBool,
+    ) -> Result<Option<T>> {
+        if lacks.load(Relaxed) {
+            return Ok(None);
+        }
+        let op = request.op;
+        match self.client.call(request).await {
+            Ok(Reply::Of(reply)) => Ok(Some(reply)),
+            Err(error) if error.kind == ErrorKind::Refused => {
+                lacks.fetch_or(error.message.contains(op), Relaxed);
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn refuse_open(&self, path: &str) -> Result<()> {
+        if self.is_open(path).await? { Err(Error::new(ErrorKind::Open, "it is open for writing")) } else { Ok(()) }
+    }
+
+    /// Under a default ACL, Hadoop 3 takes the mode from before the umask.
+    fn with_mode(&self, request: Request, wanted: Option<u16>, default: u16) -> Request {
+        let masked = wanted.unwrap_or(self.settings.umask.apply(default));
+        request
+            .with("permission", format!("{masked:o}"))
+            .with("unmaskedpermission", format!("{:o}", wanted.unwrap_or(default)))
+    }
+
+    /// WebHDFS can keep a file out of its directory's policy, but cannot give it another.
+    async fn create_flags(&self, path: &str, redundancy: &Redundancy) -> Result<Option<&str>> {
+        if *redundancy == Redundancy::Inherited {
+            return Ok(None);
+        }
+        let inherited = self.existing(&Uri::local(path).parent().path).await?.erasure_policy;
+        match redundancy {
+            Redundancy::ErasureCoded(policy) if inherited.as_ref() != Some(policy) => {
+                Err(Error::refused(format!("WebHDFS can write {policy} only in a directory that has this policy")))
+            }
+            Redundancy::Replicated if inherited.is_some() => Ok(Some("CREATE,SHOULD_REPLICATE")),
+            _ => Ok(None),
+        }
+    }
+
+    async fn create_empty(&self, request: &Request) -> Result<()> {
+        let mut avoided = Avoided::default();
+        loop {
+            let (url, upload) = self.client.upload(request, &mut avoided).await?;
+            match self.client.exchange(upload.header(CONTENT_LENGTH, 0)).await {
+                Ok(_) => return Ok(()),
+                Err(failure) => avoided.add(&url, failure)?,
+            }
+        }
+    }
+
+    /// The chunking is the DataNode's choice, which no request can set or show.
+    fn layout(&self, status: &Status) -> Layout {
+        Layout { chunking: self.settings.chunking, block_size: status.block_size }
+    }
+
+    /// Returns false if a server without rename options declined, for whatever reason.
+    async fn try_rename(&self, from: &str, to: &str, overwrite: bool) -> Result<bool> {
+        let options = if overwrite { "OVERWRITE" } else { "NONE" };
+        let request = Request::put("RENAME", from).with("destination", to).with("renameoptions", options);
+        // Only the rename that ignores options has a reply.
+        let reply: Option<Reply<bool>> = self.client.call(request).await?;
+        self.has_rename_options.store(reply.is_none(), Relaxed);
+        Ok(reply.is_none_or(|Reply::Of(is_done)| is_done))
+    }
+}
+
+pub(crate) async fn stat(client: &Client, path: &str) -> Result<Option<Status>> {
+    match client.call::<Reply<json::FileStatus>>(Request::get("GETFILESTATUS", path)).await {
+        Ok(Reply::Of(file)) => file.try_into().map(Some),
+        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+#[async_trait]
+impl Store for WebHdfsStore {
+    fn capabilities(&self) -> Capabilities {
+        let is_writable = !self.client.is_read_only();
+        Capabilities {
+            blocks: true,
+            checksums: true,
+            acls: true,
+            xattrs: true,
+            erasure_coding: true,
+            append: is_writable,
+            concat: is_writable,
+        }
+    }
+
+    fn default_block_size(&self) -> u64 {
+        self.settings.block_size
+    }
+
+    async fn stat(&self, path: &str) -> Result<Option<Status>> {
+        stat(&self.client, path).await
+    }
+
+    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+        match self.lacks_paged_listing.load(Relaxed) {
+            true => probe_children(self, directory, names).await,
+            false => list_children(self, directory, names).await,
+        }
+    }
+
+    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
+        let after = cursor.filter(|cursor| !cursor.is_empty());
+        let paged = Request::get("LISTSTATUS_BATCH", directory).with_some("startafter", after);
+        let (Reply::Of(json::FileStatuses { files }), remaining) =
+            match self.optional::<json::DirectoryListing>(paged, &self.lacks_paged_listing).await? {
+                Some(listing) => (listing.partial_listing, listing.remaining_entries),
+                None => (self.client.call(Request::get("LISTSTATUS", directory)).await?, 0),
+            };
+        let mut entries = Vec::with_capacity(files.len());
+        for mut file in files {
+            match std::mem::take(&mut file.path_suffix) {
+                name if name.is_empty() => return Err(Error::new(ErrorKind::NotADirectory, "it is a file")),
+                name if name.contains('/') || name == "." || name == ".." => {
+                    return Err(Error::refused(format!("the server lists {name:?}, which is not a name")));
+                }
+                name => entries.push((name, file.try_into()?)),
+            }
+        }
+        let cursor = entries.last().filter(|_| remaining > 0).map(|(name, _)| name.clone());
+        Ok(Page { entries, cursor })
+    }
+
+    /// Makes missing parents too.
+    async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()> {
+        let Reply::Of(is_made) = self.client.call(self.with_mode(Request::put("MKDIRS", path), mode, 0o777)).await?;
+        if is_made { Ok(()) } else { Err(Error::other("the server did not make it")) }
+    }
+
+    async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
+        self.refuse_open(path).await?;
+        let reader = WebReader::new(self.client.clone(), path, status.clone(), range.clone());
+        if range.is_empty() {
+            reader.check_unchanged().await?;
+        }
+        Ok(Box::new(reader))
+    }
+
+    /// An upload reports only at its end, so an empty file goes first: it fails early, and has a status.
+    async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
+        let request = self
+            .with_mode(Request::put("CREATE", path), file.mode, 0o666)
+            .with("replication", file.replication.unwrap_or(self.settings.replication))
+            .with("blocksize", file.block_size.unwrap_or(self.settings.block_size))
+            .with("createparent", false)
+            .with_some("createflag", self.create_flags(path, &file.redundancy).await?);
+        self.create_empty(&request.clone().with("overwrite", file.overwrite)).await?;
+        // The upload replaces the inode.
+        let status = Status { id: 0, ..self.existing(path).await? };
+        let layout = self.layout(&status);
+        Ok(Box::new(WebWriter::new(self.client.clone(), request.with("overwrite", true), status, layout)))
+    }
+
+    async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
+        let status = self.existing(path).await?;
+        if status.erasure_policy.is_some() {
+            return Err(Error::refused("it is erasure coded, and cannot be appended to"));
+        }
+        self.refuse_open(path).await?;
+        let layout = self.layout(&status);
+        Ok(Box::new(WebWriter::new(self.client.clone(), Request::new(Method::POST, "APPEND", path), status, layout)))
+    }
+
+    /// WebHDFS cannot recover a lease. The DataNode closes the file by itself when an upload breaks off.
+    async fn force_close(&self, path: &str) -> Result<()> {
+        for _ in 0..240 {
+            if !self.is_open(path).await? {
+                return Ok(());
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+        }
+        Err(Error::new(ErrorKind::Open, "the server did not close it within a minute"))
+    }
+
+    async fn is_open(&self, path: &str) -> Result<bool> {
+        let request = Request::get("GET_BLOCK_LOCATIONS", path).with("offset", 0).with("length", 1);
+        let located = self.optional::<json::LocatedBlocks>(request, &self.lacks_block_locations).await?;
+        Ok(located.is_some_and(|located| located.is_under_construction))
+    }
+
+    /// The server's configuration picks the flavor. A prefix, which it cannot be asked for, is read.
+    async fn checksum(&self, path: &str, len: u64, preferred: Flavor) -> Result<Option<Checksum>> {
+        let status = self.existing(path).await?;
+        if status.len < len {
+            return Err(Error::new(ErrorKind::Changed, "its length changed"));
+        }
+        // A server's checksum covers ciphertext, and its MD5 of a striped file follows from no layout.
+        let is_striped = status.erasure_policy.is_some();
+        if len == status.len && len > 0 && !status.is_encrypted {
+            let response = self.client.fetch(&Request::get("GETFILECHECKSUM", path)).await?;
+            let peer = peer(response.url());
+            let Reply::<json::FileChecksum>::Of(stored) = self.client.json(response).await.map_err(|f| f.at(&peer))?;
+            match stored.decode() {
+                Some(Checksum::BlockMd5 { .. }) if is_striped => {}
+                stored => return Ok(stored),
+            }
+        }
+        let [composite, md5] = checksums_of(self.open(path, &status, 0..len).await?, self.layout(&status)).await?;
+        Ok(Some(if is_striped || preferred == Flavor::Composite { composite } else { md5 }))
+    }
+
+    /// HttpFS has no rename that overwrites, so there the old file is deleted first.
+    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
+        let exists = || Error::new(ErrorKind::AlreadyExists, format!("{to} exists already"));
+        // Without options, a rename onto a directory moves into it.
+        if !self.has_rename_options.load(Relaxed) && self.stat(to).await?.is_some_and(|status| status.is_directory) {
+            return Err(exists());
+        }
+        if self.try_rename(from, to, overwrite).await? {
+            return Ok(());
+        }
+        let source = self.existing(from).await?;
+        if self.stat(to).await?.is_none() {
+            self.existing(&Uri::local(to).parent().path).await?;
+        } else if !overwrite || source.is_directory {
+            return Err(exists());
+        } else {
+            self.change(Request::new(Method::DELETE, "DELETE", to).with("recursive", false)).await?;
+            if self.try_rename(from, to, overwrite).await? {
+                return Ok(());
+            }
+        }
+        Err(Error::other("the server declined the rename"))
+    }
+
+    async fn delete(&self, path: &str) -> Result<()> {
+        self.change(Request::new(Method::DELETE, "DELETE", path).with("recursive", true)).await
+    }
+
+    async fn concat(&self, path: &str, parts: &[String]) -> Result<()> {
+        if let Some(part) = parts.iter().find(|part| part.contains(',')) {
+            return Err(Error::refused(format!("WebHDFS cannot join {part}, because its path has a comma")));
+        }
+        // In batches, to keep each URL below the server's limit.
+        for batch in parts.chunks(PARTS_PER_CONCAT) {
+            self.change(Request::new(Method::POST, "CONCAT", path).with("sources", batch.join(","))).await?;
+        }
+        Ok(())
+    }
+
+    async fn set_mode(&self, path: &str, mode: u16) -> Result<()> {
+        self.change(Request::put("SETPERMISSION", path).with("permission", format!("{mode:o}"))).await
+    }
+
+    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()> {
+        self.change(Request::put("SETOWNER", path).with_some("owner", owner).with_some("group", group)).await
+    }
+
+    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()> {
+        self.change(Request::put("SETTIMES", path).with("modificationtime", modified).with("accesstime", accessed))
+            .await
+    }
+
+    async fn set_replication(&self, path: &str, replication: u16) -> Result<()> {
+        self.change(Request::put("SETREPLICATION", path).with("replication", replication)).await
+    }
+
+    async fn set_erasure_policy(&self, directory: &str, policy: &str) -> Result<()> {
+        self.change(Request::put("SETECPOLICY", directory).with("ecpolicy", policy)).await
+    }
+
+    async fn acl(&self, path: &str) -> Result<Vec<AclEntry>> {
+        let Reply::Of(json::AclStatus { entries }) = self.client.call(Request::get("GETACLSTATUS", path)).await?;
+        entries.iter().map(|entry| json::parse_acl_entry(entry)).collect()
+    }
+
+    async fn set_acl(&self, path: &str, entries: &[AclEntry]) -> Result<()> {
+        // `SETACL` keeps the default entries if it is given none.
+        if !entries.iter().any(|entry| entry.is_default) {
+            self.change(Request::put("REMOVEACL", path)).await?;
+        }
+        self.change(Request::put("SETACL", path).with("aclspec", json::acl_spec(entries))).await
+    }
+
+    async fn xattrs(&self, path: &str) -> Result<Vec<Xattr>> {
+        let request = Request::get("GETXATTRS", path).with("encoding", "hex");
+        let Reply::<Vec<json::HexXattr>>::Of(xattrs) = self.client.call(request).await?;
+        xattrs.into_iter().map(Xattr::try_from).collect()
+    }
+
+    async fn set_xattr(&self, path: &str, xattr: &Xattr) -> Result<()> {
+        let value = (!xattr.value.is_empty()).then(|| format!("0x{}", hex::encode(&xattr.value)));
+        let request = Request::put("SETXATTR", path).with("xattr.name", &xattr.name).with_some("xattr.value", value);
+        self.change(request.with("flag", "CREATE,REPLACE")).await
+    }
+}

@@ -1,0 +1,66 @@
+//! Finds many names in one directory by listing only the stretch that holds them.
+
+use crate::{ErrorKind, Result, Status, Store, probe_children};
+
+/// A page costs the NameNode about as much as this many single look-ups.
+const NAMES_WORTH_A_PAGE: usize = 16;
+const NAMES_WORTH_A_TRY: usize = 3;
+
+/// [`Store::stat_children`] for a store that lists in a NameNode's order, and takes any name as a cursor.
+pub async fn list_children(store: &dyn Store, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+    let mut found = vec![None; names.len()];
+    let left = find_by_listing(store, directory, names, &mut found).await?;
+    let left_names: Vec<&str> = left.iter().map(|&index| names[index]).collect();
+    for (index, status) in left.into_iter().zip(probe_children(store, directory, &left_names).await?) {
+        found[index] = status;
+    }
+    Ok(found)
+}
+
+/// Fills `found` for as long as listing pays, and returns the indices of the names that are left to probe.
+async fn find_by_listing(
+    store: &dyn Store,
+    directory: &str,
+    names: &[&str],
+    found: &mut [Option<Status>],
+) -> Result<Vec<usize>> {
+    // Last name first, so that the next one is popped.
+    let mut open: Vec<usize> = (0..names.len()).collect();
+    open.sort_by(|&a, &b| order(names[b], names[a]));
+    let mut after = String::new();
+    while let Some(&next) = open.last().filter(|_| open.len() >= NAMES_WORTH_A_TRY) {
+        let just_before = just_before(names[next]);
+        if order(just_before, &after).is_gt() {
+            after = just_before.to_owned();
+        }
+        let page = match store.list(directory, Some(&after)).await {
+            Ok(page) => page,
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
+            Err(error) if matches!(error.kind, ErrorKind::PermissionDenied | ErrorKind::Refused) => break,
+            Err(error) => return Err(error),
+        };
+        let open_before = open.len();
+        for (name, status) in page.entries {
+            while open.pop_if(|index| order(names[*index], &name).is_lt()).is_some() {}
+            while let Some(index) = open.pop_if(|index| names[*index] == name) {
+                found[index] = Some(status.clone());
+            }
+        }
+        let Some(cursor) = page.cursor else { return Ok(Vec::new()) };
+        after = cursor;
+        if open_before - open.len() < NAMES_WORTH_A_PAGE {
+            break;
+        }
+    }
+    Ok(open)
+}
+
+/// The NameNode's order.
+fn order(a: &str, b: &str) -> std::cmp::Ordering {
+    a.bytes().map(u8::cast_signed).cmp(b.bytes().map(u8::cast_signed))
+}
+
+/// A prefix of `name`, which therefore sorts before it.
+fn just_before(name: &str) -> &str {
+    &name[..name.floor_char_boundary(name.len().saturating_sub(1))]
+}
