@@ -1,0 +1,132 @@
+//! Modes, times, owners, ACLs, extended attributes and policies.
+
+use store::{AclEntry, AclKind, ErrorKind, NewFile, Stores, Xattr};
+
+use crate::fixture::{Backends, Fixture, POLICY, assert_fails, enable, fill};
+
+mod everywhere {
+    use super::*;
+
+    crate::check!([keeps_modes_and_times] on local, hdfs, striped, webhdfs, viewfs);
+}
+
+mod on_clusters {
+    use super::*;
+
+    crate::check!([keeps_owners_and_xattrs, replaces_acls, inherits_default_acls, sets_erasure_policies]
+        on hdfs, striped, webhdfs, viewfs);
+}
+
+mod for_other_users {
+    use super::*;
+
+    crate::check!([tells_denial_from_a_full_quota] on hdfs, striped, webhdfs);
+}
+
+async fn keeps_modes_and_times(fixture: &Fixture) {
+    let (store, path) = (&fixture.store, fixture.path("f"));
+    fixture.write("plain", b"x").await;
+    fixture.mkdir("d").await;
+    store.make_directory(&fixture.path("open"), Some(0o777)).await.unwrap();
+    let writer = store.create(&path, &NewFile { mode: Some(0o662), ..NewFile::default() }).await.unwrap();
+    let opened = writer.status().clone();
+    fill(writer, b"x").await.unwrap();
+    for (name, mode) in [("plain", 0o644), ("d", 0o755), ("open", 0o777), ("f", 0o662)] {
+        assert_eq!(fixture.stat(name).await.mode, mode, "{name}");
+    }
+    let closed = fixture.stat("f").await;
+    assert_eq!((opened.mode, opened.owner, opened.group), (closed.mode, closed.owner, closed.group));
+    assert!([0, closed.id].contains(&opened.id));
+
+    store.set_mode(&fixture.path("d"), 0o1750).await.unwrap();
+    store.set_times(&path, 1_234_567, 7_654_321).await.unwrap();
+    let (directory, file) = (fixture.stat("d").await, fixture.stat("f").await);
+    assert_eq!((directory.is_directory, directory.mode), (true, 0o1750));
+    assert_eq!((file.is_directory, file.modified, file.accessed), (false, 1_234_567, 7_654_321));
+    assert!(store.list_all(&fixture.path("")).await.unwrap().contains(&("f".into(), file)));
+}
+
+async fn keeps_owners_and_xattrs(fixture: &Fixture) {
+    let (store, path) = (&fixture.store, fixture.path("f"));
+    fixture.write("f", b"").await;
+    store.set_owner(&path, Some("alice"), None).await.unwrap();
+    store.set_owner(&path, None, Some("staff")).await.unwrap();
+    let status = fixture.stat("f").await;
+    assert_eq!((status.owner.as_str(), status.group.as_str()), ("alice", "staff"));
+
+    assert_eq!(store.xattrs(&path).await.unwrap(), []);
+    let xattr = |name: &str, value: &[u8]| Xattr { name: name.into(), value: value.into() };
+    let wanted = [xattr("trusted.t", b"\"0x\""), xattr("user.empty", b""), xattr("user.é +", &[0, 255, 10])];
+    store.set_xattr(&path, &xattr("trusted.t", b"replaced")).await.unwrap();
+    for xattr in &wanted {
+        store.set_xattr(&path, xattr).await.unwrap();
+    }
+    let mut found = store.xattrs(&path).await.unwrap();
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    assert_eq!(found, wanted);
+}
+
+fn entry(is_default: bool, kind: AclKind, name: Option<&str>, permissions: u8) -> AclEntry {
+    AclEntry { is_default, kind, name: name.map(Into::into), permissions }
+}
+
+/// `user::rwx,user:alice:rw-,group::r--,mask::rwx,other::---`
+fn acl_with_alice(is_default: bool) -> Vec<AclEntry> {
+    use AclKind::*;
+    let entries = [(User, None, 7), (User, Some("alice"), 6), (Group, None, 4), (Mask, None, 7), (Other, None, 0)];
+    entries.map(|(kind, name, permissions)| entry(is_default, kind, name, permissions)).into()
+}
+
+async fn replaces_acls(fixture: &Fixture) {
+    let (store, path) = (&fixture.store, fixture.path("d"));
+    let (access, default) = (acl_with_alice(false), acl_with_alice(true));
+    fixture.mkdir("d").await;
+    assert!(!fixture.stat("d").await.has_acl);
+
+    store.set_acl(&path, &[&access[..], &default].concat()).await.unwrap();
+    assert_eq!(store.acl(&path).await.unwrap(), [&access[1..3], &default].concat());
+    let status = fixture.stat("d").await;
+    assert_eq!((status.has_acl, status.mode), (true, 0o770));
+
+    store.set_acl(&path, &access).await.unwrap();
+    assert_eq!(store.acl(&path).await.unwrap(), access[1..3]);
+    store.set_acl(&path, &[0, 2, 4].map(|index| access[index].clone())).await.unwrap();
+    let status = fixture.stat("d").await;
+    assert_eq!((status.has_acl, status.mode), (false, 0o740));
+}
+
+async fn inherits_default_acls(fixture: &Fixture) {
+    fixture.mkdir("d").await;
+    fixture.store.set_acl(&fixture.path("d"), &[acl_with_alice(false), acl_with_alice(true)].concat()).await.unwrap();
+    fixture.write("d/f", b"x").await;
+    fixture.mkdir("d/e").await;
+    for (name, mode_without_umask) in [("d/f", 0o660), ("d/e", 0o770)] {
+        let status = fixture.stat(name).await;
+        assert_eq!((status.has_acl, status.mode), (true, mode_without_umask), "{name}");
+    }
+}
+
+async fn sets_erasure_policies(fixture: &Fixture) {
+    enable(POLICY);
+    fixture.mkdir("d").await;
+    fixture.store.set_erasure_policy(&fixture.path("d"), POLICY).await.unwrap();
+    fixture.write("d/f", b"x").await;
+    for name in ["d", "d/f"] {
+        assert_eq!(fixture.stat(name).await.erasure_policy.as_deref(), Some(POLICY));
+    }
+    assert_fails(fixture.store.set_erasure_policy(&fixture.path("d"), "RS-9-9-1k").await, ErrorKind::Refused, "RS-9-9");
+}
+
+async fn tells_denial_from_a_full_quota(fixture: &Fixture) {
+    let guest = Backends::with(&[("user", "guest")]).get(&fixture.root).unwrap();
+    let (new, content) = (NewFile::default(), bytes::Bytes::from("x"));
+    fixture.store.make_directory(&fixture.path("private"), Some(0o700)).await.unwrap();
+    assert_fails(guest.list(&fixture.path("private"), None).await, ErrorKind::PermissionDenied, "guest");
+    assert_fails(guest.create(&fixture.path("private/f"), &new).await, ErrorKind::PermissionDenied, "guest");
+    store::write_all(&*guest, &fixture.path("theirs"), &new, content.clone()).await.unwrap();
+    assert_eq!(fixture.stat("theirs").await.owner, "guest");
+
+    fixture.sandbox.call("PUT", "a/private", "SETQUOTA", &[("storagespacequota", "1")]);
+    let over = store::write_all(&*fixture.store, &fixture.path("private/f"), &new, content).await;
+    assert_fails(over, ErrorKind::Full, "quota");
+}

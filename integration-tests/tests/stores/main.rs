@@ -1,0 +1,27 @@
+//! The contract of `store::Store`, checked on every back end against the real cluster.
+
+mod attributes;
+mod data;
+mod fixture;
+mod names;
+mod replicated;
+mod striped;
+mod tls_cluster;
+mod view;
+mod web;
+
+/// Makes one test of each check for each back end.
+macro_rules! check {
+    ($checks:tt on $($backend:ident),+) => {
+        $(mod $backend {
+            $crate::check!(@each $backend $checks);
+        })+
+    };
+    (@each $backend:ident [$($check:ident),+ $(,)?]) => {
+        $(#[tokio::test]
+        async fn $check() {
+            super::$check(&$crate::fixture::Fixture::$backend()).await;
+        })+
+    };
+}
+use check;

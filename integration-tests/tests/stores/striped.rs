@@ -1,0 +1,107 @@
+//! What is special to erasure-coded files.
+
+use bytes::Bytes;
+use futures::future::join_all;
+use integration_tests::content::pattern;
+use store::{ErrorKind, Evidence, Flavor, Flow, NewFile, Redundancy};
+
+use crate::fixture::{Fixture, MIB, POLICY, assert_fails, assert_same, checksums, enable, fill, hadoop, refusing_port};
+
+fn with(redundancy: Redundancy) -> NewFile {
+    NewFile { redundancy, ..NewFile::default() }
+}
+
+#[tokio::test]
+async fn a_file_can_have_a_policy_that_its_directory_lacks() {
+    let (fixture, content) = (Fixture::hdfs(), pattern(3 * MIB + 5, 1));
+    enable(POLICY);
+    let file = NewFile { mode: Some(0o640), ..with(Redundancy::ErasureCoded(POLICY.into())) };
+    for (name, content) in [("empty", &[][..]), ("f", &content)] {
+        let writer = fixture.store.create(&fixture.path(name), &file).await.unwrap();
+        assert_eq!(fill(writer, content).await.unwrap(), Evidence::Unchecked);
+        let status = fixture.stat(name).await;
+        assert_eq!((status.erasure_policy.as_deref(), status.mode), (Some(POLICY), 0o640));
+    }
+    assert_eq!(fixture.names_in("").await, ["empty", "f"]);
+    assert_same(&hadoop(&["fs", "-cat", &fixture.root.join("*").to_string()]), &content);
+}
+
+#[tokio::test]
+async fn rpc_and_webhdfs_agree_in_a_striped_directory() {
+    for fixture in [Fixture::striped(), Fixture::webhdfs().erasure_coded(POLICY)] {
+        let content = pattern(MIB + 9, 2);
+        fixture.write_as("plain", &with(Redundancy::Replicated), &content).await;
+        assert_eq!(fixture.stat("plain").await.erasure_policy, None);
+
+        let layout = fixture.write_as("f", &with(Redundancy::ErasureCoded(POLICY.into())), &content).await;
+        assert_eq!(fixture.stat("f").await.erasure_policy.as_deref(), Some(POLICY));
+        assert_same(&fixture.sandbox.read("a/f"), &content);
+        let stored = fixture.store.checksum(&fixture.path("f"), content.len() as u64, Flavor::BlockMd5).await.unwrap();
+        assert_eq!(stored, Some(checksums(layout, &content)[0]));
+        assert_fails(fixture.store.append(&fixture.path("f")).await, ErrorKind::Refused, "erasure coded");
+    }
+}
+
+#[tokio::test]
+async fn a_block_size_is_rounded_up_to_whole_cells() {
+    let (fixture, content) = (Fixture::striped(), pattern(6 * MIB + 1, 3));
+    for (wanted, given) in [(4096, MIB), (MIB + 4096, 2 * MIB)] {
+        let file = NewFile { block_size: Some(wanted as u64), overwrite: true, ..NewFile::default() };
+        assert_eq!(fixture.write_as("f", &file, &content).await.block_size, given as u64);
+        assert_same(&fixture.read("f").await, &content);
+    }
+}
+
+#[tokio::test]
+async fn xor_is_read_but_not_written() {
+    let (fixture, content) = (Fixture::hdfs().erasure_coded("XOR-2-1-1024k"), pattern(2 * MIB + 1, 4));
+    fixture.sandbox.write("a/java", &content);
+    assert_same(&fixture.read("java").await, &content);
+    let legacy = with(Redundancy::ErasureCoded("RS-LEGACY-6-3-1024k".into()));
+    for (file, policy) in [(NewFile::default(), "XOR-2-1-1024k"), (legacy, "RS-LEGACY-6-3-1024k")] {
+        assert_fails(fixture.store.create(&fixture.path("f"), &file).await, ErrorKind::Refused, policy);
+    }
+    assert_eq!(fixture.names_in("").await, ["java"]);
+}
+
+#[tokio::test]
+async fn many_copies_at_once_do_not_wait_for_each_other_for_ever() {
+    let fixture = Fixture::new("{a}", &[("rdistcp.ec.streams", "1")]).erasure_coded(POLICY);
+    join_all((0..64).map(async |n| {
+        let (source, target) = (format!("source{n}"), format!("target{n}"));
+        let content = pattern(if n % 32 == 0 { 5 * MIB } else { 1000 + n }, n);
+        fixture.write(&source, &content).await;
+        let status = fixture.stat(&source).await;
+        let mut reader = fixture.store.open(&fixture.path(&source), &status, 0..status.len).await.unwrap();
+        let mut writer = fixture.store.create(&fixture.path(&target), &NewFile::default()).await.unwrap();
+        while let Some(packet) = reader.next().await.unwrap() {
+            assert_eq!(writer.write(packet).await.unwrap(), Flow::Onward);
+        }
+        fill(writer, b"").await.unwrap();
+        assert_same(&fixture.read(&target).await, &content);
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_dropped_writer_lets_go_of_its_pipelines() {
+    let fixture = Fixture::striped();
+    let mut writer = fixture.store.create(&fixture.path("f"), &NewFile::default()).await.unwrap();
+    assert_eq!(writer.write(Bytes::from(pattern(4 * MIB, 5)).into()).await.unwrap(), Flow::Onward);
+    drop(writer);
+    let is_closed = || fixture.sandbox.status("a/f").length == 4 * MIB as u64;
+    integration_tests::wait_for("the file to be closed", || is_closed().then_some(()));
+}
+
+#[tokio::test]
+async fn a_name_service_fails_over() {
+    let (_held, dead) = refusing_port();
+    let settings = [
+        ("dfs.ha.namenodes.ns", "dead, live"),
+        ("dfs.namenode.rpc-address.ns.dead", &dead),
+        ("dfs.namenode.rpc-address.ns.live", "127.0.0.1:8020"),
+    ];
+    let fixture = Fixture::new("hdfs://ns{root}", &settings).erasure_coded(POLICY);
+    fixture.write("f", b"striped").await;
+    assert_eq!(fixture.read("f").await, b"striped");
+}

@@ -1,0 +1,68 @@
+//! The stores with one DataNode down. It has a target of its own, so that no other test runs meanwhile.
+
+#[path = "stores/fixture.rs"]
+#[expect(dead_code, reason = "the back-end suite uses the rest")]
+mod fixture;
+
+use futures::future::join_all;
+use integration_tests::Cluster;
+use integration_tests::content::pattern;
+use store::{ErrorKind, NewFile, write_all};
+
+use fixture::{Fixture, MIB, POLICY, assert_fails, assert_same};
+
+const DATANODE: &str = "dn-b5";
+/// Enough that the dead node is all but sure to hold a data shard, or to be offered first, for one of them.
+const FILES: usize = 8;
+
+/// Starts the DataNode again, also when the test fails.
+struct Outage(Cluster);
+
+impl Drop for Outage {
+    fn drop(&mut self) {
+        self.0.start(DATANODE).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn reads_go_on_and_no_file_is_left_with_a_shard_missing() {
+    let [rs, xor, plain] = [(); 3].map(|()| Fixture::new("{b}", &[]));
+    let web = Fixture::new("{web-b}", &[]);
+    rs.sandbox.set_ec_policy("b", POLICY);
+    xor.sandbox.set_ec_policy("b", "XOR-2-1-1024k");
+    let names: Vec<String> = (0..FILES).map(|n| n.to_string()).collect();
+    let content = pattern(4 * MIB + 7, 1);
+    for name in &names {
+        rs.write(name, &content).await;
+        xor.sandbox.write(&format!("b/{name}"), &content);
+        plain.write(name, &content).await;
+    }
+
+    let outage = Outage(Cluster::attach().unwrap());
+    outage.0.kill(DATANODE).unwrap();
+
+    let reads = join_all(names.iter().map(async |name| {
+        assert_same(&rs.read(name).await, &content);
+        let unaligned = MIB - 3..3 * MIB + 9;
+        assert_same(&rs.read_range(name, &rs.stat(name).await, unaligned.clone()).await.unwrap(), &content[unaligned]);
+        assert_same(&plain.read(name).await, &content);
+        match xor.read_range(name, &xor.stat(name).await, 0..content.len()).await {
+            Ok(read) => assert_same(&read, &content),
+            failed => assert_fails(failed, ErrorKind::Other, "only RS policies can be rebuilt"),
+        }
+    }));
+    let write = async |fixture: &Fixture, name: &str| {
+        write_all(&*fixture.store, &fixture.path(name), &NewFile::default(), content.clone().into()).await
+    };
+    let writes = async {
+        for (fixture, name) in
+            [&plain, &web].into_iter().flat_map(|fixture| ["new1", "new2"].map(|name| (fixture, name)))
+        {
+            write(fixture, name).await.unwrap();
+            assert_same(&fixture.read(name).await, &content);
+        }
+    };
+    let (_, (), striped) = futures::join!(reads, writes, write(&rs, "new"));
+    assert_fails(striped, ErrorKind::Other, "no DataNode has shard");
+    assert_eq!(rs.names_in("").await, names);
+}
