@@ -90,10 +90,12 @@ impl Hdfs {
     }
 
     pub async fn snapshot_diff(&self, path: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
-        let request = proto::SnapshotDiffRequest { path: path.into(), older: older.into(), newer: newer.unwrap_or("").into() };
+        let request =
+            proto::SnapshotDiffRequest { path: path.into(), older: older.into(), newer: newer.unwrap_or("").into() };
         let reply: proto::SnapshotDiffReply = self.call("getSnapshotDiffReport", request).await?;
         let convert = |change: proto::snapshot_diff_reply::Change| {
-            let text = |bytes| std::str::from_utf8(bytes).map_err(|_| Error::refused("it holds a name that is not UTF-8"));
+            let text =
+                |bytes| std::str::from_utf8(bytes).map_err(|_| Error::refused("it holds a name that is not UTF-8"));
             Change::from_report(&change.label, text(&change.path)?, text(change.new_path())?)
         };
         reply.report.changes.into_iter().map(convert).collect()

@@ -1,8 +1,65 @@
+//! The client: from a command line to an exit code, in a JVM or in the standalone executable.
+
+mod backends;
+mod client;
 pub mod command_line;
+mod console;
 mod host;
+mod java;
+mod local;
+mod yarn;
+
+use engine::Fault;
+
+pub use backends::open_stores;
+use command_line::Command;
+use console::Console;
 pub use host::{Host, Invocation, Java, Level};
 pub use tokio_util::sync::CancellationToken;
-pub fn run(invocation: Invocation, host: &dyn Host, _interrupt: &CancellationToken) -> i32 {
-    host.print(&format!("{:?}\n", invocation.args));
-    -999
+
+/// Runs one command to its end, or until `interrupt`, and returns Apache DistCp's exit code for what happened.
+pub fn run(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
+    let console = Console::new(host);
+    let command = match command_line::parse(&invocation.args) {
+        Ok(Command::Copy(command)) => command,
+        Ok(other) => {
+            let version = concat!("rdistcp ", env!("CARGO_PKG_VERSION"), "\n");
+            host.print(if other == Command::Help { command_line::HELP } else { version });
+            return 0;
+        }
+        Err(error) => return refuse(host, &error),
+    };
+    let result = runtime().map_err(engine::JobError::failed).and_then(|runtime| {
+        let result = runtime.block_on(client::copy(*command, invocation, &console, interrupt));
+        // A name look-up that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| {
+        console.error(&error);
+        match error.fault {
+            Fault::InvalidArguments => -1,
+            Fault::DuplicateDestination => -2,
+            Fault::AclsUnsupported => -3,
+            Fault::XattrsUnsupported => -4,
+            Fault::Failed => -999,
+        }
+    })
+}
+
+/// Reports a wrong command line, and returns its exit code.
+pub fn refuse(host: &dyn Host, error: &command_line::UsageError) -> i32 {
+    Console::new(host).error(&engine::JobError::invalid(error));
+    host.print(command_line::USAGE);
+    error.exit_code()
+}
+
+/// Few threads, whatever the machine: each costs address space, which YARN limits.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let cores = std::thread::available_parallelism().map_or(2, usize::from);
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(cores.clamp(2, 8))
+        .max_blocking_threads(16)
+        .enable_all()
+        .build()
 }

@@ -7,8 +7,8 @@ use hadoop_conf::Configuration;
 use hadoop_rpc::Identity;
 use hdfs_client::{Created, FileReader, Hdfs};
 use store::{
-    AclEntry, Capabilities, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Result, Status, Store,
-    Writer, Xattr, checksums_of, list_children,
+    AclEntry, Capabilities, Change, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Result, Status,
+    Store, Writer, Xattr, checksums_of, list_children,
 };
 
 use crate::striped::Striped;
@@ -150,6 +150,10 @@ impl Store for HdfsStore {
 
     async fn delete(&self, path: &str) -> Result<()> {
         self.hdfs.delete(path).await
+    }
+
+    async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
+        self.hdfs.snapshot_diff(directory, older, newer).await
     }
 
     async fn concat(&self, path: &str, parts: &[String]) -> Result<()> {

@@ -17,6 +17,7 @@ pub enum Reply<T> {
         alias = "FileStatus",
         alias = "FileStatuses",
         alias = "LocatedBlocks",
+        alias = "SnapshotDiffReport",
         alias = "XAttrs"
     )]
     Of(T),
@@ -113,6 +114,23 @@ impl FileChecksum {
             md5: *md5.first_chunk()?,
         })
     }
+}
+
+#[derive(Deserialize)]
+pub struct SnapshotReport {
+    #[serde(rename = "diffList")]
+    pub changes: Vec<SnapshotChange>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SnapshotChange {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(default)]
+    pub source_path: String,
+    #[serde(default)]
+    pub target_path: String,
 }
 
 #[derive(Deserialize)]

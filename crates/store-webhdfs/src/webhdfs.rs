@@ -9,8 +9,8 @@ use reqwest::Method;
 use reqwest::header::CONTENT_LENGTH;
 use serde::de::IgnoredAny;
 use store::{
-    AclEntry, Capabilities, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Redundancy, Result,
-    Status, Store, Uri, Writer, Xattr, checksums_of, list_children, probe_children,
+    AclEntry, Capabilities, Change, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Redundancy,
+    Result, Status, Store, Uri, Writer, Xattr, checksums_of, list_children, namenode_order, probe_children,
 };
 
 use crate::client::{Avoided, Client, peer};
@@ -116,12 +116,22 @@ impl WebHdfsStore {
     /// Returns false if a server without rename options declined, for whatever reason.
     async fn try_rename(&self, from: &str, to: &str, overwrite: bool) -> Result<bool> {
         let options = if overwrite { "OVERWRITE" } else { "NONE" };
-        let request = Request::put("RENAME", from).with("destination", to).with("renameoptions", options);
+        let request = Request::put("RENAME", from).with("destination", as_parameter(to)).with("renameoptions", options);
         // Only the rename that ignores options has a reply.
         let reply: Option<Reply<bool>> = self.client.call(request).await?;
         self.has_rename_options.store(reply.is_none(), Relaxed);
         Ok(reply.is_none_or(|Reply::Of(is_done)| is_done))
     }
+}
+
+/// HttpFS trims the value of every parameter.
+fn has_blank_edge(text: &str) -> bool {
+    text.trim_matches(|character| character <= ' ') != text
+}
+
+/// A final slash keeps a path's last blanks from being trimmed.
+fn as_parameter(path: &str) -> String {
+    if has_blank_edge(path) { format!("{path}/") } else { path.to_owned() }
 }
 
 pub(crate) async fn stat(client: &Client, path: &str) -> Result<Option<Status>> {
@@ -165,11 +175,14 @@ impl Store for WebHdfsStore {
     async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
         let after = cursor.filter(|cursor| !cursor.is_empty());
         let paged = Request::get("LISTSTATUS_BATCH", directory).with_some("startafter", after);
-        let (Reply::Of(json::FileStatuses { files }), remaining) =
-            match self.optional::<json::DirectoryListing>(paged, &self.lacks_paged_listing).await? {
-                Some(listing) => (listing.partial_listing, listing.remaining_entries),
-                None => (self.client.call(Request::get("LISTSTATUS", directory)).await?, 0),
-            };
+        let listing: Option<json::DirectoryListing> = match after.is_some_and(has_blank_edge) {
+            true => None,
+            false => self.optional(paged, &self.lacks_paged_listing).await?,
+        };
+        let (Reply::Of(json::FileStatuses { files }), remaining) = match listing {
+            Some(listing) => (listing.partial_listing, listing.remaining_entries),
+            None => (self.client.call(Request::get("LISTSTATUS", directory)).await?, 0),
+        };
         let mut entries = Vec::with_capacity(files.len());
         for mut file in files {
             match std::mem::take(&mut file.path_suffix) {
@@ -177,6 +190,7 @@ impl Store for WebHdfsStore {
                 name if name.contains('/') || name == "." || name == ".." => {
                     return Err(Error::refused(format!("the server lists {name:?}, which is not a name")));
                 }
+                name if after.is_some_and(|after| namenode_order(&name, after).is_le()) => {}
                 name => entries.push((name, file.try_into()?)),
             }
         }
@@ -210,6 +224,10 @@ impl Store for WebHdfsStore {
         self.create_empty(&request.clone().with("overwrite", file.overwrite)).await?;
         // The upload replaces the inode.
         let status = Status { id: 0, ..self.existing(path).await? };
+        if file.redundancy == Redundancy::Replicated && status.erasure_policy.is_some() {
+            self.delete(path).await?;
+            return Err(Error::refused("HttpFS cannot write a replicated file in an erasure-coded directory"));
+        }
         let layout = self.layout(&status);
         Ok(Box::new(WebWriter::new(self.client.clone(), request.with("overwrite", true), status, layout)))
     }
@@ -290,13 +308,24 @@ impl Store for WebHdfsStore {
         self.change(Request::new(Method::DELETE, "DELETE", path).with("recursive", true)).await
     }
 
+    async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
+        let request = Request::get("GETSNAPSHOTDIFF", directory).with("oldsnapshotname", older);
+        let request = request.with("snapshotname", newer.unwrap_or_default());
+        let Reply::Of(json::SnapshotReport { changes }) = self.client.call(request).await?;
+        changes
+            .iter()
+            .map(|change| Change::from_report(&change.kind, &change.source_path, &change.target_path))
+            .collect()
+    }
+
     async fn concat(&self, path: &str, parts: &[String]) -> Result<()> {
         if let Some(part) = parts.iter().find(|part| part.contains(',')) {
             return Err(Error::refused(format!("WebHDFS cannot join {part}, because its path has a comma")));
         }
         // In batches, to keep each URL below the server's limit.
         for batch in parts.chunks(PARTS_PER_CONCAT) {
-            self.change(Request::new(Method::POST, "CONCAT", path).with("sources", batch.join(","))).await?;
+            self.change(Request::new(Method::POST, "CONCAT", path).with("sources", as_parameter(&batch.join(","))))
+                .await?;
         }
         Ok(())
     }

@@ -26,11 +26,11 @@ async fn find_by_listing(
 ) -> Result<Vec<usize>> {
     // Last name first, so that the next one is popped.
     let mut open: Vec<usize> = (0..names.len()).collect();
-    open.sort_by(|&a, &b| order(names[b], names[a]));
+    open.sort_by(|&a, &b| namenode_order(names[b], names[a]));
     let mut after = String::new();
     while let Some(&next) = open.last().filter(|_| open.len() >= NAMES_WORTH_A_TRY) {
         let just_before = just_before(names[next]);
-        if order(just_before, &after).is_gt() {
+        if namenode_order(just_before, &after).is_gt() {
             after = just_before.to_owned();
         }
         let page = match store.list(directory, Some(&after)).await {
@@ -41,7 +41,7 @@ async fn find_by_listing(
         };
         let open_before = open.len();
         for (name, status) in page.entries {
-            while open.pop_if(|index| order(names[*index], &name).is_lt()).is_some() {}
+            while open.pop_if(|index| namenode_order(names[*index], &name).is_lt()).is_some() {}
             while let Some(index) = open.pop_if(|index| names[*index] == name) {
                 found[index] = Some(status.clone());
             }
@@ -55,8 +55,8 @@ async fn find_by_listing(
     Ok(open)
 }
 
-/// The NameNode's order.
-fn order(a: &str, b: &str) -> std::cmp::Ordering {
+/// By signed bytes.
+pub fn namenode_order(a: &str, b: &str) -> std::cmp::Ordering {
     a.bytes().map(u8::cast_signed).cmp(b.bytes().map(u8::cast_signed))
 }
 

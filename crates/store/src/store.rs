@@ -52,6 +52,34 @@ pub struct NewFile {
     pub redundancy: Redundancy,
 }
 
+/// Paths are relative, each with a leading slash, and name their ancestors as the older snapshot does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// What lies below a new directory is not reported.
+    Created(String),
+    Deleted(String),
+    Modified(String),
+    /// `to` alone is a path of the newer snapshot.
+    Renamed {
+        from: String,
+        to: String,
+    },
+}
+
+impl Change {
+    /// One entry of HDFS's report, whose kinds have a label in RPC and a name in WebHDFS.
+    pub fn from_report(kind: &str, path: &str, new_path: &str) -> Result<Self> {
+        let key = |path: &str| if path.is_empty() { String::new() } else { format!("/{path}") };
+        match kind {
+            "+" | "CREATE" => Ok(Change::Created(key(path))),
+            "-" | "DELETE" => Ok(Change::Deleted(key(path))),
+            "M" | "MODIFY" => Ok(Change::Modified(key(path))),
+            "R" | "RENAME" => Ok(Change::Renamed { from: key(path), to: key(new_path) }),
+            _ => Err(Error::refused(format!("its snapshot report has an entry of the unknown kind {kind}"))),
+        }
+    }
+}
+
 /// A file system. Paths are absolute and normalised.
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -83,6 +111,7 @@ pub trait Store: Send + Sync {
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>>;
 
     /// One step. Without `overwrite`, an existing destination is `AlreadyExists`.
+    /// Only HttpFS takes two steps to overwrite.
     async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()>;
 
     /// Removes a file or a whole tree, and succeeds if it is already gone.
@@ -141,6 +170,11 @@ pub trait Store: Send + Sync {
     /// Ends a failed append, so that the file is closed at whatever length it reached.
     async fn force_close(&self, _path: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// What happened below a directory between two of its snapshots. `None` stands for the live tree.
+    async fn snapshot_diff(&self, _directory: &str, _older: &str, _newer: Option<&str>) -> Result<Vec<Change>> {
+        unsupported("snapshots")
     }
 
     /// Moves the bytes of `parts`, its siblings, to the end of `path`.

@@ -2,11 +2,13 @@
 
 mod addresses;
 mod application;
+mod diagnostics;
 mod ids;
 mod master;
 mod node;
 
 pub use application::ApplicationClient;
+pub use diagnostics::summary;
 pub use master::{MASTER_TOKEN_KIND, MasterClient};
 pub use node::start_container;
 

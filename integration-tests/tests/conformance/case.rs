@@ -37,9 +37,3 @@ pub struct Effects {
 pub fn all() -> Vec<Case> {
     serde_json::from_str(include_str!("../../conformance/cases.json")).expect("cases.json is well-formed")
 }
-
-impl Case {
-    pub fn group(&self) -> &str {
-        self.name.split('/').next().unwrap_or_default()
-    }
-}

@@ -13,7 +13,6 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 use crate::case::{Case, Effects};
 
-const GROUPS: &[&str] = &["layout", "sources", "update", "args", "preserve", "failure", "log"];
 const NEEDS_YARN: &[&str] = &["failure/unknown-queue"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,9 +29,6 @@ fn main() -> ExitCode {
         None => &[(Mode::Local, "local"), (Mode::Yarn, "yarn")],
     };
     let cases = case::all();
-    for group in GROUPS {
-        assert!(cases.iter().any(|case| case.group() == *group), "no case is in the group {group}");
-    }
     let mut trials = Vec::new();
     for &(mode, prefix) in modes {
         for case in cases.iter().filter(|case| mode.runs(case)).cloned() {
@@ -44,8 +40,7 @@ fn main() -> ExitCode {
 
 impl Mode {
     fn runs(self, case: &Case) -> bool {
-        (self == Self::Apache || GROUPS.contains(&case.group()))
-            && (self == Self::Yarn || !NEEDS_YARN.contains(&case.name.as_str()))
+        self == Self::Yarn || !NEEDS_YARN.contains(&case.name.as_str())
     }
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use hadoop_conf::Configuration;
 use store::{
-    AclEntry, Capabilities, Checksum, Error, ErrorKind, Flavor, NewFile, Page, Reader, Result, Status, Store, Stores,
-    Uri, Writer, Xattr, join_path, probe_children,
+    AclEntry, Capabilities, Change, Checksum, Error, ErrorKind, Flavor, NewFile, Page, Reader, Result, Status, Store,
+    Stores, Uri, Writer, Xattr, join_path, probe_children,
 };
 
 use table::{MountTable, Place};
@@ -179,6 +179,11 @@ impl Store for ViewStore {
     async fn delete(&self, path: &str) -> Result<()> {
         let uri = self.removable(path)?.uri;
         self.stores.get(&uri)?.delete(&uri.path).await
+    }
+
+    async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
+        let (store, directory) = self.mounted(directory)?;
+        store.snapshot_diff(&directory, older, newer).await
     }
 
     async fn concat(&self, path: &str, parts: &[String]) -> Result<()> {

@@ -1,0 +1,109 @@
+//! Gives a file or directory the attributes of its source, with calls only for those that differ.
+
+use store::{AclEntry, AclKind, Result, Status, Store, Xattr};
+
+use crate::CopySpec;
+
+const STICKY: u16 = 0o1000;
+
+/// The attributes that a job preserves, as one source has them.
+#[derive(Debug, Default)]
+pub struct Attributes {
+    xattrs: Vec<Xattr>,
+    pub replication: Option<u16>,
+    times: Option<(i64, i64)>,
+    /// Includes the entries that the mode implies.
+    acl: Option<Vec<AclEntry>>,
+    mode: Option<u16>,
+    owner: Option<String>,
+    group: Option<String>,
+}
+
+impl Attributes {
+    /// Whether a job sets anything on directories.
+    pub fn concern_directories(spec: &CopySpec) -> bool {
+        let preserve = spec.options.preserve;
+        spec.is_raw
+            || preserve.xattrs
+            || preserve.times
+            || preserve.acl
+            || preserve.mode
+            || preserve.owner
+            || preserve.group
+    }
+
+    pub async fn read(spec: &CopySpec, store: &dyn Store, path: &str, status: &Status) -> Result<Self> {
+        let preserve = spec.options.preserve;
+        let mut xattrs = if preserve.xattrs || spec.is_raw { store.xattrs(path).await? } else { Vec::new() };
+        xattrs.retain(|xattr| if xattr.name.starts_with("raw.") { spec.is_raw } else { preserve.xattrs });
+        // A striped or local file reports one replica, which is not the redundancy that it has.
+        let has_replicas = store.capabilities().blocks && !status.is_directory && status.erasure_policy.is_none();
+        Ok(Attributes {
+            xattrs,
+            replication: (preserve.replication && has_replicas).then_some(status.replication),
+            times: preserve.times.then_some((status.modified, status.accessed)),
+            acl: if preserve.acl { Some(full_acl(store, path, status).await?) } else { None },
+            mode: (preserve.mode || preserve.acl).then_some(status.mode),
+            owner: preserve.owner.then(|| status.owner.clone()),
+            group: preserve.group.then(|| status.group.clone()),
+        })
+    }
+
+    /// The mode of a file while it is written: no more open than its source, and open to us.
+    pub fn mode_while_writing(&self) -> Option<u16> {
+        let has_named_entries = self.acl.as_ref().is_some_and(|acl| acl.len() > 3);
+        self.mode.map(|mode| if has_named_entries { 0o600 } else { mode & 0o777 | 0o600 })
+    }
+
+    /// `current` describes `path`. What needs write access comes before the mode and owner that may take it away.
+    pub async fn apply(&self, store: &dyn Store, path: &str, current: &Status) -> Result<()> {
+        if !self.xattrs.is_empty() {
+            let present = store.xattrs(path).await?;
+            for xattr in self.xattrs.iter().filter(|xattr| !present.contains(xattr)) {
+                store.set_xattr(path, xattr).await?;
+            }
+        }
+        if let Some(replication) = self.replication.filter(|&wanted| wanted != current.replication)
+            && store.capabilities().blocks
+            && current.erasure_policy.is_none()
+        {
+            store.set_replication(path, replication).await?;
+        }
+        if let Some((modified, accessed)) = self.times.filter(|&times| times != (current.modified, current.accessed)) {
+            store.set_times(path, modified, accessed).await?;
+        }
+        self.apply_permissions(store, path, current).await?;
+        let owner = self.owner.as_deref().filter(|&owner| owner != current.owner);
+        let group = self.group.as_deref().filter(|&group| group != current.group);
+        if owner.or(group).is_some() {
+            store.set_owner(path, owner, group).await?;
+        }
+        Ok(())
+    }
+
+    async fn apply_permissions(&self, store: &dyn Store, path: &str, current: &Status) -> Result<()> {
+        let Some(mode) = self.mode else { return Ok(()) };
+        let mut current_mode = current.mode;
+        if let Some(acl) = self.acl.as_ref().filter(|acl| acl.len() > 3 || current.has_acl)
+            && *acl != full_acl(store, path, current).await?
+        {
+            store.set_acl(path, acl).await?;
+            current_mode = mode & !STICKY | current.mode & STICKY;
+        }
+        if mode != current_mode {
+            store.set_mode(path, mode).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn full_acl(store: &dyn Store, path: &str, status: &Status) -> Result<Vec<AclEntry>> {
+    let mut acl = if status.has_acl { store.acl(path).await? } else { Vec::new() };
+    // Once there are access entries, the mode's group bits hold the mask.
+    let middle = if acl.iter().any(|entry| !entry.is_default) { AclKind::Mask } else { AclKind::Group };
+    for (kind, shift) in [(AclKind::User, 6), (middle, 3), (AclKind::Other, 0)] {
+        acl.push(AclEntry { is_default: false, kind, name: None, permissions: (status.mode >> shift & 7) as u8 });
+    }
+    acl.sort();
+    Ok(acl)
+}

@@ -1,0 +1,97 @@
+//! What happens once, after the last worker has finished: the commit of a good job, or the cleanup of a failed one.
+
+mod delete;
+mod directories;
+mod sweep;
+mod track;
+
+use std::sync::Arc;
+
+use store::{NewFile, Uri};
+
+use crate::coordinator::{Ledger, Setting};
+use crate::error::Context;
+use crate::{Amount, Attempt, JobError, snapshot};
+pub(crate) use sweep::sweep;
+pub use sweep::sweep_job;
+
+pub const SUCCESS_MARKER: &str = "_SUCCESS";
+/// Calls in flight while deleting, sweeping or setting attributes.
+const CALLS_AT_ONCE: usize = 32;
+
+pub(crate) async fn commit(setting: &Arc<Setting>, ledger: &mut Ledger) -> Result<(), JobError> {
+    let Setting { spec, stores, .. } = &**setting;
+    let options = &spec.copy.options;
+    swap_in(setting, ledger).await?;
+    // The target of an atomic job is new, so it has nothing to delete.
+    if options.delete && !options.atomic {
+        delete::delete_extras(setting, ledger).await?;
+    }
+    directories::set_attributes(setting).await?;
+    if spec.snapshots.is_some() {
+        sweep(&**stores, [spec.target.clone()].into(), snapshot::PARKING_PREFIX).await?;
+    }
+    if options.atomic {
+        rename_work_path(setting).await?;
+    }
+    if let Some(track_dir) = &spec.track_dir {
+        track::save_listings(setting, track_dir).await?;
+    }
+    if let Some(log_dir) = &spec.log_dir {
+        save_log(setting, ledger, log_dir).await?;
+        let (marker, file) = (log_dir.join(SUCCESS_MARKER), NewFile { overwrite: true, ..NewFile::default() });
+        store::write_all(&*stores.get(log_dir)?, &marker.path, &file, Default::default())
+            .await
+            .cannot("write", marker)?;
+    }
+    Ok(())
+}
+
+/// Keeps the finished files and the log, and removes all that is temporary.
+pub(crate) async fn abort(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
+    let Setting { spec, stores, attempt, .. } = setting;
+    if spec.copy.options.atomic {
+        sweep_job(stores, spec, &attempt.job_id).await?;
+    } else {
+        let mut directories = std::mem::take(&mut ledger.part_directories);
+        directories.extend(ledger.clashes.iter().map(Uri::parent));
+        sweep(&**stores, directories, &Attempt::job_prefix(&attempt.job_id)).await?;
+    }
+    match &spec.log_dir {
+        Some(log_dir) => save_log(setting, ledger, log_dir).await,
+        None => Ok(()),
+    }
+}
+
+async fn save_log(setting: &Setting, ledger: &mut Ledger, log_dir: &Uri) -> Result<(), JobError> {
+    setting.export(&ledger.flushed_log()?, &log_dir.join("part-m-00000")).await
+}
+
+/// Replaces files by the directories that were built for their names, and directories by files.
+async fn swap_in(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
+    let store = setting.stores.get(&setting.spec.target)?;
+    for destination in &ledger.clashes {
+        let stand_in = destination.parent().join(&setting.attempt.stand_in_name(destination.name()));
+        // There is none if its source failed under -i.
+        if store.stat(&stand_in.path).await.cannot("replace", destination)?.is_some() {
+            let old = store.stat(&destination.path).await.cannot("replace", destination)?;
+            store.delete(&destination.path).await.cannot("replace", destination)?;
+            store.rename(&stand_in.path, &destination.path, false).await.cannot("replace", destination)?;
+            ledger.progress.counters.deleted += Amount::file(old.map_or(0, |old| old.len));
+        }
+    }
+    Ok(())
+}
+
+async fn rename_work_path(setting: &Setting) -> Result<(), JobError> {
+    let (work_path, target) = (&setting.spec.copy.work_path, &setting.spec.target);
+    let store = setting.stores.get(target)?;
+    let rename = async {
+        if store.stat(&work_path.path).await?.is_none() {
+            store.make_directories(work_path, None).await?;
+        }
+        store.make_directories(&target.parent(), None).await?;
+        store.rename(&work_path.path, &target.path, false).await
+    };
+    Ok(rename.await.cannot("commit the -atomic copy to", target)?)
+}

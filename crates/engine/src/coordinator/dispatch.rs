@@ -1,0 +1,282 @@
+//! The scheduler's I/O: turns messages into its events, and its actions into messages.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::lister::{Listed, Lister};
+use super::{FleetEvent, Ledger, Setting};
+use crate::listing::Split;
+use crate::schedule::{Action, Group, OWN_WORKER, Scheduler, Unit};
+use crate::work::{Divided, FromWorker, Report, Task, TaskId, ToWorker, WorkerId};
+use crate::worker::Worker;
+use crate::{Amount, Ending, JobError, commit};
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// A task as it waits: a split is read from the listing only when it is assigned.
+#[derive(Clone)]
+enum Work {
+    Split(Split),
+    Range(Arc<Divided>, usize),
+    Join(Arc<Divided>),
+}
+
+struct Peer {
+    link: mpsc::UnboundedSender<ToWorker>,
+    steps: u64,
+    done: Amount,
+    bandwidth: f64,
+}
+
+pub struct Dispatcher<'a> {
+    setting: &'a Arc<Setting>,
+    ledger: &'a mut Ledger,
+    scheduler: Scheduler<Work>,
+    peers: HashMap<WorkerId, Peer>,
+    own_events: mpsc::UnboundedReceiver<FleetEvent>,
+    fences: JoinSet<(WorkerId, Result<(), JobError>)>,
+    started: Instant,
+    has_told_of_ceiling: bool,
+    accounted_entries: u64,
+    /// Set by the first failure. The job then only waits for its workers to clean up.
+    early_end: Option<Ending>,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(setting: &'a Arc<Setting>, ledger: &'a mut Ledger) -> Result<Self, JobError> {
+        let copy = &setting.spec.copy;
+        let worker = Worker::new(copy.clone(), setting.attempt.clone(), OWN_WORKER, setting.stores.clone())?;
+        let ((link, orders), (events, own_events)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        events.send(FleetEvent::Joined { id: OWN_WORKER, link }).ok();
+        tokio::spawn(worker.serve(orders, move |message| drop(events.send(FleetEvent::Said(OWN_WORKER, message)))));
+        Ok(Dispatcher {
+            setting,
+            ledger,
+            scheduler: Scheduler::new(copy.tuning.clone()),
+            peers: HashMap::new(),
+            own_events,
+            fences: JoinSet::new(),
+            started: Instant::now(),
+            has_told_of_ceiling: false,
+            accounted_entries: 0,
+            early_end: None,
+        })
+    }
+
+    /// Returns when no worker can change the target any more.
+    pub async fn run(
+        mut self,
+        mut lister: Lister,
+        fleet: Option<mpsc::UnboundedReceiver<FleetEvent>>,
+        cancel: &CancellationToken,
+    ) -> Ending {
+        let mut fleet = fleet.unwrap_or_else(|| mpsc::unbounded_channel().1);
+        let mut tick = tokio::time::interval(TICK);
+        tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut is_listing = true;
+        while is_listing && self.early_end.is_none() || !self.scheduler.is_idle() {
+            let step = tokio::select! {
+                () = cancel.cancelled(), if self.early_end.is_none() => {
+                    self.end_early(Ending::Killed);
+                    Ok(())
+                }
+                listed = lister.news.recv(), if is_listing && self.early_end.is_none() => match listed {
+                    Some(listed) => self.on_listed(listed),
+                    None => {
+                        is_listing = false;
+                        (&mut lister.task).await.unwrap_or_else(|panic| Err(panic.into()))
+                    }
+                },
+                Some(event) = self.own_events.recv() => self.on_event(event),
+                Some(event) = fleet.recv() => self.on_event(event),
+                Some(Ok((worker, swept))) = self.fences.join_next() => {
+                    self.scheduler.fenced(worker);
+                    swept
+                }
+                _ = tick.tick() => {
+                    self.publish();
+                    Ok(())
+                }
+            };
+            if let Err(error) = step {
+                self.end_early(Ending::Failed(error));
+            }
+            self.act();
+        }
+        self.publish();
+        let listed = self.ledger.progress.listed.files + self.ledger.progress.listed_directories;
+        self.early_end.unwrap_or_else(|| match self.accounted_entries {
+            accounted if accounted == listed => Ending::Succeeded,
+            accounted => {
+                Ending::Failed(JobError::failed(format!("only {accounted} of {listed} entries are accounted for")))
+            }
+        })
+    }
+
+    fn publish(&mut self) {
+        self.ledger.progress.wanted_workers = self.scheduler.wanted_workers();
+        self.ledger.publish();
+    }
+
+    fn end_early(&mut self, ending: Ending) {
+        self.early_end.get_or_insert(ending);
+        self.scheduler.stop();
+        self.peers.values().for_each(|peer| drop(peer.link.send(ToWorker::Abort)));
+    }
+
+    fn on_listed(&mut self, listed: Listed) -> Result<(), JobError> {
+        let progress = &mut self.ledger.progress;
+        match listed {
+            Listed::Splits(splits) => {
+                for split in splits {
+                    progress.listed += split.amount;
+                    progress.listed_directories += split.directories;
+                    progress.splits += 1;
+                    self.scheduler.add(Unit {
+                        amount: split.amount,
+                        is_stream: split.has_large_file,
+                        task: Work::Split(split),
+                    });
+                }
+            }
+            Listed::Ignored(failure) => self.ledger.ignore(failure)?,
+            Listed::Spared(key) => drop(self.ledger.spared_keys.insert(key)),
+            Listed::Complete => progress.is_listing_complete = true,
+        }
+        Ok(())
+    }
+
+    fn on_event(&mut self, event: FleetEvent) -> Result<(), JobError> {
+        let now = self.started.elapsed();
+        match event {
+            FleetEvent::Joined { id, link } => {
+                self.peers.insert(id, Peer { link, steps: 0, done: Amount::default(), bandwidth: 0.0 });
+                self.scheduler.joined(id, now);
+            }
+            FleetEvent::Said(id, FromWorker::Heartbeat { stamp, steps, done, is_throttled }) => {
+                if let Some(peer) = self.peers.get_mut(&id)
+                    && self.scheduler.heard(id, steps > peer.steps, now)
+                {
+                    self.ledger.progress.done += done;
+                    self.ledger.progress.done -= peer.done;
+                    (peer.steps, peer.done) = (steps, done);
+                    peer.link.send(ToWorker::Renew { stamp }).ok();
+                }
+                if is_throttled && !std::mem::replace(&mut self.has_told_of_ceiling, true) {
+                    let mib = self.setting.spec.copy.tuning.max_bandwidth.unwrap_or_default() / f64::from(1 << 20);
+                    self.ledger.progress.notice(format!(
+                        "The bandwidth ceiling of {mib:.1} MiB/s is slowing this job. It is -m times -bandwidth, \
+                         unless --max-bandwidth sets or lifts it"
+                    ));
+                }
+            }
+            FleetEvent::Said(worker, FromWorker::Finished { id, report }) => self.on_finished(worker, id, *report)?,
+            FleetEvent::Lost { id, is_dead, cause } => self.scheduler.lost(id, is_dead, cause, now),
+            FleetEvent::Notice(text) => self.ledger.progress.notice(text),
+        }
+        Ok(())
+    }
+
+    fn on_finished(&mut self, worker: WorkerId, id: TaskId, report: Report) -> Result<(), JobError> {
+        let Report { counters, log, ignored, divided, clashes, failure } = report;
+        let part_directories: Vec<_> = divided.iter().map(|divided| divided.file.destination.parent()).collect();
+        let counts =
+            self.scheduler.finished(worker, id, divided.into_iter().map(group).collect(), self.started.elapsed());
+        if counts {
+            self.accounted_entries +=
+                counters.copied.files + counters.skipped.files + counters.directories + ignored.len() as u64;
+            self.ledger.progress.counters += counters;
+            self.ledger.clashes.extend(clashes);
+            self.ledger.part_directories.extend(part_directories);
+            log.iter().try_for_each(|record| self.ledger.log(record))?;
+            ignored.into_iter().try_for_each(|failure| self.ledger.ignore(failure))?;
+        }
+        failure.map_or(Ok(()), |cause| Err(JobError::failed(cause)))
+    }
+
+    fn act(&mut self) {
+        let actions = self.scheduler.poll(self.started.elapsed());
+        self.share_bandwidth();
+        for action in actions {
+            if let Err(error) = self.perform(action) {
+                self.end_early(Ending::Failed(error));
+            }
+        }
+    }
+
+    fn perform(&mut self, action: Action<Work>) -> Result<(), JobError> {
+        match action {
+            Action::Assign { worker, id, task, is_redo } => {
+                let task = self.load(&task).inspect_err(|_| {
+                    self.scheduler.finished(worker, id, Vec::new(), self.started.elapsed());
+                })?;
+                let is_redo = is_redo || self.setting.attempt.number > 1;
+                self.peers.get(&worker).map(|peer| peer.link.send(ToWorker::Assign { id, task, is_redo }));
+            }
+            Action::Dismiss(worker) => drop(self.peers.remove(&worker)),
+            Action::Fence { worker, tasks, cause } => {
+                self.ledger.progress.notice(format!("A worker was lost, and its splits will be redone: {cause}"));
+                let directories = self.directories_of(&tasks);
+                let setting = self.setting.clone();
+                self.fences.spawn(async move {
+                    let prefix = setting.attempt.worker_prefix(worker);
+                    (worker, async { commit::sweep(&*setting.stores, directories?, &prefix).await }.await)
+                });
+            }
+            Action::Fail(cause) => return Err(JobError::failed(cause)),
+        }
+        Ok(())
+    }
+
+    fn load(&self, work: &Work) -> Result<Task, JobError> {
+        Ok(match work {
+            Work::Split(split) => Task::Split(split.read(&File::open(self.setting.listing_path())?)?),
+            Work::Range(divided, index) => Task::Range(Divided::clone(divided).into(), *index),
+            Work::Join(divided) => Task::Join(Divided::clone(divided).into()),
+        })
+    }
+
+    /// Where these tasks put temporary files.
+    fn directories_of(&self, tasks: &[Work]) -> Result<HashSet<store::Uri>, JobError> {
+        let mut directories = HashSet::new();
+        for work in tasks {
+            let destinations = match self.load(work)? {
+                Task::Split(items) => {
+                    items.iter().map(|item| self.setting.spec.copy.work_path.join(&item.key)).collect()
+                }
+                Task::Range(divided, _) | Task::Join(divided) => vec![divided.file.destination],
+            };
+            directories.extend(destinations.iter().map(store::Uri::parent));
+        }
+        Ok(directories)
+    }
+
+    /// Equal shares for the workers that have work.
+    fn share_bandwidth(&mut self) {
+        let Some(ceiling) = self.setting.spec.copy.tuning.max_bandwidth else { return };
+        let share = ceiling / self.scheduler.busy_workers().count().max(1) as f64;
+        for worker in self.scheduler.busy_workers() {
+            if let Some(peer) = self.peers.get_mut(&worker).filter(|peer| peer.bandwidth != share) {
+                peer.bandwidth = share;
+                peer.link.send(ToWorker::Bandwidth(share)).ok();
+            }
+        }
+    }
+}
+
+fn group(divided: Divided) -> Group<Work> {
+    let divided = Arc::new(divided);
+    let part = |index| {
+        let range = divided.range(index);
+        let amount = Amount { files: 0, bytes: range.end - range.start };
+        Unit { task: Work::Range(divided.clone(), index), amount, is_stream: true }
+    };
+    let parts = (0..divided.part_count()).map(part).collect();
+    Group { parts, last: Unit { task: Work::Join(divided), amount: Amount::file(0), is_stream: true } }
+}

@@ -1,0 +1,105 @@
+//! Writes the job's listing in a task of its own, and says which splits are ready.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use store::Uri;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Setting;
+use crate::filter::Filter;
+use crate::listing::{Backlog, Found, Listing, ListingFile, Split, Walk};
+use crate::work::{IgnoredFailure, Item};
+use crate::{JobError, snapshot};
+
+pub enum Listed {
+    Splits(Vec<Split>),
+    Ignored(IgnoredFailure),
+    /// An excluded directory that cannot be read.
+    Spared(String),
+    Complete,
+}
+
+pub struct Lister {
+    pub news: mpsc::UnboundedReceiver<Listed>,
+    /// Ends when the listing is complete and saved.
+    pub task: AbortOnDropHandle<Result<(), JobError>>,
+}
+
+pub fn start(setting: Arc<Setting>, custom: Option<Box<dyn Listing>>, saved: Option<Uri>) -> Lister {
+    let (sender, news) = mpsc::unbounded_channel();
+    let task = tokio::spawn(list(setting, custom, saved, move |listed| drop(sender.send(listed))));
+    Lister { news, task: AbortOnDropHandle::new(task) }
+}
+
+async fn list(
+    setting: Arc<Setting>,
+    custom: Option<Box<dyn Listing>>,
+    mut saved: Option<Uri>,
+    tell: impl Fn(Listed),
+) -> Result<(), JobError> {
+    let (spec, path) = (&setting.spec, setting.listing_path());
+    let is_custom = custom.is_some();
+    let holds_back = is_custom || spec.lists_first;
+    let mut pages = choose(&setting, custom, saved.as_ref()).await?.pages();
+    let mut backlog = Backlog::create(&path)?;
+    while let Some(page) = pages.try_next().await? {
+        for found in page {
+            match found {
+                Found::Entry(entry) => backlog.add(entry)?,
+                Found::Unreadable { key, source, cause, is_excluded } => {
+                    // The file has no place for this, so a later attempt has to find it again.
+                    saved = None;
+                    match (is_excluded, spec.copy.options.ignore_failures) {
+                        (true, _) => tell(Listed::Spared(key)),
+                        (_, true) => {
+                            tell(Listed::Ignored(IgnoredFailure { item: Item { key, source, len: 0 }, cause }))
+                        }
+                        _ => return Err(JobError::failed(cause)),
+                    }
+                }
+            }
+        }
+        if !holds_back {
+            tell(Listed::Splits(backlog.take_splits(false)?));
+        }
+        tokio::task::yield_now().await;
+    }
+    let mut splits = backlog.take_splits(true)?;
+    if !holds_back {
+        tell(Listed::Splits(std::mem::take(&mut splits)));
+        tell(Listed::Complete);
+    }
+    if is_custom {
+        let (setting, path) = (setting.clone(), path.clone());
+        tokio::task::spawn_blocking(move || ListingFile::check_keys(&path, &setting.scratch, &setting.spec)).await??;
+    }
+    for copy in saved.iter().chain(&spec.listing_copy) {
+        setting.export(&path, copy).await?;
+    }
+    tell(Listed::Splits(splits));
+    tell(Listed::Complete);
+    Ok(())
+}
+
+async fn choose(
+    setting: &Setting,
+    custom: Option<Box<dyn Listing>>,
+    saved: Option<&Uri>,
+) -> Result<Box<dyn Listing>, JobError> {
+    let Setting { spec, stores, attempt, scratch } = setting;
+    if let Some(custom) = custom {
+        return Ok(custom);
+    }
+    if let Some(saved) = saved.filter(|_| attempt.number > 1)
+        && stores.get(saved)?.stat(&saved.path).await?.is_some()
+    {
+        return Ok(Box::new(ListingFile::fetch(&**stores, saved, scratch).await?));
+    }
+    if let Some(sync) = &spec.snapshots {
+        return snapshot::rearrange_target(setting, sync).await;
+    }
+    let filter = Filter::new(&spec.exclusions)?;
+    Ok(Box::new(Walk::new(stores.clone(), spec.roots.clone(), filter, spec.copy.tuning.directories_at_once)))
+}

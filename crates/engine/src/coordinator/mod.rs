@@ -1,0 +1,117 @@
+//! Runs a job: lists, keeps the workers busy, and commits. It is the same in the client and in a master.
+
+mod dispatch;
+mod ledger;
+mod lister;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use store::{Stores, Uri};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::error::Context;
+use crate::listing::Listing;
+use crate::work::{FromWorker, ToWorker, WorkerId};
+use crate::{Attempt, Ending, JobError, JobSpec, Outcome, Progress, commit};
+use dispatch::Dispatcher;
+pub(crate) use ledger::Ledger;
+
+pub struct Job {
+    pub spec: JobSpec,
+    pub stores: Arc<dyn Stores>,
+    pub attempt: Attempt,
+    /// An empty local directory for the listing and other working files.
+    pub scratch: PathBuf,
+    /// Takes the place of walking the roots.
+    pub listing: Option<Box<dyn Listing>>,
+    /// Where the finished listing is kept, for a later attempt to take up.
+    pub saved_listing: Option<Uri>,
+    /// Workers in other processes. The job always has one of its own.
+    pub fleet: Option<mpsc::UnboundedReceiver<FleetEvent>>,
+    pub progress: watch::Sender<Progress>,
+    /// Ends the job as killed, cleanly. A commit that has begun is finished.
+    pub cancel: CancellationToken,
+}
+
+pub enum FleetEvent {
+    /// `id` is never 0. The job drops `link` when it is done with the worker.
+    Joined {
+        id: WorkerId,
+        link: mpsc::UnboundedSender<ToWorker>,
+    },
+    Said(WorkerId, FromWorker),
+    /// `is_dead` vouches that the process has ended.
+    Lost {
+        id: WorkerId,
+        is_dead: bool,
+        cause: String,
+    },
+    /// Something that the user should hear.
+    Notice(String),
+}
+
+/// The parts of a job that all its phases read.
+pub(crate) struct Setting {
+    pub spec: JobSpec,
+    pub stores: Arc<dyn Stores>,
+    pub attempt: Attempt,
+    pub scratch: PathBuf,
+}
+
+impl Setting {
+    pub fn listing_path(&self) -> PathBuf {
+        self.scratch.join("fileList.seq")
+    }
+
+    /// Copies a file of the scratch directory to a store.
+    pub async fn export(&self, path: &std::path::Path, to: &Uri) -> Result<(), JobError> {
+        let from = Uri::local(&std::path::absolute(path)?.to_string_lossy());
+        Ok(crate::copy_file(&*self.stores, &from, to).await?)
+    }
+}
+
+impl Job {
+    /// A job that runs in this process alone.
+    pub fn new(spec: JobSpec, stores: Arc<dyn Stores>, attempt: Attempt, scratch: PathBuf) -> Self {
+        let (listing, saved_listing, fleet, progress, cancel) = Default::default();
+        Job { spec, stores, attempt, scratch, listing, saved_listing, fleet, progress, cancel }
+    }
+
+    pub async fn run(self) -> Outcome {
+        let Job { spec, stores, attempt, scratch, listing, saved_listing, fleet, progress, cancel } = self;
+        let setting = Arc::new(Setting { spec, stores, attempt, scratch });
+        let mut ledger = Ledger::new(progress, &setting.scratch);
+        let result = async {
+            prepare(&setting).await?;
+            let listed = lister::start(setting.clone(), listing, saved_listing);
+            let ending = Dispatcher::new(&setting, &mut ledger)?.run(listed, fleet, &cancel).await;
+            if ending == Ending::Succeeded {
+                commit::commit(&setting, &mut ledger).await?;
+            }
+            Ok(ending)
+        };
+        let ending = result.await.unwrap_or_else(Ending::Failed);
+        if ending != Ending::Succeeded
+            && let Err(error) = commit::abort(&setting, &mut ledger).await
+        {
+            ledger.progress.notice(format!("Could not clean up: {error}"));
+        }
+        Outcome { ending, progress: ledger.close() }
+    }
+}
+
+/// Fails early on a log directory that cannot be written, and clears what an earlier attempt left.
+async fn prepare(setting: &Setting) -> Result<(), JobError> {
+    let Setting { spec, stores, attempt, .. } = setting;
+    if let Some(log_dir) = &spec.log_dir {
+        let store = stores.get(log_dir)?;
+        store.make_directories(log_dir, None).await.cannot("make the log directory", log_dir)?;
+        store.delete(&log_dir.join(commit::SUCCESS_MARKER).path).await.cannot("write to", log_dir)?;
+    }
+    if attempt.number > 1 {
+        commit::sweep_job(stores, spec, &attempt.job_id).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+/// Why a job cannot start or finish, in a line or two.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[error("{message}")]
+pub struct JobError {
+    pub fault: Fault,
+    pub message: String,
+}
+
+/// The distinctions that DistCp's exit codes make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    InvalidArguments,
+    DuplicateDestination,
+    AclsUnsupported,
+    XattrsUnsupported,
+    Failed,
+}
+
+impl JobError {
+    pub fn new(fault: Fault, message: impl Display) -> Self {
+        JobError { fault, message: message.to_string() }
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(Fault::InvalidArguments, message)
+    }
+
+    pub fn failed(message: impl Display) -> Self {
+        Self::new(Fault::Failed, message)
+    }
+
+    pub(crate) fn duplicate(first: impl Display, second: impl Display, destination: impl Display) -> Self {
+        Self::new(Fault::DuplicateDestination, format!("{first} and {second} would both be copied to {destination}"))
+    }
+}
+
+impl From<store::Error> for JobError {
+    fn from(error: store::Error) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<hadoop_conf::Error> for JobError {
+    fn from(error: hadoop_conf::Error) -> Self {
+        Self::invalid(error)
+    }
+}
+
+impl From<std::io::Error> for JobError {
+    fn from(error: std::io::Error) -> Self {
+        Self::failed(format!("cannot use the job's scratch files: {error}"))
+    }
+}
+
+impl From<tokio::task::JoinError> for JobError {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::failed(format!("internal error: {error}"))
+    }
+}
+
+pub(crate) trait Context<T> {
+    /// Makes the error read `cannot <verb> <path>: <cause>`.
+    fn cannot(self, verb: &str, path: impl Display) -> store::Result<T>;
+}
+
+impl<T> Context<T> for store::Result<T> {
+    fn cannot(self, verb: &str, path: impl Display) -> store::Result<T> {
+        self.map_err(|error| error.during(format_args!("cannot {verb} {path}")))
+    }
+}

@@ -1,0 +1,27 @@
+//! A key is what an entry's destination adds to the target's path: nothing, or text that starts with a slash.
+
+use std::cmp::Ordering;
+
+/// The empty key has no parent.
+pub fn split(key: &str) -> Option<(&str, &str)> {
+    key.rsplit_once('/')
+}
+
+pub fn parent(key: &str) -> Option<&str> {
+    split(key).map(|(parent, _)| parent)
+}
+
+/// The key itself, then its ancestors up to the empty key.
+pub fn ancestry(key: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(key), |key| parent(key))
+}
+
+pub fn is_at_or_below(key: &str, ancestor: &str) -> bool {
+    key.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The order in which a directory is directly followed by all that it holds.
+pub fn tree_order(a: &str, b: &str) -> Ordering {
+    let rank = |byte: u8| if byte == b'/' { 0 } else { u16::from(byte) + 1 };
+    a.bytes().map(rank).cmp(b.bytes().map(rank))
+}

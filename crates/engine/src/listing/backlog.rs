@@ -1,0 +1,84 @@
+//! The listing on local disk, cut into splits as it grows. Only the splits' bounds stay in memory.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use hadoop_io::listing::{Reader, Writer, decode_range};
+
+use super::Entry;
+use crate::work::{Item, LARGE_FILE_BYTES};
+use crate::{Amount, JobError};
+
+const MAX_SPLIT_ENTRIES: u64 = 500;
+const MAX_SPLIT_BYTES: u64 = 128 << 20;
+/// A slow listing must not keep the workers waiting for a full split.
+const MAX_SPLIT_AGE: Duration = Duration::from_millis(250);
+
+/// A run of records in the listing.
+#[derive(Clone, Debug, Default)]
+pub struct Split {
+    pub span: Range<u64>,
+    pub amount: Amount,
+    pub directories: u64,
+    pub has_large_file: bool,
+}
+
+impl Split {
+    pub fn read(&self, listing: &File) -> Result<Vec<Item>, JobError> {
+        let mut bytes = vec![0; (self.span.end - self.span.start) as usize];
+        listing.read_exact_at(&mut bytes, self.span.start)?;
+        decode_range(&bytes)?.into_iter().map(|record| Ok(Entry::from_record(record)?.into())).collect()
+    }
+}
+
+pub struct Backlog {
+    writer: Writer<BufWriter<File>>,
+    open: Option<(Instant, Split)>,
+    closed: Vec<Split>,
+}
+
+impl Backlog {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let writer = Writer::new(BufWriter::with_capacity(64 << 10, File::create(path)?))?;
+        Ok(Backlog { writer, open: None, closed: Vec::new() })
+    }
+
+    pub fn add(&mut self, entry: Entry) -> io::Result<()> {
+        let (is_directory, len) = (entry.status.is_directory, entry.status.len);
+        let is_full = |split: &Split| {
+            split.amount.files + split.directories == MAX_SPLIT_ENTRIES || split.amount.bytes + len > MAX_SPLIT_BYTES
+        };
+        self.closed.extend(self.open.take_if(|(_, split)| is_full(split)).map(|(_, split)| split));
+        let start = self.writer.position();
+        let (key, record) = entry.into_record();
+        self.writer.append(&key, &record)?;
+        let (_, split) =
+            self.open.get_or_insert_with(|| (Instant::now(), Split { span: start..0, ..Split::default() }));
+        split.span.end = self.writer.position();
+        if is_directory {
+            split.directories += 1;
+        } else {
+            split.amount += Amount::file(len);
+            split.has_large_file |= len >= LARGE_FILE_BYTES;
+        }
+        Ok(())
+    }
+
+    /// The splits that can now be read from the file. At the end of the listing, that is all of them.
+    pub fn take_splits(&mut self, is_end: bool) -> io::Result<Vec<Split>> {
+        let last = self.open.take_if(|(since, _)| is_end || since.elapsed() > MAX_SPLIT_AGE);
+        self.closed.extend(last.map(|(_, split)| split));
+        if is_end || !self.closed.is_empty() {
+            self.writer.flush()?;
+        }
+        Ok(std::mem::take(&mut self.closed))
+    }
+}
+
+pub fn records(path: &Path) -> io::Result<Reader<BufReader<File>>> {
+    Reader::new(BufReader::with_capacity(64 << 10, File::open(path)?))
+}

@@ -1,0 +1,110 @@
+//! The listing: every file and directory of a job, each with its place in the target.
+
+mod backlog;
+mod prepared;
+mod walk;
+
+use futures::stream::BoxStream;
+use hadoop_io::CopyListingFileStatus;
+use store::{Status, Uri};
+
+use crate::JobError;
+use crate::work::Item;
+pub(crate) use backlog::{Backlog, Split, records};
+pub use prepared::ListingFile;
+pub(crate) use walk::Walk;
+
+/// A source of entries. A job walks its roots, unless [`crate::Job::listing`] gives it one of these.
+///
+/// The entries of such a listing may come in any order, and directories may be left out. The job takes all of them,
+/// and refuses keys that repeat or leave the target, before it writes anything.
+///
+/// ```
+/// use engine::JobError;
+/// use engine::listing::{Entry, Found, Listing};
+/// use futures::stream::{self, BoxStream, StreamExt};
+/// use store::{Status, Uri};
+///
+/// /// Copies chosen files to the top of the target, under numbered names.
+/// struct Numbered(Vec<(Uri, Status)>);
+///
+/// impl Listing for Numbered {
+///     fn pages(self: Box<Self>) -> BoxStream<'static, Result<Vec<Found>, JobError>> {
+///         let entry = |(n, (source, status))| Found::Entry(Entry { key: format!("/part-{n}"), source, status });
+///         stream::iter([Ok(self.0.into_iter().enumerate().map(entry).collect())]).boxed()
+///     }
+/// }
+///
+/// let listing = Box::new(Numbered(vec![(Uri::local("/data/a"), Status::default())]));
+/// let page = tokio::runtime::Runtime::new()?.block_on(listing.pages().next()).unwrap()?;
+/// assert!(matches!(&page[..], [Found::Entry(entry)] if entry.key == "/part-0"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Listing: Send {
+    /// The entries, in pages of any size. An error ends the job.
+    fn pages(self: Box<Self>) -> BoxStream<'static, Result<Vec<Found>, JobError>>;
+}
+
+#[derive(Debug)]
+pub enum Found {
+    Entry(Entry),
+    /// A directory whose contents are unknown. It fails the job, unless it `is_excluded` or failures are ignored.
+    /// Either way, nothing below its key is deleted.
+    Unreadable {
+        key: String,
+        source: Uri,
+        cause: String,
+        is_excluded: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// What the destination adds to the target's path: nothing, or text that starts with a slash.
+    pub key: String,
+    pub source: Uri,
+    pub status: Status,
+}
+
+impl Entry {
+    pub(crate) fn from_record((key, record): (String, CopyListingFileStatus)) -> Result<Self, JobError> {
+        let status = Status {
+            is_directory: record.is_directory,
+            len: record.length,
+            replication: record.replication,
+            block_size: record.block_size,
+            modified: record.modification_time,
+            accessed: record.access_time,
+            mode: record.permission & 0o1777,
+            owner: record.owner,
+            group: record.group,
+            ..Status::default()
+        };
+        Ok(Entry { key, source: Uri::parse(&record.path)?, status })
+    }
+
+    pub(crate) fn into_record(self) -> (String, CopyListingFileStatus) {
+        let Entry { key, source, status } = self;
+        let record = CopyListingFileStatus {
+            path: source.to_string(),
+            length: status.len,
+            is_directory: status.is_directory,
+            replication: status.replication,
+            block_size: status.block_size,
+            modification_time: status.modified,
+            access_time: status.accessed,
+            permission: status.mode,
+            owner: status.owner,
+            group: status.group,
+            chunk_length: status.len,
+            ..CopyListingFileStatus::default()
+        };
+        (key, record)
+    }
+}
+
+impl From<Entry> for Item {
+    fn from(entry: Entry) -> Item {
+        Item { key: entry.key, source: entry.source, len: entry.status.len }
+    }
+}

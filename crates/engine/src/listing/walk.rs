@@ -1,0 +1,128 @@
+//! Lists trees, many directories at once.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream, FuturesUnordered};
+use futures::{FutureExt, StreamExt};
+use store::{ErrorKind, Page, Stores, Uri};
+
+use super::{Entry, Found, Listing};
+use crate::filter::Filter;
+use crate::{JobError, Root};
+
+const ROOTS_PER_PAGE: usize = 1000;
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
+
+/// A directory comes before its contents, and the entries of one page of a directory stay together.
+pub struct Walk {
+    stores: Arc<dyn Stores>,
+    filter: Filter,
+    directories_at_once: usize,
+    roots: std::vec::IntoIter<Root>,
+    pruned_keys: HashSet<String>,
+    /// A stack: going deep first keeps it short.
+    waiting: Vec<Directory>,
+    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Page>)>>,
+}
+
+struct Directory {
+    key: String,
+    source: Uri,
+    cursor: Option<String>,
+    is_root: bool,
+}
+
+impl Walk {
+    pub fn new(stores: Arc<dyn Stores>, roots: Vec<Root>, filter: Filter, directories_at_once: usize) -> Self {
+        let (roots, waiting, running) = (roots.into_iter(), Vec::new(), FuturesUnordered::new());
+        Walk { stores, filter, directories_at_once, roots, pruned_keys: HashSet::new(), waiting, running }
+    }
+
+    /// Leaves out these keys and all below them, unless they are roots.
+    pub fn without(self, pruned_keys: HashSet<String>) -> Self {
+        Walk { pruned_keys, ..self }
+    }
+
+    async fn next_page(&mut self) -> Result<Option<Vec<Found>>, JobError> {
+        while self.running.len() < self.directories_at_once
+            && let Some(directory) = self.waiting.pop()
+        {
+            self.running.push(read_page(self.stores.clone(), directory).boxed());
+        }
+        let mut found = Vec::new();
+        match self.running.next().await {
+            Some((directory, Ok(page))) => {
+                let children = page.entries.into_iter().map(|(name, status)| Entry {
+                    key: format!("{}/{name}", directory.key),
+                    source: directory.source.join(&name),
+                    status,
+                });
+                let below = self.waiting.len();
+                for entry in children {
+                    self.visit(entry, false, true, &mut found)?;
+                }
+                if page.cursor.is_some() {
+                    self.waiting.insert(below, Directory { cursor: page.cursor, ..directory });
+                }
+            }
+            // It was removed since its parent was listed. Its own entry fails when a worker looks for it.
+            Some((directory, Err(error))) if error.kind == ErrorKind::NotFound && !directory.is_root => {}
+            Some((Directory { key, source, is_root, .. }, Err(error))) => {
+                let cause = format!("cannot list {source}: {error}");
+                if is_root || error.kind == ErrorKind::Unreachable {
+                    return Err(JobError::failed(cause));
+                }
+                let is_excluded = self.filter.excludes(&source)? || self.filter.excludes_contents(&source)?;
+                found.push(Found::Unreadable { key, source, cause, is_excluded });
+            }
+            None if self.roots.len() == 0 => return Ok(None),
+            None => {
+                for Root { source, status, key, is_listed } in Vec::from_iter(self.roots.by_ref().take(ROOTS_PER_PAGE))
+                {
+                    self.visit(Entry { key, source, status }, true, is_listed, &mut found)?;
+                }
+            }
+        }
+        Ok(Some(found))
+    }
+
+    /// An excluded directory is still walked: each path is tested by itself.
+    fn visit(&mut self, entry: Entry, is_root: bool, is_listed: bool, found: &mut Vec<Found>) -> Result<(), JobError> {
+        if !is_root && self.pruned_keys.contains(&entry.key) {
+            return Ok(());
+        }
+        if entry.status.is_directory {
+            self.waiting.push(Directory {
+                key: entry.key.clone(),
+                source: entry.source.clone(),
+                cursor: None,
+                is_root,
+            });
+        }
+        if is_listed && !self.filter.excludes(&entry.source)? {
+            found.push(Found::Entry(entry));
+        }
+        Ok(())
+    }
+}
+
+impl Listing for Walk {
+    fn pages(self: Box<Self>) -> BoxStream<'static, Result<Vec<Found>, JobError>> {
+        stream::try_unfold(self, |mut walk| async { Ok(walk.next_page().await?.map(|page| (page, walk))) }).boxed()
+    }
+}
+
+async fn read_page(stores: Arc<dyn Stores>, directory: Directory) -> (Directory, store::Result<Page>) {
+    let mut pauses = RETRY_PAUSES.into_iter();
+    loop {
+        let page =
+            async { stores.get(&directory.source)?.list(&directory.source.path, directory.cursor.as_deref()).await };
+        match (page.await, pauses.next()) {
+            (Err(error), Some(pause)) if error.is_worth_retrying() => tokio::time::sleep(pause).await,
+            (page, _) => return (directory, page),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Refuses jobs that would overwrite or delete their own sources, also under two names for one file system.
+
+use store::{Stores, Uri};
+
+use crate::{JobError, Root};
+
+/// Returns whether the target lies inside a source.
+pub async fn check(stores: &dyn Stores, roots: &[Root], target: &Uri, deletes: bool) -> Result<bool, JobError> {
+    let real_target = stores.get(target)?.canonical(target).await?;
+    let mut target_is_inside = false;
+    for root in roots {
+        let source = stores.get(&root.source)?.canonical(&root.source).await?;
+        let is_own_destination = source.path == real_target.join(&root.key).path;
+        let is_in_snapshot = source.path.split('/').any(|component| component == ".snapshot");
+        let would_be_deleted = deletes && !is_in_snapshot && source.path_below(&real_target).is_some();
+        let holds_target = real_target.path_below(&source).is_some();
+        if !(is_own_destination || would_be_deleted || holds_target)
+            || !is_one_store(stores, &source, &real_target).await
+        {
+            continue;
+        }
+        if is_own_destination {
+            return Err(JobError::invalid(format!("{} would be copied onto itself", root.source)));
+        }
+        if would_be_deleted {
+            return Err(JobError::invalid(format!("-delete would remove the source {} from {target}", root.source)));
+        }
+        target_is_inside = true;
+    }
+    Ok(target_is_inside)
+}
+
+/// Two file systems do not agree on their root's time and on the inode number of each name in it.
+async fn is_one_store(stores: &dyn Stores, a: &Uri, b: &Uri) -> bool {
+    let fingerprint = async |uri: &Uri| {
+        let store = stores.get(uri).ok()?;
+        let root = store.stat("/").await.ok()??;
+        let children = store.list("/", None).await.ok()?.entries;
+        Some((root.modified, children.into_iter().map(|(name, status)| (name, status.id)).collect::<Vec<_>>()))
+    };
+    a.is_on_same_store(b) || matches!(tokio::join!(fingerprint(a), fingerprint(b)), (Some(a), Some(b)) if a == b)
+}

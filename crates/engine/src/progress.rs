@@ -1,0 +1,116 @@
+//! What a job tells those who follow it.
+
+use std::ops::{Add, AddAssign, SubAssign};
+
+use serde::{Deserialize, Serialize};
+
+use crate::JobError;
+
+const MAX_NOTICES: usize = 100;
+/// In the share of work done, a file counts like this many bytes beside its own.
+const BYTES_PER_FILE: f64 = (1 << 20) as f64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amount {
+    pub files: u64,
+    pub bytes: u64,
+}
+
+impl Amount {
+    pub fn file(bytes: u64) -> Self {
+        Amount { files: 1, bytes }
+    }
+}
+
+impl Add for Amount {
+    type Output = Amount;
+
+    fn add(self, other: Amount) -> Amount {
+        Amount { files: self.files + other.files, bytes: self.bytes + other.bytes }
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Amount) {
+        *self = *self + other;
+    }
+}
+
+impl SubAssign for Amount {
+    fn sub_assign(&mut self, other: Amount) {
+        *self = Amount { files: self.files - other.files, bytes: self.bytes - other.bytes };
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counters {
+    /// Of an append, only the new bytes count.
+    pub copied: Amount,
+    /// The whole length of each file that was copied or appended to.
+    pub bytes_expected: u64,
+    pub skipped: Amount,
+    pub failed: Amount,
+    pub deleted: Amount,
+    pub directories: u64,
+    /// Copies that the user asked not to verify.
+    pub unverified: u64,
+    /// Files that `-update` skipped by length and time, with no checksum to compare.
+    pub skipped_by_time: u64,
+}
+
+impl AddAssign for Counters {
+    fn add_assign(&mut self, other: Counters) {
+        self.copied += other.copied;
+        self.bytes_expected += other.bytes_expected;
+        self.skipped += other.skipped;
+        self.failed += other.failed;
+        self.deleted += other.deleted;
+        self.directories += other.directories;
+        self.unverified += other.unverified;
+        self.skipped_by_time += other.skipped_by_time;
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub listed: Amount,
+    pub listed_directories: u64,
+    pub splits: u64,
+    pub is_listing_complete: bool,
+    /// Work that was done twice counts twice.
+    pub done: Amount,
+    pub counters: Counters,
+    /// Containers beside the master's that the job has work for.
+    pub wanted_workers: usize,
+    /// Warnings so far. The list only grows.
+    pub notices: Vec<String>,
+}
+
+impl Progress {
+    /// From 0 to 1. It stays at 0 while the total is unknown.
+    pub fn fraction(&self) -> f64 {
+        let weight = |amount: Amount| amount.bytes as f64 + amount.files as f64 * BYTES_PER_FILE;
+        if self.is_listing_complete { (weight(self.done) / weight(self.listed).max(1.0)).min(1.0) } else { 0.0 }
+    }
+
+    pub(crate) fn notice(&mut self, text: String) {
+        match self.notices.len() {
+            ..MAX_NOTICES => self.notices.push(text),
+            MAX_NOTICES => self.notices.push("Further warnings are not shown; -log records every failed file".into()),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Succeeded,
+    Failed(JobError),
+    Killed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub ending: Ending,
+    pub progress: Progress,
+}

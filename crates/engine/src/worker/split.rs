@@ -1,0 +1,72 @@
+//! Runs a split. Neighbours in one directory are looked up together, on both sides.
+
+use futures::{StreamExt, stream};
+use store::{Status, Store, Uri};
+
+use super::Run;
+use super::failure::{Blame, Failure};
+use crate::keys;
+use crate::work::Item;
+
+const DIRECTORIES_AT_ONCE: usize = 64;
+
+/// An entry as both sides have it now.
+pub struct Look {
+    pub source: Option<Status>,
+    pub destination: Uri,
+    pub existing: Option<Status>,
+}
+
+impl Run<'_> {
+    pub async fn split(&self, items: Vec<Item>) {
+        let are_neighbours = |a: &Item, b: &Item| {
+            a.source.is_on_same_store(&b.source)
+                && keys::parent(&a.source.path) == keys::parent(&b.source.path)
+                && keys::parent(&a.key) == keys::parent(&b.key)
+        };
+        let runs: Vec<_> =
+            items.chunk_by(are_neighbours).map(|run| self.neighbours(run, keys::parent(&run[0].key))).collect();
+        stream::iter(runs).buffer_unordered(DIRECTORIES_AT_ONCE).count().await;
+    }
+
+    async fn neighbours(&self, items: &[Item], parent_key: Option<&str>) {
+        // After a failure here, each entry looks for itself and reports its own error.
+        let looks = match parent_key {
+            Some(parent_key) if self.worker.lease.check().is_ok() => self.look_together(items, parent_key).await,
+            _ => None,
+        };
+        let mut looks = looks.into_iter().flatten();
+        let entries: Vec<_> = items.iter().map(|item| self.entry(item, looks.next(), false)).collect();
+        stream::FuturesUnordered::from_iter(entries).count().await;
+    }
+
+    async fn look_together(&self, items: &[Item], parent_key: &str) -> Option<Vec<Look>> {
+        let source_store = self.worker.stores.get(&items[0].source).ok()?;
+        let source_names: Vec<&str> = items.iter().map(|item| item.source.name()).collect();
+        let names: Vec<&str> = items.iter().map(|item| &item.key[parent_key.len() + 1..]).collect();
+        let (source_parent, parent) = (items[0].source.parent(), self.worker.spec.work_path.join(parent_key));
+        let (sources, existing) = tokio::join!(
+            source_store.stat_children(&source_parent.path, &source_names),
+            self.worker.target.stat_children(&parent.path, &names)
+        );
+        let (sources, existing) = (sources.ok()?, existing.ok()?);
+        if existing.iter().all(Option::is_none) && self.directory(parent_key).await.ok()? != parent {
+            return None;
+        }
+        let look =
+            |((name, source), existing): ((&str, _), _)| Look { source, destination: parent.join(name), existing };
+        Some(names.into_iter().zip(sources).zip(existing).map(look).collect())
+    }
+
+    /// Also makes the destination's directory.
+    pub async fn look(&self, item: &Item) -> Result<Look, Failure> {
+        let store: &dyn Store = &*self.worker.stores.get(&item.source).reading(&item.source)?;
+        let source = store.stat(&item.source.path).await.reading(&item.source)?;
+        let destination = match keys::split(&item.key) {
+            Some((parent_key, name)) => self.directory(parent_key).await?.join(name),
+            None => self.work_path_with_parent().await?,
+        };
+        let existing = self.worker.target.stat(&destination.path).await.on_target("look at", &destination)?;
+        Ok(Look { source, destination, existing })
+    }
+}

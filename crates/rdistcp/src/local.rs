@@ -1,0 +1,35 @@
+//! Runs a job in the client's own process.
+
+use engine::listing::{Listing, ListingFile};
+use engine::{Attempt, Job, JobError, random_tag};
+
+use crate::client::{Client, Planned};
+
+/// One process has to do what a cluster would spread.
+const MIN_STREAMS: usize = 8;
+
+pub async fn run(client: &Client<'_>, Planned { mut spec, listing }: Planned) -> Result<(), JobError> {
+    if client.command.detach {
+        client.console.warn("-async has no effect on a job that runs in this process");
+    }
+    if client.conf.get("rdistcp.worker.streams").is_none() {
+        let tuning = &mut spec.copy.tuning;
+        tuning.streams_per_worker = tuning.max_streams.map_or(MIN_STREAMS, |streams| streams.min(64) as usize);
+    }
+    let (job_id, scratch) = (format!("job_local{}_0001", random_tag()), client.scratch_dir()?);
+    let mut view = client.console.follow(&job_id);
+    let job = Job {
+        listing: listing.as_ref().map(|(path, _)| Box::new(ListingFile(path.clone())) as Box<dyn Listing>),
+        cancel: client.interrupt.clone(),
+        ..Job::new(spec, client.stores.clone(), Attempt { job_id, number: 1 }, scratch.path().into())
+    };
+    let mut progress = job.progress.subscribe();
+    let watch = async {
+        while progress.changed().await.is_ok() {
+            let latest = progress.borrow_and_update().clone();
+            view.show(&latest);
+        }
+    };
+    let (outcome, ()) = tokio::join!(job.run(), watch);
+    view.finish(outcome)
+}

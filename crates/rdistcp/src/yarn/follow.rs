@@ -1,0 +1,116 @@
+//! Follows an application. The ResourceManager says when it has ended, and the master how it is going.
+
+use std::time::{Duration, Instant};
+
+use engine::JobError;
+use tokio::time::{sleep, timeout};
+use yarn_am::Watcher;
+use yarn_client::ApplicationClient;
+use yarn_client::proto::{ApplicationId, ApplicationReport, ApplicationState};
+
+use crate::client::Client;
+use crate::console::JobView;
+
+/// A job that has not started after this long is waiting for something.
+const USUAL_WAIT: Duration = Duration::from_secs(5);
+const ACCEPTANCE_LIMIT: Duration = Duration::from_secs(600);
+/// A gateway may be cut off from the nodes. The job then runs with only the ResourceManager's progress figure.
+const WATCH_CONNECT_LIMIT: Duration = Duration::from_secs(2);
+const WATCH_RETRY: Duration = Duration::from_secs(30);
+/// How long an interrupted master gets to clean up by itself.
+const CANCEL_LIMIT: Duration = Duration::from_secs(10);
+
+pub struct Application<'a> {
+    pub client: &'a Client<'a>,
+    pub yarn: &'a ApplicationClient,
+    pub id: ApplicationId,
+    pub key: [u8; 32],
+}
+
+/// Asks often just after something has happened, and then ever more seldom.
+async fn pause(since: Instant) {
+    sleep((since.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_secs(1))).await;
+}
+
+impl Application<'_> {
+    async fn report(&self) -> Result<ApplicationReport, JobError> {
+        let report = self.yarn.report(self.id).await;
+        report.map_err(|error| JobError::failed(format!("lost track of {}, which may still run: {error}", self.id)))
+    }
+
+    async fn kill(&self) -> Result<(), JobError> {
+        self.yarn.kill(self.id).await.map_err(|error| JobError::failed(format!("cannot kill {}: {error}", self.id)))
+    }
+
+    pub async fn until_accepted(&self) -> Result<ApplicationReport, JobError> {
+        let submitted = Instant::now();
+        loop {
+            let report = self.report().await?;
+            if report.state() > ApplicationState::Submitted {
+                return Ok(report);
+            }
+            if self.client.interrupt.is_cancelled() || submitted.elapsed() > ACCEPTANCE_LIMIT {
+                self.kill().await?;
+                return Err(JobError::failed(format!("{} was killed before YARN had accepted it", self.id)));
+            }
+            pause(submitted).await;
+        }
+    }
+
+    pub async fn follow(&self, view: &mut JobView<'_>) -> Result<ApplicationReport, JobError> {
+        let mut last_event = Instant::now();
+        let mut last_watch: Option<(String, Instant)> = None;
+        let mut interrupted: Option<Instant> = None;
+        loop {
+            let report = self.report().await?;
+            if report.has_ended() {
+                return Ok(report);
+            }
+            let is_running = report.state() == ApplicationState::Running;
+            let master = format!("{}:{}", report.master_host(), report.master_port());
+            let was_tried =
+                last_watch.as_ref().is_some_and(|(tried, when)| *tried == master && when.elapsed() < WATCH_RETRY);
+            if is_running && !was_tried {
+                if let Ok(Ok(watcher)) = timeout(WATCH_CONNECT_LIMIT, Watcher::connect(&master, &self.key)).await {
+                    self.watch(watcher, view, &mut interrupted).await;
+                }
+                (last_event, last_watch) = (Instant::now(), Some((master, Instant::now())));
+            } else if self.client.interrupt.is_cancelled()
+                && interrupted.is_none_or(|since| since.elapsed() > CANCEL_LIMIT)
+            {
+                self.kill().await?;
+            } else {
+                if is_running {
+                    view.show_fraction(report.progress().into());
+                } else if last_event.elapsed() > USUAL_WAIT {
+                    view.waiting(report.queue(), yarn_client::summary(report.diagnostics()));
+                }
+                pause(last_event).await;
+            }
+        }
+    }
+
+    /// Returns when the master is done or gone, or has had its time after an interrupt.
+    async fn watch(&self, mut watcher: Watcher, view: &mut JobView<'_>, interrupted: &mut Option<Instant>) {
+        while interrupted.is_none_or(|since| since.elapsed() <= CANCEL_LIMIT) {
+            tokio::select! {
+                progress = watcher.next() => match progress {
+                    Ok(progress) => view.show(&progress),
+                    Err(_) => return,
+                },
+                () = self.client.interrupt.cancelled(), if interrupted.is_none() => {
+                    *interrupted = watcher.cancel().await.ok().map(|()| Instant::now());
+                    if interrupted.is_none() {
+                        return;
+                    }
+                }
+                // A silent master may be committing, or its node may be gone.
+                () = sleep(Duration::from_secs(3)) => {
+                    if !self.report().await.is_ok_and(|report| report.state() == ApplicationState::Running) {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Clears up after masters that could not: YARN gives a killed container no time, and never cleans staging.
+
+use std::time::Duration;
+
+use engine::{JobError, JobSpec};
+use yarn_am::UserArea;
+use yarn_client::ApplicationClient;
+
+use crate::client::Client;
+
+/// A NodeManager hears of a kill at its next heartbeat.
+const CONTAINER_DEATH: Duration = Duration::from_secs(2);
+const HOUR_MS: i64 = 3_600_000;
+
+/// After our own application has ended without an outcome.
+pub async fn clear_own(client: &Client<'_>, spec: &JobSpec, job_id: &str) {
+    tokio::time::sleep(CONTAINER_DEATH).await;
+    if let Err(error) = engine::sweep_job(&client.stores, spec, job_id).await {
+        client.console.warn(&format!("Could not clean up: {error}"));
+    }
+}
+
+/// Earlier jobs of this user that lost both master and client. A failure here is left to the next run.
+pub async fn clear(client: &Client<'_>, yarn: &ApplicationClient, area: &UserArea, spec: &JobSpec) {
+    for (id, modified, staging) in area.stagings().await.unwrap_or_default() {
+        let hours_old = (spec.copy.planned_at - modified) / HOUR_MS;
+        let has_ended = match yarn.report(id).await {
+            Ok(report) => report.has_ended(),
+            // It may be about to be submitted, or belong to another YARN cluster on the same storage.
+            Err(error) => error.class() == "ApplicationNotFoundException" && hours_old > 30 * 24,
+        };
+        let clear_one = async {
+            let earlier = staging.read_spec().await;
+            // A client that is still there reads the outcome within moments.
+            let is_orphan = staging.read_outcome().await?.is_none();
+            match earlier {
+                Ok(earlier) if is_orphan && earlier.target == spec.target => {
+                    engine::sweep_job(&client.stores, &earlier, &format!("job_{}", id.stem())).await?;
+                }
+                // A run on its own target may yet come and need the description.
+                _ if hours_old < if is_orphan { 7 * 24 } else { 1 } => return Ok(()),
+                _ => {}
+            }
+            Ok::<_, JobError>(staging.remove().await?)
+        };
+        if has_ended {
+            client.unless_interrupted(clear_one).await.ok();
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Keeps as many worker containers as the job wants. Its calls are also the master's heartbeat.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use engine::work::WorkerId;
+use engine::{FleetEvent, Progress};
+use hadoop_rpc::Token;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use yarn_client::MasterClient;
+use yarn_client::proto::{
+    AllocateRequest, Allocation, Ask, Container, ContainerId, ContainerStatus, LaunchContext, NodeId, allocate_request,
+};
+
+const TICK: Duration = Duration::from_millis(100);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// Grants come only in answers to our calls, so those are frequent for this long after an ask.
+const EAGERNESS: Duration = Duration::from_secs(5);
+const START_LIMIT: Duration = Duration::from_secs(300);
+/// Lets a worker end by itself, since only its real exit status proves that it is gone.
+const EXIT_LIMIT: Duration = Duration::from_secs(5);
+/// A worker is many-streamed, so more of them on a node only compete.
+const WORKERS_PER_NODE: usize = 2;
+const FAILURES_PER_HOST: u32 = 3;
+const MAX_FAILED_STARTS: u32 = 8;
+
+pub enum WorkerNews {
+    Joined(WorkerId),
+    Left(WorkerId),
+}
+
+struct Held {
+    id: ContainerId,
+    node: NodeId,
+    stage: Stage,
+}
+
+enum Stage {
+    Starting(Instant),
+    Working,
+    Leaving(Instant),
+}
+
+pub struct Containers {
+    ask: Ask,
+    launch: LaunchContext,
+    fleet: mpsc::UnboundedSender<FleetEvent>,
+    held: HashMap<WorkerId, Held>,
+    node_tokens: HashMap<NodeId, Token>,
+    starts: JoinSet<(WorkerId, Result<(), hadoop_rpc::Error>)>,
+    /// What the ResourceManager still owes us, as far as we know.
+    asked: usize,
+    cluster_nodes: usize,
+    releases: Vec<ContainerId>,
+    failed_starts: HashMap<String, u32>,
+}
+
+impl Containers {
+    pub fn new(ask: Ask, launch: LaunchContext, fleet: mpsc::UnboundedSender<FleetEvent>) -> Self {
+        let (held, node_tokens, starts, asked, releases, failed_starts) = Default::default();
+        Containers { ask, launch, fleet, held, node_tokens, starts, asked, cluster_nodes: 1, releases, failed_starts }
+    }
+
+    /// Runs until `end`. An error means that the ResourceManager has given up on this master.
+    pub async fn run(
+        mut self,
+        resource_manager: &mut MasterClient,
+        progress: watch::Receiver<Progress>,
+        mut news: mpsc::UnboundedReceiver<WorkerNews>,
+        end: &CancellationToken,
+    ) -> Result<(), hadoop_rpc::Error> {
+        let (mut last_call, mut last_ask) = (Instant::now(), Instant::now());
+        while end.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
+            while let Ok(news) = news.try_recv() {
+                self.on_news(news);
+            }
+            self.give_up_overdue();
+            let (wanted, fraction) = {
+                let progress = progress.borrow();
+                (self.limit(progress.wanted_workers), progress.fraction())
+            };
+            let missing = wanted.saturating_sub(self.active());
+            let ask = (missing != self.asked).then(|| Ask { count: missing as i32, ..self.ask.clone() });
+            if ask.is_some() {
+                (self.asked, last_ask) = (missing, Instant::now());
+            } else if last_call.elapsed() < HEARTBEAT && (self.asked == 0 || last_ask.elapsed() > EAGERNESS) {
+                continue;
+            }
+            last_call = Instant::now();
+            let request = AllocateRequest {
+                asks: ask.into_iter().collect(),
+                releases: self.releases.clone(),
+                blacklist: Some(allocate_request::Blacklist { additions: self.bad_hosts(), removals: Vec::new() }),
+                progress: fraction as f32,
+                ..AllocateRequest::default()
+            };
+            match resource_manager.allocate(request).await? {
+                Some(allocation) => self.on_allocation(allocation, wanted),
+                None => self.asked = 0,
+            }
+        }
+        Ok(())
+    }
+
+    /// The master copies too, so a job whose containers cannot start still ends.
+    fn limit(&self, wanted: usize) -> usize {
+        let can_start = self.failed_starts.values().sum::<u32>() < MAX_FAILED_STARTS;
+        if can_start { wanted.min(self.cluster_nodes * WORKERS_PER_NODE) } else { 0 }
+    }
+
+    fn active(&self) -> usize {
+        self.held.values().filter(|held| !matches!(held.stage, Stage::Leaving(_))).count()
+    }
+
+    fn bad_hosts(&self) -> Vec<String> {
+        self.failed_starts
+            .iter()
+            .filter(|&(_, &count)| count >= FAILURES_PER_HOST)
+            .map(|(host, _)| host.clone())
+            .collect()
+    }
+
+    fn on_news(&mut self, news: WorkerNews) {
+        let (worker, stage) = match news {
+            WorkerNews::Joined(worker) => (worker, Stage::Working),
+            WorkerNews::Left(worker) => (worker, Stage::Leaving(Instant::now())),
+        };
+        if let Some(held) = self.held.get_mut(&worker) {
+            held.stage = stage;
+        }
+    }
+
+    fn give_up_overdue(&mut self) {
+        while let Some(Ok((worker, started))) = self.starts.try_join_next() {
+            if let Err(error) = started {
+                self.release(worker, &error.to_string());
+            }
+        }
+        let is_overdue = |held: &Held| match held.stage {
+            Stage::Starting(since) => since.elapsed() > START_LIMIT,
+            Stage::Working => false,
+            Stage::Leaving(since) => since.elapsed() > EXIT_LIMIT,
+        };
+        let overdue: Vec<_> =
+            self.held.iter().filter(|(_, held)| is_overdue(held)).map(|(&worker, _)| worker).collect();
+        overdue.into_iter().for_each(|worker| self.release(worker, "it never called the master"));
+    }
+
+    fn release(&mut self, worker: WorkerId, cause: &str) {
+        let held = self.forget(worker, cause);
+        self.releases.extend(held.map(|held| held.id));
+    }
+
+    /// `cause` is told only of a container that never came to work.
+    fn forget(&mut self, worker: WorkerId, cause: &str) -> Option<Held> {
+        let held = self.held.remove(&worker)?;
+        if let Stage::Starting(_) = held.stage {
+            *self.failed_starts.entry(held.node.host.clone()).or_default() += 1;
+            self.fleet.send(FleetEvent::Notice(format!("{} did not start on {}: {cause}", held.id, held.node))).ok();
+        }
+        Some(held)
+    }
+
+    fn on_allocation(&mut self, allocation: Allocation, wanted: usize) {
+        self.releases.clear();
+        self.cluster_nodes = allocation.cluster_nodes().max(1) as usize;
+        self.node_tokens.extend(allocation.node_tokens.into_iter().map(|entry| (entry.node, entry.token)));
+        allocation.completed.iter().for_each(|status| self.on_completed(status));
+        for container in allocation.granted {
+            self.asked = self.asked.saturating_sub(1);
+            match self.node_tokens.get(&container.node) {
+                Some(token) if self.active() < wanted => self.start(container, token.clone()),
+                _ => self.releases.push(container.id),
+            }
+        }
+    }
+
+    fn start(&mut self, container: Container, node_token: Token) {
+        let worker = container.id.number as WorkerId;
+        eprintln!("starting worker {worker} in {} on {}", container.id, container.node);
+        self.held.insert(
+            worker,
+            Held { id: container.id, node: container.node.clone(), stage: Stage::Starting(Instant::now()) },
+        );
+        let launch = self.launch.clone();
+        self.starts.spawn(async move { (worker, yarn_client::start_container(container, node_token, launch).await) });
+    }
+
+    fn on_completed(&mut self, status: &ContainerStatus) {
+        let (worker, exit) = (status.id.number as WorkerId, status.exit_status());
+        let ending = format!("ended with status {exit}: {}", yarn_client::summary(status.diagnostics()));
+        eprintln!("{} {ending}", status.id);
+        if let Some(held) = self.forget(worker, &format!("it {ending}")) {
+            // A negative status is YARN's own verdict, which it may reach while the process lives.
+            let cause = format!("{} on {} {ending}", held.id, held.node);
+            self.fleet.send(FleetEvent::Lost { id: worker, is_dead: exit >= 0, cause }).ok();
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The master's end of its socket: carries workers' messages to and from the job, and progress to the client.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use engine::work::WorkerId;
+use engine::{FleetEvent, Progress};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::containers::WorkerNews;
+use crate::wire::{self, Cancel, Hello, Inbox, Outbox, Welcome};
+
+pub struct Server {
+    pub key: [u8; 32],
+    pub welcome: Welcome,
+    pub fleet: mpsc::UnboundedSender<FleetEvent>,
+    pub containers: mpsc::UnboundedSender<WorkerNews>,
+    pub progress: watch::Receiver<Progress>,
+    pub cancel: CancellationToken,
+}
+
+impl Server {
+    pub async fn serve(self, listener: TcpListener) {
+        let server = Arc::new(self);
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => drop(tokio::spawn(server.clone().serve_one(stream))),
+                // Most likely no descriptors are left, which passes.
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+
+    async fn serve_one(self: Arc<Self>, stream: TcpStream) -> io::Result<()> {
+        match wire::accept(stream, &self.key).await? {
+            (Hello::Watcher, inbox, outbox) => self.serve_watcher(inbox, outbox).await,
+            (Hello::Worker { id, attempt }, inbox, outbox) if attempt == self.welcome.attempt.number => {
+                self.containers.send(WorkerNews::Joined(id)).ok();
+                if let Err(error) = self.serve_worker(id, inbox, outbox).await {
+                    let cause = format!("the connection to worker {id} broke: {error}");
+                    self.fleet.send(FleetEvent::Lost { id, is_dead: false, cause }).ok();
+                }
+                self.containers.send(WorkerNews::Left(id)).ok();
+                Ok(())
+            }
+            (Hello::Worker { .. }, ..) => Ok(()),
+        }
+    }
+
+    /// Ends without an error when the job drops its link.
+    async fn serve_worker(&self, id: WorkerId, mut inbox: Inbox, mut outbox: Outbox) -> io::Result<()> {
+        outbox.send(&self.welcome).await?;
+        let (link, mut orders) = mpsc::unbounded_channel();
+        self.fleet.send(FleetEvent::Joined { id, link }).ok();
+        let send = async {
+            while let Some(order) = orders.recv().await {
+                tokio::time::timeout(self.welcome.spec.tuning.lease, outbox.send(&order)).await??;
+            }
+            Ok(())
+        };
+        let receive = async {
+            loop {
+                self.fleet.send(FleetEvent::Said(id, inbox.receive().await?)).ok();
+            }
+        };
+        tokio::select! {
+            end = send => end,
+            end = receive => end,
+        }
+    }
+
+    async fn serve_watcher(&self, mut inbox: Inbox, mut outbox: Outbox) -> io::Result<()> {
+        let mut progress = self.progress.clone();
+        progress.mark_changed();
+        loop {
+            tokio::select! {
+                changed = progress.changed() => {
+                    changed.map_err(io::Error::other)?;
+                    let latest = progress.borrow_and_update().clone();
+                    outbox.send(&latest).await?;
+                }
+                request = inbox.receive::<Cancel>() => request.map(|Cancel| self.cancel.cancel())?,
+            }
+        }
+    }
+}
