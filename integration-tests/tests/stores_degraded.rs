@@ -9,7 +9,7 @@ use integration_tests::Cluster;
 use integration_tests::content::pattern;
 use store::{ErrorKind, NewFile, write_all};
 
-use fixture::{Fixture, MIB, POLICY, assert_fails, assert_same};
+use fixture::{Fixture, MIB, POLICY, assert_fails, assert_same, hadoop};
 
 const DATANODE: &str = "dn-b5";
 /// Enough that the dead node is all but sure to hold a data shard, or to be offered first, for one of them.
@@ -65,4 +65,6 @@ async fn reads_go_on_and_no_file_is_left_with_a_shard_missing() {
     let (_, (), striped) = futures::join!(reads, writes, write(&rs, "new"));
     assert_fails(striped, ErrorKind::Other, "no DataNode has shard");
     assert_eq!(rs.names_in("").await, names);
+    // Java rebuilds from our parity too.
+    assert_same(&hadoop(&["fs", "-cat", &rs.root.join("*").to_string()]), &content.repeat(FILES));
 }

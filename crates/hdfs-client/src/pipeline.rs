@@ -16,7 +16,7 @@ const PACKETS_PER_ACK_CHECK: i64 = 16;
 const FIRST_SEQUENCE: i64 = 0;
 
 pub struct Broken {
-    pub node: Node,
+    pub node: Box<Node>,
     pub cause: Error,
 }
 
@@ -54,10 +54,10 @@ impl Pipeline {
         };
         let first = &block.nodes[0];
         let started = hdfs.datanodes.start(first, Operation::WriteBlock, &request).await;
-        let (connection, reply) = started.map_err(|cause| Broken { node: first.clone(), cause })?;
+        let (connection, reply) = started.map_err(|cause| Broken { node: first.clone().into(), cause })?;
         reply.check().map_err(|cause| {
             let is_bad = |node: &&Node| format!("{}:{}", node.id.ip, node.id.transfer_port) == reply.first_bad_link();
-            Broken { node: block.nodes.iter().find(is_bad).unwrap_or(first).clone(), cause }
+            Broken { node: block.nodes.iter().find(is_bad).unwrap_or(first).clone().into(), cause }
         })?;
         let nodes = block.nodes.clone();
         Ok(Pipeline { connection, nodes, len: block.block.len, sent: FIRST_SEQUENCE, acked: FIRST_SEQUENCE })
@@ -118,6 +118,6 @@ impl Pipeline {
     }
 
     fn broken(&self, position: usize, cause: Error) -> Broken {
-        Broken { node: self.nodes[position.min(self.nodes.len() - 1)].clone(), cause }
+        Broken { node: self.nodes[position.min(self.nodes.len() - 1)].clone().into(), cause }
     }
 }

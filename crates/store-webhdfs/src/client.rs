@@ -22,7 +22,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_LIMIT: Duration = Duration::from_secs(5);
 /// Holds an unpaged listing of a directory as large as a NameNode allows by default.
 const MAX_REPLY_BYTES: usize = 512 << 20;
-const DATANODES_TO_TRY: u32 = 4;
+const DATANODES_TO_TRY: u32 = 6;
 
 pub struct Client {
     http: reqwest::Client,

@@ -119,8 +119,8 @@ async fn appends(fixture: &Fixture) {
 
 async fn concatenates(fixture: &Fixture) {
     let content = pattern(6 * MIB + 9, 4);
-    let layout = fixture.write("f", &content[..3 * MIB]).await;
-    fixture.write("f 1+é", &content[3 * MIB..6 * MIB]).await;
+    let layout = fixture.write("f", &content[..2 * MIB]).await;
+    fixture.write("f 1+é", &content[2 * MIB..6 * MIB]).await;
     fixture.write("f2", &content[6 * MIB..]).await;
     fixture.store.concat(&fixture.path("f"), &[fixture.path("f 1+é"), fixture.path("f2")]).await.unwrap();
     assert_eq!(fixture.names_in("").await, ["f"]);

@@ -8,7 +8,8 @@ use crate::fixture::{Fixture, assert_fails};
 mod everywhere {
     use super::*;
 
-    crate::check!([keeps_odd_names, renames, deletes, tells_what_is_in_the_way] on local, hdfs, striped, webhdfs, viewfs);
+    crate::check!([keeps_odd_names, renames, deletes, tells_what_is_in_the_way]
+        on local, hdfs, striped, webhdfs, viewfs);
 }
 
 mod when_large {
@@ -34,7 +35,7 @@ async fn keeps_odd_names(fixture: &Fixture) {
 
 async fn finds_children_across_pages(fixture: &Fixture) {
     // A NameNode sorts by signed bytes, which puts these in another order than Rust does.
-    let name = |n: usize| format!("{}{n}{}", ["a", "é", "日", "Z +"][n % 4], ["", "ü", "%"][n % 3]);
+    let name = |n: usize| format!("{}{n}{}", [" a", "é", "日", "Z +"][n % 4], ["", "ü", "% "][n % 3]);
     let mut present: Vec<String> = (0..1250).filter(|n| n % 10 != 0).map(name).collect();
     stream::iter(&present).for_each_concurrent(16, |name| fixture.mkdir(name)).await;
     present.sort();

@@ -10,9 +10,6 @@ use super::memory::Share;
 use super::native::Session;
 use super::{QUEUE_BYTES, Striped};
 
-/// For a shard's connection and tasks.
-const BYTES_PER_SHARD: u64 = 32 << 10;
-
 pub struct StripedWriter {
     striped: Arc<Striped>,
     /// Gone after the flush, and after any failure.
@@ -46,10 +43,10 @@ impl StripedWriter {
         StripedWriter { striped, open, is_flushed: false, path: path.into(), status, striping, written: 0 }
     }
 
-    /// The data is buffered and copied once, and each parity shard is at most as long.
+    /// Even a tiny file gets a whole stripe's buffer. Data is copied once, and each parity shard is no longer.
     fn memory_needed(&self) -> u64 {
-        let shards = self.striping.shards();
-        shards * BYTES_PER_SHARD + (self.written * (2 + self.striping.parity_shards)).min(shards * QUEUE_BYTES)
+        let Striping { data_shards, parity_shards, cell_size, .. } = self.striping;
+        data_shards * cell_size + (self.written * (1 + parity_shards)).min(self.striping.shards() * QUEUE_BYTES)
     }
 
     fn take_open(&mut self) -> Result<OpenFile> {
