@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::thread;
 use std::time::Duration;
 
@@ -43,11 +43,7 @@ impl Daemon {
         site::write(&self.conf(), shape, &jars, &self.role.settings(&self.name, shape.purpose))?;
         // JMX caches its answers for this many seconds.
         fs::write(self.conf().join("hadoop-metrics2.properties"), "namenode.period=1\n")?;
-        // These are not in the jars. WebHDFS and JMX need only the folders.
-        for webapp in ["hdfs", "datanode", "static"] {
-            fs::create_dir_all(self.conf().join("webapps").join(webapp))?;
-        }
-        Ok(())
+        site::make_webapps(&self.conf())
     }
 
     /// Starts the daemon, which then outlives this process.
@@ -63,19 +59,11 @@ impl Daemon {
     /// Runs the daemon's main class.
     pub(super) fn spawn(&self, shape: &Shape, args: &[&str]) -> Result<Child> {
         let jars = installation::jars(self.role.release())?;
-        let java_home = jvm::home()?;
         let log = File::options().create(true).append(true).open(self.log())?;
-        let mut command = Command::new(java_home.join("bin/java"));
-        super::set_environment(&mut command);
-        command
-            .args(jvm::daemon_flags(shape.purpose))
-            .args(["-cp", &format!("{}:{}/*", self.conf().display(), jars.display()), self.role.main_class()])
+        jvm::daemon_command(shape.purpose, &self.conf(), &jars, log)?
+            .arg(self.role.main_class())
             .args(args)
-            .env("JAVA_HOME", java_home)
             .current_dir(self.home())
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
             .process_group(0)
             .spawn()
             .with_context(|| format!("cannot start {}", self.name))

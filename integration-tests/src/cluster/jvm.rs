@@ -1,7 +1,9 @@
-//! The flags of the cluster's JVMs.
+//! How the cluster's JVMs are started.
 
+use std::env;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
@@ -19,7 +21,22 @@ pub fn client_flags(purpose: Purpose) -> Vec<String> {
     }
 }
 
-pub fn daemon_flags(purpose: Purpose) -> Vec<String> {
+/// A daemon's command line, up to its main class.
+pub fn daemon_command(purpose: Purpose, conf: &Path, jars: &Path, log: File) -> Result<Command> {
+    let java_home = home()?;
+    let mut command = Command::new(java_home.join("bin/java"));
+    super::set_environment(&mut command);
+    command
+        .args(daemon_flags(purpose))
+        .args(["-cp", &format!("{}:{}/*", conf.display(), jars.display())])
+        .env("JAVA_HOME", java_home)
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log);
+    Ok(command)
+}
+
+fn daemon_flags(purpose: Purpose) -> Vec<String> {
     match purpose {
         Purpose::Test => flags(&[&QUICK_START[..], &["-Xms64m", "-Xmx768m"]].concat()),
         Purpose::Bench => flags(&["-Xmx2g", "-XX:+UseSerialGC"]),

@@ -7,6 +7,7 @@ mod installation;
 mod jvm;
 mod readiness;
 mod shape;
+mod side;
 mod site;
 mod topology;
 
@@ -20,8 +21,9 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::daemon::Daemon;
 pub use self::shape::{Purpose, Shape};
+pub use self::side::{SideCluster, free_ports};
 pub use self::site::Settings;
-pub use self::topology::{HOST, Hdfs, RESOURCE_MANAGER_WEB_PORT, Role};
+pub use self::topology::{DATANODE, HOST, Hdfs, NAMENODE, RELEASE, RESOURCE_MANAGER_WEB_PORT, Role};
 use crate::process::{self, Signal};
 use crate::wait::PATIENCE;
 use crate::{paths, poll, yarn};
@@ -122,7 +124,7 @@ impl Cluster {
     }
 
     fn boot(&self) -> Result<()> {
-        let jars = installation::jars(topology::RELEASE)?;
+        let jars = installation::jars(RELEASE)?;
         installation::write(&jars, self.shape.purpose)?;
         site::write(&conf_dir(), &self.shape, &jars, &Settings::new())?;
         fs::write(root().join(SHAPE_FILE), serde_json::to_vec(&self.shape)?)?;

@@ -17,7 +17,7 @@ macro_rules! settings {
 }
 pub(super) use settings;
 
-const LOG4J: &str = "\
+pub(super) const LOG4J: &str = "\
 log4j.rootLogger=INFO,console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.target=System.err
@@ -46,6 +46,14 @@ pub(super) fn write(folder: &Path, shape: &Shape, jars: &Path, own: &Settings) -
     Ok(())
 }
 
+/// These are not in the jars. WebHDFS and JMX need only the folders.
+pub(super) fn make_webapps(conf: &Path) -> Result<()> {
+    for webapp in ["hdfs", "datanode", "static"] {
+        fs::create_dir_all(conf.join("webapps").join(webapp))?;
+    }
+    Ok(())
+}
+
 fn core() -> Settings {
     settings! {
         "fs.defaultFS" => Hdfs::A.uri(""),
@@ -68,6 +76,7 @@ fn hdfs(shape: &Shape) -> Settings {
 
 fn yarn(shape: &Shape, jars: &Path) -> Settings {
     let mut all = settings! {
+        "yarn.cluster.max-application-priority" => 5,
         "yarn.resourcemanager.hostname" => HOST,
         "yarn.nodemanager.hostname" => HOST,
         "yarn.nodemanager.resource.memory-mb" => 8192,
@@ -101,16 +110,19 @@ fn mapred(shape: &Shape, jars: &Path) -> Settings {
 
 fn queues() -> Settings {
     settings! {
-        "yarn.scheduler.capacity.root.queues" => "default,etl",
+        "yarn.scheduler.capacity.root.queues" => "default,etl,narrow",
         "yarn.scheduler.capacity.root.default.capacity" => 90,
         "yarn.scheduler.capacity.root.default.user-limit-factor" => 10,
-        "yarn.scheduler.capacity.root.etl.capacity" => 10,
+        "yarn.scheduler.capacity.root.etl.capacity" => 9,
+        // Room for one master, so that a second job has to wait.
+        "yarn.scheduler.capacity.root.narrow.capacity" => 1,
+        "yarn.scheduler.capacity.root.narrow.maximum-am-resource-percent" => 0.01,
         "yarn.scheduler.capacity.root.etl.user-limit-factor" => 10,
         "yarn.scheduler.capacity.maximum-am-resource-percent" => 0.5,
     }
 }
 
-fn to_xml(settings: &Settings) -> String {
+pub(super) fn to_xml(settings: &Settings) -> String {
     let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let mut xml = String::from("<configuration>\n");
     for (key, value) in settings {

@@ -11,7 +11,10 @@ pub const HOST: &str = "127.0.0.1";
 pub const RESOURCE_MANAGER_WEB_PORT: u16 = 8088;
 
 /// The Hadoop release of YARN and of the command-line clients.
-pub(super) const RELEASE: &str = "3.4.1";
+pub const RELEASE: &str = "3.4.1";
+
+pub const NAMENODE: &str = "org.apache.hadoop.hdfs.server.namenode.NameNode";
+pub const DATANODE: &str = "org.apache.hadoop.hdfs.server.datanode.DataNode";
 
 /// One HDFS cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +22,7 @@ pub struct Hdfs {
     pub name: &'static str,
     pub rpc_port: u16,
     pub web_port: u16,
-    release: &'static str,
+    pub release: &'static str,
 }
 
 impl Hdfs {
@@ -76,8 +79,8 @@ impl Role {
 
     pub(super) fn main_class(self) -> &'static str {
         match self {
-            Self::NameNode(_) => "org.apache.hadoop.hdfs.server.namenode.NameNode",
-            Self::DataNode { .. } => "org.apache.hadoop.hdfs.server.datanode.DataNode",
+            Self::NameNode(_) => NAMENODE,
+            Self::DataNode { .. } => DATANODE,
             Self::ResourceManager => "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
             Self::NodeManager { .. } => "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
         }

@@ -21,6 +21,7 @@ use crate::{Cluster, OrPanic};
 pub struct Sandbox {
     root: String,
     local: TempDir,
+    clusters: Vec<Hdfs>,
 }
 
 impl Sandbox {
@@ -30,10 +31,15 @@ impl Sandbox {
         Cluster::attach().or_panic();
         let local = tempfile::Builder::new().prefix("rdistcp-").rand_bytes(12).tempdir().or_panic();
         let root = format!("/tmp/sandboxes/{}", local.path().file_name().unwrap_or_default().display());
-        for hdfs in Hdfs::ALL {
-            hdfs.call("PUT", &root, "MKDIRS", &[("permission", "777")]).or_panic();
-        }
-        Self { root, local }
+        Hdfs::ALL.into_iter().fold(Self { root, local, clusters: Vec::new() }, Self::also_on)
+    }
+
+    /// Adds a directory on one more cluster, whose name then serves like `a` and `b`.
+    #[track_caller]
+    pub fn also_on(mut self, hdfs: Hdfs) -> Self {
+        hdfs.call("PUT", &self.root, "MKDIRS", &[("permission", "777")]).or_panic();
+        self.clusters.push(hdfs);
+        self
     }
 
     /// Replaces `{a}` and the other placeholders.
@@ -49,7 +55,7 @@ impl Sandbox {
     #[track_caller]
     pub fn locate(&self, path: &str) -> (Hdfs, String) {
         let (side, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
-        let hdfs = Hdfs::ALL.into_iter().find(|hdfs| hdfs.name == side);
+        let hdfs = self.clusters.iter().copied().find(|hdfs| hdfs.name == side);
         (hdfs.with_context(|| format!("{path} is on no HDFS cluster")).or_panic(), format!("{}{rest}", self.root))
     }
 
@@ -67,7 +73,7 @@ impl Sandbox {
     pub(crate) fn placeholders(&self) -> Placeholders {
         let mut names =
             vec![("{local}".into(), self.local_dir().display().to_string()), ("{root}".into(), self.root.clone())];
-        for hdfs in Hdfs::ALL {
+        for hdfs in &self.clusters {
             names.push((format!("{{{}}}", hdfs.name), hdfs.uri(&self.root)));
             names.push((format!("{{web-{}}}", hdfs.name), hdfs.web_uri(&self.root)));
         }
@@ -82,7 +88,7 @@ impl Drop for Sandbox {
             eprintln!("{}", self.expand("Kept for inspection: {a} {b} {local}"));
             return;
         }
-        for hdfs in Hdfs::ALL {
+        for hdfs in &self.clusters {
             // HDFS refuses to delete a directory that has snapshots. It then goes with the cluster.
             let _ = hdfs.delete(&self.root);
         }
