@@ -27,11 +27,6 @@ impl Filter {
         }
         Ok(false)
     }
-
-    /// Whether a directory's children are excluded whatever their names, judged by a name that nothing has.
-    pub fn excludes_contents(&self, directory: &Uri) -> Result<bool, JobError> {
-        self.excludes(&directory.join("\0"))
-    }
 }
 
 /// The result matches whole texts only.

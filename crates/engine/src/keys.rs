@@ -16,6 +16,11 @@ pub fn ancestry(key: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(key), |key| parent(key))
 }
 
+/// Has a name that nothing has, so a pattern that excludes it excludes all of a directory's children.
+pub fn any_child(key: &str) -> String {
+    format!("{key}/\0")
+}
+
 pub fn is_at_or_below(key: &str, ancestor: &str) -> bool {
     key.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -33,14 +33,10 @@ impl Hdfs {
         }
     }
 
-    /// Under a default ACL, the NameNode takes the mode from before the umask.
-    pub(crate) fn modes(&self, wanted: Option<u16>, default: u16) -> (Mode, Mode) {
-        let masked = wanted.unwrap_or(self.settings.umask.apply(default));
-        (Mode { bits: masked.into() }, Mode { bits: wanted.unwrap_or(default).into() })
-    }
-
     pub async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()> {
-        let (masked, unmasked) = self.modes(mode, 0o777);
+        let masked = Mode { bits: mode.unwrap_or(self.settings.umask.apply(0o777)).into() };
+        // Under a default ACL, the NameNode takes the mode from before the umask.
+        let unmasked = Mode { bits: mode.unwrap_or(0o777).into() };
         self.call("mkdirs", proto::MkdirsRequest { path: path.into(), masked, create_parents: false, unmasked }).await
     }
 

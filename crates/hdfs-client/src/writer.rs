@@ -15,7 +15,7 @@ use crate::{Hdfs, error};
 const CREATE: u32 = 1;
 const OVERWRITE: u32 = 2;
 const FORCE_REPLICATION: u32 = 0x80;
-/// Without it the NameNode refuses even raw writes into an encryption zone.
+/// Without it the NameNode refuses a file in an encryption zone, and does so before it overwrites anything.
 const ENCRYPTION_ZONES_VERSION: i32 = 2;
 const MAX_PACKET_BYTES: u64 = 1 << 20;
 const TRIES_PER_BLOCK: u32 = 4;
@@ -50,7 +50,8 @@ struct Current {
 
 impl Hdfs {
     pub async fn create(self: &Arc<Self>, path: &str, file: &NewFile) -> Result<Created> {
-        let (masked, unmasked) = self.modes(file.mode, 0o666);
+        // Apache DistCp applies the umask to files also under a default ACL.
+        let mode = proto::Mode { bits: file.mode.unwrap_or(self.settings.umask.apply(0o666)).into() };
         let chunking = file.chunking.unwrap_or(self.settings.chunking);
         let block_size = file.block_size.unwrap_or(self.settings.block_size);
         if !block_size.is_multiple_of(chunking.bytes_per_crc.into()) {
@@ -66,22 +67,18 @@ impl Hdfs {
         };
         let request = proto::CreateRequest {
             path: path.into(),
-            masked,
-            unmasked,
+            masked: mode,
+            unmasked: mode,
             holder: self.holder(),
             flags: CREATE | redundancy_flag | if file.overwrite { OVERWRITE } else { 0 },
             create_parents: false,
             replication: file.replication.unwrap_or(self.settings.replication).into(),
             block_size,
-            crypto_versions: vec![ENCRYPTION_ZONES_VERSION],
+            crypto_versions: error::is_raw(path).then_some(ENCRYPTION_ZONES_VERSION).into_iter().collect(),
             erasure_policy,
         };
         let created = self.call::<proto::StatusReply>("create", request).await?.status;
         let created = created.ok_or_else(|| Error::other("the NameNode did not describe the new file"))?;
-        if let Err(refusal) = error::refuse_encrypted(path, created.encryption.is_some()) {
-            self.delete(path).await?;
-            return Err(refusal);
-        }
         Ok(match Status::from(created) {
             status if status.erasure_policy.is_some() => Created::Striped(status),
             status => Created::Replicated(FileWriter::new(self, path, status, Layout { chunking, block_size }).into()),

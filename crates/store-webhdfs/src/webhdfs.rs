@@ -216,7 +216,7 @@ impl Store for WebHdfsStore {
     /// An upload reports only at its end, so an empty file goes first: it fails early, and has a status.
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
         let request = self
-            .with_mode(Request::put("CREATE", path), file.mode, 0o666)
+            .with_mode(Request::put("CREATE", path), file.mode, self.settings.umask.apply(0o666))
             .with("replication", file.replication.unwrap_or(self.settings.replication))
             .with("blocksize", file.block_size.unwrap_or(self.settings.block_size))
             .with("createparent", false)

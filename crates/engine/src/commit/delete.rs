@@ -1,6 +1,6 @@
 //! `-delete`: removes what the target has and the listing lacks, by merging the two in tree order.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::Path;
@@ -10,20 +10,17 @@ use futures::{StreamExt, stream};
 use hadoop_io::listing::{Writer, sort};
 
 use super::CALLS_AT_ONCE;
+use super::guard::Guard;
 use super::track::list_target;
 use crate::coordinator::{Ledger, Setting};
 use crate::error::Context;
 use crate::filter::Filter;
 use crate::listing::records;
-use crate::{Amount, JobError, JobSpec, Root, keys};
+use crate::{Amount, JobError, keys};
 
-pub async fn delete_extras(setting: &Arc<Setting>, ledger: &mut Ledger) -> Result<(), JobError> {
+pub async fn delete_extras(setting: &Arc<Setting>, ledger: &mut Ledger, guard: Guard) -> Result<(), JobError> {
     let spec = &setting.spec;
     let target = list_target(setting, Filter::default()).await?;
-    let mut spared = std::mem::take(&mut ledger.spared_keys);
-    let on_target = spec.spared.iter().filter(|uri| uri.is_on_same_store(&spec.target));
-    spared
-        .extend(on_target.filter_map(|uri| uri.path_below(&spec.target)).filter(|key| !key.is_empty()).map(Into::into));
     let mut tolerate = |cause: String| {
         if !spec.copy.options.ignore_failures {
             return Err(JobError::failed(cause));
@@ -31,9 +28,8 @@ pub async fn delete_extras(setting: &Arc<Setting>, ledger: &mut Ledger) -> Resul
         ledger.progress.notice(format!("Ignored because of -i: {cause}"));
         Ok(())
     };
-    let guard = Guard::new(spec, spared)?;
     for (key, cause) in &target.unreadable {
-        if !guard.spares(key, true)? {
+        if !guard.spares(key)? && !guard.spares(&keys::any_child(key))? {
             tolerate(cause.clone())?;
         }
     }
@@ -76,7 +72,7 @@ fn find_extras(setting: &Setting, target: &Path, guard: &Guard, output: &Path) -
         if key.is_empty() || source.as_ref().is_some_and(|(listed, _)| keys::is_at_or_below(listed, &key)) {
             continue;
         }
-        if guard.spares(&key, false)? {
+        if guard.spares(&key)? {
             kept.extend(keys::ancestry(&key).skip(1).map(str::to_owned));
         } else {
             extras.append(&key, &status)?;
@@ -109,41 +105,4 @@ fn topmost(
         });
         Some(tree.map_err(JobError::from))
     }))
-}
-
-/// Knows which target entries are safe although they are not listed.
-struct Guard {
-    spared: HashSet<String>,
-    filter: Filter,
-    target: store::Uri,
-    /// The source directories, by their keys.
-    roots: HashMap<String, Vec<store::Uri>>,
-}
-
-impl Guard {
-    fn new(spec: &JobSpec, spared: HashSet<String>) -> Result<Self, JobError> {
-        let mut roots: HashMap<_, Vec<_>> = HashMap::new();
-        for Root { key, source, .. } in spec.roots.iter().filter(|root| root.status.is_directory) {
-            roots.entry(key.clone()).or_default().push(source.clone());
-        }
-        Ok(Guard { spared, filter: Filter::new(&spec.exclusions)?, target: spec.target.clone(), roots })
-    }
-
-    /// An entry is excluded if a pattern matches its own URI, or the one that its source would have.
-    fn spares(&self, key: &str, or_its_contents: bool) -> Result<bool, JobError> {
-        let excludes = |uri: store::Uri| {
-            Ok::<_, JobError>(self.filter.excludes(&uri)? || or_its_contents && self.filter.excludes_contents(&uri)?)
-        };
-        for ancestor in keys::ancestry(key) {
-            if self.spared.contains(ancestor) {
-                return Ok(true);
-            }
-            for source in self.roots.get(ancestor).into_iter().flatten() {
-                if excludes(source.join(&key[ancestor.len()..]))? {
-                    return Ok(true);
-                }
-            }
-        }
-        excludes(self.target.join(key))
-    }
 }

@@ -2,6 +2,8 @@
 
 mod delete;
 mod directories;
+mod guard;
+mod swap;
 mod sweep;
 mod track;
 
@@ -11,7 +13,7 @@ use store::{NewFile, Uri};
 
 use crate::coordinator::{Ledger, Setting};
 use crate::error::Context;
-use crate::{Amount, Attempt, JobError, snapshot};
+use crate::{Attempt, JobError, snapshot};
 pub(crate) use sweep::sweep;
 pub use sweep::sweep_job;
 
@@ -22,10 +24,11 @@ const CALLS_AT_ONCE: usize = 32;
 pub(crate) async fn commit(setting: &Arc<Setting>, ledger: &mut Ledger) -> Result<(), JobError> {
     let Setting { spec, stores, .. } = &**setting;
     let options = &spec.copy.options;
-    swap_in(setting, ledger).await?;
     // The target of an atomic job is new, so it has nothing to delete.
     if options.delete && !options.atomic {
-        delete::delete_extras(setting, ledger).await?;
+        let guard = guard::Guard::new(spec, std::mem::take(&mut ledger.spared_keys))?;
+        swap::swap_in(setting, ledger, &guard).await?;
+        delete::delete_extras(setting, ledger, guard).await?;
     }
     directories::set_attributes(setting).await?;
     if spec.snapshots.is_some() {
@@ -65,22 +68,6 @@ pub(crate) async fn abort(setting: &Setting, ledger: &mut Ledger) -> Result<(), 
 
 async fn save_log(setting: &Setting, ledger: &mut Ledger, log_dir: &Uri) -> Result<(), JobError> {
     setting.export(&ledger.flushed_log()?, &log_dir.join("part-m-00000")).await
-}
-
-/// Replaces files by the directories that were built for their names, and directories by files.
-async fn swap_in(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
-    let store = setting.stores.get(&setting.spec.target)?;
-    for destination in &ledger.clashes {
-        let stand_in = destination.parent().join(&setting.attempt.stand_in_name(destination.name()));
-        // There is none if its source failed under -i.
-        if store.stat(&stand_in.path).await.cannot("replace", destination)?.is_some() {
-            let old = store.stat(&destination.path).await.cannot("replace", destination)?;
-            store.delete(&destination.path).await.cannot("replace", destination)?;
-            store.rename(&stand_in.path, &destination.path, false).await.cannot("replace", destination)?;
-            ledger.progress.counters.deleted += Amount::file(old.map_or(0, |old| old.len));
-        }
-    }
-    Ok(())
 }
 
 async fn rename_work_path(setting: &Setting) -> Result<(), JobError> {

@@ -11,7 +11,7 @@ use store::{ErrorKind, Page, Stores, Uri};
 
 use super::{Entry, Found, Listing};
 use crate::filter::Filter;
-use crate::{JobError, Root};
+use crate::{JobError, Root, keys};
 
 const ROOTS_PER_PAGE: usize = 1000;
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
@@ -75,7 +75,8 @@ impl Walk {
                 if is_root || error.kind == ErrorKind::Unreachable {
                     return Err(JobError::failed(cause));
                 }
-                let is_excluded = self.filter.excludes(&source)? || self.filter.excludes_contents(&source)?;
+                let is_excluded =
+                    self.filter.excludes(&source)? || self.filter.excludes(&source.join(&keys::any_child("")))?;
                 found.push(Found::Unreadable { key, source, cause, is_excluded });
             }
             None if self.roots.len() == 0 => return Ok(None),

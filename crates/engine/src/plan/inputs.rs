@@ -51,7 +51,7 @@ pub fn read_exclusions(flag: Option<&str>, conf: &Configuration) -> Result<Vec<S
     };
     let mut content = Vec::new();
     std::fs::File::open(path).and_then(|file| file.take(MAX_FILTER_BYTES + 1).read_to_end(&mut content)).map_err(
-        |error| JobError::failed(format!("cannot read the -filters file {path}, a local file of patterns: {error}")),
+        |error| JobError::invalid(format!("cannot read the -filters file {path}, a local file of patterns: {error}")),
     )?;
     if content.len() as u64 > MAX_FILTER_BYTES || content.iter().filter(|&&byte| byte == b'\n').count() > MAX_PATTERNS {
         return Err(JobError::failed(format!("{path} is over the limit of 1 MiB or {MAX_PATTERNS} lines")));

@@ -13,7 +13,7 @@ use store::{Capabilities, Stores, Uri};
 
 use crate::error::Context;
 use crate::filter::Filter;
-use crate::{CopySpec, Fault, JobError, JobSpec, Options, Request, Root, Tuning, random_tag, snapshot};
+use crate::{CopySpec, Fault, JobError, JobSpec, Options, Request, Root, SnapshotSync, Tuning, random_tag, snapshot};
 pub use inputs::read_source_list;
 
 const RAW_PREFIX: &str = "/.reserved/raw";
@@ -27,6 +27,26 @@ pub async fn plan(
     stores: &dyn Stores,
     working_dir: &Uri,
 ) -> Result<JobSpec, JobError> {
+    let target = Uri::resolve(&request.target, working_dir).map_err(JobError::invalid)?;
+    stores.get(&target).map_err(JobError::invalid)?;
+    let Some(range) = &request.snapshots else {
+        return describe(request, sources, target, None, conf, stores, working_dir).await;
+    };
+    let sync = snapshot::check(stores, range, sources, &target).await?;
+    let spec = describe(request, &[], target, Some(sync), conf, stores, working_dir).await;
+    // Hive takes a snapshot job's "invalid arguments" for success.
+    spec.map_err(|error| if error.fault == Fault::InvalidArguments { JobError::failed(error) } else { error })
+}
+
+async fn describe(
+    request: &Request,
+    globs: &[Uri],
+    target: Uri,
+    snapshots: Option<SnapshotSync>,
+    conf: &Configuration,
+    stores: &dyn Stores,
+    working_dir: &Uri,
+) -> Result<JobSpec, JobError> {
     let options = &request.options;
     let resolve = |text: &str| Uri::resolve(text, working_dir).map_err(JobError::invalid);
     let resolve_dir = |text: Option<&str>| {
@@ -35,13 +55,7 @@ pub async fn plan(
         Ok::<_, JobError>(uri)
     };
     let tuning = Tuning::new(options, conf)?;
-    let target = resolve(&request.target)?;
-    let target_store = stores.get(&target).map_err(JobError::invalid)?;
-    let snapshots = match &request.snapshots {
-        Some(range) => Some(snapshot::check(stores, range, sources, &target).await?),
-        None => None,
-    };
-    let globs = if snapshots.is_some() { &[] } else { sources };
+    let target_store = stores.get(&target)?;
     let (target_status, found) = tokio::join!(target_store.stat(&target.path), glob::expand_all(stores, globs));
     let target_status = target_status.cannot("look at the target", &target).map_err(JobError::invalid)?;
     let exclusions = inputs::read_exclusions(request.filters_file.as_deref(), conf)?;
@@ -52,12 +66,7 @@ pub async fn plan(
     for root in &roots {
         check_capabilities(options, is_raw, &root.source, stores.get(&root.source)?.capabilities(), false)?;
     }
-    let lists_first =
-        overlap::check(stores, &roots, &target, options.delete).await.map_err(|error| match snapshots {
-            // Hive takes a snapshot job's "invalid arguments" for success.
-            Some(_) => JobError::failed(error),
-            None => error,
-        })?;
+    let lists_first = overlap::check(stores, &roots, &target, options.delete).await?;
     collisions::check(stores, &roots, &target, &Filter::new(&exclusions)?).await?;
     let log_dir = resolve_dir(request.log_dir.as_deref())?;
     let track_dir = resolve_dir(request.track_dir.as_deref().or(conf.get("distcp.track.missing.source")))?;

@@ -90,7 +90,8 @@ async fn has_changed(store: &dyn Store, target: &Uri, since: &str) -> Result<boo
 fn changed(target: &Uri, since: &str) -> JobError {
     JobError::failed(format!(
         "DistCp sync failed: the target {target} has changed since its snapshot {since}; \
-         `-update -rdiff . {since} {target} {target}` would discard those changes"
+         `-update -rdiff . {since} {target} {target}` would discard those changes, after which the \
+         snapshot has to be taken anew"
     ))
 }
 

@@ -39,7 +39,7 @@ impl Run<'_> {
     pub async fn transfer(&self, transfer: Transfer<'_>, meter: &mut FileMeter<'_>) -> Result<Status, Failure> {
         let Transfer { file, range, sink, mut slot, has_begun } = transfer;
         let (worker, source, destination) = (self.worker, &file.item.source, &file.destination);
-        let is_large = range.end - range.start >= LARGE_FILE_BYTES;
+        let is_large = file.status.len >= LARGE_FILE_BYTES;
         let stream = if is_large {
             slot = None;
             Some(worker.lease.wait(self.stream.lock()).await?)

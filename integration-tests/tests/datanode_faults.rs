@@ -1,0 +1,71 @@
+//! Jobs while DataNodes die or hold bad bytes. It has a target of its own, so that no other test runs meanwhile.
+
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use integration_tests::content::pattern;
+use integration_tests::{Cluster, Sandbox, Tool, wait_for};
+
+const MIB: usize = 1 << 20;
+
+fn files_below(directory: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
+    entries.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
+}
+
+/// The block files on one cluster's DataNodes that pass a test, each with the name of its node.
+fn replicas(cluster: &Cluster, prefix: &str, is_wanted: impl Fn(&Path) -> bool) -> Vec<(String, PathBuf)> {
+    let nodes = cluster.daemons().iter().filter(|daemon| daemon.name.starts_with(prefix));
+    let files =
+        nodes.flat_map(|node| files_below(&node.home().join("data")).into_iter().map(|path| (node.name.clone(), path)));
+    files.filter(|(_, path)| path.extension().is_none() && is_wanted(path)).collect()
+}
+
+#[test]
+fn a_block_is_sent_again_when_a_node_of_its_pipeline_dies() {
+    let (sandbox, cluster) = (Sandbox::new(), Cluster::attach().unwrap());
+    sandbox.write("a/s/f", pattern(20 * MIB, 3));
+    let settings = ["-Ddfs.replication=3", "-Ddfs.blocksize=10m", "--max-bandwidth=4M"];
+    let job = Tool::local().within(&sandbox).spawn(settings.into_iter().chain(["{a}/s/f", "{b}/f"]));
+    let temporary = wait_for("the second block", || sandbox.list("b").into_iter().find(|file| file.length > 0));
+    let is_being_written = |path: &Path| {
+        let is_half_full = path.metadata().is_ok_and(|file| (MIB..9 * MIB).contains(&(file.len() as usize)));
+        let is_fresh = path
+            .metadata()
+            .and_then(|file| file.created())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() < 30));
+        path.parent().unwrap().ends_with("rbw") && is_half_full && is_fresh
+    };
+    let (node, _) = wait_for("its replicas", || replicas(&cluster, "dn-b", is_being_written).pop());
+    cluster.kill(&node).unwrap();
+    let outcome = job.wait();
+    cluster.start(&node).unwrap();
+    outcome.success();
+    assert_eq!(sandbox.status("b/f").file_id, temporary.file_id, "the whole file was copied again");
+    assert_eq!(sandbox.read("b/f"), pattern(20 * MIB, 3));
+}
+
+#[test]
+fn a_corrupt_replica_is_passed_over_and_never_copied() {
+    let (sandbox, cluster) = (Sandbox::new(), Cluster::attach().unwrap());
+    let content = [sandbox.expand("{a}").into_bytes(), pattern(300_007, 0)].concat();
+    sandbox.write_with("a/s/f", &content, &["replication=3"]);
+    let is_ours = |path: &Path| {
+        path.metadata().is_ok_and(|file| file.len() == content.len() as u64) && std::fs::read(path).unwrap() == content
+    };
+    let copies = replicas(&cluster, "dn-a", is_ours);
+    assert_eq!(copies.len(), 3);
+    let corrupt =
+        |path: &Path| std::fs::File::options().write(true).open(path).unwrap().write_at(&[255], 200_000).unwrap();
+    let tool = Tool::local().within(&sandbox).arg("-Ddfs.replication=1");
+
+    for (_, path) in &copies {
+        corrupt(path);
+    }
+    tool.run(["-skipcrccheck", "{a}/s", "{b}/t"]).exits(25).says("checksum error at offset 199680");
+    assert!(sandbox.list("b/t").is_empty());
+
+    std::fs::write(&copies[1].1, &content).unwrap();
+    tool.run(["{a}/s", "{b}/u"]).success();
+    assert_eq!(sandbox.read("b/u/f"), content);
+}

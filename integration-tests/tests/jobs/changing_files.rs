@@ -1,0 +1,84 @@
+//! Files that are open, or that change while the job runs.
+
+use std::any::Any;
+
+use integration_tests::content::pattern;
+use integration_tests::{Running, Sandbox, Tool, process, wait_for};
+
+use crate::support::{MIB, assert_copied, temporary_files};
+
+/// Another client appends to the file, and keeps it open until the result is dropped.
+pub fn hold_open(sandbox: &Sandbox, path: &str) -> impl Any {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let uri = store::Uri::parse(&sandbox.expand(&format!("{{{}}}{}", &path[..1], &path[1..]))).unwrap();
+    let writer = runtime.block_on(async {
+        let builder = hdfs_native::ClientBuilder::new().with_url(format!("hdfs://{}", uri.authority));
+        builder.with_user(process::user_name()).build().unwrap().append(&uri.path).await.unwrap()
+    });
+    (writer, runtime)
+}
+
+/// Returns when the job is in the middle of its first file.
+fn start_slowly(sandbox: &Sandbox, flags: &[&str]) -> Running {
+    let tool = Tool::local().within(sandbox).arg("--max-bandwidth=3M");
+    let job = tool.spawn(flags.iter().chain(&["{a}/s", "{b}/t"]));
+    wait_for("a temporary file", || temporary_files(sandbox, "b").pop());
+    job
+}
+
+#[test]
+fn an_open_source_is_named_and_not_copied() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/open", "half");
+    let _writer = hold_open(&sandbox, "a/s/open");
+    let outcome =
+        Tool::local().within(&sandbox).run(["-i", "{a}/s", "{b}/t"]).success().says("s/open: it is open for writing");
+    assert_eq!(outcome.counter("Files Failed"), 1);
+    assert!(sandbox.list("b/t").is_empty());
+}
+
+#[test]
+fn a_target_that_another_client_writes_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", "new content");
+    sandbox.write("b/t/f", "old");
+    let _writer = hold_open(&sandbox, "b/t/f");
+    for flags in [&["-update", "-i"][..], &["-overwrite", "-direct"]] {
+        let outcome = Tool::local().within(&sandbox).run(flags.iter().chain(&["{a}/s", "{b}/t"]));
+        outcome.exits(25).says("t/f: another client has it open for writing");
+    }
+    assert_eq!((sandbox.list("b/t").len(), sandbox.read("b/t/f")), (1, b"old".to_vec()));
+}
+
+#[test]
+fn a_source_that_grows_on_the_way_is_copied_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", pattern(12 * MIB, 0));
+    let job = start_slowly(&sandbox, &[]);
+    sandbox.append("a/s/f", "more");
+    assert_eq!(job.wait().success().counter("Bytes Copied"), 12 * MIB as u64 + 4);
+    assert_copied(&sandbox);
+}
+
+#[test]
+fn a_source_that_is_replaced_by_a_shorter_one_is_copied_as_it_is_then() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/first", pattern(12 * MIB, 0));
+    sandbox.write("a/s/second", pattern(9 * MIB, 1));
+    let job = start_slowly(&sandbox, &[]);
+    sandbox.write("a/s/first", "short");
+    sandbox.write("a/s/second", "shorter");
+    job.wait().success();
+    assert_copied(&sandbox);
+}
+
+#[test]
+fn a_source_that_vanishes_fails_by_name_and_its_old_copy_stays() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", pattern(12 * MIB, 0));
+    sandbox.write("b/t/f", "old");
+    let job = start_slowly(&sandbox, &["-update", "-delete"]);
+    sandbox.remove("a/s/f");
+    job.wait().exits(25).says("s/f: it is gone since it was listed");
+    assert_eq!((sandbox.list("b/t").len(), sandbox.read("b/t/f")), (1, b"old".to_vec()));
+}

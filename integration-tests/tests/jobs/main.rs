@@ -1,0 +1,10 @@
+//! Whole jobs, run as a user runs them. Nothing here disturbs the daemons, so the tests share the cluster.
+
+mod bad_input;
+mod changing_files;
+mod console;
+mod crashes;
+mod large_files;
+mod on_yarn;
+mod snapshots;
+mod support;

@@ -1,0 +1,134 @@
+//! What YARN sees of a job.
+
+use std::collections::HashSet;
+
+use integration_tests::process::Signal;
+use integration_tests::{Sandbox, Tool, wait_for, yarn};
+
+use crate::support::{assert_copied, containers, has_staging, spreading, write_large_files};
+
+#[test]
+fn a_large_job_spreads_over_both_nodes_without_a_jvm() {
+    let sandbox = Sandbox::new();
+    write_large_files(&sandbox, 6);
+    let args = ["-Drdistcp.divide.from.bytes=4m", "--max-bandwidth", "6M", "-pb", "{a}/s", "{b}/t"];
+    let outcome = spreading(Tool::jar(), &sandbox).run(args).success();
+    assert_copied(&sandbox);
+    assert_eq!(outcome.counter("Files Verified"), 6);
+    let all = containers(&outcome.application_id().unwrap());
+    let copied = |container: &&yarn::Container| {
+        let log = wait_for("a worker's last words", || {
+            Some(container.log("stderr")).filter(|log| log.contains("handled") || container.pid().is_none())
+        });
+        log.contains("handled") && !log.contains(" and 0 bytes")
+    };
+    let workers: Vec<_> = all.iter().filter(|container| !container.is_master()).filter(copied).collect();
+    let nodes: HashSet<_> = workers.iter().map(|worker| &worker.node.name).collect();
+    assert!(workers.len() >= 2 && nodes.len() == 2, "{workers:?}");
+    assert!(workers.iter().all(|worker| worker.log("launch_container.sh").contains("exec ./rdistcp worker")));
+}
+
+#[test]
+fn a_small_job_runs_in_the_master_under_the_mapreduce_settings() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", "one");
+    let settings = [
+        "-Dmapred.job.queue.name=etl",
+        "-Dmapred.job.name=nightly $(id) `x`",
+        "-Dmapreduce.job.tags=One,two",
+        "-Dmapred.job.priority=HIGH",
+        "-Dyarn.app.mapreduce.am.resource.mb=2048",
+        "-Dfs.s3a.secret.key=hush-hush",
+    ];
+    let outcome = Tool::jar().within(&sandbox).run(settings.into_iter().chain(["{a}/s", "{b}/t"])).success();
+    let id = outcome.application_id().unwrap();
+    let report = yarn::ended_application(&id).unwrap();
+    assert_eq!((report.state.as_str(), report.final_status.as_str()), ("FINISHED", "SUCCEEDED"));
+    assert_eq!((report.queue.as_str(), report.name.as_str()), ("root.etl", "distcp: nightly $(id) `x`"));
+    assert_eq!(report.application_tags.split(',').collect::<HashSet<_>>(), ["one", "two"].into());
+    assert_eq!(report.priority, 4);
+    let [master] = &containers(&id)[..] else { panic!("more than one container") };
+    assert!(master.log("launch_container.sh").contains("./rdistcp master"));
+    let visible = ["launch_container.sh", "stdout", "stderr"].map(|name| master.log(name)).concat() + &outcome.output();
+    assert!(!visible.contains("hush-hush") && !master.log("launch_container.sh").contains("nightly"));
+    assert!(!has_staging(&id));
+}
+
+#[test]
+fn the_executable_is_uploaded_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", "one");
+    let run = |tool: Tool, target| {
+        tool.within(&sandbox).run(["-Dyarn.app.mapreduce.am.staging-dir={a}/staging", "{a}/s", target]).success();
+        let user = &sandbox.list("a/staging")[0].name;
+        assert!(sandbox.list(&format!("a/staging/{user}/.staging")).is_empty());
+        let cached = sandbox.list(&format!("a/staging/{user}/.rdistcp"));
+        cached.into_iter().map(|file| (file.name, file.modification_time)).collect::<Vec<_>>()
+    };
+    let first = run(Tool::jar(), "{b}/t");
+    assert_eq!((first.len(), &first), (1, &run(Tool::standalone(), "{b}/u")));
+}
+
+#[test]
+fn a_cache_that_someone_else_owns_is_not_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", "one");
+    sandbox.mkdir("a/staging/alice/.rdistcp");
+    sandbox.set("a/staging/alice", &["mode=777"]);
+    let tool = Tool::standalone().within(&sandbox).user("alice");
+    tool.run(["-Dyarn.app.mapreduce.am.staging-dir={a}/staging", "{a}/s", "{b}/t"]).exits(25).says("not to alice");
+    assert!(!sandbox.exists("b/t"));
+}
+
+#[test]
+fn an_async_job_finishes_and_clears_its_staging_without_the_client() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", "one");
+    let outcome = Tool::jar().within(&sandbox).run(["-async", "{a}/s", "{b}/t"]).success().says("DistCp job-id: job_");
+    assert!(!outcome.output().contains("Running job"));
+    let id = outcome.application_id().unwrap();
+    assert_eq!(yarn::ended_application(&id).unwrap().final_status, "SUCCEEDED");
+    assert_copied(&sandbox);
+    wait_for("staging to go", || (!has_staging(&id)).then_some(()));
+}
+
+#[test]
+fn a_failed_job_is_failed_in_yarn_and_keeps_its_finished_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/ok", "fine");
+    sandbox.write("a/s/d/open", "");
+    let _writer = crate::changing_files::hold_open(&sandbox, "a/s/d/open");
+    let outcome = Tool::standalone().within(&sandbox).run(["{a}/s", "{b}/t"]).exits(25).says("s/d/open: it is open");
+    let id = outcome.application_id().unwrap();
+    let report = yarn::ended_application(&id).unwrap();
+    assert!(report.final_status == "FAILED" && report.diagnostics.contains("s/d/open"), "{report:?}");
+    assert_eq!(sandbox.tree("b/t").into_keys().collect::<Vec<_>>(), ["d", "ok"]);
+    assert!(!has_staging(&id));
+}
+
+#[test]
+fn a_job_in_a_full_queue_says_why_it_waits() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", vec![0; 1 << 20]);
+    let tool = Tool::standalone().within(&sandbox).arg("-Dmapreduce.job.queuename=narrow");
+    let mut first = tool.spawn(["--max-bandwidth", "1K", "{a}/s", "{b}/slow"]);
+    first.wait_for_output("map 0%");
+    let mut second = tool.spawn(["{a}/s", "{b}/t"]);
+    second.wait_for_output(
+        "is waiting in queue root.narrow: Application is added to the scheduler and is not yet activated",
+    );
+    first.signal(Signal::SIGTERM);
+    second.wait().success().says("AM resource limit exceeded");
+    assert_copied(&sandbox);
+}
+
+#[test]
+fn one_cluster_under_two_names_is_not_copied_onto_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", "one");
+    let alias = sandbox.expand("{a}/s").replace("127.0.0.1", "localhost");
+    for other in [alias.as_str(), "{web-a}/s"] {
+        Tool::local().within(&sandbox).run(["-overwrite", "{a}/s", other]).exits(255).says("onto itself");
+    }
+    Tool::local().within(&sandbox).run(["-overwrite", "{a}/s", "{b}/s"]).success();
+}

@@ -1,0 +1,63 @@
+use integration_tests::content::pattern;
+use integration_tests::webhdfs::{Kind, Status};
+use integration_tests::yarn::{self, Container};
+use integration_tests::{Cluster, Sandbox, Tool, cluster::Hdfs, process, wait_for};
+
+pub const MIB: usize = 1 << 20;
+
+/// On YARN, with a container for every few MiB, and one replica to spare the disk.
+pub fn spreading(tool: Tool, sandbox: &Sandbox) -> Tool {
+    tool.within(sandbox)
+        .arg("-Drdistcp.container.work.bytes=4m")
+        .arg("-Drdistcp.worker.streams=1")
+        .arg("-Ddfs.replication=1")
+}
+
+/// Files in `a/s` that are large enough to be streams, and few enough to a split.
+pub fn write_large_files(sandbox: &Sandbox, count: usize) {
+    for index in 0..count {
+        sandbox.write_with(
+            &format!("a/s/d{}/f{index}", index % 2),
+            pattern(9 * MIB + index, index),
+            &["blocksize=1048576"],
+        );
+    }
+}
+
+#[track_caller]
+pub fn assert_copied(sandbox: &Sandbox) {
+    assert_eq!(sandbox.tree("b/t"), sandbox.tree("a/s"));
+}
+
+/// The paths of temporary files at or below a directory.
+pub fn temporary_files(sandbox: &Sandbox, directory: &str) -> Vec<String> {
+    let below = |status: Status| match format!("{directory}/{}", status.name) {
+        path if status.name.starts_with(".distcp.tmp.") => vec![path],
+        path if status.kind == Kind::Directory => temporary_files(sandbox, &path),
+        _ => vec![],
+    };
+    sandbox.list(directory).into_iter().flat_map(below).collect()
+}
+
+pub fn containers(application: &str) -> Vec<Container> {
+    yarn::containers(&Cluster::attach().unwrap(), application)
+}
+
+/// A container that is in the middle of a file.
+pub fn writing_container(sandbox: &Sandbox, application: &str, is_master: bool) -> Container {
+    let writes = |container: &Container, temporary: &[String]| {
+        let number: u64 = container.id.rsplit('_').next().unwrap().parse().unwrap();
+        let maker = format!("_1_{}.", if is_master { 0 } else { number });
+        container.is_master() == is_master && temporary.iter().any(|path| path.contains(&maker))
+    };
+    wait_for("a container that writes", || {
+        let temporary = temporary_files(sandbox, "b");
+        containers(application).into_iter().find(|container| writes(container, &temporary))
+    })
+}
+
+pub fn has_staging(application: &str) -> bool {
+    let name = application.replace("application", "_rdistcp");
+    let path = format!("/tmp/hadoop-yarn/staging/{}/.staging", process::user_name());
+    Hdfs::A.call("GET", &path, "LISTSTATUS", &[]).unwrap().to_string().contains(&name)
+}
