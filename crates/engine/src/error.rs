@@ -17,6 +17,10 @@ pub enum Fault {
     DuplicateDestination,
     AclsUnsupported,
     XattrsUnsupported,
+    BadPrefixesFile,
+    ManifestNotWritable,
+    TargetNotCreatable,
+    ListingFailed,
     Failed,
 }
 

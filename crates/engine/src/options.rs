@@ -1,5 +1,6 @@
 //! What the user asked of a job, whichever command line it came from.
 
+use hadoop_io::codec::Codec;
 use serde::{Deserialize, Serialize};
 
 /// What happens to a file that already exists on the target.
@@ -58,6 +59,9 @@ pub struct Options {
     pub listing_threads: Option<u32>,
     /// Copy large files in ranges of this many blocks.
     pub blocks_per_chunk: Option<u32>,
+    /// Remove each source file whose copy is verified and published.
+    #[serde(default)]
+    pub delete_sources: bool,
 }
 
 /// Two snapshots whose difference is the work. The name `.` stands for the live tree.
@@ -94,4 +98,39 @@ pub struct Request {
     pub log_dir: Option<String>,
     /// Where the sorted listings of both sides are saved.
     pub track_dir: Option<String>,
+    /// Present for S3DistCp's and Jindo's command line, which has one source that is no glob.
+    pub src_dest: Option<SrcDest>,
+}
+
+/// How S3DistCp and Jindo DistCp select, name and record files. Patterns are Java's, and match whole URIs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SrcDest {
+    pub pattern: Option<String>,
+    pub prefixes_file: Option<String>,
+    pub group_by: Option<String>,
+    /// In bytes of the sources as they are stored.
+    pub target_size: Option<u64>,
+    pub append_to_last: bool,
+    pub codec: OutputCodec,
+    /// Numbers the outputs from here on.
+    pub first_number: Option<u64>,
+    pub output_manifest: Option<String>,
+    pub previous_manifest: Option<String>,
+    pub forgives_missing_manifest: bool,
+    pub copies_from_manifest: bool,
+    /// Empty directories are copied too.
+    pub copies_directories: bool,
+    /// At the end, abort every unfinished upload below the target.
+    pub cleans_up_pending: bool,
+    /// Compare, change nothing, and leave a manifest of what differs.
+    pub is_diff: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OutputCodec {
+    /// Bytes go as they are.
+    #[default]
+    Keep,
+    Plain,
+    Compressed(Codec),
 }

@@ -56,6 +56,27 @@ pub struct Counters {
     pub unverified: u64,
     /// Files that `-update` skipped by length and time, with no checksum to compare.
     pub skipped_by_time: u64,
+    /// Other than `copied.bytes` only where a codec is involved.
+    #[serde(default)]
+    pub bytes_written: u64,
+    #[serde(default)]
+    pub differences: Differences,
+}
+
+/// What a comparison found. It counts equal files as skipped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Differences {
+    pub missing: u64,
+    pub length: u64,
+    pub content: u64,
+    pub attributes: u64,
+    pub extra: u64,
+}
+
+impl Differences {
+    pub fn total(&self) -> u64 {
+        self.missing + self.length + self.content + self.attributes + self.extra
+    }
 }
 
 impl AddAssign for Counters {
@@ -68,6 +89,13 @@ impl AddAssign for Counters {
         self.directories += other.directories;
         self.unverified += other.unverified;
         self.skipped_by_time += other.skipped_by_time;
+        self.bytes_written += other.bytes_written;
+        let (ours, theirs) = (&mut self.differences, other.differences);
+        ours.missing += theirs.missing;
+        ours.length += theirs.length;
+        ours.content += theirs.content;
+        ours.attributes += theirs.attributes;
+        ours.extra += theirs.extra;
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Everything is synchronous. No reader allocates what a length field merely claims.
 
+pub mod codec;
 mod file_status;
 pub mod listing;
 pub mod writable;

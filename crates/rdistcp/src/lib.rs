@@ -42,7 +42,7 @@ pub fn run(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToke
             Fault::DuplicateDestination => -2,
             Fault::AclsUnsupported => -3,
             Fault::XattrsUnsupported => -4,
-            Fault::Failed => -999,
+            _ => -999,
         }
     })
 }

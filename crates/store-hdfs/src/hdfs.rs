@@ -49,6 +49,7 @@ impl Store for HdfsStore {
             erasure_coding: true,
             append: true,
             concat: true,
+            ..Capabilities::default()
         }
     }
 
@@ -76,7 +77,7 @@ impl Store for HdfsStore {
             entries.push((name, entry.into()));
         }
         let cursor = entries.last().filter(|_| listing.remaining > 0).map(|(name, _)| name.clone());
-        Ok(Page { entries, cursor })
+        Ok(Page { entries, cursor, ..Page::default() })
     }
 
     async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()> {

@@ -154,6 +154,7 @@ impl Store for WebHdfsStore {
             erasure_coding: true,
             append: is_writable,
             concat: is_writable,
+            ..Capabilities::default()
         }
     }
 
@@ -195,7 +196,7 @@ impl Store for WebHdfsStore {
             }
         }
         let cursor = entries.last().filter(|_| remaining > 0).map(|(name, _)| name.clone());
-        Ok(Page { entries, cursor })
+        Ok(Page { entries, cursor, ..Page::default() })
     }
 
     /// Makes missing parents too.

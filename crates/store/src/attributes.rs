@@ -19,12 +19,15 @@ pub struct Status {
     /// The erasure-coding policy in force, own or inherited.
     pub erasure_policy: Option<String>,
     pub is_encrypted: bool,
+    /// A token that changes with the content, such as an ETag.
+    #[serde(default)]
+    pub version: Option<String>,
 }
 
 impl Status {
     /// Whether two looks at one path saw the same content.
     pub fn is_same_version(&self, other: &Status) -> bool {
-        (self.id, self.len, self.modified) == (other.id, other.len, other.modified)
+        (self.id, self.len, self.modified, &self.version) == (other.id, other.len, other.modified, &other.version)
     }
 }
 

@@ -16,7 +16,7 @@ pub use checksum::{Checksum, Chunking, CrcKind, Flavor, Hasher, Layout};
 pub use children::{list_children, namenode_order};
 pub use error::{Error, ErrorKind, Result};
 pub use local::LocalStore;
-pub use store::{Capabilities, Change, NewFile, Page, Redundancy, Store, Stores, probe_children};
+pub use store::{Capabilities, Change, NewFile, Page, Redundancy, Store, Stores, Upload, probe_children};
 pub use stream::{ChunkCrcs, Evidence, Flow, Packet, Reader, Writer, checksums_of, read_all, write_all};
 pub use umask::Umask;
 pub use uri::{Uri, join_path};

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use crate::{AclEntry, Checksum, Chunking, Error, Flavor, Reader, Result, Status, Uri, Writer, Xattr, join_path};
 
@@ -22,6 +23,10 @@ pub struct Capabilities {
     pub erasure_coding: bool,
     pub append: bool,
     pub concat: bool,
+    /// A file takes its name, whole, when its writer is closed, and nothing can be renamed. See [`Upload`].
+    pub uploads: bool,
+    /// A directory exists while anything lies below it. It has no attributes, and may share its name with a file.
+    pub implied_directories: bool,
 }
 
 /// Part of a directory.
@@ -30,6 +35,17 @@ pub struct Page {
     pub entries: Vec<(String, Status)>,
     /// Leads to the next page, if there is one.
     pub cursor: Option<String>,
+    /// Keys here that no path can stand for, such as `a//b`, each relative to the directory.
+    pub unnameable: Vec<String>,
+}
+
+/// A file whose ranges any process may write. It is invisible until it is finished, and stays until it is aborted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Upload {
+    pub id: String,
+    /// Ranges start at multiples of this.
+    pub part_size: u64,
+    pub len: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,6 +66,8 @@ pub struct NewFile {
     pub block_size: Option<u64>,
     pub chunking: Option<Chunking>,
     pub redundancy: Redundancy,
+    /// The exact length, if it is known. Without it, a store with uploads never asks for a rewind.
+    pub len: Option<u64>,
 }
 
 /// Paths are relative, each with a leading slash, and name their ancestors as the older snapshot does.
@@ -101,6 +119,11 @@ pub trait Store: Send + Sync {
     /// Entries come in an order that only the store knows.
     async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page>;
 
+    /// Like [`Store::list`], but it may leave out names that do not start with `start`.
+    async fn list_starting_with(&self, directory: &str, _start: &str, cursor: Option<&str>) -> Result<Page> {
+        self.list(directory, cursor).await
+    }
+
     /// Succeeds if the directory exists. A missing parent is `NotFound`, or is made where the store cannot help it.
     async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()>;
 
@@ -116,6 +139,16 @@ pub trait Store: Send + Sync {
 
     /// Removes a file or a whole tree, and succeeds if it is already gone.
     async fn delete(&self, path: &str) -> Result<()>;
+
+    /// [`Store::delete`] for what is known to be a file. A directory of the same name stays.
+    async fn delete_file(&self, path: &str) -> Result<()> {
+        self.delete(path).await
+    }
+
+    /// [`Store::delete`] for what is known to be a directory. A file of the same name stays.
+    async fn delete_directory(&self, path: &str) -> Result<()> {
+        self.delete(path).await
+    }
 
     async fn set_mode(&self, path: &str, mode: u16) -> Result<()>;
 
@@ -180,6 +213,53 @@ pub trait Store: Send + Sync {
     /// Moves the bytes of `parts`, its siblings, to the end of `path`.
     async fn concat(&self, _path: &str, _parts: &[String]) -> Result<()> {
         unsupported("concat")
+    }
+
+    /// `None` if a file of this length goes in one piece.
+    async fn begin_upload(&self, _path: &str, _len: u64) -> Result<Option<Upload>> {
+        Ok(None)
+    }
+
+    /// A range that is written twice replaces itself.
+    async fn write_range(&self, _path: &str, _upload: &Upload, _range: Range<u64>) -> Result<Box<dyn Writer>> {
+        unsupported("uploads")
+    }
+
+    /// Gives the file its name, unless a range is missing.
+    async fn finish_upload(&self, _path: &str, _upload: &Upload) -> Result<()> {
+        unsupported("uploads")
+    }
+
+    /// Succeeds if the upload is already finished or aborted.
+    async fn abort_upload(&self, _path: &str, _id: &str) -> Result<()> {
+        unsupported("uploads")
+    }
+
+    /// The path and id of every unfinished upload below a directory.
+    async fn pending_uploads(&self, _directory: &str) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
+
+    /// Equal for stores that can copy each other's files without our moving the bytes.
+    fn server(&self) -> Option<String> {
+        None
+    }
+
+    /// Copies the file that `status` describes, from a store of the same server, in one piece.
+    async fn copy_on_server(&self, _source: &Uri, _status: &Status, _path: &str) -> Result<()> {
+        unsupported("copies on the server")
+    }
+
+    /// [`Store::write_range`], with the bytes at that range of a file on the same server.
+    async fn copy_range_on_server(
+        &self,
+        _source: &Uri,
+        _status: &Status,
+        _path: &str,
+        _upload: &Upload,
+        _range: Range<u64>,
+    ) -> Result<()> {
+        unsupported("copies on the server")
     }
 }
 

@@ -45,11 +45,13 @@ pub enum Flow {
 pub enum Evidence {
     /// The store checked every byte against the CRCs that the source had stored.
     SourceCrcsAccepted,
+    /// The store checked every byte against a checksum of what the writer was given.
+    ChecksumAccepted,
     /// The caller has to compare checksums.
     Unchecked,
 }
 
-/// A writer that is dropped unclosed leaves its file for the caller to delete.
+/// A writer that is dropped unclosed leaves its file for the caller to delete, or its upload to abort.
 #[async_trait]
 pub trait Writer: Send {
     /// The file as it was when opened.
@@ -62,12 +64,17 @@ pub trait Writer: Send {
         false
     }
 
+    /// The unfinished upload that the writer has begun by itself, if any.
+    fn upload_id(&self) -> Option<&str> {
+        None
+    }
+
     async fn write(&mut self, packet: Packet) -> Result<Flow>;
 
     /// Ends the data, and waits until the store has all of it.
     async fn flush(&mut self) -> Result<Flow>;
 
-    /// Follows `flush`. It moves no data, but may have to wait for the store.
+    /// Follows `flush`. It may have to wait for the store. Only with uploads may it still move data.
     async fn close(self: Box<Self>) -> Result<Evidence>;
 }
 
@@ -99,7 +106,7 @@ pub async fn checksums_of(mut reader: Box<dyn Reader>, layout: Layout) -> Result
 
 /// Writes a whole file from memory.
 pub async fn write_all(store: &dyn Store, path: &str, file: &NewFile, content: Bytes) -> Result<()> {
-    let mut writer = store.create(path, file).await?;
+    let mut writer = store.create(path, &NewFile { len: Some(content.len() as u64), ..file.clone() }).await?;
     let mut offset = 0;
     loop {
         let mut flow = Flow::Onward;

@@ -24,10 +24,13 @@ pub struct Options {
     /// Link against glibc 2.17, so that the files run on old nodes. Needs cargo-zigbuild
     #[arg(long)]
     portable: bool,
+    /// Skip optimisation, and share the build with `cargo test`
+    #[arg(long, conflicts_with = "portable")]
+    debug: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let built = build_native(options.portable)?;
+    let built = if options.debug { build_debug()? } else { build_native(options.portable)? };
 
     // Files are finished beside their final names and renamed, so that a running test keeps whole ones.
     fs::create_dir_all(paths::dist())?;
@@ -46,6 +49,12 @@ pub fn run(options: &Options) -> Result<()> {
     fs::rename(native.join(EXECUTABLE), paths::dist().join(EXECUTABLE))?;
     eprintln!("Built dist/{JAR} and dist/{EXECUTABLE}");
     Ok(())
+}
+
+/// With examples, Cargo picks the same features as for tests, and so compiles nothing twice.
+fn build_debug() -> Result<PathBuf> {
+    process::run(cargo::command().args(["build", "--workspace", "--lib", "--bins", "--examples"]))?;
+    Ok(paths::target().join("debug"))
 }
 
 /// Returns the folder that holds the results.

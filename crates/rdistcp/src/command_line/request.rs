@@ -21,6 +21,7 @@ pub(super) fn build(line: &Line) -> Result<Request, UsageError> {
         atomic_parent: line.value("tmp").filter(|dir| !dir.is_empty()).map(str::to_owned),
         log_dir: path(line, "log")?,
         track_dir: path(line, "xtrack")?,
+        src_dest: None,
     };
     check_combinations(line, &request)?;
     Ok(request)
@@ -69,6 +70,7 @@ fn options(line: &Line) -> Result<Options, UsageError> {
         bandwidth_per_map: line.value("bandwidth").map(parse_bandwidth).transpose()?,
         listing_threads: listing_threads.map(|threads| threads.min(MAX_LISTING_THREADS)),
         blocks_per_chunk,
+        delete_sources: false,
     })
 }
 

@@ -50,7 +50,7 @@ impl<'a> Console<'a> {
         let heading = match error.fault {
             Fault::InvalidArguments => "Invalid arguments: ",
             Fault::DuplicateDestination => "Duplicate files in input path: ",
-            Fault::AclsUnsupported | Fault::XattrsUnsupported | Fault::Failed => "",
+            _ => "",
         };
         self.log(Level::Error, DISTCP, &format!("{heading}{error}"));
     }

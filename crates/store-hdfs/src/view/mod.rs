@@ -97,6 +97,7 @@ impl Store for ViewStore {
             erasure_coding: mounts.iter().any(|mount| mount.erasure_coding),
             append: mounts.iter().any(|mount| mount.append),
             concat: mounts.iter().all(|mount| mount.concat),
+            ..Capabilities::default()
         }
     }
 

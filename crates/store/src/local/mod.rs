@@ -93,7 +93,7 @@ impl Store for LocalStore {
                     entries.extend(accounts.stat(&entry.path())?.map(|status| (name, status)));
                 }
             }
-            Ok(Page { entries, cursor: None })
+            Ok(Page { entries, ..Page::default() })
         };
         self.with_path(directory, list).await
     }
