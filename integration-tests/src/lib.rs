@@ -1,4 +1,4 @@
-//! A real Hadoop cluster on loopback, and helpers that test the files in `dist/` against it.
+//! A real Hadoop cluster and an S3 server on loopback, and helpers that test the files in `dist/` against it.
 //!
 //! What `cargo xtask` also uses returns errors. [`Sandbox`] and [`Tool`] are made for tests, and panic instead.
 //!
@@ -13,13 +13,16 @@
 //! ```
 
 pub mod cluster;
+pub mod conda;
 pub mod content;
 mod http;
 pub mod maven;
 mod outcome;
 pub mod paths;
 pub mod process;
+pub mod s3;
 mod sandbox;
+mod server;
 mod tool;
 mod wait;
 pub mod webhdfs;

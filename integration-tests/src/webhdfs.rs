@@ -69,6 +69,10 @@ impl Hdfs {
         self.call_datanode("GET", path, "OPEN", &[], &[])
     }
 
+    pub fn read_from(self, path: &str, offset: u64) -> Result<Vec<u8>> {
+        self.call_datanode("GET", path, "OPEN", &[("offset", &offset.to_string())], &[])
+    }
+
     pub fn checksum(self, path: &str) -> Result<Checksum> {
         Ok(serde_json::from_value(only_field(&self.call_datanode("GET", path, "GETFILECHECKSUM", &[], &[])?)?)?)
     }

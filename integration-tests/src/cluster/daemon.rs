@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Child;
+use std::process::{Child, Stdio};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Role, Shape, installation, jvm, root, site};
+use super::{Role, Shape, installation, jvm, minio, root, site};
 use crate::{poll, process};
 
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ impl Daemon {
     /// The process id, provided that the process is still this daemon.
     pub fn pid(&self) -> Option<u32> {
         let pid = fs::read_to_string(self.home().join("pid")).ok()?.parse().ok()?;
-        let conf = format!("{}:", self.conf().display());
+        let conf = self.conf().display().to_string();
         process::arguments(pid).iter().any(|argument| argument.starts_with(&conf)).then_some(pid)
     }
 
@@ -39,6 +39,9 @@ impl Daemon {
     }
 
     pub(super) fn configure(&self, shape: &Shape) -> Result<()> {
+        if self.role == Role::Minio {
+            return Ok(());
+        }
         let jars = installation::jars(self.role.release())?;
         site::write(&self.conf(), shape, &jars, &self.role.settings(&self.name, shape.purpose))?;
         // JMX caches its answers for this many seconds.
@@ -56,16 +59,19 @@ impl Daemon {
         Ok(())
     }
 
-    /// Runs the daemon's main class.
+    /// Runs the daemon's program.
     pub(super) fn spawn(&self, shape: &Shape, args: &[&str]) -> Result<Child> {
-        let jars = installation::jars(self.role.release())?;
+        fs::create_dir_all(self.home())?;
         let log = File::options().create(true).append(true).open(self.log())?;
-        jvm::daemon_command(shape.purpose, &self.conf(), &jars, log)?
-            .arg(self.role.main_class())
-            .args(args)
-            .current_dir(self.home())
-            .process_group(0)
-            .spawn()
-            .with_context(|| format!("cannot start {}", self.name))
+        let mut command;
+        if let Some(class) = self.role.main_class() {
+            command = jvm::daemon_command(shape.purpose, &self.conf(), &installation::jars(self.role.release())?, log)?;
+            command.arg(class);
+        } else {
+            command = minio::command(&self.home(), &self.conf())?;
+            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        }
+        let child = command.args(args).current_dir(self.home()).process_group(0).spawn();
+        child.with_context(|| format!("cannot start {}", self.name))
     }
 }

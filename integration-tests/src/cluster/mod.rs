@@ -1,10 +1,11 @@
-//! Real Hadoop on loopback: two HDFS clusters and YARN, one process per daemon, with its state in `target/cluster`.
+//! Real Hadoop on loopback: two HDFS clusters, YARN and MinIO, one process each, with its state in `target/cluster`.
 //!
 //! Only MapReduce's shuffle and master ports listen on every interface, since Hadoop has no setting for them.
 
 mod daemon;
 mod installation;
 mod jvm;
+mod minio;
 mod readiness;
 mod shape;
 mod side;
@@ -20,6 +21,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, ensure};
 
 pub use self::daemon::Daemon;
+pub use self::installation::jars;
 pub use self::shape::{Purpose, Shape};
 pub use self::side::{SideCluster, free_ports};
 pub use self::site::Settings;
@@ -183,10 +185,10 @@ pub fn conf_dir() -> PathBuf {
     root().join("conf")
 }
 
-/// Leaves out the developer's own Hadoop settings, which may point to a real cluster.
+/// Leaves out the developer's own Hadoop and AWS settings, which may point to a real cluster or account.
 fn set_environment(command: &mut Command) {
     for (name, _) in env::vars_os() {
-        if ["HADOOP_", "YARN_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if ["HADOOP_", "YARN_", "AWS_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{HOST, RESOURCE_MANAGER_WEB_PORT, Role};
 use crate::http;
+use crate::s3::Bucket;
 
 pub fn is_ready(role: Role) -> bool {
     probe(role) == Some(true)
@@ -31,6 +32,7 @@ fn probe(role: Role) -> Option<bool> {
             let node = reply["nodes"]["node"].as_array()?.iter().find(|node| has_port(&node["id"], port))?;
             is_current(&node["nodeHTTPAddress"])
         }
+        Role::Minio => Bucket::ALL.iter().all(|bucket| bucket.list("ready").is_ok()),
     })
 }
 

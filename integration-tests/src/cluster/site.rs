@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{HOST, Hdfs, Purpose, Shape, jvm, root};
+use crate::s3;
 
 pub type Settings = BTreeMap<String, String>;
 
@@ -59,6 +60,11 @@ fn core() -> Settings {
         "fs.defaultFS" => Hdfs::A.uri(""),
         "hadoop.tmp.dir" => root().join("tmp").display(),
         "io.file.buffer.size" => 131072,
+        "fs.s3a.endpoint" => s3::endpoint(),
+        "fs.s3a.endpoint.region" => s3::REGION,
+        "fs.s3a.path.style.access" => true,
+        "fs.s3a.access.key" => s3::ACCESS_KEY,
+        "fs.s3a.secret.key" => s3::SECRET_KEY,
     }
 }
 

@@ -52,9 +52,10 @@ pub enum Role {
     DataNode { hdfs: Hdfs, port: u16 },
     ResourceManager,
     NodeManager { port: u16 },
+    Minio,
 }
 
-/// The names and roles of a cluster's daemons: `nn-a`, `dn-a1`, ..., `rm`, `nm1`, ...
+/// The names and roles of a cluster's daemons: `nn-a`, `dn-a1`, ..., `rm`, `nm1`, ..., `minio`
 pub(super) fn daemons(shape: &Shape) -> Vec<(String, Role)> {
     let mut daemons = Vec::new();
     for hdfs in Hdfs::ALL {
@@ -66,6 +67,7 @@ pub(super) fn daemons(shape: &Shape) -> Vec<(String, Role)> {
     }
     daemons.push(("rm".into(), Role::ResourceManager));
     daemons.extend((1..=shape.nodemanagers).map(|n| (format!("nm{n}"), Role::NodeManager { port: 18040 + n })));
+    daemons.push(("minio".into(), Role::Minio));
     daemons
 }
 
@@ -73,17 +75,19 @@ impl Role {
     pub(super) fn release(self) -> &'static str {
         match self {
             Self::NameNode(hdfs) | Self::DataNode { hdfs, .. } => hdfs.release,
-            Self::ResourceManager | Self::NodeManager { .. } => RELEASE,
+            Self::ResourceManager | Self::NodeManager { .. } | Self::Minio => RELEASE,
         }
     }
 
-    pub(super) fn main_class(self) -> &'static str {
-        match self {
+    /// `None` for the daemon that is no JVM.
+    pub(super) fn main_class(self) -> Option<&'static str> {
+        Some(match self {
             Self::NameNode(_) => NAMENODE,
             Self::DataNode { .. } => DATANODE,
             Self::ResourceManager => "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
             Self::NodeManager { .. } => "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
-        }
+            Self::Minio => return None,
+        })
     }
 
     /// The settings that only the daemon `name` gets.
@@ -114,7 +118,7 @@ impl Role {
                 }
                 all
             }
-            Self::ResourceManager => Settings::new(),
+            Self::ResourceManager | Self::Minio => Settings::new(),
             Self::NodeManager { port } => settings! {
                 "yarn.nodemanager.address" => format!("{HOST}:{port}"),
                 "yarn.nodemanager.localizer.address" => any_port,

@@ -8,9 +8,12 @@ use super::Sandbox;
 use crate::OrPanic;
 
 impl Sandbox {
-    /// Creates or replaces a file and its parents, also under `local/`. On HDFS it has mode 644 and one replica.
+    /// Creates or replaces a file and its parents, on any side. On HDFS it has mode 644 and one replica.
     #[track_caller]
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        if let Some((bucket, key)) = self.in_bucket(path) {
+            return bucket.put(&key, content.as_ref(), &[]).or_panic();
+        }
         match self.on_local_disk(path) {
             Some(file) => {
                 fs::create_dir_all(file.parent().unwrap_or(&file)).or_panic();
@@ -37,9 +40,12 @@ impl Sandbox {
         self.set(path, &later);
     }
 
-    /// Creates a directory and its parents, also under `local/`.
+    /// Creates a directory and its parents, on any side. In a bucket that is one `dir/` marker.
     #[track_caller]
     pub fn mkdir(&self, path: &str) {
+        if self.in_bucket(path).is_some() {
+            return self.write(&format!("{path}/"), "");
+        }
         match self.on_local_disk(path) {
             Some(folder) => fs::create_dir_all(folder).or_panic(),
             None => _ = self.call("PUT", path, "MKDIRS", &[("permission", "755")]),
@@ -73,9 +79,12 @@ impl Sandbox {
         assert!(renamed == true, "cannot rename {from} to {to}");
     }
 
-    /// Removes a file or a tree.
+    /// Removes a file or a tree, also in a bucket.
     #[track_caller]
     pub fn remove(&self, path: &str) {
+        if let Some((bucket, key)) = self.in_bucket(path) {
+            return bucket.delete_tree(&key).or_panic();
+        }
         let (hdfs, path) = self.locate(path);
         hdfs.delete(&path).or_panic();
     }

@@ -15,9 +15,12 @@ use crate::{OrPanic, process};
 const RECENT: u64 = 1_000_000_000_000;
 
 impl Sandbox {
-    /// A file's content, also under `local/`.
+    /// A file's content, on any side.
     #[track_caller]
     pub fn read(&self, path: &str) -> Vec<u8> {
+        if let Some((bucket, key)) = self.in_bucket(path) {
+            return bucket.get(&key).or_panic();
+        }
         if let Some(file) = self.on_local_disk(path) {
             return fs::read(file).with_context(|| format!("cannot read {path}")).or_panic();
         }
@@ -25,9 +28,12 @@ impl Sandbox {
         hdfs.read(&path).or_panic()
     }
 
-    /// Also under `local/`.
+    /// On any side.
     #[track_caller]
     pub fn exists(&self, path: &str) -> bool {
+        if let Some((bucket, key)) = self.in_bucket(path) {
+            return bucket.head(&key).or_panic().is_some() || !self.keys(path).is_empty();
+        }
         if let Some(file) = self.on_local_disk(path) {
             return file.exists();
         }
@@ -53,10 +59,10 @@ impl Sandbox {
         hdfs.checksum(&path).or_panic()
     }
 
-    /// Everything below a directory, also under `local/`, by relative path: `dir`, or a file's [`label`].
+    /// Everything below a directory, on any side, by relative path: `dir`, or a file's [`label`].
     #[track_caller]
     pub fn tree(&self, path: &str) -> BTreeMap<String, String> {
-        self.tree_showing(path, &[])
+        if self.in_bucket(path).is_some() { self.object_tree(path) } else { self.tree_showing(path, &[]) }
     }
 
     /// Like [`Self::tree`], with `name=value` added for these attributes of HDFS entries, where they have them:

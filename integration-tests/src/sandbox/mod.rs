@@ -2,6 +2,7 @@
 
 mod build;
 mod inspect;
+mod objects;
 
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -11,12 +12,14 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::cluster::Hdfs;
+use crate::s3::Bucket;
 use crate::{Cluster, OrPanic};
 
-/// A new directory on each HDFS cluster and on local disk, removed on drop unless the test has failed.
+/// A new directory on each HDFS cluster, in two buckets and on local disk, removed on drop unless the test has failed.
 ///
-/// Methods take paths that read `a/...`, `b/...` or, where they say so, `local/...`. In a command line, `{a}`, `{b}`,
-/// `{web-a}`, `{web-b}` and `{local}` stand for the directories, and `{root}` for `{a}` without its scheme.
+/// Methods take paths that read `a/...`, `b/...` or, where they say so, `local/...`, `s3/...` and `s3-b/...`. In a
+/// command line, `{a}`, `{b}`, `{web-a}`, `{web-b}`, `{local}`, `{s3}` and `{s3-b}` stand for the directories, `{oss}`
+/// for `{s3}` under that scheme, and `{root}` for the path that all but `{local}` share.
 #[derive(Debug)]
 pub struct Sandbox {
     root: String,
@@ -77,6 +80,10 @@ impl Sandbox {
             names.push((format!("{{{}}}", hdfs.name), hdfs.uri(&self.root)));
             names.push((format!("{{web-{}}}", hdfs.name), hdfs.web_uri(&self.root)));
         }
+        for (side, bucket) in objects::SIDES {
+            names.push((format!("{{{side}}}"), bucket.uri(self.key_root())));
+        }
+        names.push(("{oss}".into(), format!("oss://{}{}", Bucket::FIRST.name, self.root)));
         Placeholders(names)
     }
 }
@@ -85,12 +92,15 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         if thread::panicking() {
             self.local.disable_cleanup(true);
-            eprintln!("{}", self.expand("Kept for inspection: {a} {b} {local}"));
+            eprintln!("{}", self.expand("Kept for inspection: {a} {b} {s3} {local}"));
             return;
         }
         for hdfs in &self.clusters {
             // HDFS refuses to delete a directory that has snapshots. It then goes with the cluster.
             let _ = hdfs.delete(&self.root);
+        }
+        for bucket in Bucket::ALL {
+            let _ = bucket.delete_tree(self.key_root());
         }
     }
 }
