@@ -122,3 +122,11 @@ fn an_acl_too_long_for_the_format_is_refused_whole() {
     assert!(writer.append(&key, &status).unwrap_err().to_string().contains("more than 127 ACL entries"));
     assert_eq!(writer.into_inner().len(), HEADER_BYTES);
 }
+
+#[test]
+fn fuzz_sequence_files() {
+    fuzzer::fuzz(&[write(&[file(), directory()]).0], |bytes| {
+        decode_range(bytes.get(HEADER_BYTES..).unwrap_or_default()).ok();
+        Reader::new(bytes)?.try_fold(0, |count, record| record.map(|_| count + 1))
+    });
+}

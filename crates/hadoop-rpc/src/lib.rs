@@ -6,6 +6,8 @@ mod credentials;
 mod digest;
 mod error;
 mod frame;
+#[cfg(test)]
+mod fuzz;
 mod handshake;
 
 pub use client::{Client, Service};

@@ -149,7 +149,8 @@ impl Connection {
     /// Waits until the buffer holds `len` bytes.
     pub async fn fill(&mut self, len: usize) -> Result<()> {
         while self.buffer.len() < len {
-            let missing = len - self.buffer.len();
+            // The length is only a claim, so room is made as the bytes arrive.
+            let missing = (len - self.buffer.len()).min(MAX_MESSAGE_BYTES);
             // Behind a large packet, only the next header is worth reading: what is read ahead is moved later.
             let wanted = missing + if len > READ_AHEAD { 64 } else { READ_AHEAD };
             self.buffer.reserve(wanted);

@@ -4,6 +4,8 @@ mod checksum;
 mod cluster;
 mod datanode;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod metadata;
 mod packet;
 mod pipeline;

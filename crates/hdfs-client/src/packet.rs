@@ -42,7 +42,7 @@ pub async fn receive(connection: &mut Connection, chunking: Option<Chunking>) ->
     if let Some(chunking) = chunking
         && let Some(chunk) = chunking.crcs(&data).zip(sums.as_chunks().0).position(|(actual, sent)| actual != *sent)
     {
-        let offset = header.offset + chunk as i64 * i64::from(chunking.bytes_per_crc);
+        let offset = header.offset.saturating_add(chunk as i64 * i64::from(chunking.bytes_per_crc));
         return Err(Error::new(ErrorKind::Corrupt, format!("checksum error at offset {offset} of a block")));
     }
     Ok((header, Packet { data, crcs: chunking.map(|chunking| ChunkCrcs { chunking, sums }) }))

@@ -167,6 +167,15 @@ mod tests {
     }
 
     #[test]
+    fn fuzz_globs() {
+        fuzzer::fuzz(&["/d/*.t?t", r"/[a-c][!0-9]/\[é", "/{a,b{c,d}}/{e/f,g}"], |bytes| {
+            let globs = expand_groups_with_slashes(&String::from_utf8_lossy(bytes))?;
+            let components = globs.iter().take(2).flat_map(|glob| glob.split('/'));
+            components.map(Component::parse).collect::<Result<Vec<_>, _>>().map(|components| components.len())
+        });
+    }
+
+    #[test]
     fn expands_only_groups_that_hold_a_slash() {
         assert_eq!(
             expand_groups_with_slashes("/{a,b}/{c,{d/e,f}}x").unwrap(),
