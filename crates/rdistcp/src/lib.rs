@@ -17,9 +17,8 @@ use console::Console;
 pub use host::{Host, Invocation, Java, Level};
 pub use tokio_util::sync::CancellationToken;
 
-/// Runs one command to its end, or until `interrupt`, and returns Apache DistCp's exit code for what happened.
-pub fn run(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
-    let console = Console::new(host);
+/// Runs one command to its end, or until `interrupt`, and returns its dialect's exit code for what happened.
+pub fn run(mut invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
     let command = match command_line::parse(&invocation.args) {
         Ok(Command::Copy(command)) => command,
         Ok(other) => {
@@ -29,6 +28,9 @@ pub fn run(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToke
         }
         Err(error) => return refuse(host, &error),
     };
+    command.configure(&mut invocation.conf);
+    let console = Console::for_request(host, &command.request);
+    let exit_code = if command.request.src_dest.is_some() { s3distcp_exit_code } else { apache_exit_code };
     let result = runtime().map_err(engine::JobError::failed).and_then(|runtime| {
         let result = runtime.block_on(client::copy(*command, invocation, &console, interrupt));
         // A name look-up that hangs must not hold up the exit.
@@ -37,20 +39,34 @@ pub fn run(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToke
     });
     result.unwrap_or_else(|error| {
         console.error(&error);
-        match error.fault {
-            Fault::InvalidArguments => -1,
-            Fault::DuplicateDestination => -2,
-            Fault::AclsUnsupported => -3,
-            Fault::XattrsUnsupported => -4,
-            _ => -999,
-        }
+        exit_code(error.fault)
     })
+}
+
+fn apache_exit_code(fault: Fault) -> i32 {
+    match fault {
+        Fault::InvalidArguments => -1,
+        Fault::DuplicateDestination => -2,
+        Fault::AclsUnsupported => -3,
+        Fault::XattrsUnsupported => -4,
+        _ => -999,
+    }
+}
+
+fn s3distcp_exit_code(fault: Fault) -> i32 {
+    match fault {
+        Fault::BadPrefixesFile => 3,
+        Fault::ManifestNotWritable => 5,
+        Fault::TargetNotCreatable => 7,
+        Fault::ListingFailed => -4,
+        _ => 1,
+    }
 }
 
 /// Reports a wrong command line, and returns its exit code.
 pub fn refuse(host: &dyn Host, error: &command_line::UsageError) -> i32 {
     Console::new(host).error(&engine::JobError::invalid(error));
-    host.print(command_line::USAGE);
+    host.print(error.usage());
     error.exit_code()
 }
 

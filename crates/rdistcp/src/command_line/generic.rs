@@ -6,8 +6,8 @@ use std::path::{self, PathBuf};
 
 use hadoop_conf::Loader;
 
-use super::UsageError;
 use super::flags::{Named, Owner, Takes, is_terminator, recognize, unquote};
+use super::{UsageError, src_dest};
 
 /// One generic option, however it was spelt. It has no `Debug`, since a value may be a secret.
 pub struct GenericOption {
@@ -54,6 +54,9 @@ pub fn split_generic_options(args: Vec<String>) -> Result<(Vec<GenericOption>, V
     }
     args.next_if(|token| is_terminator(token));
     rest.extend(args);
+    // Hadoop must hear of these too, since it opens credential stores and fetches tokens by them.
+    options
+        .extend(src_dest::definitions(&rest).into_iter().map(|pair| GenericOption { name: "D", value: pair.into() }));
     Ok((options, rest))
 }
 

@@ -1,27 +1,9 @@
 //! Messages for what Apache DistCp would take for a path or pass over in silence.
 
-use super::UsageError;
 use super::flags::{FLAGS, Flag, Named};
 use super::request::parse_preserve;
 use super::scan::Line;
-
-/// The flags of S3DistCp and Jindo DistCp that Apache DistCp lacks.
-const OTHER_DIALECTS: &str = "src dest srcPattern srcPrefixesFile groupBy targetSize appendToLastFile outputCodec \
-    deleteOnSuccess outputManifest previousManifest requirePreviousManifest copyFromManifest numberFiles \
-    startingIndex filesPerMapper tmpDir storageClass multipartUploadChunkSize disableMultipartUpload \
-    s3ServerSideEncryption s3Endpoint s3EndPoint s3Key s3Secret ossEndPoint ossKey ossSecret cosEndPoint cosKey \
-    cosSecret obsEndPoint obsKey obsSecret parallelism queue bandWidth hadoopConf policy archive ia ignore \
-    preserveMeta disableChecksum cleanUpPending syncSourceDelete enableBatch enableBalancePlan enableDynamicPlan \
-    enableTransaction enableCMS jobBatch taskBatch perNum maxBytesPerTask maxFilesPerTask";
-
-const PLANNED: &str =
-    "dry-run check verify report retry-from backup-dir trash max-delete min-size max-size newer-than older-than";
-
-/// Looks ahead for `--src` and `--dest`, since flags before them may mean something else to Apache.
-pub(super) fn refuse_other_dialects(args: &[String]) -> Result<(), UsageError> {
-    let mut flags = args.iter().take_while(|arg| *arg != "--").map(|arg| without_value(arg));
-    flags.find(|flag| matches!(*flag, "--src" | "--dest")).map_or(Ok(()), |flag| Err(unknown_flag(flag)))
-}
+use super::{UsageError, src_dest};
 
 /// Whether a token such as `-filter` or `-maps` is a wrong flag, rather than `-f` or `-m` with a value.
 pub(super) fn is_misspelt(token: &str, named: &Named) -> bool {
@@ -36,11 +18,9 @@ pub(super) fn is_misspelt(token: &str, named: &Named) -> bool {
 
 pub(super) fn unknown_flag(token: &str) -> UsageError {
     let flag = without_value(token);
-    let is_among = |names: &str| names.split(' ').any(|name| name == flag.trim_start_matches('-'));
-    UsageError::new(if flag.starts_with("--") && is_among(OTHER_DIALECTS) {
-        format!("{flag} is a flag of S3DistCp or Jindo DistCp, which is not supported in this release")
-    } else if is_among(PLANNED) {
-        format!("{flag} is not supported in this release")
+    let is_of_other_dialect = src_dest::FLAGS.iter().any(|other| flag.strip_prefix("--") == Some(other.name));
+    UsageError::new(if is_of_other_dialect {
+        format!("{flag} is a flag of S3DistCp or Jindo DistCp, and needs --src and --dest")
     } else if let Some(nearest) = nearest_flag(token) {
         format!("unknown flag {flag}; did you mean {}?", nearest.spelling())
     } else {
@@ -88,16 +68,21 @@ pub(super) fn harmless(line: &Line) -> Vec<String> {
 }
 
 /// Values are kept out of messages, since they may be secrets.
-fn without_value(token: &str) -> &str {
+pub(super) fn without_value(token: &str) -> &str {
     token.split_once('=').map_or(token, |(name, _)| name)
 }
 
 fn nearest_flag(token: &str) -> Option<&'static Flag> {
+    nearest(token, FLAGS, |flag| flag.name)
+}
+
+/// The flag that a token is likely a misspelling of.
+pub(super) fn nearest<'a, F>(token: &str, flags: &'a [F], name: impl Fn(&F) -> &'static str) -> Option<&'a F> {
     const MAX_EDITS: usize = 2;
     const MIN_LETTERS: usize = 3;
     let word = without_value(token).trim_start_matches('-').to_lowercase();
-    let candidates = FLAGS.iter().filter(|flag| flag.name.len().min(word.len()) >= MIN_LETTERS).filter_map(|flag| {
-        let name = flag.name.to_lowercase();
+    let candidates = flags.iter().filter(|flag| name(flag).len().min(word.len()) >= MIN_LETTERS).filter_map(|flag| {
+        let name = name(flag).to_lowercase();
         let edits = strsim::osa_distance(&word, &name);
         let is_near = edits <= MAX_EDITS.min(name.len() / 3) || name.starts_with(&word) || word.starts_with(&name);
         is_near.then_some((edits, flag))

@@ -48,7 +48,6 @@ impl<'a> Line<'a> {
 
 /// Stops at a request for help or the version.
 pub(super) fn scan(args: &[String]) -> Result<Line<'_>, UsageError> {
-    mistakes::refuse_other_dialects(args)?;
     let mut line = Line::default();
     let mut rest = args;
     while let [token, following @ ..] = rest

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use engine::Counters;
 
-pub fn render(counters: &Counters, elapsed: Duration) -> String {
-    let Counters { copied, skipped, failed, deleted, .. } = *counters;
-    let beside = |files: u64, value: u64| (files > 0).then_some(value);
-    let count = |value: u64| beside(value, value);
+/// A heading, and the counters under it.
+pub type Group = (&'static str, Vec<(&'static str, u64)>);
+
+pub fn apaches(counters: &Counters, elapsed: Duration) -> Group {
+    let Counters { copied, skipped, failed, .. } = *counters;
     let entries = copied.files + skipped.files + failed.files + counters.directories;
     let apache = [
         ("Bandwidth in Bytes", beside(entries, copied.bytes / elapsed.as_secs().max(1))),
@@ -20,6 +21,11 @@ pub fn render(counters: &Counters, elapsed: Duration) -> String {
         ("Files Failed", count(failed.files)),
         ("Files Skipped", count(skipped.files)),
     ];
+    touched("DistCp Counters", &apache)
+}
+
+pub fn ours(counters: &Counters) -> Group {
+    let Counters { copied, deleted, .. } = *counters;
     let ours = [
         ("Bytes Deleted", beside(deleted.files, deleted.bytes)),
         ("Files Deleted", count(deleted.files)),
@@ -27,14 +33,27 @@ pub fn render(counters: &Counters, elapsed: Duration) -> String {
         ("Files Verified", count(copied.files - counters.unverified)),
         ("Skips Without Checksum", count(counters.skipped_by_time)),
     ];
+    touched("rdistcp Counters", &ours)
+}
+
+fn beside(files: u64, value: u64) -> Option<u64> {
+    (files > 0).then_some(value)
+}
+
+fn count(value: u64) -> Option<u64> {
+    beside(value, value)
+}
+
+fn touched(heading: &'static str, members: &[(&'static str, Option<u64>)]) -> Group {
+    (heading, members.iter().filter_map(|&(name, value)| Some((name, value?))).collect())
+}
+
+pub fn render(groups: &[Group]) -> String {
     let (mut text, mut total) = (String::new(), 0);
-    for (group, members) in [("DistCp Counters", &apache[..]), ("rdistcp Counters", &ours[..])] {
-        let lines: Vec<_> =
-            members.iter().filter_map(|&(name, value)| Some(format!("\n\t\t{name}={}", value?))).collect();
-        total += lines.len();
-        if !lines.is_empty() {
-            text += &format!("\n\t{group}{}", lines.concat());
-        }
+    for (heading, members) in groups.iter().filter(|(_, members)| !members.is_empty()) {
+        total += members.len();
+        text += &format!("\n\t{heading}");
+        text.extend(members.iter().map(|(name, value)| format!("\n\t\t{name}={value}")));
     }
     format!("Counters: {total}{text}")
 }
@@ -49,7 +68,7 @@ mod tests {
     fn an_empty_file_touches_its_byte_counters() {
         let counters = Counters { skipped: Amount::file(0), directories: 2, ..Counters::default() };
         assert_eq!(
-            render(&counters, Duration::ZERO),
+            render(&[apaches(&counters, Duration::ZERO), ours(&counters)]),
             "Counters: 4\n\tDistCp Counters\n\t\tBandwidth in Bytes=0\n\t\tBytes Skipped=0\n\t\tDIR_COPY=2\n\t\tFiles Skipped=1"
         );
     }

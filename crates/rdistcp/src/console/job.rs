@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use engine::{Ending, JobError, Outcome, Progress};
 use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Console, DISTCP, JOB, LISTING, SUBMITTER, counters};
+use super::{Console, DISTCP, JOB, LISTING, SUBMITTER, counters, src_dest};
 use crate::Level;
 
 const BAR_STEPS: f64 = 10_000.0;
@@ -47,6 +47,9 @@ impl<'a> JobView<'a> {
             console.info(LISTING, "Build file listing completed.");
             console.info(DISTCP, &format!("Number of paths in the copy list: {paths}"));
             console.info(SUBMITTER, &format!("number of splits:{}", progress.splits));
+            if console.src_dest.is_some() {
+                src_dest::listed(console, progress);
+            }
         }
         // A restarted master starts its list anew.
         let known = progress.notices.iter().zip(&self.latest.notices).take_while(|(new, old)| new == old).count();
@@ -103,9 +106,9 @@ impl<'a> JobView<'a> {
     pub fn finish(mut self, Outcome { ending, progress }: Outcome) -> Result<(), JobError> {
         self.show(&progress);
         let (console, job_id) = (self.console, self.job_id.clone());
-        let failure = match ending {
+        let failure = match &ending {
             Ending::Succeeded => None,
-            Ending::Failed(error) => Some(("FAILED", error)),
+            Ending::Failed(error) => Some(("FAILED", error.clone())),
             Ending::Killed => Some(("KILLED", JobError::failed("it was killed"))),
         };
         if self.bar.take().is_none() && failure.is_none() {
@@ -118,9 +121,17 @@ impl<'a> JobView<'a> {
             }
         }
         let elapsed = self.started.map_or(Duration::ZERO, |started| started.elapsed());
-        console.log_verbatim(Level::Info, JOB, &counters::render(&progress.counters, elapsed));
+        let mut groups = match console.src_dest {
+            Some(mode) => src_dest::counters(mode, &progress),
+            None => vec![counters::apaches(&progress.counters, elapsed)],
+        };
+        groups.push(counters::ours(&progress.counters));
+        console.log_verbatim(Level::Info, JOB, &counters::render(&groups));
         if progress.counters.failed.files > 0 {
             console.warn(&format!("{} paths could not be read, and were not copied", progress.counters.failed.files));
+        }
+        if let Some(mode) = console.src_dest {
+            src_dest::ended(console, mode, &ending, &progress);
         }
         failure.map_or(Ok(()), |(_, error)| {
             Err(JobError::new(error.fault, format!("DistCp failure: Job {job_id} has failed: {error}")))

@@ -2,8 +2,9 @@
 
 mod counters;
 mod job;
+mod src_dest;
 
-use engine::{Existing, Fault, JobError, JobSpec};
+use engine::{Existing, Fault, JobError, JobSpec, Request};
 use indicatif::{MultiProgress, ProgressDrawTarget};
 use yarn_client::proto::ApplicationId;
 
@@ -21,11 +22,18 @@ pub struct Console<'a> {
     pub host: &'a dyn Host,
     /// Hidden unless standard error is a terminal.
     bars: MultiProgress,
+    /// Set for the command line of S3DistCp and Jindo DistCp.
+    src_dest: Option<src_dest::Mode>,
 }
 
 impl<'a> Console<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
-        Console { host, bars: MultiProgress::with_draw_target(ProgressDrawTarget::stderr_with_hz(5)) }
+        Console { host, bars: MultiProgress::with_draw_target(ProgressDrawTarget::stderr_with_hz(5)), src_dest: None }
+    }
+
+    pub fn for_request(host: &'a dyn Host, request: &Request) -> Self {
+        let mode = |is_diff| if is_diff { src_dest::Mode::Diff } else { src_dest::Mode::Copy };
+        Console { src_dest: request.src_dest.as_ref().map(|flags| mode(flags.is_diff)), ..Console::new(host) }
     }
 
     /// File names may hold line ends and escape sequences, which must not pass for our own output.
@@ -48,6 +56,7 @@ impl<'a> Console<'a> {
 
     pub fn error(&self, error: &JobError) {
         let heading = match error.fault {
+            _ if self.src_dest.is_some() => "Error running job: ",
             Fault::InvalidArguments => "Invalid arguments: ",
             Fault::DuplicateDestination => "Duplicate files in input path: ",
             _ => "",
@@ -77,6 +86,9 @@ impl<'a> Console<'a> {
             spec.target,
         );
         self.info(DISTCP, &line);
+        if self.src_dest.is_some() {
+            src_dest::planned(self, spec.copy.tuning.max_containers);
+        }
     }
 
     pub fn submitting(&self, id: ApplicationId) {
@@ -90,6 +102,9 @@ impl<'a> Console<'a> {
 
     pub fn job_id(&self, job_id: &str) {
         self.info(DISTCP, &format!("DistCp job-id: {job_id}"));
+        if let Some(java) = self.host.java() {
+            java.tell_job_id(job_id);
+        }
     }
 
     pub fn follow(&self, job_id: &str) -> JobView<'_> {

@@ -116,10 +116,8 @@ fn what_apache_takes_for_a_path_is_named() {
         ("-update -Dx=secret a b", "-Dx is a generic option, and must come before DistCp's own flags"),
         ("-update -D x=y a b", "-D is a generic option, and must come before DistCp's own flags"),
         ("-update -fs x a b", "-fs is a generic option, and must come before DistCp's own flags"),
-        ("--dry-run a b", "--dry-run is not supported in this release"),
-        ("--verify=readback a b", "--verify is not supported in this release"),
-        ("--diff --src a", "--src is a flag of S3DistCp or Jindo DistCp, which is not supported in this release"),
-        ("--ossKey=k a b", "--ossKey is a flag of S3DistCp or Jindo DistCp, which is not supported in this release"),
+        ("-dry-run a b", "unknown flag -dry-run; did you mean --dry-run?"),
+        ("--ossKey=k a b", "--ossKey is a flag of S3DistCp or Jindo DistCp, and needs --src and --dest"),
     ]);
 }
 

@@ -1,8 +1,9 @@
 mod flags;
 mod generic;
 mod published;
+mod src_dest;
 
-use engine::{Existing, Sources};
+use engine::{Existing, OutputCodec, Sources, SrcDest};
 
 use super::{Command, CopyCommand, parse};
 
@@ -38,6 +39,7 @@ fn outcome(args: &[String]) -> String {
         ("ignore", options.ignore_failures),
         ("verbose", options.verbose_log),
         ("direct", options.direct),
+        ("move", options.delete_sources),
     ];
     let p = options.preserve;
     let preserved = [
@@ -69,9 +71,33 @@ fn outcome(args: &[String]) -> String {
     ];
     let mut parts: Vec<_> = switches.into_iter().filter(|&(_, on)| on).map(|(name, _)| name.to_owned()).collect();
     parts.extend(values.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))));
+    parts.extend(request.src_dest.iter().flat_map(src_dest_parts));
     parts.push(match &request.sources {
         Sources::Paths(paths) => format!("[{}] -> {}", paths.join(", "), request.target),
         Sources::ListFile(list) => format!("list {list} -> {}", request.target),
     });
     parts.join(" ")
+}
+
+fn src_dest_parts(flags: &SrcDest) -> Vec<String> {
+    let switches = [
+        ("appendToLast", flags.append_to_last),
+        ("optional", flags.forgives_missing_manifest),
+        ("replay", flags.copies_from_manifest),
+        ("directories", flags.copies_directories),
+        ("pending", flags.cleans_up_pending),
+        ("compare", flags.is_diff),
+    ];
+    let values = [
+        ("pattern", flags.pattern.clone()),
+        ("prefixes", flags.prefixes_file.clone()),
+        ("group", flags.group_by.clone()),
+        ("MiB", flags.target_size.map(|bytes| (bytes >> 20).to_string())),
+        ("codec", (flags.codec != OutputCodec::Keep).then(|| format!("{:?}", flags.codec))),
+        ("from", flags.first_number.map(|number| number.to_string())),
+        ("manifest", flags.output_manifest.clone()),
+        ("previous", flags.previous_manifest.clone()),
+    ];
+    let switches = switches.into_iter().filter(|&(_, on)| on).map(|(name, _)| name.to_owned());
+    switches.chain(values.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)))).collect()
 }

@@ -58,6 +58,36 @@ const EXPECTED: [(&str, &str); 43] = [
     ("", "[viewfs://cluster1/data/in] -> viewfs://cluster2/data/out"),
 ];
 
+const EXPECTED_OF_OTHERS: [&str; 26] = [
+    r"move pattern=.*app\_access\_log.*\.txt.* group=.*/_*(.+) [s3://bucket/data/in/] -> s3://bucket/data/out/",
+    "group=.*([0-9]+-[0-9]+-[0-9]+)-[0-9]+.* MiB=128 codec=Compressed(Lzop) [s3://bucket/data/in/] -> hdfs:///data/out/",
+    "pattern=.*_SUCCESS [hdfs:///data/in/] -> s3://bucket/data/out/",
+    "pattern=.*part-.* codec=Plain [s3://bucket/data/in/] -> hdfs:///data/out/",
+    "move group=.*\\.ip-.*\\.([0-9]+-[0-9]+-[0-9]+)T.*\\.txt MiB=12288 codec=Compressed(Lzop) \
+     [s3://bucket/data/in/] -> s3://bucket/data/out/",
+    "pattern=20200101[0-9]*.export.CSV.zip [s3://bucket/] -> hdfs:///data/out",
+    "pattern=.*[a-zA-Z,]+ [s3://bucket/data/in/*.csv] -> s3://bucket2",
+    "[s3://bucket/data/in/a.tar.gz] -> hdfs:///data/out/",
+    r"pattern=.*\.parquet$ [s3://bucket/data/in/] -> hdfs:///data/out/",
+    "[s3://bucket/data/in/a.csv] -> /data/out",
+    "[s3://bucket/] -> /home/user1/out",
+    "pattern=.*name.* prefixes=file:///tmp/prefixes.txt [s3://bucket/data/in/] -> hdfs:///data/out/",
+    "move [/data/in/] -> s3a://bucket/data/out/",
+    "move [hdfs:////data/in/] -> s3://bucket/data/out",
+    "[s3n://bucket/data/in] -> hdfs:///data/out",
+    "[/data/in.parquet] -> s3://bucket/data/out.parquet",
+    "[/data/in/a.txt] -> s3://bucket/data/out/",
+    "pattern=.*.parquet codec=Compressed(Gzip) [s3://bucket/data/in/] -> s3://bucket2/data/out/",
+    "error: Argument --groupBySize doesn't match. Did you mean --groupBy?",
+    "m=500 [/data/in] -> oss://bucket/data/out",
+    "m=20 optional manifest=manifest-2020-04-17.gz [/data/in] -> oss://bucket/data/out",
+    "m=10 bandwidth=6 [/data/in] -> oss://bucket/data/out",
+    "m=10 [s3a://bucket/] -> oss://bucket2/data/out",
+    "p=rbugpcaxte directories compare [/data/in] -> oss://bucket/data/out",
+    "m=10 bandwidth=100 [s3://bucket/data/in] -> oss://bucket2.cn-xxx.oss-dls.aliyuncs.com/data/out/",
+    "error: Argument s3://bucket/data/in doesn't match. expected argument --src",
+];
+
 fn outcomes(wanted: impl Fn(&Value) -> bool) -> Vec<(String, String)> {
     let lines: Vec<Value> = serde_json::from_str(LINES).unwrap();
     let outcomes = lines.iter().filter(|line| wanted(&line["tool"])).map(|line| {
@@ -77,10 +107,10 @@ fn distcp_lines_parse_as_in_apache_or_name_their_mistake() {
 }
 
 #[test]
-fn lines_of_other_tools_are_refused_by_name() {
+fn s3distcp_and_jindo_lines_parse_or_name_their_mistake() {
     let outcomes = outcomes(|tool| tool != "distcp");
-    assert_eq!(outcomes.len(), 26);
-    for (_, meaning) in outcomes {
-        assert!(meaning.ends_with("S3DistCp or Jindo DistCp, which is not supported in this release"), "{meaning}");
+    assert_eq!(outcomes.len(), EXPECTED_OF_OTHERS.len());
+    for ((_, meaning), expected) in outcomes.iter().zip(EXPECTED_OF_OTHERS) {
+        assert_eq!(meaning.trim_start_matches("overwrite "), expected);
     }
 }

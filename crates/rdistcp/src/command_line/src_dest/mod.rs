@@ -1,0 +1,53 @@
+//! The command line of S3DistCp and Jindo DistCp, which is known by its `--src` and `--dest`.
+
+mod flags;
+mod request;
+mod scan;
+mod settings;
+
+use super::{Command, CopyCommand, UsageError};
+pub(super) use flags::FLAGS;
+pub(super) use settings::apply_defaults;
+
+pub(super) const USAGE: &str =
+    "usage: s3-dist-cp --src <path> --dest <path> [OPTIONS]\nFor flags and examples, run with --help\n";
+
+pub(super) fn is_spoken(args: &[String]) -> bool {
+    let mut named = args.iter().take_while(|arg| *arg != "--").filter_map(|arg| flags::recognize(arg));
+    named.any(|(flag, _)| matches!(flag.name, "src" | "dest"))
+}
+
+pub(super) fn parse(args: &[String]) -> Result<Command, UsageError> {
+    let mut line = scan::scan(args)?;
+    if let Some(command) = line.information {
+        return Ok(command);
+    }
+    let request = request::build(&line)?;
+    let settings = settings::of(&line)?;
+    line.warnings.extend(request::without_effect(&line, &request));
+    let (warnings, apache_args) = (line.warnings, Vec::new());
+    Ok(Command::Copy(Box::new(CopyCommand { request, detach: false, settings, warnings, apache_args })))
+}
+
+/// The `key=value` of each `--hadoopConf`, if the line is of this dialect and can be read.
+pub(super) fn definitions(args: &[String]) -> Vec<&str> {
+    let line = scan::scan(args).ok().filter(|_| is_spoken(args));
+    line.map_or(Vec::new(), |line| line.values("hadoopConf").filter(|pair| pair.contains('=')).collect())
+}
+
+fn refusal(message: impl Into<String>) -> UsageError {
+    refusal_with(1, message)
+}
+
+fn refusal_with(exit_code: i32, message: impl Into<String>) -> UsageError {
+    UsageError { message: message.into(), exit_code }
+}
+
+/// Leaves out the `key:secret@` that a URI may carry. The secret may hold slashes, but a port is no secret.
+fn without_login(path: &str) -> String {
+    let Some((scheme, rest)) = path.split_once("://") else { return path.to_owned() };
+    let authority = rest.split('/').next().unwrap_or_default();
+    let has_secret = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let login_ends = authority.rfind('@').or(rest.find('@').filter(|_| has_secret));
+    format!("{scheme}://{}", &rest[login_ends.map_or(0, |at| at + 1)..])
+}
