@@ -10,7 +10,7 @@ use integration_tests::cluster::{Daemon, Role};
 use integration_tests::{Cluster, process};
 
 /// The kernel keeps the high-water marks, so only the growth in a process's last interval is missed.
-const INTERVAL: Duration = Duration::from_millis(50);
+const INTERVAL: Duration = Duration::from_millis(250);
 
 /// The highest of any one process.
 #[derive(Clone, Copy)]

@@ -1,11 +1,13 @@
 //! What a run costs.
 
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
-use integration_tests::cluster::{Hdfs, Role};
+use integration_tests::cluster::{self, Hdfs, Role};
 use integration_tests::{Cluster, poll};
+use nix::sys::stat::{major, minor};
 
 use super::memory::{self, Peak};
 
@@ -23,8 +25,10 @@ pub struct Figures {
     pub wall: f64,
     /// The whole machine's CPU time less that of the storage daemons, so it includes YARN's.
     pub copier_cpu: f64,
-    /// NameNodes and DataNodes.
+    /// NameNodes, DataNodes and MinIO.
     pub storage_cpu: f64,
+    /// How long the cluster's disk had requests in flight.
+    pub disk_busy: f64,
     /// On both NameNodes.
     pub namenode_calls: f64,
     pub memory: Option<Peak>,
@@ -42,6 +46,7 @@ impl Figures {
             wall: median(|run| run.wall),
             copier_cpu: median(|run| run.copier_cpu),
             storage_cpu: median(|run| run.storage_cpu),
+            disk_busy: median(|run| run.disk_busy),
             namenode_calls: median(|run| run.namenode_calls),
             memory: runs.iter().filter_map(|run| run.memory).reduce(Peak::max),
         }
@@ -49,21 +54,22 @@ impl Figures {
 }
 
 pub fn measure<T>(cluster: &Cluster, watch_memory: bool, run: impl FnOnce() -> T) -> Result<(T, Figures)> {
-    settle()?;
-    let calls_before = namenode_calls()?;
+    let (calls_before, disk_before) = (namenode_calls()?, disk_busy());
     let watcher = watch_memory.then(|| memory::Watcher::start(cluster));
     let (storage_before, machine_before, start) = (storage_cpu(cluster)?, machine_cpu()?, Instant::now());
     let result = run();
     let wall = start.elapsed().as_secs_f64();
     let (machine, storage) = (machine_cpu()? - machine_before, storage_cpu(cluster)? - storage_before);
+    let disk_busy = disk_before.zip(disk_busy()).map_or(0.0, |(before, after)| after - before);
     let memory = watcher.and_then(memory::Watcher::stop);
     thread::sleep(JMX_CACHE_TIME);
     let namenode_calls = namenode_calls()? - calls_before;
-    Ok((result, Figures { wall, copier_cpu: machine - storage, storage_cpu: storage, namenode_calls, memory }))
+    let copier_cpu = machine - storage;
+    Ok((result, Figures { wall, copier_cpu, storage_cpu: storage, disk_busy, namenode_calls, memory }))
 }
 
 /// Lets earlier writes, deletions and containers end, so that the next run does not pay for them.
-fn settle() -> Result<()> {
+pub fn settle() -> Result<()> {
     let has_deleted =
         |hdfs: &Hdfs| hdfs.bean("FSNamesystemState").is_ok_and(|state| state["PendingDeletionBlocks"] == 0);
     poll(SETTLE_LIMIT, || Hdfs::ALL.iter().all(has_deleted).then_some(())).context("HDFS is still deleting blocks")?;
@@ -88,6 +94,14 @@ fn namenode_calls() -> Result<f64> {
     Hdfs::ALL.iter().map(calls).sum()
 }
 
+/// `None` where the file system is on no one block device.
+fn disk_busy() -> Option<f64> {
+    let device = fs::metadata(cluster::root()).ok()?.dev();
+    let figures = fs::read_to_string(format!("/sys/dev/block/{}:{}/stat", major(device), minor(device))).ok()?;
+    // io_ticks, in milliseconds
+    Some(figures.split_whitespace().nth(9)?.parse::<f64>().ok()? / 1000.0)
+}
+
 fn machine_cpu() -> Result<f64> {
     // user, nice, system, irq, softirq
     sum_of_ticks(&fs::read_to_string("/proc/stat")?, &[1, 2, 3, 6, 7])
@@ -96,7 +110,7 @@ fn machine_cpu() -> Result<f64> {
 fn storage_cpu(cluster: &Cluster) -> Result<f64> {
     let mut total = 0.0;
     for daemon in cluster.daemons() {
-        if matches!(daemon.role, Role::NameNode(_) | Role::DataNode { .. }) {
+        if matches!(daemon.role, Role::NameNode(_) | Role::DataNode { .. } | Role::Minio) {
             let pid = daemon.pid().with_context(|| format!("{} has stopped", daemon.name))?;
             // utime, stime
             total += sum_of_ticks(&fs::read_to_string(format!("/proc/{pid}/stat"))?, &[13, 14])?;

@@ -1,36 +1,53 @@
 //! `cargo xtask bench`: times copiers side by side. Keep the machine otherwise idle.
 
 mod copier;
+mod fixture;
 mod memory;
 mod meters;
+mod place;
 mod report;
 mod tree;
 mod workload;
 
-use anyhow::{Context, Result, ensure};
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 use integration_tests::Cluster;
 use integration_tests::cluster::{Purpose, Shape};
 
 use self::copier::Copier;
+use self::fixture::Fixture;
 use self::meters::Figures;
 use self::report::Row;
 use self::workload::Workload;
 use crate::{cluster, dist};
 
+const USUAL_WORKLOADS: [&str; 10] =
+    ["one", "small", "report", "sync", "check", "large", "s3-small", "s3-large", "s3-to-hdfs", "merge"];
+
 #[derive(Args)]
 pub struct Options {
-    #[arg(value_enum, default_values = ["one", "small", "large", "sync"])]
+    #[arg(value_enum, default_values = USUAL_WORKLOADS)]
     workloads: Vec<Workload>,
-    /// The copiers to compare
+    /// The copiers to compare. Each runs the workloads that it can
     #[arg(long = "tool", value_enum, value_delimiter = ',', default_values = ["apache-tuned", "rdistcp"])]
     tools: Vec<Copier>,
     /// The tools take turns this many times, and the table has the medians
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..))]
     runs: u16,
+    /// Shrink the workloads: small files in number, large ones in size
+    #[arg(long, value_name = "PERCENT", default_value_t = 100, value_parser = value_parser!(u64).range(1..=100))]
+    scale: u64,
+    /// Only see that the runs work: take dist/ and the running cluster as they are, and do not warm up or settle
+    #[arg(long)]
+    trial: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if options.trial {
+        return measure_all(&Cluster::attach()?, options);
+    }
     let running = Cluster::attach().ok();
     ensure!(
         running.as_ref().is_none_or(|cluster| cluster.shape().purpose == Purpose::Bench),
@@ -40,43 +57,52 @@ pub fn run(options: &Options) -> Result<()> {
         dist::run(&dist::Options::default())?;
     }
     cluster::with(running, Shape::bench(), |cluster| {
-        let mut rows = Vec::new();
-        let result = measure_all(cluster, options, &mut rows);
-        // What was measured before a failure is still worth having.
-        if !rows.is_empty() {
-            print!("{}", report::render(&rows, options.runs));
+        for &copier in &options.tools {
+            eprintln!("Warming the daemons up with {copier}");
+            run_once(cluster, Workload::WarmUp, copier, options)?;
         }
-        result
+        measure_all(cluster, options)
     })
 }
 
-fn measure_all(cluster: &Cluster, options: &Options, rows: &mut Vec<Row>) -> Result<()> {
-    for &copier in &options.tools {
-        eprintln!("Warming the daemons up with {copier}");
-        run_once(cluster, Workload::WarmUp, copier)?;
-    }
+/// Rows are printed as they come, and a failed run costs only its own row.
+fn measure_all(cluster: &Cluster, options: &Options) -> Result<()> {
+    let (mut rows, mut failures) = (Vec::new(), Vec::new());
+    print!("{}", report::HEADER);
     for &workload in &options.workloads {
-        let mut turns = vec![Vec::new(); options.tools.len()];
+        let able = options.tools.iter().filter(|copier| copier.can_run(workload));
+        let mut turns: Vec<_> = able.map(|&copier| (copier, Vec::new())).collect();
         for _ in 0..options.runs {
-            for (&copier, turns) in options.tools.iter().zip(&mut turns) {
-                let figures = run_once(cluster, workload, copier)?;
-                eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
-                turns.push(figures);
-            }
+            turns.retain_mut(|(copier, runs)| match run_once(cluster, workload, *copier, options) {
+                Ok(figures) => {
+                    eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
+                    runs.push(figures);
+                    true
+                }
+                Err(error) => {
+                    eprintln!("error: {workload} with {copier}: {error:#}");
+                    failures.push(format!("{workload} with {copier}"));
+                    false
+                }
+            });
         }
-        for (&copier, turns) in options.tools.iter().zip(turns) {
-            rows.push(Row { workload, copier, figures: Figures::typical(&turns) });
-        }
+        let new = turns.into_iter().map(|(copier, runs)| Row { workload, copier, figures: Figures::typical(&runs) });
+        let new: Vec<_> = new.collect();
+        io::stdout().write_all(report::lines(&new).as_bytes())?;
+        rows.extend(new);
     }
+    print!("{}", report::notes(&rows, options.runs, options.scale));
+    ensure!(failures.is_empty(), "these runs failed: {}", failures.join(", "));
     Ok(())
 }
 
-fn run_once(cluster: &Cluster, workload: Workload, copier: Copier) -> Result<Figures> {
-    let attempt = || {
-        let args = workload.prepare(cluster)?;
-        let (outcome, figures) = meters::measure(cluster, copier.runs_our_containers(), || copier.tool().run(args))?;
-        workload.verify(&outcome)?;
-        workload.finish().map(|()| figures)
-    };
-    attempt().with_context(|| format!("{workload} with {copier}"))
+fn run_once(cluster: &Cluster, workload: Workload, copier: Copier, options: &Options) -> Result<Figures> {
+    let fixture = Fixture::prepare(cluster, workload, options.scale)?;
+    let command = copier.command(&fixture)?;
+    if !options.trial {
+        meters::settle()?;
+    }
+    let (outcome, figures) = meters::measure(cluster, copier.runs_our_containers(), || command.run([""; 0]))?;
+    fixture.verify(&outcome)?;
+    fixture.finish().map(|()| figures)
 }
