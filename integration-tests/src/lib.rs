@@ -12,6 +12,7 @@
 //! assert_eq!(sandbox.read("b/t/f"), b"one");
 //! ```
 
+pub mod chaos;
 pub mod cluster;
 pub mod conda;
 pub mod content;
@@ -20,6 +21,7 @@ pub mod maven;
 mod outcome;
 pub mod paths;
 pub mod process;
+pub mod python;
 pub mod s3;
 mod sandbox;
 mod server;

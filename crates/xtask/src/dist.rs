@@ -1,23 +1,26 @@
 //! `cargo xtask dist`.
 
 use std::env::consts::ARCH;
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use integration_tests::{maven, paths, process};
 
-use crate::cargo;
+use crate::{cargo, stale};
 
-const EXECUTABLE: &str = "rdistcp";
+pub const EXECUTABLE: &str = "rdistcp";
 const LIBRARY: &str = "librdistcp_jni.so";
-const JAR: &str = "rdistcp.jar";
+pub const JAR: &str = "rdistcp.jar";
+pub const DROP_IN_JAR: &str = "rdistcp-dropin.jar";
+const ARTIFACTS: [&str; 3] = [JAR, DROP_IN_JAR, EXECUTABLE];
 const MAIN_CLASS: &str = "io.rdistcp.Launcher";
 /// That of CentOS 7.
 const OLDEST_GLIBC: &str = "2.17";
+const QUICK_START: [&str; 2] = ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"];
 
 #[derive(Args, Default)]
 pub struct Options {
@@ -32,22 +35,38 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let built = if options.debug { build_debug()? } else { build_native(options.portable)? };
 
-    // Files are finished beside their final names and renamed, so that a running test keeps whole ones.
-    fs::create_dir_all(paths::dist())?;
-    let work = tempfile::Builder::new().prefix(".partial-").tempdir_in(paths::dist())?;
-    let contents = work.path().join("contents");
-    let native = contents.join(format!("native/linux-{ARCH}"));
-    fs::create_dir_all(&native)?;
-    for name in [EXECUTABLE, LIBRARY] {
-        copy_stripped(&built.join(name), &native.join(name))?;
-    }
-    compile_launcher(&contents)?;
-    let jar = work.path().join(JAR);
-    pack(&contents, &jar)?;
+    let parts = paths::target().join("dist-parts");
+    fs::create_dir_all(&parts)?;
+    let lock = File::create(parts.join("lock"))?;
+    lock.lock()?;
+    let [classes, drop_in, native] = ["classes", "drop-in", "native"].map(|name| parts.join(name));
 
-    fs::rename(jar, paths::dist().join(JAR))?;
-    fs::rename(native.join(EXECUTABLE), paths::dist().join(EXECUTABLE))?;
-    eprintln!("Built dist/{JAR} and dist/{EXECUTABLE}");
+    let launcher = paths::workspace().join("packaging/launcher");
+    let sources = files_below(&[launcher.join("src"), launcher.join("drop-in")])?;
+    let java_inputs = [&sources[..], &[launcher.join("pom.xml")]].concat();
+    stale::rebuild(&parts.join("classes.inputs"), &java_inputs, &[&classes, &drop_in], || {
+        compile_launcher(&launcher, &sources, &classes, &drop_in)
+    })?;
+
+    let binaries = [EXECUTABLE, LIBRARY].map(|name| built.join(name));
+    let platform = native.join(format!("native/linux-{ARCH}"));
+    stale::rebuild(&parts.join("native.inputs"), &binaries, &[&platform], || {
+        fs::create_dir_all(&platform)?;
+        [EXECUTABLE, LIBRARY].iter().try_for_each(|name| copy_stripped(&built.join(name), &platform.join(name)))
+    })?;
+
+    let contents = [classes, native, drop_in];
+    let results = ARTIFACTS.map(|name| paths::dist().join(name));
+    stale::rebuild(&parts.join("dist.inputs"), &files_below(&contents)?, &results, || {
+        // Files are finished beside their final names and renamed, so that a running test keeps whole ones.
+        fs::create_dir_all(paths::dist())?;
+        let work = tempfile::Builder::new().prefix(".partial-").tempdir_in(paths::dist())?;
+        pack(&contents[..2], &work.path().join(JAR))?;
+        pack(&contents, &work.path().join(DROP_IN_JAR))?;
+        fs::copy(platform.join(EXECUTABLE), work.path().join(EXECUTABLE))?;
+        Ok(ARTIFACTS.iter().try_for_each(|name| fs::rename(work.path().join(name), paths::dist().join(name)))?)
+    })?;
+    eprintln!("Built dist/{JAR}, dist/{DROP_IN_JAR} and dist/{EXECUTABLE}");
     Ok(())
 }
 
@@ -81,40 +100,48 @@ fn copy_stripped(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-fn compile_launcher(classes: &Path) -> Result<()> {
-    let launcher = paths::workspace().join("packaging/launcher");
+/// The classes under Apache's package names go into `drop_in`, since only one of the jars may have them.
+fn compile_launcher(launcher: &Path, sources: &[PathBuf], classes: &Path, drop_in: &Path) -> Result<()> {
     let jars = maven::jars(&launcher.join("pom.xml"), "compile")?;
+    for folder in [classes, drop_in] {
+        if folder.exists() {
+            fs::remove_dir_all(folder)?;
+        }
+        fs::create_dir(folder)?;
+    }
     process::run(
         Command::new("javac")
+            .args(QUICK_START)
             .args(["--release", "8", "-encoding", "UTF-8", "-proc:none", "-Xlint:all,-options,-path", "-Werror"])
             .arg("-cp")
             .arg(jars.join("*"))
             .arg("-d")
             .arg(classes)
-            .args(java_sources(&launcher.join("src")).context("cannot list the launcher's sources")?),
-    )
+            .args(sources.iter().filter(|path| path.extension().is_some_and(|extension| extension == "java"))),
+    )?;
+    Ok(fs::rename(classes.join("org"), drop_in.join("org"))?)
 }
 
-fn java_sources(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut sources = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            sources.extend(java_sources(&path)?);
-        } else if path.extension().is_some_and(|extension| extension == "java") {
-            sources.push(path);
+fn files_below(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for folder in folders {
+        for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
+            match entry?.path() {
+                path if path.is_dir() => files.extend(files_below(&[path])?),
+                path => files.push(path),
+            }
         }
     }
-    Ok(sources)
+    files.sort();
+    Ok(files)
 }
 
 /// Without compression, since `hadoop jar` unpacks the whole jar on every run.
-fn pack(contents: &Path, jar: &Path) -> Result<()> {
-    process::run(
-        Command::new("jar")
-            .args(["--create", "--no-compress", "--main-class", MAIN_CLASS, "--file"])
-            .arg(jar)
-            .arg("-C")
-            .args([contents, Path::new(".")]),
-    )
+fn pack(folders: &[PathBuf], jar: &Path) -> Result<()> {
+    let mut command = Command::new("jar");
+    command.args(QUICK_START).args(["--create", "--no-compress", "--main-class", MAIN_CLASS, "--file"]).arg(jar);
+    for folder in folders {
+        command.arg("-C").arg(folder).arg(".");
+    }
+    process::run(&mut command)
 }

@@ -22,14 +22,29 @@ final class ApacheClassPath {
   static ClassLoader newLoader(Configuration conf) throws IOException {
     ClassLoader parent = ApacheClassPath.class.getClassLoader();
     List<URL> jars = new ArrayList<>();
-    if (parent.getResource(ApacheDistCp.MAIN_CLASS.replace('.', '/') + ".class") == null) {
+    List<String> holders = holdersOf(ApacheDistCp.MAIN_CLASS, parent);
+    boolean hasDropIn = holders.removeAll(holdersOf(Launcher.class.getName(), parent));
+    if (holders.isEmpty()) {
       jars.add(findJar(conf).toURI().toURL());
+    } else if (hasDropIn) {
+      jars.add(new URL(holders.get(0)));
     }
     URL[] libJars = GenericOptionsParser.getLibJars(conf);
     if (libJars != null) {
       Collections.addAll(jars, libJars);
     }
-    return new URLClassLoader(jars.toArray(new URL[0]), parent);
+    URL[] urls = jars.toArray(new URL[0]);
+    return hasDropIn ? new ApacheFirstLoader(urls, parent) : new URLClassLoader(urls, parent);
+  }
+
+  /** The URLs of the jars and directories that have a class of this name. */
+  private static List<String> holdersOf(String className, ClassLoader loader) throws IOException {
+    String resource = className.replace('.', '/') + ".class";
+    List<String> holders = new ArrayList<>();
+    for (URL url : Collections.list(loader.getResources(resource))) {
+      holders.add(url.toString().substring(0, url.toString().length() - resource.length()));
+    }
+    return holders;
   }
 
   private static File findJar(Configuration conf) {

@@ -1,0 +1,30 @@
+<!-- The parts of Oozie and Hive that call DistCp, and Oozie's schemas. The cluster's jars supply the rest. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>rdistcp</groupId>
+  <artifactId>scheduler-jars</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.oozie</groupId><artifactId>oozie-sharelib-oozie</artifactId><version>5.2.1</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.oozie</groupId><artifactId>oozie-sharelib-distcp</artifactId><version>5.2.1</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.oozie</groupId><artifactId>oozie-client</artifactId><version>5.2.1</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hive.shims</groupId><artifactId>hive-shims-0.23</artifactId><version>4.0.1</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hive.shims</groupId><artifactId>hive-shims-common</artifactId><version>4.0.1</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+  </dependencies>
+</project>

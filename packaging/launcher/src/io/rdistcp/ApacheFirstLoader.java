@@ -1,0 +1,23 @@
+package io.rdistcp;
+
+import java.net.URL;
+import java.net.URLClassLoader;
+
+/** Takes DistCp's package from its own jars, since in its parent the drop-in class stands where Apache's should. */
+final class ApacheFirstLoader extends URLClassLoader {
+  ApacheFirstLoader(URL[] jars, ClassLoader parent) {
+    super(jars, parent);
+  }
+
+  @Override
+  protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+    // The whole package: its classes use each other's package-private members, which needs one loader.
+    if (!name.startsWith(ApacheDistCp.PACKAGE)) {
+      return super.loadClass(name, resolve);
+    }
+    synchronized (getClassLoadingLock(name)) {
+      Class<?> loaded = findLoadedClass(name);
+      return loaded != null ? loaded : findClass(name);
+    }
+  }
+}
