@@ -1,0 +1,92 @@
+//! `cargo xtask release`.
+
+mod completions;
+mod man_page;
+
+use std::env::consts::ARCH;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use integration_tests::{paths, process};
+
+use crate::dist::{self, DROP_IN_JAR, EXECUTABLE, JAR};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Files and folders of the checkout, each with the folder of the archive that it goes into.
+const FROM_CHECKOUT: [(&str, &str); 8] = [
+    ("LICENSE", ""),
+    ("README.md", ""),
+    ("conf", ""),
+    ("docs", ""),
+    ("packaging/s3-dist-cp", "bin"),
+    ("packaging/airflow/rdistcp_mirror.py", "examples/airflow"),
+    ("packaging/emr-step.json", "examples"),
+    ("packaging/oozie", "examples"),
+];
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Options {
+    #[command(flatten)]
+    build: dist::Options,
+    /// Pack dist/ as it is
+    #[arg(long, conflicts_with_all = ["portable", "debug"])]
+    no_build: bool,
+    /// Where the archive goes [default: dist]
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    if !options.no_build {
+        dist::run(&options.build)?;
+    }
+    let name = format!("rdistcp-{VERSION}-linux-{ARCH}");
+    let output = options.output.clone().unwrap_or_else(paths::dist);
+    fs::create_dir_all(&output).with_context(|| format!("cannot create {}", output.display()))?;
+    let work = tempfile::Builder::new().prefix(".partial-").tempdir_in(&output)?;
+    assemble(&work.path().join(&name))?;
+
+    let archive = format!("{name}.tar.gz");
+    let mut tar = Command::new("tar");
+    tar.args(["--owner=0", "--group=0", "--numeric-owner", "--mode=u=rwX,go=rX", "--sort=name"]);
+    process::run(tar.args(["-czf", &archive, &name]).current_dir(work.path()))?;
+    fs::rename(work.path().join(&archive), output.join(&archive))?;
+    println!("{}", output.join(archive).display());
+    Ok(())
+}
+
+fn assemble(root: &Path) -> Result<()> {
+    for (name, folder) in [(EXECUTABLE, "bin"), (JAR, "lib"), (DROP_IN_JAR, "lib")] {
+        copy_into(&paths::dist().join(name), &root.join(folder))?;
+    }
+    for (path, folder) in FROM_CHECKOUT {
+        copy_into(&paths::workspace().join(path), &root.join(folder))?;
+    }
+    let help = help()?;
+    for (folder, name, text) in [
+        ("share/man/man1", "rdistcp.1", man_page::render(&help)),
+        ("share/bash-completion/completions", "rdistcp", completions::bash(&help)),
+        ("share/zsh/site-functions", "_rdistcp", completions::zsh(&help)),
+    ] {
+        fs::create_dir_all(root.join(folder))?;
+        fs::write(root.join(folder).join(name), text)?;
+    }
+    Ok(())
+}
+
+fn copy_into(path: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    process::run(Command::new("cp").arg("-R").args([path, folder]))
+}
+
+/// What the packed executable itself prints, so that nothing made from it can be out of date.
+fn help() -> Result<String> {
+    let mut command = Command::new(paths::dist().join(EXECUTABLE));
+    let output = command.arg("--help").env_remove("HADOOP_CONF_DIR").env_remove("HADOOP_HOME").output()?;
+    ensure!(output.status.success(), "`rdistcp --help` failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
