@@ -4,7 +4,7 @@
 //! The configuration and the job's key travel as secrets in the container's credentials.
 
 use hadoop_conf::Configuration;
-use hadoop_rpc::{Credentials, Token};
+use hadoop_rpc::{Credentials, Login, Token};
 use serde::{Deserialize, Serialize};
 use store::Uri;
 use yarn_client::MASTER_TOKEN_KIND;
@@ -26,6 +26,8 @@ pub struct Briefing {
     /// No client waits for the outcome, so the master clears the staging directory.
     pub is_detached: bool,
     pub has_custom_listing: bool,
+    /// The client has settled some files.
+    pub has_journal: bool,
     /// For workers: the master's `host:port`.
     pub master: Option<String>,
 }
@@ -60,6 +62,10 @@ impl Handoff {
         Ok((Handoff { briefing: serde_json::from_slice(briefing)?, credentials }, container))
     }
 
+    pub(crate) fn login(&self) -> Login {
+        Login::new(&self.briefing.user, &self.credentials, None)
+    }
+
     pub(crate) fn master_token(&self) -> Result<Token, Failure> {
         Ok(self.credentials.tokens_of_kind(MASTER_TOKEN_KIND).next().ok_or("the master has no AMRM token")?.clone())
     }
@@ -80,6 +86,7 @@ impl Handoff {
             environment: vec![Variable { name: "MALLOC_ARENA_MAX".into(), value: "4".into() }],
             command: vec![command.into()],
             acls,
+            renewal_settings: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use engine::listing::ListingFile;
-use engine::{Attempt, Ending, FleetEvent, Job, JobError, Outcome, Progress};
+use engine::{Attempt, Ending, FleetEvent, Job, JobError, Journal, Outcome, Progress};
 use store::Stores;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
@@ -15,7 +15,7 @@ use crate::briefing::variable;
 use crate::containers::{Containers, WorkerNews};
 use crate::server::Server;
 use crate::wire::Welcome;
-use crate::{Briefing, Failure, Handoff, OpenStores, Role, Staging, YarnSettings};
+use crate::{Briefing, Failure, Handoff, OpenStores, Role, Staging, YarnSettings, status};
 
 /// An error leaves the application to YARN, which may start another master.
 pub async fn run_master(open_stores: OpenStores) -> Result<(), Failure> {
@@ -26,10 +26,13 @@ pub async fn run_master(open_stores: OpenStores) -> Result<(), Failure> {
     handoff.briefing.master = Some(format!("{host}:{port}"));
     let briefing = &handoff.briefing;
     let job_id = format!("job_{}", container.attempt.application.stem());
-    let stores = open_stores(&briefing.conf, &briefing.user, &job_id);
+    let stores = open_stores(&briefing.conf, handoff.login(), &job_id);
     let staging = Staging::at(&*stores, briefing.staging.clone())?;
 
-    let mut resource_manager = MasterClient::new(&briefing.conf, handoff.master_token()?, &host, port)?;
+    let (progress, end) = (watch::Sender::default(), CancellationToken::new());
+    let page = status::start(&briefing.conf, &host, &job_id, progress.subscribe()).await?;
+    let mut resource_manager =
+        MasterClient::new(&briefing.conf, handoff.master_token()?, &host, port)?.tracked_at(page);
     let largest = resource_manager.register().await?.largest_container;
     let YarnSettings { worker: mut ask, acls, .. } = YarnSettings::from_conf(&briefing.conf)?;
     ask.size.memory_mib = ask.size.memory_mib.min(largest.memory_mib);
@@ -37,7 +40,6 @@ pub async fn run_master(open_stores: OpenStores) -> Result<(), Failure> {
 
     let ((fleet, fleet_events), (news, worker_news)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     let containers = Containers::new(ask, handoff.launch_context(Role::Worker, acls), fleet.clone());
-    let (progress, end) = (watch::Sender::default(), CancellationToken::new());
     let heartbeat = tokio::spawn({
         let (progress, end) = (progress.subscribe(), end.clone());
         async move { containers.run(&mut resource_manager, progress, worker_news, &end).await.map(|()| resource_manager) }
@@ -92,6 +94,10 @@ impl Master<'_> {
             job.listing =
                 Some(Box::new(ListingFile::fetch(&*job.stores, &staging.custom_listing(), &job.scratch).await?));
         }
+        if briefing.has_journal || job.attempt.number > 1 {
+            Journal::before(&job.scratch).fetch(&*job.stores, &staging.journal()).await?;
+        }
+        (job.saved_listing, job.saved_journal) = (Some(staging.listing()), Some(staging.journal()));
         let server = Server {
             key: briefing.key,
             welcome: Welcome { spec: job.spec.copy.clone(), attempt: job.attempt.clone() },
@@ -101,8 +107,7 @@ impl Master<'_> {
             cancel: job.cancel.clone(),
         };
         tokio::spawn(server.serve(listener));
-        let outcome =
-            Job { saved_listing: Some(staging.listing()), fleet: Some(fleet_events), progress, ..job }.run().await;
+        let outcome = Job { fleet: Some(fleet_events), progress, ..job }.run().await;
         outcome.progress.notices.iter().for_each(|notice| eprintln!("{notice}"));
         staging.write_outcome(&outcome).await?;
         Ok(outcome)

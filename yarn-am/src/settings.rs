@@ -49,8 +49,9 @@ impl YarnSettings {
             .collect();
         tags.sort();
         tags.dedup();
+        let apache_name = conf.get("mapreduce.job.name").map_or("distcp".into(), |name| format!("distcp: {name}"));
         Ok(YarnSettings {
-            name: conf.get("mapreduce.job.name").map_or("distcp".into(), |name| format!("distcp: {name}")),
+            name: text("rdistcp.job.name").unwrap_or(apache_name),
             queue: text("mapreduce.job.queuename").unwrap_or("default".into()),
             tags,
             priority: priority(conf)?,

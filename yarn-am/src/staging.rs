@@ -134,6 +134,10 @@ impl Staging {
         self.directory.join("fileList.seq")
     }
 
+    pub fn journal(&self) -> Uri {
+        self.directory.join("journal")
+    }
+
     pub fn custom_listing(&self) -> Uri {
         self.directory.join("customList.seq")
     }

@@ -17,7 +17,8 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(20);
-const MAX_FRAME_BYTES: usize = 64 << 20;
+/// A split holds all the inputs of a merged file.
+const MAX_FRAME_BYTES: usize = 1 << 30;
 
 /// The first message to the master.
 #[derive(Serialize, Deserialize)]

@@ -8,14 +8,15 @@ use crate::wire::{self, Hello, Welcome};
 use crate::{Failure, Handoff, OpenStores};
 
 pub async fn run_worker(open_stores: OpenStores) -> Result<(), Failure> {
-    let (Handoff { briefing, .. }, container) = Handoff::receive()?;
+    let (handoff, container) = Handoff::receive()?;
+    let (login, briefing) = (handoff.login(), handoff.briefing);
     let (id, address) = (container.number as WorkerId, briefing.master.ok_or("the briefing names no master")?);
     let hello = Hello::Worker { id, attempt: container.attempt.number as u32 };
     let connected = wire::connect(&address, &briefing.key, hello).await;
     let (mut inbox, mut outbox) =
         connected.map_err(|error| format!("cannot reach the master at {address}: {error}"))?;
     let Welcome { spec, attempt } = inbox.receive().await?;
-    let stores = open_stores(&briefing.conf, &briefing.user, &attempt.job_id);
+    let stores = open_stores(&briefing.conf, login, &attempt.job_id);
     let worker = Worker::new(spec, attempt, id, stores)?;
 
     let ((link, orders), (tell, mut told)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());

@@ -38,6 +38,11 @@ impl Attributes {
         xattrs.retain(|xattr| if xattr.name.starts_with("raw.") { spec.is_raw } else { preserve.xattrs });
         // A striped or local file reports one replica, which is not the redundancy that it has.
         let has_replicas = store.capabilities().blocks && !status.is_directory && status.erasure_policy.is_none();
+        // An object has a time of its own, and nothing else.
+        if store.capabilities().implied_directories {
+            let times = (preserve.times && !status.is_directory).then_some((status.modified, status.modified));
+            return Ok(Attributes { times, ..Attributes::default() });
+        }
         Ok(Attributes {
             xattrs,
             replication: (preserve.replication && has_replicas).then_some(status.replication),
@@ -79,6 +84,23 @@ impl Attributes {
             store.set_owner(path, owner, group).await?;
         }
         Ok(())
+    }
+
+    /// The name of the first attribute that [`Attributes::apply`] would change. Reading alone changes an access time.
+    pub async fn difference(&self, store: &dyn Store, path: &str, current: &Status) -> Result<Option<&'static str>> {
+        let has_replicas = store.capabilities().blocks && current.erasure_policy.is_none();
+        let present = if self.xattrs.is_empty() { Vec::new() } else { store.xattrs(path).await? };
+        let acl = if self.acl.is_some() { Some(full_acl(store, path, current).await?) } else { None };
+        let differences = [
+            ("owner", self.owner.as_ref().is_some_and(|owner| *owner != current.owner)),
+            ("group", self.group.as_ref().is_some_and(|group| *group != current.group)),
+            ("mode", self.mode.is_some_and(|mode| mode != current.mode)),
+            ("ACL", self.acl != acl),
+            ("replication", has_replicas && self.replication.is_some_and(|count| count != current.replication)),
+            ("modification time", self.times.is_some_and(|(modified, _)| modified != current.modified)),
+            ("set of xattrs", self.xattrs.iter().any(|xattr| !present.contains(xattr))),
+        ];
+        Ok(differences.into_iter().find(|(_, differs)| *differs).map(|(name, _)| name))
     }
 
     async fn apply_permissions(&self, store: &dyn Store, path: &str, current: &Status) -> Result<()> {

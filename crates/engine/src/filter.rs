@@ -40,6 +40,11 @@ pub fn compile(java: &str) -> Result<Regex, String> {
     compiled.map_err(|error| format!("`{java}` is not a regular expression: {}", error.to_string().replace('\n', " ")))
 }
 
+/// Jindo's patterns are written for paths, with or without a scheme and a host.
+pub fn with_optional_scheme(java: &str) -> String {
+    format!("(?:[a-z0-9]+:(?://[^/]*)?)?(?:{java})")
+}
+
 /// Rewrites the escapes that Java reads differently.
 fn translate(java: &str) -> String {
     let (mut out, mut rest) = (String::new(), java);

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use md5::{Digest, Md5};
+
 /// The empty key has no parent.
 pub fn split(key: &str) -> Option<(&str, &str)> {
     key.rsplit_once('/')
@@ -29,4 +31,9 @@ pub fn is_at_or_below(key: &str, ancestor: &str) -> bool {
 pub fn tree_order(a: &str, b: &str) -> Ordering {
     let rank = |byte: u8| if byte == b'/' { 0 } else { u16::from(byte) + 1 };
     a.bytes().map(rank).cmp(b.bytes().map(rank))
+}
+
+/// Stands for a key in sets that would be too large with the keys themselves.
+pub fn fingerprint(key: &str) -> u128 {
+    u128::from_le_bytes(Md5::digest(key).into())
 }

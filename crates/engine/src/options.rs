@@ -134,3 +134,20 @@ pub enum OutputCodec {
     Plain,
     Compressed(Codec),
 }
+
+impl SrcDest {
+    /// Whether an output may have another name than its input.
+    pub(crate) fn renames(&self) -> bool {
+        self.group_by.is_some() || self.first_number.is_some() || self.codec != OutputCodec::Keep
+    }
+}
+
+impl OutputCodec {
+    pub(crate) fn for_input(self, name: &str) -> Option<Codec> {
+        match self {
+            OutputCodec::Keep => Codec::of_name(name).map(|(codec, _)| codec),
+            OutputCodec::Plain => None,
+            OutputCodec::Compressed(codec) => Some(codec),
+        }
+    }
+}

@@ -1,12 +1,16 @@
 //! What a job tells those who follow it.
 
+use std::fmt;
 use std::ops::{Add, AddAssign, SubAssign};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::JobError;
+use crate::work::WorkerId;
 
 const MAX_NOTICES: usize = 100;
+pub(crate) const SLOWEST_FILES: usize = 5;
 /// In the share of work done, a file counts like this many bytes beside its own.
 const BYTES_PER_FILE: f64 = (1 << 20) as f64;
 
@@ -61,6 +65,9 @@ pub struct Counters {
     pub bytes_written: u64,
     #[serde(default)]
     pub differences: Differences,
+    /// Copied files that took names which were free.
+    #[serde(default)]
+    pub created: u64,
 }
 
 /// What a comparison found. It counts equal files as skipped.
@@ -90,6 +97,7 @@ impl AddAssign for Counters {
         self.unverified += other.unverified;
         self.skipped_by_time += other.skipped_by_time;
         self.bytes_written += other.bytes_written;
+        self.created += other.created;
         let (ours, theirs) = (&mut self.differences, other.differences);
         ours.missing += theirs.missing;
         ours.length += theirs.length;
@@ -112,6 +120,73 @@ pub struct Progress {
     pub wanted_workers: usize,
     /// Warnings so far. The list only grows.
     pub notices: Vec<String>,
+    /// The causes of the first files that failed.
+    #[serde(default)]
+    pub failures: Vec<String>,
+    #[serde(default)]
+    pub workers: Vec<WorkerProgress>,
+    /// The files that have been on their way the longest.
+    #[serde(default)]
+    pub slowest: Vec<FileInTransit>,
+    /// What the job waits for most: just now, or once it has ended, over its whole time.
+    pub limit: Option<Limit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerProgress {
+    pub id: WorkerId,
+    pub done: Amount,
+    pub tasks: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileInTransit {
+    pub source: String,
+    pub len: u64,
+    pub sent: u64,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limit {
+    Source,
+    Target,
+    Metadata,
+    Bandwidth,
+    Containers,
+    Listing,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Limit::Source => "reading the source",
+            Limit::Target => "writing the target",
+            Limit::Metadata => "NameNode and other metadata calls",
+            Limit::Bandwidth => "the bandwidth ceiling",
+            Limit::Containers => "the wait for containers",
+            Limit::Listing => "listing the source",
+        })
+    }
+}
+
+/// The microseconds that files have waited for each of the first four limits.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Waits([u64; 4]);
+
+impl Waits {
+    pub(crate) fn add(&mut self, limit: Limit, wait: Duration) {
+        self.0[limit as usize] += wait.as_micros() as u64;
+    }
+
+    pub(crate) fn add_gain(&mut self, now: &Waits, before: &Waits) {
+        (0..self.0.len()).for_each(|limit| self.0[limit] += now.0[limit].saturating_sub(before.0[limit]));
+    }
+
+    pub(crate) fn longest(&self) -> Option<Limit> {
+        let waits = self.0.into_iter().zip([Limit::Source, Limit::Target, Limit::Metadata, Limit::Bandwidth]);
+        waits.filter(|&(wait, _)| wait > 0).max_by_key(|&(wait, _)| wait).map(|(_, limit)| limit)
+    }
 }
 
 impl Progress {
@@ -119,6 +194,12 @@ impl Progress {
     pub fn fraction(&self) -> f64 {
         let weight = |amount: Amount| amount.bytes as f64 + amount.files as f64 * BYTES_PER_FILE;
         if self.is_listing_complete { (weight(self.done) / weight(self.listed).max(1.0)).min(1.0) } else { 0.0 }
+    }
+
+    pub(crate) fn failure(&mut self, cause: &str) {
+        if self.failures.len() < MAX_NOTICES {
+            self.failures.push(cause.into());
+        }
     }
 
     pub(crate) fn notice(&mut self, text: String) {

@@ -3,18 +3,31 @@
 use serde::{Deserialize, Serialize};
 use store::{Status, Uri};
 
-use crate::{Options, SnapshotRange, Tuning};
+use crate::{Backup, DeleteCap, Mode, Options, OutputCodec, Selection, SnapshotRange, Tuning};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobSpec {
     pub copy: CopySpec,
     pub roots: Vec<Root>,
     pub target: Uri,
+    #[serde(default)]
+    pub target_existed: bool,
     /// Java regular expressions. A source whose whole URI matches one is left out.
     pub exclusions: Vec<String>,
+    /// The pattern by which the client has chosen the files. `-delete` leaves the others alone.
+    pub inclusion: Option<String>,
+    #[serde(default)]
+    pub selection: Selection,
+    pub max_delete: Option<DeleteCap>,
     pub snapshots: Option<SnapshotSync>,
     /// The target lies inside a source, so nothing may be written until the listing has ended.
     pub lists_first: bool,
+    /// The client has made and checked the listing.
+    #[serde(default)]
+    pub is_listed_by_client: bool,
+    /// The client reads the journal at the end.
+    #[serde(default)]
+    pub returns_journal: bool,
     pub log_dir: Option<Uri>,
     pub track_dir: Option<Uri>,
     /// Where the user wants a copy of the listing.
@@ -47,6 +60,24 @@ pub struct CopySpec {
     pub is_logged: bool,
     /// Epoch milliseconds.
     pub planned_at: i64,
+    #[serde(default)]
+    pub mode: Mode,
+    pub conversion: Option<Conversion>,
+    /// Files are compared by their bytes, not by checksums.
+    #[serde(default)]
+    pub reads_back: bool,
+    pub backup: Option<Backup>,
+    /// The journal gets a record of every file.
+    #[serde(default)]
+    pub keeps_records: bool,
+}
+
+/// Outputs are not copies: the listing's neighbours of one key are decoded, joined and encoded.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Conversion {
+    pub codec: OutputCodec,
+    /// The outputs have names that were free when the job was planned.
+    pub is_grouped: bool,
 }
 
 /// A source after globbing, and its place in the target.

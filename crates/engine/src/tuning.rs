@@ -6,7 +6,7 @@ use std::time::Duration;
 use hadoop_conf::{Configuration, Error};
 use serde::{Deserialize, Serialize};
 
-use crate::Options;
+use crate::{Options, Timetable};
 
 const DEFAULT_MAPS: u32 = 20;
 const DEFAULT_MIB_PER_MAP: f64 = 100.0;
@@ -18,7 +18,11 @@ pub struct Tuning {
     /// Large files in transit in the whole job, if the user set a limit.
     pub max_streams: Option<u32>,
     /// Bytes per second for the whole job.
-    pub max_bandwidth: Option<f64>,
+    #[serde(default)]
+    pub bandwidth: Timetable,
+    /// Small files in transit in the whole job, which is what loads a NameNode.
+    #[serde(default)]
+    pub max_small_files: usize,
     pub directories_at_once: usize,
     pub small_files_per_worker: usize,
     pub streams_per_worker: usize,
@@ -44,7 +48,8 @@ impl Tuning {
         Ok(Tuning {
             max_containers,
             max_streams: options.maps.or(running_limit).map(|_| max_containers),
-            max_bandwidth: max_bandwidth(options, conf, max_containers)?,
+            bandwidth: bandwidth(options, conf, max_containers)?,
+            max_small_files: count("rdistcp.job.small.files", 1024)?,
             directories_at_once: listing_threads.clamp(16, 40) as usize,
             small_files_per_worker: count("rdistcp.worker.small.files", 64)?.min(1024),
             streams_per_worker: count("rdistcp.worker.streams", 4)?,
@@ -58,18 +63,16 @@ impl Tuning {
     }
 }
 
-fn max_bandwidth(options: &Options, conf: &Configuration, maps: u32) -> Result<Option<f64>, Error> {
+fn bandwidth(options: &Options, conf: &Configuration, maps: u32) -> Result<Timetable, Error> {
     const CEILING: &str = "rdistcp.max.bandwidth";
     const PER_MAP: &str = "distcp.map.bandwidth.mb";
     if let Some(text) = conf.get(CEILING) {
-        return match conf.size(CEILING) {
-            _ if text.eq_ignore_ascii_case("off") => Ok(None),
-            Ok(Some(bytes)) if bytes >= 1024 => Ok(Some(bytes as f64)),
-            _ => Err(Error::bad_value(CEILING, text, "bytes per second from 1K up, such as 200M, or off")),
-        };
+        return Timetable::parse(text).ok_or_else(|| Error::bad_value(CEILING, text, Timetable::EXPECTED));
     }
     match options.bandwidth_per_map.or(conf.parse(PER_MAP)?).unwrap_or(DEFAULT_MIB_PER_MAP) {
-        mib if mib > 0.0 => Ok(Some((mib * f64::from(maps) * f64::from(1 << 20)).clamp(1.0, 1e18))),
+        mib if mib > 0.0 => {
+            Ok(Timetable::constant(Some((mib * f64::from(maps) * f64::from(1 << 20)).clamp(1.0, 1e18))))
+        }
         mib => Err(Error::bad_value(PER_MAP, &mib.to_string(), "MiB per second, above 0")),
     }
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use store::{Status, Uri};
+use store::{Status, Upload, Uri};
 
-use crate::{Amount, Counters};
+use crate::{Amount, Counters, Fate, FileInTransit, Reason, Record, Waits};
 
 pub type WorkerId = u64;
 pub type TaskId = u64;
@@ -16,28 +16,54 @@ pub(crate) const LARGE_FILE_BYTES: u64 = 8 << 20;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
     /// `is_redo` warns that a worker which is gone may have left the task half done.
-    Assign { id: TaskId, task: Task, is_redo: bool },
-    /// The worker's share of the job's ceiling, in bytes per second.
-    Bandwidth(f64),
+    Assign {
+        id: TaskId,
+        task: Task,
+        is_redo: bool,
+    },
+    Share(Share),
     /// Answers a heartbeat. The lease runs from when that was sent.
-    Renew { stamp: u64 },
+    Renew {
+        stamp: u64,
+    },
     /// Gives up all tasks, cleanly. They are still reported.
     Abort,
 }
 
+/// A worker's part of what the job may use.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Share {
+    pub bytes_per_second: Option<f64>,
+    pub small_files: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pulse {
+    pub stamp: u64,
+    /// Grows as long as the worker is not stuck.
+    pub steps: u64,
+    pub done: Amount,
+    pub is_throttled: bool,
+    pub waits: Waits,
+    pub slowest: Vec<FileInTransit>,
+    /// Since the last pulse.
+    pub uploads: Vec<UploadNote>,
+}
+
+/// An upload has begun or ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UploadNote {
+    pub uri: Uri,
+    pub id: String,
+    pub is_open: bool,
+    /// It is a divided file's, and so outlives the worker that began it.
+    pub is_shared: bool,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromWorker {
-    /// `steps` grows as long as the worker is not stuck.
-    Heartbeat {
-        stamp: u64,
-        steps: u64,
-        done: Amount,
-        is_throttled: bool,
-    },
-    Finished {
-        id: TaskId,
-        report: Box<Report>,
-    },
+    Heartbeat(Box<Pulse>),
+    Finished { id: TaskId, report: Box<Report> },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,6 +81,14 @@ pub struct Item {
     pub key: String,
     pub source: Uri,
     pub len: u64,
+    pub is_directory: bool,
+}
+
+impl Item {
+    pub(crate) fn failure(&self, reason: Reason, cause: &str) -> Record {
+        let record = Record::new(self.key.clone(), Some(self.source.clone()), self.len, Fate::Failed, reason);
+        Record { detail: Some(cause.into()), ..record }
+    }
 }
 
 /// A file that is to be copied, and what stands in its place.
@@ -64,6 +98,14 @@ pub struct FileCopy {
     pub status: Status,
     pub destination: Uri,
     pub existing: Option<Status>,
+    pub reason: Reason,
+}
+
+impl FileCopy {
+    pub(crate) fn record(&self, fate: Fate, reason: Reason) -> Record {
+        let Item { key, source, is_directory, .. } = self.item.clone();
+        Record { is_directory, ..Record::new(key, Some(source), self.status.len, fate, reason) }
+    }
 }
 
 /// A file that is copied in ranges.
@@ -73,6 +115,8 @@ pub struct Divided {
     pub range_len: u64,
     /// Makes the names of its parts unique.
     pub tag: String,
+    /// Takes the place of parts on an object store.
+    pub upload: Option<Upload>,
 }
 
 impl Divided {
@@ -88,7 +132,10 @@ impl Divided {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
+    /// Those of the listing that are now accounted for.
+    pub entries: u64,
     pub counters: Counters,
+    pub records: Vec<Record>,
     /// Records for `-log`.
     pub log: Vec<String>,
     pub ignored: Vec<IgnoredFailure>,

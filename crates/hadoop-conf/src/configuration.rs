@@ -84,7 +84,8 @@ fn describe<T>() -> &'static str {
     }
 }
 
-fn parse_size(text: &str) -> Option<u64> {
+/// A byte count, with an optional binary suffix from `k` to `e` in any case.
+pub fn parse_size(text: &str) -> Option<u64> {
     match "kmgtpe".find(text.chars().next_back()?.to_ascii_lowercase()) {
         Some(index) => text[..text.len() - 1].parse::<u64>().ok()?.checked_mul(1024 << (10 * index)),
         None => text.parse().ok(),

@@ -10,6 +10,6 @@ mod site_file;
 mod variables;
 mod xml;
 
-pub use configuration::Configuration;
+pub use configuration::{Configuration, parse_size};
 pub use error::{Error, Location};
 pub use loader::Loader;

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use engine::{JobError, JobSpec, Sources};
+use engine::{Controls, JobError, JobSpec, Mode, Planner, Sources, Workplace};
 use hadoop_conf::Configuration;
+use hadoop_rpc::{Credentials, Login};
 use store::{Stores, Uri};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use crate::command_line::CopyCommand;
+use crate::conclusion::{Reporter, conclude};
 use crate::console::Console;
 use crate::java::{self, CustomListing};
 use crate::{Invocation, backends, local, yarn};
@@ -18,8 +20,13 @@ use crate::{Invocation, backends, local, yarn};
 pub struct Client<'a> {
     pub command: CopyCommand,
     pub conf: Configuration,
+    pub controls: Controls,
+    /// Holds the listing that the client makes, and the journal.
+    pub scratch: TempDir,
     pub user: String,
-    pub credentials: Vec<u8>,
+    /// What the user came with.
+    pub credentials: Credentials,
+    pub login: Login,
     pub working_dir: Uri,
     pub stores: Arc<dyn Stores>,
     pub console: &'a Console<'a>,
@@ -28,8 +35,8 @@ pub struct Client<'a> {
 
 pub struct Planned {
     pub spec: JobSpec,
-    /// A listing that the user's Java class has built, and the directory that keeps it.
-    pub listing: Option<(PathBuf, TempDir)>,
+    /// A local file, if the client or the user's Java class has made the listing.
+    pub listing: Option<PathBuf>,
 }
 
 enum Plan {
@@ -38,27 +45,55 @@ enum Plan {
     Foreign(String),
 }
 
-/// Returns 0, unless Apache DistCp took the job and says otherwise.
+/// Returns 0, unless a check has found differences, or Apache DistCp took the job and says otherwise.
 pub async fn copy(
     command: CopyCommand,
     invocation: Invocation,
     console: &Console<'_>,
     interrupt: &CancellationToken,
 ) -> Result<i32, JobError> {
-    let Invocation { mut conf, user, credentials, .. } = invocation;
-    command.settings.iter().for_each(|(key, value)| conf.set(key, value));
+    let Invocation { mut conf, user, credentials, args } = invocation;
     command.warnings.iter().for_each(|warning| console.warn(warning));
     backends::inline_local_files(&mut conf).map_err(JobError::invalid)?;
     let working_dir = backends::working_dir(&conf, &user).map_err(JobError::invalid)?;
-    let stores = backends::open_stores(&conf, &user, "client");
-    let client = Client { command, conf, user, credentials, working_dir, stores, console, interrupt };
+    let credentials = Credentials::decode(&credentials);
+    let credentials = credentials.map_err(|error| JobError::failed(format!("cannot read the token file: {error}")))?;
+    let login = Login::new(&user, &credentials, console.host.issuer());
+    let stores = backends::open_stores(&conf, login.clone(), "client");
+    let controls = Controls::read(&conf);
+    // Hive takes a snapshot job's "invalid arguments" for success.
+    let controls =
+        controls.map_err(|error| if command.request.snapshots.is_some() { JobError::failed(error) } else { error })?;
+    let scratch = tempfile::Builder::new().prefix("rdistcp-").tempdir()?;
+    let client =
+        Client { command, conf, controls, scratch, user, credentials, login, working_dir, stores, console, interrupt };
     let runs_here = client.runs_here()?;
-    let planned = match client.unless_interrupted(client.plan()).await? {
-        Plan::Ours(planned) => *planned,
-        Plan::Foreign(scheme) => return java::hand_over(&client, &scheme),
+    let reporter = Reporter::new(&client);
+    let mut planned = match client.unless_interrupted(client.plan()).await {
+        Ok(Plan::Ours(planned)) => *planned,
+        Ok(Plan::Foreign(scheme)) => return java::hand_over(&client, &scheme),
+        Err(error) => {
+            reporter.fail(None, &error).await;
+            return Err(error);
+        }
     };
     console.planned(&planned.spec);
-    if runs_here { local::run(&client, planned).await } else { yarn::run(&client, planned).await }.map(|()| 0)
+    reporter.begin(&planned.spec).await?;
+    let ended =
+        if runs_here { local::run(&client, &planned).await.map(Some) } else { yarn::run(&client, &mut planned).await };
+    let (view, mut outcome) = match ended {
+        Ok(Some(ended)) => ended,
+        Ok(None) => return Ok(0),
+        Err(error) => {
+            reporter.fail(Some(&planned.spec), &error).await;
+            return Err(error);
+        }
+    };
+    conclude(&client, &reporter, &planned.spec, &mut outcome).await;
+    // The other dialect has flags for secrets.
+    view.finish(&planned.spec, &outcome, client.workplace().is_none().then_some(&args))?;
+    let counters = outcome.progress.counters;
+    Ok(i32::from(client.controls.mode == Mode::Check && counters.differences.total() + counters.failed.files > 0))
 }
 
 impl Client<'_> {
@@ -77,8 +112,20 @@ impl Client<'_> {
         self.interrupt.run_until_cancelled(step).await.unwrap_or_else(|| Err(JobError::failed("interrupted")))
     }
 
-    pub fn scratch_dir(&self) -> Result<TempDir, JobError> {
-        Ok(tempfile::Builder::new().prefix("rdistcp-").tempdir()?)
+    pub fn workplace(&self) -> Option<Workplace<'_>> {
+        let Client { command, stores, working_dir, scratch, .. } = self;
+        let (flags, typed_target) = (command.request.src_dest.as_ref()?, command.request.target.as_str());
+        Some(Workplace { flags, typed_target, stores, working_dir, scratch: scratch.path() })
+    }
+
+    /// Returns whether the run that is retried had found its target.
+    async fn take_up_earlier_run(&self) -> Result<Option<bool>, JobError> {
+        let Some(report) = self.controls.retry_from.as_ref().filter(|_| self.command.request.snapshots.is_none())
+        else {
+            return Ok(None);
+        };
+        let target = Uri::resolve(&self.command.request.target, &self.working_dir).map_err(JobError::invalid)?;
+        engine::take_up_report(&*self.stores, report, &target, self.scratch.path()).await
     }
 
     async fn plan(&self) -> Result<Plan, JobError> {
@@ -99,10 +146,22 @@ impl Client<'_> {
         let custom = CustomListing::wanted(self)?;
         // A listing class decides for itself what its sources mean.
         let sources = if custom.as_ref().is_some_and(|custom| custom.is_listing_class) { &[] } else { &sources[..] };
-        let mut spec = engine::plan(request, sources, &self.conf, &*self.stores, &self.working_dir).await?;
-        let listing = match custom {
-            Some(custom) => Some(custom.build(self, &mut spec).await?),
-            None => None,
+        let (Client { conf, working_dir, user, .. }, target_existed) = (self, self.take_up_earlier_run().await?);
+        let mut spec =
+            Planner { request, conf, stores: &*self.stores, working_dir, user, target_existed }.plan(sources).await?;
+        if self.command.detach && spec.returns_journal {
+            return Err(JobError::invalid(
+                "-async cannot be combined with --dry-run, --check or --report, whose results the client writes",
+            ));
+        }
+        let listing = match (custom, self.workplace()) {
+            (Some(custom), _) => Some(custom.build(self, &mut spec).await?),
+            (None, Some(workplace)) => {
+                let (listing, warnings) = workplace.prepare(&spec).await?;
+                warnings.iter().for_each(|warning| self.console.warn(warning));
+                Some(listing)
+            }
+            (None, None) => None,
         };
         Ok(Plan::Ours(Planned { spec, listing }.into()))
     }

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use engine::{Fault, JobError, JobSpec};
+use engine::{Controls, Fault, JobError, JobSpec};
 use store::Uri;
-use tempfile::TempDir;
 
 use crate::client::Client;
 use crate::{Java, backends};
@@ -29,6 +28,10 @@ pub fn foreign_scheme(client: &Client, uris: &[Uri]) -> Option<String> {
 
 /// Gives the whole job to the cluster's own DistCp. Nothing has been written yet.
 pub fn hand_over(client: &Client, scheme: &str) -> Result<i32, JobError> {
+    let unknown_to_apache = client.command.request.src_dest.as_ref().map(|_| "src");
+    if let Some(flag) = unknown_to_apache.or_else(|| Controls::flags_in_use(&client.conf).next()) {
+        return Err(JobError::invalid(format!("only Apache DistCp can copy {scheme}://, and it has no --{flag}")));
+    }
     let allowed = client.conf.flag("rdistcp.fallback", true)?;
     let Some(java) = client.console.host.java().filter(|_| allowed) else {
         return Err(JobError::invalid(format!(
@@ -55,6 +58,9 @@ impl<'a> CustomListing<'a> {
         // Apache lists a snapshot job itself, whatever the listing class.
         let listing_key = Some(LISTING_KEY).filter(|_| !has_snapshots).filter(is_custom);
         let Some(key) = listing_key.or(Some(FILTER_KEY).filter(is_custom)) else { return Ok(None) };
+        if client.command.request.src_dest.is_some() {
+            return Err(JobError::invalid(format!("a Java class in {key} is not supported with --src and --dest")));
+        }
         if has_snapshots {
             return Err(JobError::failed(format!(
                 "a Java class in {key} is not supported with -diff or -rdiff; use -filters"
@@ -70,9 +76,9 @@ impl<'a> CustomListing<'a> {
         }))
     }
 
-    pub async fn build(&self, client: &Client<'_>, spec: &mut JobSpec) -> Result<(PathBuf, TempDir), JobError> {
-        let scratch = client.scratch_dir()?;
-        let listing = scratch.path().join("fileList.seq");
+    pub async fn build(&self, client: &Client<'_>, spec: &mut JobSpec) -> Result<PathBuf, JobError> {
+        let scratch = &client.scratch;
+        let listing = scratch.path().join("customList.seq");
         self.run(&client.command.apache_args, &listing)?;
         if self.has_filter_class && spec.copy.options.delete {
             if self.is_listing_class {
@@ -89,7 +95,7 @@ impl<'a> CustomListing<'a> {
                 engine::spare_excluded(spec, &client.stores, &listing, &filtered_target).await?;
             }
         }
-        Ok((listing, scratch))
+        Ok(listing)
     }
 
     fn run(&self, args: &[String], output: &Path) -> Result<(), JobError> {

@@ -3,6 +3,7 @@
 mod backends;
 mod client;
 pub mod command_line;
+mod conclusion;
 mod console;
 mod host;
 mod java;
@@ -14,11 +15,13 @@ use engine::Fault;
 pub use backends::open_stores;
 use command_line::Command;
 use console::Console;
+pub use hadoop_rpc::{Credentials, Issuer};
 pub use host::{Host, Invocation, Java, Level};
 pub use tokio_util::sync::CancellationToken;
 
 /// Runs one command to its end, or until `interrupt`, and returns its dialect's exit code for what happened.
 pub fn run(mut invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
+    store_s3::take_logins(&mut invocation.args, &mut invocation.conf);
     let command = match command_line::parse(&invocation.args) {
         Ok(Command::Copy(command)) => command,
         Ok(other) => {

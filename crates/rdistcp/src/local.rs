@@ -1,14 +1,16 @@
 //! Runs a job in the client's own process.
 
 use engine::listing::{Listing, ListingFile};
-use engine::{Attempt, Job, JobError, random_tag};
+use engine::{Attempt, Job, JobError, Outcome, random_tag};
 
 use crate::client::{Client, Planned};
+use crate::console::JobView;
 
 /// One process has to do what a cluster would spread.
 const MIN_STREAMS: usize = 8;
 
-pub async fn run(client: &Client<'_>, Planned { mut spec, listing }: Planned) -> Result<(), JobError> {
+pub async fn run<'a>(client: &Client<'a>, planned: &Planned) -> Result<(JobView<'a>, Outcome), JobError> {
+    let mut spec = planned.spec.clone();
     if client.command.detach {
         client.console.warn("-async has no effect on a job that runs in this process");
     }
@@ -16,10 +18,10 @@ pub async fn run(client: &Client<'_>, Planned { mut spec, listing }: Planned) ->
         let tuning = &mut spec.copy.tuning;
         tuning.streams_per_worker = tuning.max_streams.map_or(MIN_STREAMS, |streams| streams.min(64) as usize);
     }
-    let (job_id, scratch) = (format!("job_local{}_0001", random_tag()), client.scratch_dir()?);
+    let (job_id, scratch) = (format!("job_local{}_0001", random_tag()), &client.scratch);
     let mut view = client.console.follow(&job_id);
     let job = Job {
-        listing: listing.as_ref().map(|(path, _)| Box::new(ListingFile(path.clone())) as Box<dyn Listing>),
+        listing: planned.listing.clone().map(|path| Box::new(ListingFile(path)) as Box<dyn Listing>),
         cancel: client.interrupt.clone(),
         ..Job::new(spec, client.stores.clone(), Attempt { job_id, number: 1 }, scratch.path().into())
     };
@@ -31,5 +33,5 @@ pub async fn run(client: &Client<'_>, Planned { mut spec, listing }: Planned) ->
         }
     };
     let (outcome, ()) = tokio::join!(job.run(), watch);
-    view.finish(outcome)
+    Ok((view, outcome))
 }

@@ -156,6 +156,11 @@ pub trait Store: Send + Sync {
 
     async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()>;
 
+    /// Makes the closed files at and below `path` outlast a power cut, if closing has not done that.
+    async fn make_durable(&self, _path: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether some client is writing the file, as far as the store can tell.
     async fn is_open(&self, _path: &str) -> Result<bool> {
         Ok(false)
@@ -248,6 +253,11 @@ pub trait Store: Send + Sync {
     /// Copies the file that `status` describes, from a store of the same server, in one piece.
     async fn copy_on_server(&self, _source: &Uri, _status: &Status, _path: &str) -> Result<()> {
         unsupported("copies on the server")
+    }
+
+    /// [`Store::begin_upload`] for a file whose ranges all come from [`Store::copy_range_on_server`].
+    async fn begin_copy_on_server(&self, _source: &Uri, _status: &Status, _path: &str) -> Result<Option<Upload>> {
+        Ok(None)
     }
 
     /// [`Store::write_range`], with the bytes at that range of a file on the same server.

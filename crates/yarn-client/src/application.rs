@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hadoop_conf::Configuration;
-use hadoop_rpc::{Client, Error, Identity, Service};
+use hadoop_rpc::{Client, Error, Login, Service, Wanted};
 
 use crate::addresses::resource_managers;
 use crate::proto::{
@@ -14,10 +14,13 @@ use crate::proto::{
 pub struct ApplicationClient(Client);
 
 impl ApplicationClient {
-    pub fn new(conf: &Configuration, identity: Identity) -> Result<Self, hadoop_conf::Error> {
+    pub fn new(conf: &Configuration, login: impl Into<Login>) -> Result<Self, hadoop_conf::Error> {
         let protocol = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB";
         let service = Service::new("ResourceManager", protocol, resource_managers(conf, "address", 8032)?, conf)?;
-        Ok(Self(Client::new(service, identity)))
+        let login = login.into();
+        let slot =
+            login.slot(Wanted { kind: "RM_DELEGATION_TOKEN", names: service.addresses.clone(), file_system: None });
+        Ok(Self(Client::with_slot(service, &login.user, slot.into())))
     }
 
     pub async fn new_application(&self) -> Result<NewApplication, Error> {

@@ -32,6 +32,12 @@ impl MasterClient {
         })
     }
 
+    /// Where YARN's tracking link leads.
+    pub fn tracked_at(mut self, url: String) -> Self {
+        self.address.tracking_url = url;
+        self
+    }
+
     pub async fn register(&mut self) -> Result<Registration, Error> {
         self.response_id = 0;
         self.client.call("registerApplicationMaster", &self.address).await

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hadoop_rpc::{Client, Error, Identity, Service, Token};
+use hadoop_rpc::{Client, Error, Identity, Security, Service, Token};
 
 use crate::proto::{Container, LaunchContext, StartReply, StartRequest, start_request};
 
@@ -14,6 +14,8 @@ pub async fn start_container(container: Container, node_token: Token, context: L
         call_timeout: Duration::from_secs(30),
         patience: Duration::from_secs(30),
         caller_context: None,
+        // The request carries the job's secrets.
+        security: Security::strongest(),
     };
     let client = Client::new(service, Identity { token: Some(node_token), ..Identity::default() });
     let request = StartRequest { starts: vec![start_request::Start { context, token: container.token }] };

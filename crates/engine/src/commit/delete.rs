@@ -1,108 +1,126 @@
-//! `-delete`: removes what the target has and the listing lacks, by merging the two in tree order.
+//! `-delete`: removes the target's extra entries, and puts those in place that waited for their names.
 
-use std::collections::HashSet;
-use std::fs::File;
-use std::io::BufWriter;
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, stream};
-use hadoop_io::listing::{Writer, sort};
+use store::Uri;
 
 use super::CALLS_AT_ONCE;
+use super::extras::{Extras, Tree};
 use super::guard::Guard;
 use super::track::list_target;
 use crate::coordinator::{Ledger, Setting};
 use crate::error::Context;
 use crate::filter::Filter;
-use crate::listing::records;
-use crate::{Amount, JobError, keys};
+use crate::{Fate, JobError, Mode, Reason, Record, keys};
 
-pub async fn delete_extras(setting: &Arc<Setting>, ledger: &mut Ledger, guard: Guard) -> Result<(), JobError> {
+pub async fn delete_extras(setting: &Arc<Setting>, ledger: &mut Ledger) -> Result<(), JobError> {
     let spec = &setting.spec;
-    let target = list_target(setting, Filter::default()).await?;
-    let mut tolerate = |cause: String| {
-        if !spec.copy.options.ignore_failures {
-            return Err(JobError::failed(cause));
-        }
-        ledger.progress.notice(format!("Ignored because of -i: {cause}"));
-        Ok(())
-    };
+    let guard = Guard::new(spec, std::mem::take(&mut ledger.spared_keys))?;
+    let (stand_ins, target) = (stand_ins(setting, ledger).await?, list_target(setting, Filter::default()).await?);
     for (key, cause) in &target.unreadable {
         if !guard.spares(key)? && !guard.spares(&keys::any_child(key))? {
-            tolerate(cause.clone())?;
+            tolerate(setting, ledger, cause.clone())?;
         }
     }
+    let (shared, replaced) = (setting.clone(), stand_ins.keys().cloned().collect::<HashSet<_>>());
+    let extras = tokio::task::spawn_blocking(move || Extras::find(&shared, &target, &guard, &replaced)).await??;
 
-    let extras = setting.scratch.join("extras.seq");
-    let (shared, path) = (setting.clone(), extras.clone());
-    let mut kept = tokio::task::spawn_blocking(move || find_extras(&shared, &target.path, &guard, &path)).await??;
-    kept.extend(target.unreadable.iter().flat_map(|(key, _)| keys::ancestry(key)).map(str::to_owned));
-
-    let store = &setting.stores.get(&spec.target)?;
-    let delete = |tree: Result<(String, Amount), JobError>| async move {
-        let (key, amount) = tree?;
-        let path = spec.target.join(&key);
-        Ok::<_, JobError>(store.delete(&path.path).await.cannot("delete", &path).map(|()| amount))
-    };
-    let mut deletions = stream::iter(topmost(&extras, kept)?).map(delete).buffer_unordered(CALLS_AT_ONCE);
-    let mut deleted = Amount::default();
-    while let Some(deletion) = deletions.next().await {
-        match deletion? {
-            Ok(amount) => deleted += amount,
-            Err(error) => tolerate(error.message)?,
-        }
+    // A share is one of what the target had before the job.
+    let created = if spec.copy.mode == Mode::Copy { ledger.progress.counters.created } else { 0 };
+    let cap = spec.max_delete.filter(|_| spec.copy.mode != Mode::Check);
+    let within_cap =
+        cap.map_or(Ok(()), |cap| cap.check(extras.files, extras.files_in_target.saturating_sub(created), "the target"));
+    if spec.copy.mode == Mode::Copy {
+        within_cap?;
+        return remove(setting, ledger, &extras, stand_ins).await;
     }
-    ledger.progress.counters.deleted += deleted;
+    let fate = if spec.copy.mode == Mode::Check { Fate::Differs } else { Fate::Deleted };
+    extras.entries()?.try_for_each(|entry| ledger.settle(&record(entry?, fate)))?;
+    within_cap
+}
+
+fn record((key, status): hadoop_io::listing::Record, fate: Fate) -> Record {
+    Record { is_directory: status.is_directory, ..Record::new(key, None, status.length, fate, Reason::Extra) }
+}
+
+fn tolerate(setting: &Setting, ledger: &mut Ledger, cause: String) -> Result<(), JobError> {
+    if !setting.spec.copy.options.ignore_failures {
+        return Err(JobError::failed(cause));
+    }
+    ledger.progress.notice(format!("Ignored because of -i: {cause}"));
     Ok(())
 }
 
-/// Writes the entries that may go to `output`, and returns the directories that have to stay for what is in them.
-fn find_extras(setting: &Setting, target: &Path, guard: &Guard, output: &Path) -> Result<HashSet<String>, JobError> {
-    let mut sources = sort(records(&setting.listing_path())?, keys::tree_order, &setting.scratch)?;
-    let mut source = sources.next().transpose()?;
-    let mut extras = Writer::new(BufWriter::new(File::create(output)?))?;
-    let mut kept = HashSet::new();
-    for record in sort(records(target)?, keys::tree_order, &setting.scratch)? {
-        let (key, status) = record?;
-        while source.as_ref().is_some_and(|(listed, _)| keys::tree_order(listed, &key).is_lt()) {
-            source = sources.next().transpose()?;
-        }
-        // A directory is needed by what is listed below it, even if it has no record of its own.
-        if key.is_empty() || source.as_ref().is_some_and(|(listed, _)| keys::is_at_or_below(listed, &key)) {
-            continue;
-        }
-        if guard.spares(&key)? {
-            kept.extend(keys::ancestry(&key).skip(1).map(str::to_owned));
-        } else {
-            extras.append(&key, &status)?;
+/// What was built under another name, by the key that it waits for.
+async fn stand_ins(setting: &Setting, ledger: &Ledger) -> Result<HashMap<String, Uri>, JobError> {
+    let (spec, mut stand_ins) = (&setting.spec, HashMap::new());
+    let store = setting.stores.get(&spec.target)?;
+    for destination in &ledger.clashes {
+        let stand_in = destination.parent().join(&setting.attempt.stand_in_name(destination.name()));
+        // There is none if its source failed under -i.
+        if spec.copy.mode != Mode::Copy || store.stat(&stand_in.path).await.cannot("replace", destination)?.is_some() {
+            stand_ins.insert(destination.path_below(&spec.target).unwrap_or_default().to_owned(), stand_in);
         }
     }
-    extras.flush()?;
-    Ok(kept)
+    Ok(stand_ins)
 }
 
-/// The roots of the trees to delete, each with the files in it.
-fn topmost(
-    extras: &Path,
-    kept: HashSet<String>,
-) -> Result<impl Iterator<Item = Result<(String, Amount), JobError>> + use<>, JobError> {
-    let mut extras =
-        records(extras)?.filter(move |record| !matches!(record, Ok((key, _)) if kept.contains(key))).peekable();
-    let amount = |status: &hadoop_io::CopyListingFileStatus| match status.is_directory {
-        true => Amount::default(),
-        false => Amount::file(status.length),
+async fn remove(
+    setting: &Setting,
+    ledger: &mut Ledger,
+    extras: &Extras,
+    stand_ins: HashMap<String, Uri>,
+) -> Result<(), JobError> {
+    let (stand_ins, has_failed) = (&Mutex::new(stand_ins), &AtomicBool::new(false));
+    let remove = |tree: io::Result<Tree>| async move {
+        let tree = tree?;
+        let removed = remove_tree(setting, &tree).await;
+        let stand_in = removed.as_ref().ok().and_then(|()| stand_ins.lock().unwrap().remove(&tree.key));
+        if let Some(stand_in) = stand_in {
+            swap_in(setting, &stand_in, &tree.key).await?;
+        }
+        Ok::<_, JobError>((tree.entries, removed))
     };
-    Ok(std::iter::from_fn(move || {
-        let tree = extras.next()?.map(|(top, status)| {
-            let mut total = amount(&status);
-            while let Some(Ok((_, status))) =
-                extras.next_if(|next| matches!(next, Ok((key, _)) if keys::is_at_or_below(key, &top)))
-            {
-                total += amount(&status);
+    // After a failure the calls in flight are still heard out, so that all that was deleted is recorded.
+    let trees = extras.trees()?.take_while(|_| !has_failed.load(Relaxed));
+    let (mut removals, mut entries, mut result) =
+        (stream::iter(trees).map(remove).buffered(CALLS_AT_ONCE), extras.entries()?, Ok(()));
+    while let Some(removal) = removals.next().await {
+        let (count, removed) = removal?;
+        for entry in entries.by_ref().take(count) {
+            match &removed {
+                Ok(()) => ledger.settle(&record(entry?, Fate::Deleted))?,
+                Err(error) => {
+                    ledger.settle(&Record { detail: Some(error.message.clone()), ..record(entry?, Fate::Failed) })?
+                }
             }
-            (top, total)
-        });
-        Some(tree.map_err(JobError::from))
-    }))
+        }
+        result = result.and(removed.or_else(|error| tolerate(setting, ledger, error.message)));
+        has_failed.store(result.is_err(), Relaxed);
+    }
+    result?;
+    let left = std::mem::take(&mut *stand_ins.lock().unwrap());
+    for (key, stand_in) in left {
+        swap_in(setting, &stand_in, &key).await?;
+    }
+    Ok(())
+}
+
+async fn remove_tree(setting: &Setting, Tree { key, is_directory, .. }: &Tree) -> store::Result<()> {
+    let uri = setting.spec.target.join(key);
+    let store = setting.stores.get(&uri)?;
+    if let Some(backup) = &setting.spec.copy.backup {
+        backup.keep(&setting.stores, key, *is_directory).await?;
+    }
+    let deleted = if *is_directory { store.delete_directory(&uri.path) } else { store.delete_file(&uri.path) };
+    deleted.await.cannot("delete", &uri)
+}
+
+async fn swap_in(setting: &Setting, stand_in: &Uri, key: &str) -> store::Result<()> {
+    let destination = setting.spec.target.join(key);
+    setting.stores.get(stand_in)?.rename(&stand_in.path, &destination.path, false).await.cannot("replace", &destination)
 }

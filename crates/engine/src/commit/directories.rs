@@ -1,14 +1,36 @@
-//! Gives directories their attributes. This comes last, since writing into a directory changes its time.
+//! Finishes directories. This comes last, since writing into a directory changes its time, and deleting may empty it.
+
+use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Status};
 
 use super::CALLS_AT_ONCE;
-use crate::JobError;
 use crate::attributes::Attributes;
 use crate::coordinator::Setting;
 use crate::error::Context;
 use crate::listing::{Entry, records};
+use crate::{JobError, keys};
+
+/// Where directories are implied by what they hold, an empty one needs a marker.
+pub async fn mark_empty(setting: &Setting) -> Result<(), JobError> {
+    let (target, store) = (&setting.spec.target, &setting.stores.get(&setting.spec.target)?);
+    if !store.capabilities().implied_directories {
+        return Ok(());
+    }
+    let mut parents = HashSet::new();
+    for record in records(&setting.listing_path())? {
+        keys::ancestry(&record?.0).skip(1).take_while(|key| parents.insert(keys::fingerprint(key))).count();
+    }
+    let is_empty =
+        |(key, status): &hadoop_io::listing::Record| status.is_directory && !parents.contains(&keys::fingerprint(key));
+    let empty = records(&setting.listing_path())?.filter(|record| record.as_ref().ok().is_none_or(is_empty));
+    let mark = |record: std::io::Result<hadoop_io::listing::Record>| async move {
+        let directory = target.join(&record?.0);
+        Ok::<_, JobError>(store.make_directory(&directory.path, None).await.cannot("make the directory", &directory)?)
+    };
+    stream::iter(empty).map(mark).buffer_unordered(CALLS_AT_ONCE).try_collect().await
+}
 
 pub async fn set_attributes(setting: &Setting) -> Result<(), JobError> {
     if !Attributes::concern_directories(&setting.spec.copy) {

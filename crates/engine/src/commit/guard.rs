@@ -5,11 +5,13 @@ use std::collections::{HashMap, HashSet};
 use store::Uri;
 
 use crate::filter::Filter;
-use crate::{JobError, JobSpec, Root, keys};
+use crate::{JobError, JobSpec, Root, Selection, keys};
 
 pub struct Guard {
     spared: HashSet<String>,
     filter: Filter,
+    inclusion: Option<Filter>,
+    selection: Selection,
     target: Uri,
     /// The source directories, by their keys.
     roots: HashMap<String, Vec<Uri>>,
@@ -25,7 +27,25 @@ impl Guard {
         for Root { key, source, .. } in spec.roots.iter().filter(|root| root.status.is_directory) {
             roots.entry(key.clone()).or_default().push(source.clone());
         }
-        Ok(Guard { spared, filter: Filter::new(&spec.exclusions)?, target: spec.target.clone(), roots })
+        let inclusion = spec.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()?;
+        Ok(Guard {
+            spared,
+            filter: Filter::new(&spec.exclusions)?,
+            inclusion,
+            selection: spec.selection,
+            target: spec.target.clone(),
+            roots,
+        })
+    }
+
+    /// Whether the job would not have taken such a file, had the source had it.
+    pub fn leaves_out(&self, key: &str, len: u64, modified: i64) -> Result<bool, JobError> {
+        let source = self.roots.get("").and_then(|roots| roots.first());
+        let is_included = match self.inclusion.as_ref().zip(source) {
+            Some((inclusion, source)) => inclusion.matches(&source.join(key).to_string())?,
+            None => true,
+        };
+        Ok(!is_included || !self.selection.takes(len, modified))
     }
 
     /// An entry is excluded if a pattern matches its own URI, or the one that its source would have.

@@ -2,10 +2,12 @@
 
 mod delete;
 mod directories;
+mod extras;
 mod guard;
-mod swap;
+mod sources;
 mod sweep;
 mod track;
+mod uploads;
 
 use std::sync::Arc;
 
@@ -13,9 +15,10 @@ use store::{NewFile, Uri};
 
 use crate::coordinator::{Ledger, Setting};
 use crate::error::Context;
-use crate::{Attempt, JobError, snapshot};
+use crate::{Attempt, JobError, Mode, snapshot};
 pub(crate) use sweep::sweep;
 pub use sweep::sweep_job;
+pub(crate) use uploads::abort_uploads;
 
 pub const SUCCESS_MARKER: &str = "_SUCCESS";
 /// Calls in flight while deleting, sweeping or setting attributes.
@@ -26,10 +29,15 @@ pub(crate) async fn commit(setting: &Arc<Setting>, ledger: &mut Ledger) -> Resul
     let options = &spec.copy.options;
     // The target of an atomic job is new, so it has nothing to delete.
     if options.delete && !options.atomic {
-        let guard = guard::Guard::new(spec, std::mem::take(&mut ledger.spared_keys))?;
-        swap::swap_in(setting, ledger, &guard).await?;
-        delete::delete_extras(setting, ledger, guard).await?;
+        delete::delete_extras(setting, ledger).await?;
     }
+    if spec.copy.mode != Mode::Copy {
+        return sources::delete_sources(setting, ledger).await;
+    }
+    if let Err(error) = abort_uploads(&**stores, ledger.uploads_of(None)).await {
+        ledger.progress.notice(error.message);
+    }
+    directories::mark_empty(setting).await?;
     directories::set_attributes(setting).await?;
     if spec.snapshots.is_some() {
         sweep(&**stores, [spec.target.clone()].into(), snapshot::PARKING_PREFIX).await?;
@@ -37,6 +45,7 @@ pub(crate) async fn commit(setting: &Arc<Setting>, ledger: &mut Ledger) -> Resul
     if options.atomic {
         rename_work_path(setting).await?;
     }
+    sources::delete_sources(setting, ledger).await?;
     if let Some(track_dir) = &spec.track_dir {
         track::save_listings(setting, track_dir).await?;
     }
@@ -52,6 +61,19 @@ pub(crate) async fn commit(setting: &Arc<Setting>, ledger: &mut Ledger) -> Resul
 
 /// Keeps the finished files and the log, and removes all that is temporary.
 pub(crate) async fn abort(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
+    if setting.spec.copy.mode != Mode::Copy {
+        return Ok(());
+    }
+    let aborted = abort_uploads(&*setting.stores, ledger.uploads_of(None)).await;
+    let moved = sources::delete_sources(setting, ledger).await;
+    remove_temporaries(setting, ledger).await?;
+    if let Some(log_dir) = &setting.spec.log_dir {
+        save_log(setting, ledger, log_dir).await?;
+    }
+    aborted.and(moved)
+}
+
+async fn remove_temporaries(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
     let Setting { spec, stores, attempt, .. } = setting;
     if spec.copy.options.atomic {
         sweep_job(stores, spec, &attempt.job_id).await?;
@@ -60,10 +82,7 @@ pub(crate) async fn abort(setting: &Setting, ledger: &mut Ledger) -> Result<(), 
         directories.extend(ledger.clashes.iter().map(Uri::parent));
         sweep(&**stores, directories, &Attempt::job_prefix(&attempt.job_id)).await?;
     }
-    match &spec.log_dir {
-        Some(log_dir) => save_log(setting, ledger, log_dir).await,
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 async fn save_log(setting: &Setting, ledger: &mut Ledger, log_dir: &Uri) -> Result<(), JobError> {

@@ -9,12 +9,15 @@ use store::{ErrorKind, Stores, Uri};
 use super::CALLS_AT_ONCE;
 use crate::error::Context;
 use crate::listing::{Found, Listing, Walk};
-use crate::{Attempt, JobError, JobSpec, Root};
+use crate::{Attempt, JobError, JobSpec, Mode, Root};
 
 /// Looks only in these directories, not below them.
 pub async fn sweep(stores: &dyn Stores, directories: HashSet<Uri>, prefix: &str) -> Result<(), JobError> {
     let sweep_one = |directory: Uri| async move {
         let store = stores.get(&directory)?;
+        if store.capabilities().uploads {
+            return Ok(());
+        }
         let mut cursor = None;
         loop {
             let page = match store.list(&directory.path, cursor.as_deref()).await {
@@ -38,6 +41,9 @@ pub async fn sweep(stores: &dyn Stores, directories: HashSet<Uri>, prefix: &str)
 pub async fn sweep_job(stores: &Arc<dyn Stores>, spec: &JobSpec, job_id: &str) -> Result<(), JobError> {
     let (work_path, prefix) = (&spec.copy.work_path, Attempt::job_prefix(job_id));
     let store = stores.get(work_path)?;
+    if store.capabilities().uploads || spec.copy.mode != Mode::Copy {
+        return Ok(());
+    }
     if spec.copy.options.atomic {
         store.delete(&work_path.path).await.cannot("delete", work_path)?;
     }

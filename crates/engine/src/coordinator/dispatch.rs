@@ -10,12 +10,13 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::lister::{Listed, Lister};
+use super::overview::Overview;
 use super::{FleetEvent, Ledger, Setting};
 use crate::listing::Split;
 use crate::schedule::{Action, Group, OWN_WORKER, Scheduler, Unit};
-use crate::work::{Divided, FromWorker, Report, Task, TaskId, ToWorker, WorkerId};
+use crate::work::{Divided, FromWorker, Pulse, Report, Share, Task, TaskId, ToWorker, WorkerId};
 use crate::worker::Worker;
-use crate::{Amount, Ending, JobError, commit};
+use crate::{Amount, Ending, JobError, Limit, Reason, commit};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -29,9 +30,7 @@ enum Work {
 
 struct Peer {
     link: mpsc::UnboundedSender<ToWorker>,
-    steps: u64,
-    done: Amount,
-    bandwidth: f64,
+    share: Option<Share>,
 }
 
 pub struct Dispatcher<'a> {
@@ -39,6 +38,8 @@ pub struct Dispatcher<'a> {
     ledger: &'a mut Ledger,
     scheduler: Scheduler<Work>,
     peers: HashMap<WorkerId, Peer>,
+    overview: Overview,
+    has_fleet: bool,
     own_events: mpsc::UnboundedReceiver<FleetEvent>,
     fences: JoinSet<(WorkerId, Result<(), JobError>)>,
     started: Instant,
@@ -57,14 +58,16 @@ impl<'a> Dispatcher<'a> {
         tokio::spawn(worker.serve(orders, move |message| drop(events.send(FleetEvent::Said(OWN_WORKER, message)))));
         Ok(Dispatcher {
             setting,
+            accounted_entries: ledger.progress.listed.files,
             ledger,
+            overview: Overview::default(),
+            has_fleet: false,
             scheduler: Scheduler::new(copy.tuning.clone()),
             peers: HashMap::new(),
             own_events,
             fences: JoinSet::new(),
             started: Instant::now(),
             has_told_of_ceiling: false,
-            accounted_entries: 0,
             early_end: None,
         })
     }
@@ -76,6 +79,7 @@ impl<'a> Dispatcher<'a> {
         fleet: Option<mpsc::UnboundedReceiver<FleetEvent>>,
         cancel: &CancellationToken,
     ) -> Ending {
+        self.has_fleet = fleet.is_some();
         let mut fleet = fleet.unwrap_or_else(|| mpsc::unbounded_channel().1);
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -101,7 +105,7 @@ impl<'a> Dispatcher<'a> {
                 }
                 _ = tick.tick() => {
                     self.publish();
-                    Ok(())
+                    self.ledger.save_journal_if_due().map_err(JobError::from)
                 }
             };
             if let Err(error) = step {
@@ -109,7 +113,9 @@ impl<'a> Dispatcher<'a> {
             }
             self.act();
         }
-        self.publish();
+        self.overview.close(&mut self.ledger.progress);
+        self.ledger.progress.wanted_workers = 0;
+        self.ledger.publish();
         let listed = self.ledger.progress.listed.files + self.ledger.progress.listed_directories;
         self.early_end.unwrap_or_else(|| match self.accounted_entries {
             accounted if accounted == listed => Ending::Succeeded,
@@ -120,7 +126,14 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn publish(&mut self) {
-        self.ledger.progress.wanted_workers = self.scheduler.wanted_workers();
+        let (progress, scheduler) = (&mut self.ledger.progress, &self.scheduler);
+        progress.wanted_workers = scheduler.wanted_workers();
+        let shortage = if !progress.is_listing_complete && !scheduler.has_waiting_work() {
+            Some(Limit::Listing)
+        } else {
+            (self.has_fleet && progress.wanted_workers > 0 && self.peers.len() == 1).then_some(Limit::Containers)
+        };
+        self.overview.show(progress, |worker| scheduler.tasks_of(worker), shortage);
         self.ledger.publish();
     }
 
@@ -145,7 +158,7 @@ impl<'a> Dispatcher<'a> {
                     });
                 }
             }
-            Listed::Ignored(failure) => self.ledger.ignore(failure)?,
+            Listed::Ignored(failure) => self.ledger.ignore(*failure)?,
             Listed::Spared(key) => drop(self.ledger.spared_keys.insert(key)),
             Listed::Complete => progress.is_listing_complete = true,
         }
@@ -156,26 +169,10 @@ impl<'a> Dispatcher<'a> {
         let now = self.started.elapsed();
         match event {
             FleetEvent::Joined { id, link } => {
-                self.peers.insert(id, Peer { link, steps: 0, done: Amount::default(), bandwidth: 0.0 });
+                self.peers.insert(id, Peer { link, share: None });
                 self.scheduler.joined(id, now);
             }
-            FleetEvent::Said(id, FromWorker::Heartbeat { stamp, steps, done, is_throttled }) => {
-                if let Some(peer) = self.peers.get_mut(&id)
-                    && self.scheduler.heard(id, steps > peer.steps, now)
-                {
-                    self.ledger.progress.done += done;
-                    self.ledger.progress.done -= peer.done;
-                    (peer.steps, peer.done) = (steps, done);
-                    peer.link.send(ToWorker::Renew { stamp }).ok();
-                }
-                if is_throttled && !std::mem::replace(&mut self.has_told_of_ceiling, true) {
-                    let mib = self.setting.spec.copy.tuning.max_bandwidth.unwrap_or_default() / f64::from(1 << 20);
-                    self.ledger.progress.notice(format!(
-                        "The bandwidth ceiling of {mib:.1} MiB/s is slowing this job. It is -m times -bandwidth, \
-                         unless --max-bandwidth sets or lifts it"
-                    ));
-                }
-            }
+            FleetEvent::Said(worker, FromWorker::Heartbeat(pulse)) => self.on_heartbeat(worker, *pulse)?,
             FleetEvent::Said(worker, FromWorker::Finished { id, report }) => self.on_finished(worker, id, *report)?,
             FleetEvent::Lost { id, is_dead, cause } => self.scheduler.lost(id, is_dead, cause, now),
             FleetEvent::Notice(text) => self.ledger.progress.notice(text),
@@ -183,26 +180,48 @@ impl<'a> Dispatcher<'a> {
         Ok(())
     }
 
+    fn on_heartbeat(&mut self, worker: WorkerId, mut pulse: Pulse) -> Result<(), JobError> {
+        pulse.uploads.drain(..).try_for_each(|note| self.ledger.note_upload(worker, note))?;
+        if let Some(ceiling) = self.setting.spec.copy.tuning.bandwidth.now().filter(|_| pulse.is_throttled)
+            && !std::mem::replace(&mut self.has_told_of_ceiling, true)
+        {
+            let mib = ceiling / f64::from(1 << 20);
+            self.ledger.progress.notice(format!(
+                "The bandwidth ceiling of {mib:.1} MiB/s is slowing this job. It is -m times -bandwidth, \
+                 unless --max-bandwidth sets or lifts it"
+            ));
+        }
+        if let Some(peer) = self.peers.get(&worker)
+            && self.scheduler.heard(worker, self.overview.has_progressed(worker, &pulse), self.started.elapsed())
+        {
+            peer.link.send(ToWorker::Renew { stamp: pulse.stamp }).ok();
+            self.overview.hear(worker, pulse, &mut self.ledger.progress);
+        }
+        Ok(())
+    }
+
     fn on_finished(&mut self, worker: WorkerId, id: TaskId, report: Report) -> Result<(), JobError> {
-        let Report { counters, log, ignored, divided, clashes, failure } = report;
+        let Report { entries, counters, records, log, ignored, divided, clashes, failure } = report;
         let part_directories: Vec<_> = divided.iter().map(|divided| divided.file.destination.parent()).collect();
         let counts =
             self.scheduler.finished(worker, id, divided.into_iter().map(group).collect(), self.started.elapsed());
         if counts {
-            self.accounted_entries +=
-                counters.copied.files + counters.skipped.files + counters.directories + ignored.len() as u64;
+            self.accounted_entries += entries;
+            records.iter().try_for_each(|record| self.ledger.keep(record))?;
             self.ledger.progress.counters += counters;
             self.ledger.clashes.extend(clashes);
             self.ledger.part_directories.extend(part_directories);
             log.iter().try_for_each(|record| self.ledger.log(record))?;
-            ignored.into_iter().try_for_each(|failure| self.ledger.ignore(failure))?;
+            ignored
+                .into_iter()
+                .try_for_each(|failure| self.ledger.ignore(failure.item.failure(Reason::Error, &failure.cause)))?;
         }
         failure.map_or(Ok(()), |cause| Err(JobError::failed(cause)))
     }
 
     fn act(&mut self) {
         let actions = self.scheduler.poll(self.started.elapsed());
-        self.share_bandwidth();
+        self.share_out();
         for action in actions {
             if let Err(error) = self.perform(action) {
                 self.end_early(Ending::Failed(error));
@@ -219,14 +238,21 @@ impl<'a> Dispatcher<'a> {
                 let is_redo = is_redo || self.setting.attempt.number > 1;
                 self.peers.get(&worker).map(|peer| peer.link.send(ToWorker::Assign { id, task, is_redo }));
             }
-            Action::Dismiss(worker) => drop(self.peers.remove(&worker)),
+            Action::Dismiss(worker) => {
+                self.peers.remove(&worker);
+                self.overview.forget(worker);
+            }
             Action::Fence { worker, tasks, cause } => {
                 self.ledger.progress.notice(format!("A worker was lost, and its splits will be redone: {cause}"));
                 let directories = self.directories_of(&tasks);
-                let setting = self.setting.clone();
+                let (setting, uploads) = (self.setting.clone(), self.ledger.uploads_of(Some(worker)));
                 self.fences.spawn(async move {
                     let prefix = setting.attempt.worker_prefix(worker);
-                    (worker, async { commit::sweep(&*setting.stores, directories?, &prefix).await }.await)
+                    let fence = async {
+                        commit::abort_uploads(&*setting.stores, uploads).await?;
+                        commit::sweep(&*setting.stores, directories?, &prefix).await
+                    };
+                    (worker, fence.await)
                 });
             }
             Action::Fail(cause) => return Err(JobError::failed(cause)),
@@ -236,7 +262,11 @@ impl<'a> Dispatcher<'a> {
 
     fn load(&self, work: &Work) -> Result<Task, JobError> {
         Ok(match work {
-            Work::Split(split) => Task::Split(split.read(&File::open(self.setting.listing_path())?)?),
+            Work::Split(split) => {
+                let mut items = split.read(&File::open(self.setting.listing_path())?)?;
+                items.retain(|item| item.is_directory || !self.setting.finished.has(&item.key));
+                Task::Split(items)
+            }
             Work::Range(divided, index) => Task::Range(Divided::clone(divided).into(), *index),
             Work::Join(divided) => Task::Join(Divided::clone(divided).into()),
         })
@@ -258,13 +288,16 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Equal shares for the workers that have work.
-    fn share_bandwidth(&mut self) {
-        let Some(ceiling) = self.setting.spec.copy.tuning.max_bandwidth else { return };
-        let share = ceiling / self.scheduler.busy_workers().count().max(1) as f64;
+    fn share_out(&mut self) {
+        let (tuning, busy) = (&self.setting.spec.copy.tuning, self.scheduler.busy_workers().count().max(1));
+        let share = Share {
+            bytes_per_second: tuning.bandwidth.now().map(|ceiling| ceiling / busy as f64),
+            small_files: (tuning.max_small_files / busy).clamp(1, tuning.small_files_per_worker),
+        };
         for worker in self.scheduler.busy_workers() {
-            if let Some(peer) = self.peers.get_mut(&worker).filter(|peer| peer.bandwidth != share) {
-                peer.bandwidth = share;
-                peer.link.send(ToWorker::Bandwidth(share)).ok();
+            if let Some(peer) = self.peers.get_mut(&worker).filter(|peer| peer.share != Some(share)) {
+                peer.share = Some(share);
+                peer.link.send(ToWorker::Share(share)).ok();
             }
         }
     }

@@ -1,21 +1,24 @@
 //! Writes the job's listing in a task of its own, and says which splits are ready.
 
+use std::fs::File;
+use std::io::BufWriter;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use hadoop_io::listing::Writer;
 use store::Uri;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Setting;
 use crate::filter::Filter;
-use crate::listing::{Backlog, Found, Listing, ListingFile, Split, Walk};
-use crate::work::{IgnoredFailure, Item};
-use crate::{JobError, snapshot};
+use crate::listing::{Backlog, Entry, Found, Listing, ListingFile, Split, Walk};
+use crate::work::Item;
+use crate::{JobError, Reason, Record, snapshot};
 
 pub enum Listed {
     Splits(Vec<Split>),
-    Ignored(IgnoredFailure),
+    Ignored(Box<Record>),
     /// An excluded directory that cannot be read.
     Spared(String),
     Complete,
@@ -44,17 +47,34 @@ async fn list(
     let holds_back = is_custom || spec.lists_first;
     let mut pages = choose(&setting, custom, saved.as_ref()).await?.pages();
     let mut backlog = Backlog::create(&path)?;
+    let mut left_out = Writer::new(BufWriter::new(File::create(setting.left_out_path())?))?;
+    let is_old_part =
+        |entry: &Entry| spec.copy.conversion.is_some() && entry.source == spec.copy.work_path.join(&entry.key);
+    // The client has selected the inputs of a conversion, before it grouped them.
+    let is_selected = |Entry { status, .. }: &Entry| {
+        status.is_directory || spec.selection.takes(status.len, status.modified) || spec.copy.conversion.is_some()
+    };
     while let Some(page) = pages.try_next().await? {
         for found in page {
             match found {
-                Found::Entry(entry) => backlog.add(entry)?,
+                Found::Entry(entry) if is_selected(&entry) => {
+                    let is_work = !setting.finished.has(&entry.key) && !is_old_part(&entry);
+                    backlog.add(entry, is_work)?;
+                }
+                Found::Entry(entry) if spec.copy.options.delete => {
+                    let (key, record) = entry.into_record();
+                    left_out.append(&key, &record)?;
+                    saved = None;
+                }
+                Found::Entry(_) => {}
                 Found::Unreadable { key, source, cause, is_excluded } => {
                     // The file has no place for this, so a later attempt has to find it again.
                     saved = None;
                     match (is_excluded, spec.copy.options.ignore_failures) {
                         (true, _) => tell(Listed::Spared(key)),
                         (_, true) => {
-                            tell(Listed::Ignored(IgnoredFailure { item: Item { key, source, len: 0 }, cause }))
+                            let item = Item { key, source, len: 0, is_directory: true };
+                            tell(Listed::Ignored(item.failure(Reason::Unlistable, &cause).into()))
                         }
                         _ => return Err(JobError::failed(cause)),
                     }
@@ -66,16 +86,18 @@ async fn list(
         }
         tokio::task::yield_now().await;
     }
+    left_out.flush()?;
     let mut splits = backlog.take_splits(true)?;
     if !holds_back {
         tell(Listed::Splits(std::mem::take(&mut splits)));
         tell(Listed::Complete);
     }
-    if is_custom {
-        let (setting, path) = (setting.clone(), path.clone());
-        tokio::task::spawn_blocking(move || ListingFile::check_keys(&path, &setting.scratch, &setting.spec)).await??;
+    if is_custom && !spec.is_listed_by_client {
+        let (can, setting, path) = (setting.stores.get(&spec.target)?.capabilities(), setting.clone(), path.clone());
+        tokio::task::spawn_blocking(move || ListingFile::check_keys(&path, &setting.scratch, &setting.spec, can))
+            .await??;
     }
-    for copy in saved.iter().chain(&spec.listing_copy) {
+    for copy in saved.iter().filter(|_| !is_custom).chain(&spec.listing_copy) {
         setting.export(&path, copy).await?;
     }
     tell(Listed::Splits(splits));
@@ -88,7 +110,7 @@ async fn choose(
     custom: Option<Box<dyn Listing>>,
     saved: Option<&Uri>,
 ) -> Result<Box<dyn Listing>, JobError> {
-    let Setting { spec, stores, attempt, scratch } = setting;
+    let Setting { spec, stores, attempt, scratch, .. } = setting;
     if let Some(custom) = custom {
         return Ok(custom);
     }

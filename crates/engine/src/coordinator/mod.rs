@@ -3,6 +3,8 @@
 mod dispatch;
 mod ledger;
 mod lister;
+mod overview;
+mod resume;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,20 +16,23 @@ use tokio_util::sync::CancellationToken;
 use crate::error::Context;
 use crate::listing::Listing;
 use crate::work::{FromWorker, ToWorker, WorkerId};
-use crate::{Attempt, Ending, JobError, JobSpec, Outcome, Progress, commit};
+use crate::{Attempt, Ending, JobError, JobSpec, Journal, Mode, Outcome, Progress, commit};
 use dispatch::Dispatcher;
 pub(crate) use ledger::Ledger;
+use resume::Finished;
 
 pub struct Job {
     pub spec: JobSpec,
     pub stores: Arc<dyn Stores>,
     pub attempt: Attempt,
-    /// An empty local directory for the listing and other working files.
+    /// A local directory for working files. The job takes over [`Journal::before`], and leaves [`Journal::within`].
     pub scratch: PathBuf,
     /// Takes the place of walking the roots.
     pub listing: Option<Box<dyn Listing>>,
     /// Where the finished listing is kept, for a later attempt to take up.
     pub saved_listing: Option<Uri>,
+    /// The directory in which the journal is kept for a later attempt, and for the client.
+    pub saved_journal: Option<Uri>,
     /// Workers in other processes. The job always has one of its own.
     pub fleet: Option<mpsc::UnboundedReceiver<FleetEvent>>,
     pub progress: watch::Sender<Progress>,
@@ -58,33 +63,49 @@ pub(crate) struct Setting {
     pub stores: Arc<dyn Stores>,
     pub attempt: Attempt,
     pub scratch: PathBuf,
+    pub finished: Finished,
 }
 
 impl Setting {
+    pub fn journal(&self) -> Journal {
+        Journal::within(&self.scratch)
+    }
+
+    /// The files that the selection has left out, if the job deletes.
+    pub fn left_out_path(&self) -> PathBuf {
+        self.scratch.join("leftOut.seq")
+    }
+
     pub fn listing_path(&self) -> PathBuf {
         self.scratch.join("fileList.seq")
     }
 
     /// Copies a file of the scratch directory to a store.
     pub async fn export(&self, path: &std::path::Path, to: &Uri) -> Result<(), JobError> {
-        let from = Uri::local(&std::path::absolute(path)?.to_string_lossy());
-        Ok(crate::copy_file(&*self.stores, &from, to).await?)
+        crate::files::export(&*self.stores, path, to).await
     }
 }
 
 impl Job {
     /// A job that runs in this process alone.
     pub fn new(spec: JobSpec, stores: Arc<dyn Stores>, attempt: Attempt, scratch: PathBuf) -> Self {
-        let (listing, saved_listing, fleet, progress, cancel) = Default::default();
-        Job { spec, stores, attempt, scratch, listing, saved_listing, fleet, progress, cancel }
+        let (listing, saved_listing, saved_journal, fleet, progress, cancel) = Default::default();
+        Job { spec, stores, attempt, scratch, listing, saved_listing, saved_journal, fleet, progress, cancel }
     }
 
     pub async fn run(self) -> Outcome {
-        let Job { spec, stores, attempt, scratch, listing, saved_listing, fleet, progress, cancel } = self;
-        let setting = Arc::new(Setting { spec, stores, attempt, scratch });
-        let mut ledger = Ledger::new(progress, &setting.scratch);
+        let Job { spec, stores, attempt, scratch, listing, saved_listing, saved_journal, fleet, progress, cancel } =
+            self;
+        let earlier = Journal::before(&scratch);
+        let finished = match Finished::read(&earlier) {
+            Ok(finished) => finished,
+            Err(error) => return Outcome { ending: Ending::Failed(error.into()), progress: Progress::default() },
+        };
+        let setting = Arc::new(Setting { spec, stores, attempt, scratch, finished });
+        let mut ledger = Ledger::new(setting.clone(), progress, saved_journal);
         let result = async {
-            prepare(&setting).await?;
+            resume::carry_over(&setting, &earlier, &mut ledger)?;
+            prepare(&setting, &earlier).await?;
             let listed = lister::start(setting.clone(), listing, saved_listing);
             let ending = Dispatcher::new(&setting, &mut ledger)?.run(listed, fleet, &cancel).await;
             if ending == Ending::Succeeded {
@@ -92,25 +113,33 @@ impl Job {
             }
             Ok(ending)
         };
-        let ending = result.await.unwrap_or_else(Ending::Failed);
+        let mut ending = result.await.unwrap_or_else(Ending::Failed);
         if ending != Ending::Succeeded
             && let Err(error) = commit::abort(&setting, &mut ledger).await
         {
             ledger.progress.notice(format!("Could not clean up: {error}"));
+        }
+        if let Err(error) = ledger.close_journal().await
+            && ending == Ending::Succeeded
+        {
+            ending = Ending::Failed(error);
         }
         Outcome { ending, progress: ledger.close() }
     }
 }
 
 /// Fails early on a log directory that cannot be written, and clears what an earlier attempt left.
-async fn prepare(setting: &Setting) -> Result<(), JobError> {
+async fn prepare(setting: &Setting, earlier: &Journal) -> Result<(), JobError> {
     let Setting { spec, stores, attempt, .. } = setting;
     if let Some(log_dir) = &spec.log_dir {
         let store = stores.get(log_dir)?;
-        store.make_directories(log_dir, None).await.cannot("make the log directory", log_dir)?;
+        if !store.capabilities().implied_directories {
+            store.make_directories(log_dir, None).await.cannot("make the log directory", log_dir)?;
+        }
         store.delete(&log_dir.join(commit::SUCCESS_MARKER).path).await.cannot("write to", log_dir)?;
     }
-    if attempt.number > 1 {
+    if attempt.number > 1 && spec.copy.mode == Mode::Copy {
+        earlier.abort_uploads(&**stores).await?;
         commit::sweep_job(stores, spec, &attempt.job_id).await?;
     }
     Ok(())

@@ -15,6 +15,7 @@ use crate::{Amount, JobError};
 
 const MAX_SPLIT_ENTRIES: u64 = 500;
 const MAX_SPLIT_BYTES: u64 = 128 << 20;
+const MAX_SPLIT_SPAN: u64 = 1 << 20;
 /// A slow listing must not keep the workers waiting for a full split.
 const MAX_SPLIT_AGE: Duration = Duration::from_millis(250);
 
@@ -39,29 +40,37 @@ pub struct Backlog {
     writer: Writer<BufWriter<File>>,
     open: Option<(Instant, Split)>,
     closed: Vec<Split>,
+    /// The inputs of one output share their key, and so their split.
+    last_key: String,
 }
 
 impl Backlog {
     pub fn create(path: &Path) -> io::Result<Self> {
         let writer = Writer::new(BufWriter::with_capacity(64 << 10, File::create(path)?))?;
-        Ok(Backlog { writer, open: None, closed: Vec::new() })
+        Ok(Backlog { writer, open: None, closed: Vec::new(), last_key: String::new() })
     }
 
-    pub fn add(&mut self, entry: Entry) -> io::Result<()> {
+    /// An entry that is no work of its own is in the listing, but counts for no split.
+    pub fn add(&mut self, entry: Entry, is_work: bool) -> io::Result<()> {
         let (is_directory, len) = (entry.status.is_directory, entry.status.len);
         let is_full = |split: &Split| {
-            split.amount.files + split.directories == MAX_SPLIT_ENTRIES || split.amount.bytes + len > MAX_SPLIT_BYTES
+            split.amount.files + split.directories >= MAX_SPLIT_ENTRIES
+                || split.amount.bytes + len > MAX_SPLIT_BYTES
+                || split.span.end - split.span.start > MAX_SPLIT_SPAN
         };
-        self.closed.extend(self.open.take_if(|(_, split)| is_full(split)).map(|(_, split)| split));
+        if entry.key != self.last_key {
+            self.closed.extend(self.open.take_if(|(_, split)| is_full(split)).map(|(_, split)| split));
+        }
         let start = self.writer.position();
         let (key, record) = entry.into_record();
         self.writer.append(&key, &record)?;
+        self.last_key = key;
         let (_, split) =
             self.open.get_or_insert_with(|| (Instant::now(), Split { span: start..0, ..Split::default() }));
         split.span.end = self.writer.position();
         if is_directory {
             split.directories += 1;
-        } else {
+        } else if is_work {
             split.amount += Amount::file(len);
             split.has_large_file |= len >= LARGE_FILE_BYTES;
         }
@@ -75,6 +84,7 @@ impl Backlog {
         if is_end || !self.closed.is_empty() {
             self.writer.flush()?;
         }
+        self.closed.retain(|split| split.amount.files + split.directories > 0);
         Ok(std::mem::take(&mut self.closed))
     }
 }

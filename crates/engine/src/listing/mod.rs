@@ -105,6 +105,6 @@ impl Entry {
 
 impl From<Entry> for Item {
     fn from(entry: Entry) -> Item {
-        Item { key: entry.key, source: entry.source, len: entry.status.len }
+        Item { key: entry.key, source: entry.source, len: entry.status.len, is_directory: entry.status.is_directory }
     }
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use hadoop_io::listing::sort;
-use store::{Stores, Uri};
+use store::{Capabilities, Stores, Uri};
 
 use super::{Entry, Found, Listing, records};
-use crate::{JobError, JobSpec, keys};
+use crate::{Fault, JobError, JobSpec, keys};
 
 const RECORDS_PER_PAGE: usize = 1000;
 
@@ -39,13 +39,13 @@ impl Listing for ListingFile {
 impl ListingFile {
     /// Brings a listing from a store into the local directory `scratch`.
     pub async fn fetch(stores: &dyn Stores, uri: &Uri, scratch: &Path) -> Result<Self, JobError> {
-        let path = std::path::absolute(scratch.join("fetched.seq"))?;
-        crate::copy_file(stores, uri, &Uri::local(&path.to_string_lossy())).await?;
+        let path = scratch.join("fetched.seq");
+        crate::files::download(stores, uri, &mut std::fs::File::create(&path)?).await?;
         Ok(ListingFile(path))
     }
 
     /// Refuses keys that leave the target, repeat, or lie below a file, and sources that the job would destroy.
-    pub(crate) fn check_keys(path: &Path, scratch: &Path, spec: &JobSpec) -> Result<(), JobError> {
+    pub(crate) fn check_keys(path: &Path, scratch: &Path, spec: &JobSpec, can: Capabilities) -> Result<(), JobError> {
         let target = &spec.target;
         let mut previous: Option<(String, hadoop_io::CopyListingFileStatus)> = None;
         for record in sort(records(path)?, keys::tree_order, scratch)? {
@@ -63,10 +63,17 @@ impl ListingFile {
             {
                 return Err(JobError::invalid(format!("the listed source {source} would be replaced or deleted")));
             }
-            if let Some((earlier_key, earlier)) = &previous
-                && (*earlier_key == key || !earlier.is_directory && keys::is_at_or_below(&key, earlier_key))
-            {
-                return Err(JobError::duplicate(&earlier.path, &status.path, target.join(earlier_key)));
+            if let Some((earlier_key, earlier)) = &previous {
+                let is_twin = *earlier_key == key && earlier.is_directory == status.is_directory;
+                let is_below_file = !earlier.is_directory && keys::is_at_or_below(&key, earlier_key);
+                if is_twin {
+                    return Err(JobError::duplicate(&earlier.path, &status.path, target.join(earlier_key)));
+                }
+                if (*earlier_key == key || is_below_file) && !can.implied_directories {
+                    let (first, second, place) = (&earlier.path, &status.path, target.join(earlier_key));
+                    let clash = format!("{first} and {second} need {place} to be both a file and a directory");
+                    return Err(JobError::new(Fault::DuplicateDestination, clash));
+                }
             }
             previous = Some((key, status));
         }

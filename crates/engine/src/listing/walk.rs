@@ -60,6 +60,20 @@ impl Walk {
                     source: directory.source.join(&name),
                     status,
                 });
+                for name in &page.unnameable {
+                    let text = format!("{}/{name}", directory.source.to_string().trim_end_matches('/'));
+                    found.push(Found::Unreadable {
+                        key: format!("{}/{name}", directory.key),
+                        source: Uri {
+                            path: store::join_path(&directory.source.path, name),
+                            ..directory.source.clone()
+                        },
+                        cause: format!(
+                            "no path can stand for the key {text}; leave it out with a filter, or rename it"
+                        ),
+                        is_excluded: self.filter.matches(&text)?,
+                    });
+                }
                 let below = self.waiting.len();
                 for entry in children {
                     self.visit(entry, false, true, &mut found)?;

@@ -7,9 +7,9 @@ use hadoop_conf::Configuration;
 use store::{Stores, Uri};
 
 use crate::error::Context;
-use crate::{JobError, Sources, filter};
+use crate::{JobError, Request, Sources, filter};
 
-const MAX_LIST_BYTES: u64 = 64 << 20;
+pub const MAX_LIST_BYTES: u64 = 64 << 20;
 const MAX_FILTER_BYTES: u64 = 1 << 20;
 const MAX_PATTERNS: usize = 10_000;
 const REGEX_KEY_FILTER: &str = "org.apache.hadoop.tools.RegexpInConfigurationFilter";
@@ -38,8 +38,15 @@ pub async fn read_source_list(sources: &Sources, stores: &dyn Stores, working_di
 }
 
 /// A filter class replaces the file, as in Apache DistCp. One of the user's own has shaped the listing instead.
-pub fn read_exclusions(flag: Option<&str>, conf: &Configuration) -> Result<Vec<String>, JobError> {
-    let check = |pattern: &str| filter::compile(pattern).map(|_| pattern.to_owned());
+pub async fn read_exclusions(
+    request: &Request,
+    conf: &Configuration,
+    stores: &dyn Stores,
+    working_dir: &Uri,
+) -> Result<Vec<String>, JobError> {
+    let (flag, is_jindo) = (request.filters_file.as_deref(), request.src_dest.is_some());
+    let adapt = if is_jindo { filter::with_optional_scheme } else { str::to_owned };
+    let check = |pattern: &str| filter::compile(pattern).map(|_| adapt(pattern));
     let path = match (conf.get("distcp.filters.class"), flag.or(conf.get("distcp.filters.file"))) {
         (Some(REGEX_KEY_FILTER), _) => {
             const KEY: &str = "distcp.exclude-file-regex";
@@ -50,9 +57,21 @@ pub fn read_exclusions(flag: Option<&str>, conf: &Configuration) -> Result<Vec<S
         _ => return Ok(Vec::new()),
     };
     let mut content = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(MAX_FILTER_BYTES + 1).read_to_end(&mut content)).map_err(
-        |error| JobError::invalid(format!("cannot read the -filters file {path}, a local file of patterns: {error}")),
-    )?;
+    match std::fs::File::open(path).and_then(|file| file.take(MAX_FILTER_BYTES + 1).read_to_end(&mut content)) {
+        Ok(_) => {}
+        Err(error) if is_jindo && error.kind() == std::io::ErrorKind::NotFound => {
+            let uri = Uri::resolve(path, working_dir).map_err(JobError::invalid)?;
+            let read = store::read_all(&*stores.get(&uri)?, &uri.path, MAX_FILTER_BYTES).await;
+            content = read
+                .cannot(&format!("read the --filters file {path} locally or as"), &uri)
+                .map_err(JobError::invalid)?;
+        }
+        Err(error) => {
+            return Err(JobError::invalid(format!(
+                "cannot read the -filters file {path}, a local file of patterns: {error}"
+            )));
+        }
+    }
     if content.len() as u64 > MAX_FILTER_BYTES || content.iter().filter(|&&byte| byte == b'\n').count() > MAX_PATTERNS {
         return Err(JobError::failed(format!("{path} is over the limit of 1 MiB or {MAX_PATTERNS} lines")));
     }
@@ -60,7 +79,11 @@ pub fn read_exclusions(flag: Option<&str>, conf: &Configuration) -> Result<Vec<S
 }
 
 /// Parses each line that is not blank, without the blanks around it.
-fn parse_lines<T>(content: &[u8], file: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>, JobError> {
+pub fn parse_lines<T>(
+    content: &[u8],
+    file: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Vec<T>, JobError> {
     let bad_line = |number: usize, cause: &str| JobError::failed(format!("{file}, line {number}: {cause}"));
     let text = std::str::from_utf8(content).map_err(|error| {
         bad_line(content[..error.valid_up_to()].split(|&byte| byte == b'\n').count(), "the text is not UTF-8")

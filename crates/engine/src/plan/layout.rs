@@ -1,8 +1,8 @@
-//! Where each source goes in the target. These are Apache DistCp's rules, which scripts rely on.
+//! Where each source goes in the target. These are the rules of Apache DistCp and S3DistCp, which scripts rely on.
 
 use store::{Status, Uri};
 
-use crate::{Existing, JobError, Options, Root};
+use crate::{Existing, Fault, JobError, Options, Root};
 
 pub fn place(
     sources: Vec<(Uri, Status)>,
@@ -25,6 +25,31 @@ pub fn place(
         let is_the_target = copies_contents || is_single && !target_is_directory || source.path == "/";
         let key = if is_the_target { String::new() } else { format!("/{}", source.name()) };
         Root { is_listed: !copies_contents || options.update_root, source, status, key }
+    };
+    Ok(sources.into_iter().map(place).collect())
+}
+
+/// For `--src` and `--dest`: a directory's contents, or a file under its name, land in the target directory.
+pub fn place_inside(
+    sources: Vec<(Uri, Status)>,
+    target: &Uri,
+    target_status: Option<&Status>,
+    options: &Options,
+) -> Result<Vec<Root>, JobError> {
+    if target_status.is_some_and(|status| !status.is_directory) {
+        return Err(JobError::new(
+            Fault::TargetNotCreatable,
+            format!("--dest must be a directory, but {target} is a file"),
+        ));
+    }
+    if target_status.is_some() && options.atomic {
+        return Err(JobError::invalid(format!(
+            "--enableTransaction needs a --dest that does not exist, unlike {target}"
+        )));
+    }
+    let place = |(source, status): (Uri, Status)| match status.is_directory {
+        true => Root::contents_of(source),
+        false => Root { key: format!("/{}", source.name()), source, status, is_listed: true },
     };
     Ok(sources.into_iter().map(place).collect())
 }

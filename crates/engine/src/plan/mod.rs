@@ -1,25 +1,25 @@
 //! From a request to a job: every check that can be made without writing.
 
+mod capabilities;
 mod collisions;
 mod glob;
-mod inputs;
+pub(crate) mod inputs;
 mod layout;
-mod overlap;
-
-use std::time::{SystemTime, UNIX_EPOCH};
+pub(crate) mod overlap;
 
 use hadoop_conf::Configuration;
-use store::{Capabilities, Stores, Uri};
+use store::{Status, Stores, Uri};
 
+use crate::backup::Backup;
 use crate::error::Context;
 use crate::filter::Filter;
-use crate::{CopySpec, Fault, JobError, JobSpec, Options, Request, Root, SnapshotSync, Tuning, random_tag, snapshot};
+use crate::{
+    Controls, Conversion, CopySpec, Existing, Fault, JobError, JobSpec, Mode, Options, OutputCodec, Request, Root,
+    SnapshotSync, Tuning, random_tag, snapshot,
+};
 pub use inputs::read_source_list;
 
-const RAW_PREFIX: &str = "/.reserved/raw";
-
-/// `sources` are the request's, as [`read_source_list`] gives them, or none for a job with a listing of its own.
-/// Relative paths start at `working_dir`.
+/// [`Planner::plan`] for a first run by the user that `mapreduce.job.user.name` names.
 pub async fn plan(
     request: &Request,
     sources: &[Uri],
@@ -27,62 +27,169 @@ pub async fn plan(
     stores: &dyn Stores,
     working_dir: &Uri,
 ) -> Result<JobSpec, JobError> {
-    let target = Uri::resolve(&request.target, working_dir).map_err(JobError::invalid)?;
-    stores.get(&target).map_err(JobError::invalid)?;
-    let Some(range) = &request.snapshots else {
-        return describe(request, sources, target, None, conf, stores, working_dir).await;
-    };
-    let sync = snapshot::check(stores, range, sources, &target).await?;
-    let spec = describe(request, &[], target, Some(sync), conf, stores, working_dir).await;
-    // Hive takes a snapshot job's "invalid arguments" for success.
-    spec.map_err(|error| if error.fault == Fault::InvalidArguments { JobError::failed(error) } else { error })
+    let user = conf.get("mapreduce.job.user.name").unwrap_or(working_dir.name());
+    Planner { request, conf, stores, working_dir, user, target_existed: None }.plan(sources).await
 }
 
-async fn describe(
-    request: &Request,
-    globs: &[Uri],
-    target: Uri,
-    snapshots: Option<SnapshotSync>,
-    conf: &Configuration,
-    stores: &dyn Stores,
-    working_dir: &Uri,
-) -> Result<JobSpec, JobError> {
-    let options = &request.options;
-    let resolve = |text: &str| Uri::resolve(text, working_dir).map_err(JobError::invalid);
-    let resolve_dir = |text: Option<&str>| {
-        let uri = text.map(resolve).transpose()?;
-        uri.iter().try_for_each(|uri| stores.get(uri).map(drop)).map_err(JobError::invalid)?;
-        Ok::<_, JobError>(uri)
-    };
-    let tuning = Tuning::new(options, conf)?;
-    let target_store = stores.get(&target)?;
-    let (target_status, found) = tokio::join!(target_store.stat(&target.path), glob::expand_all(stores, globs));
-    let target_status = target_status.cannot("look at the target", &target).map_err(JobError::invalid)?;
-    let exclusions = inputs::read_exclusions(request.filters_file.as_deref(), conf)?;
-    let mut roots = layout::place(found?, &target, target_status.as_ref(), options)?;
-    roots.extend(snapshots.iter().map(|sync| Root::contents_of(sync.data())));
-    let is_raw = check_raw(&roots, &target)?;
-    check_capabilities(options, is_raw, &target, target_store.capabilities(), true)?;
-    for root in &roots {
-        check_capabilities(options, is_raw, &root.source, stores.get(&root.source)?.capabilities(), false)?;
+pub struct Planner<'a> {
+    pub request: &'a Request,
+    pub conf: &'a Configuration,
+    pub stores: &'a dyn Stores,
+    /// Where relative paths start.
+    pub working_dir: &'a Uri,
+    pub user: &'a str,
+    /// What the run that this one continues had found, so that the layout stays the same.
+    pub target_existed: Option<bool>,
+}
+
+impl Planner<'_> {
+    /// `sources` are the request's, as [`read_source_list`] gives them, or none for a job with a listing of its own.
+    pub async fn plan(&self, sources: &[Uri]) -> Result<JobSpec, JobError> {
+        let target = self.resolve(&self.request.target)?;
+        let Some(range) = &self.request.snapshots else { return self.describe(sources, target, None).await };
+        if let Some(flag) = Controls::flags_in_use(self.conf).find(|&flag| flag != "verify") {
+            return Err(JobError::failed(format!("--{flag} is not supported with -diff or -rdiff")));
+        }
+        let sync = snapshot::check(self.stores, range, sources, &target).await?;
+        let spec = self.describe(&[], target, Some(sync)).await;
+        // Hive takes a snapshot job's "invalid arguments" for success.
+        spec.map_err(|error| if error.fault == Fault::InvalidArguments { JobError::failed(error) } else { error })
     }
-    let lists_first = overlap::check(stores, &roots, &target, options.delete).await?;
-    collisions::check(stores, &roots, &target, &Filter::new(&exclusions)?).await?;
-    let log_dir = resolve_dir(request.log_dir.as_deref())?;
-    let track_dir = resolve_dir(request.track_dir.as_deref().or(conf.get("distcp.track.missing.source")))?;
-    let listing_copy = resolve_dir(conf.get("rdistcp.listing.copy"))?;
-    let copy = CopySpec {
-        options: options.clone(),
-        tuning,
-        work_path: work_path(options, &target, resolve_dir(request.atomic_parent.as_deref())?)?,
-        is_raw,
-        compares_times: conf.flag("distcp.update.modification.time", true)?,
-        replaces_target: target_status.is_some_and(|status| !status.is_directory),
-        is_logged: log_dir.is_some(),
-        planned_at: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64,
-    };
-    let spared = [&log_dir, &track_dir, &listing_copy].into_iter().flatten().cloned().collect();
-    Ok(JobSpec { copy, roots, target, exclusions, snapshots, lists_first, log_dir, track_dir, listing_copy, spared })
+
+    fn resolve(&self, text: &str) -> Result<Uri, JobError> {
+        let uri = Uri::resolve(text, self.working_dir).map_err(JobError::invalid)?;
+        self.stores.get(&uri).map_err(JobError::invalid)?;
+        Ok(uri)
+    }
+
+    async fn describe(
+        &self,
+        sources: &[Uri],
+        target: Uri,
+        snapshots: Option<SnapshotSync>,
+    ) -> Result<JobSpec, JobError> {
+        let Planner { request, conf, stores, .. } = *self;
+        let (controls, tuning) = (Controls::read(conf)?, Tuning::new(&request.options, conf)?);
+        let mode = self.mode(&controls)?;
+        let (mut roots, target_status) = self.place(sources, &target).await?;
+        let exclusions = inputs::read_exclusions(request, conf, stores, self.working_dir).await?;
+        roots.extend(snapshots.iter().map(|sync| Root::contents_of(sync.data())));
+        let (mut options, is_raw) = capabilities::fit(request, &roots, &target, stores)?;
+        options.delete_sources &= mode != Mode::Check;
+        let flags = request.src_dest.as_ref();
+        // These are checked file by file, when their names are known.
+        let has_own_names = flags.is_some_and(|flags| flags.renames() || flags.copies_from_manifest);
+        let lists_first = !has_own_names && overlap::check(stores, &roots, &target, options.delete).await?;
+        collisions::check(stores, &roots, &target, &Filter::new(&exclusions)?).await?;
+
+        let named = |text: Option<&str>| text.map(|text| self.resolve(text)).transpose();
+        let outputs = [
+            named(request.log_dir.as_deref())?,
+            named(request.track_dir.as_deref().or(conf.get("distcp.track.missing.source")))?,
+            named(conf.get("rdistcp.listing.copy"))?,
+        ];
+        let backup = self.backup(&controls, &target, &roots).await?;
+        let spared = outputs.iter().chain([&controls.report, &controls.retry_from]).flatten().cloned();
+        let spared = spared.chain(backup.as_ref().map(|backup| backup.root.clone())).collect();
+        let [log_dir, track_dir, listing_copy] = if mode == Mode::Copy { outputs } else { Default::default() };
+        let returns_journal = mode != Mode::Copy
+            || controls.report.is_some()
+            || flags.is_some_and(|flags| flags.output_manifest.is_some());
+        let conversion = flags.filter(|flags| flags.group_by.is_some() || flags.codec != OutputCodec::Keep);
+        let copy = CopySpec {
+            tuning,
+            work_path: work_path(&options, &target, named(request.atomic_parent.as_deref())?)?,
+            is_raw,
+            compares_times: conf.flag("distcp.update.modification.time", true)?,
+            replaces_target: target_status.as_ref().is_some_and(|status| !status.is_directory),
+            is_logged: log_dir.is_some(),
+            planned_at: chrono::Utc::now().timestamp_millis(),
+            mode,
+            conversion: conversion.map(|flags| Conversion { codec: flags.codec, is_grouped: flags.group_by.is_some() }),
+            reads_back: controls.reads_back,
+            backup,
+            // Unless it overwrites, a restarted master can tell from the target what is finished.
+            keeps_records: returns_journal || options.delete_sources || options.existing == Existing::Overwrite,
+            options,
+        };
+        Ok(JobSpec {
+            copy,
+            roots,
+            target,
+            target_existed: target_status.is_some(),
+            exclusions,
+            inclusion: flags.and_then(|flags| flags.pattern.clone()),
+            selection: controls.selection,
+            max_delete: controls.max_delete,
+            snapshots,
+            lists_first,
+            is_listed_by_client: flags.is_some(),
+            returns_journal,
+            log_dir,
+            track_dir,
+            listing_copy,
+            spared,
+        })
+    }
+
+    fn mode(&self, controls: &Controls) -> Result<Mode, JobError> {
+        let flags = self.request.src_dest.as_ref();
+        let mode = if flags.is_some_and(|flags| flags.is_diff) { Mode::Check } else { controls.mode };
+        let needs_pairs = [(mode == Mode::Check, "--check"), (controls.retry_from.is_some(), "--retry-from")];
+        match needs_pairs.into_iter().find(|(is_used, _)| *is_used && flags.is_some_and(|flags| flags.renames())) {
+            Some((_, flag)) => Err(JobError::invalid(format!(
+                "{flag} cannot be combined with --groupBy, --numberFiles or --outputCodec: it pairs files by name"
+            ))),
+            None if mode == Mode::Check && controls.mode == Mode::DryRun => {
+                Err(JobError::invalid("--dry-run and --diff cannot be combined"))
+            }
+            None => Ok(mode),
+        }
+    }
+
+    /// Returns the roots, and the target as the layout has seen it.
+    async fn place(&self, sources: &[Uri], target: &Uri) -> Result<(Vec<Root>, Option<Status>), JobError> {
+        let (request, store) = (self.request, self.stores.get(target)?);
+        let find = async {
+            match (&request.src_dest, sources) {
+                (Some(flags), [source]) => self.find_literally(source, flags.copies_from_manifest).await,
+                _ => glob::expand_all(self.stores, sources).await,
+            }
+        };
+        let (status, found) = tokio::join!(store.stat(&target.path), find);
+        let status = status.cannot("look at the target", target).map_err(JobError::invalid)?;
+        let status = status.filter(|_| self.target_existed != Some(false) || request.options.atomic);
+        let roots = match request.src_dest {
+            Some(_) => layout::place_inside(found?, target, status.as_ref(), &request.options)?,
+            None => layout::place(found?, target, status.as_ref(), &request.options)?,
+        };
+        Ok((roots, status))
+    }
+
+    async fn find_literally(&self, source: &Uri, is_unused: bool) -> Result<Vec<(Uri, Status)>, JobError> {
+        let status = match is_unused {
+            true => Some(Status { is_directory: true, ..Status::default() }),
+            false => self.stores.get(source)?.stat(&source.path).await.cannot("look at the source", source)?,
+        };
+        Ok(vec![(
+            source.clone(),
+            status.ok_or_else(|| JobError::invalid(format!("the source {source} doesn't exist")))?,
+        )])
+    }
+
+    async fn backup(&self, controls: &Controls, target: &Uri, roots: &[Root]) -> Result<Option<Backup>, JobError> {
+        match (&controls.backup_dir, controls.uses_trash) {
+            (Some(_), true) => Err(JobError::invalid("--backup-dir and --trash cannot be combined")),
+            (Some(text), false) => {
+                Backup::in_directory(self.stores, &self.resolve(text)?, target, roots).await.map(Some)
+            }
+            (None, true) => {
+                let homes = self.conf.get("dfs.user.home.dir.prefix").unwrap_or("/user");
+                Backup::in_trash(self.stores, target, homes, self.user).await.map(Some)
+            }
+            (None, false) => Ok(None),
+        }
+    }
 }
 
 fn work_path(options: &Options, target: &Uri, parent: Option<Uri>) -> Result<Uri, JobError> {
@@ -97,37 +204,4 @@ fn work_path(options: &Options, target: &Uri, parent: Option<Uri>) -> Result<Uri
         return Err(JobError::invalid(format!("-tmp {parent} is inside the target {target}, which must not exist")));
     }
     Ok(parent.join(&format!("._WIP_{}{}", target.name(), random_tag())))
-}
-
-fn check_raw(roots: &[Root], target: &Uri) -> Result<bool, JobError> {
-    let is_raw = |uri: &Uri| uri.path.starts_with(RAW_PREFIX);
-    match roots.iter().find(|root| is_raw(&root.source) != is_raw(target)) {
-        None => Ok(is_raw(target)),
-        Some(odd) => Err(JobError::invalid(format!(
-            "only one of {} and {target} is under {RAW_PREFIX}; either all paths are, or none",
-            odd.source
-        ))),
-    }
-}
-
-fn check_capabilities(
-    options: &Options,
-    is_raw: bool,
-    uri: &Uri,
-    can: Capabilities,
-    is_target: bool,
-) -> Result<(), JobError> {
-    let needs = [
-        (options.preserve.acl && !can.acls, Fault::AclsUnsupported, "ACLs, which -pa needs"),
-        ((options.preserve.xattrs || is_raw) && !can.xattrs, Fault::XattrsUnsupported, "xattrs, which -px needs"),
-        (
-            is_target && options.blocks_per_chunk.is_some() && !can.concat,
-            Fault::InvalidArguments,
-            "concat, which -blocksperchunk needs",
-        ),
-    ];
-    match needs.into_iter().find(|need| need.0) {
-        Some((_, fault, feature)) => Err(JobError::new(fault, format!("the file system of {uri} has no {feature}"))),
-        None => Ok(()),
-    }
 }

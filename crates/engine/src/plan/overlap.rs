@@ -1,5 +1,7 @@
 //! Refuses jobs that would overwrite or delete their own sources, also under two names for one file system.
 
+use std::collections::HashMap;
+
 use store::{Stores, Uri};
 
 use crate::{JobError, Root};
@@ -31,7 +33,11 @@ pub async fn check(stores: &dyn Stores, roots: &[Root], target: &Uri, deletes: b
 }
 
 /// Two file systems do not agree on their root's time and on the inode number of each name in it.
-async fn is_one_store(stores: &dyn Stores, a: &Uri, b: &Uri) -> bool {
+pub async fn is_one_store(stores: &dyn Stores, a: &Uri, b: &Uri) -> bool {
+    let server = |uri: &Uri| stores.get(uri).ok()?.server();
+    if server(a).or(server(b)).is_some() {
+        return server(a) == server(b) && a.authority.eq_ignore_ascii_case(&b.authority);
+    }
     let fingerprint = async |uri: &Uri| {
         let store = stores.get(uri).ok()?;
         let root = store.stat("/").await.ok()??;
@@ -39,4 +45,29 @@ async fn is_one_store(stores: &dyn Stores, a: &Uri, b: &Uri) -> bool {
         Some((root.modified, children.into_iter().map(|(name, status)| (name, status.id)).collect::<Vec<_>>()))
     };
     a.is_on_same_store(b) || matches!(tokio::join!(fingerprint(a), fingerprint(b)), (Some(a), Some(b)) if a == b)
+}
+
+/// Tells where in the target a source lies, if it does.
+pub struct Places<'a> {
+    stores: &'a dyn Stores,
+    target: Uri,
+    /// Each directory's real path, if it is on the target's store.
+    real: HashMap<Uri, Option<Uri>>,
+}
+
+impl<'a> Places<'a> {
+    pub async fn new(stores: &'a dyn Stores, target: &Uri) -> Result<Self, JobError> {
+        Ok(Places { stores, target: stores.get(target)?.canonical(target).await?, real: HashMap::new() })
+    }
+
+    /// The key in the target of the source that has `key` below `directory`.
+    pub async fn key_of(&mut self, directory: &Uri, key: &str) -> Result<Option<String>, JobError> {
+        if !self.real.contains_key(directory) {
+            let real = self.stores.get(directory)?.canonical(directory).await?;
+            let is_related = real.path_below(&self.target).or(self.target.path_below(&real)).is_some();
+            let is_near = is_related && is_one_store(self.stores, &real, &self.target).await;
+            self.real.insert(directory.clone(), is_near.then_some(real));
+        }
+        Ok(self.real[directory].as_ref().and_then(|real| real.join(key).path_below(&self.target).map(str::to_owned)))
+    }
 }

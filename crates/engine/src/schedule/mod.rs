@@ -194,7 +194,15 @@ impl<T: Clone> Scheduler<T> {
 
     /// Nothing waits and nothing runs, so no worker can still change the target.
     pub fn is_idle(&self) -> bool {
-        self.queues.iter().all(VecDeque::is_empty) && self.busy_workers().next().is_none()
+        !self.has_waiting_work() && self.busy_workers().next().is_none()
+    }
+
+    pub fn has_waiting_work(&self) -> bool {
+        self.queues.iter().any(|queue| !queue.is_empty())
+    }
+
+    pub fn tasks_of(&self, worker: WorkerId) -> usize {
+        self.workers.get(&worker).map_or(0, |state| state.running.len())
     }
 
     pub fn busy_workers(&self) -> impl Iterator<Item = WorkerId> {

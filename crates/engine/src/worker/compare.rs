@@ -2,25 +2,71 @@
 
 use std::ops::Range;
 
-use store::{Checksum, Error, ErrorKind, Flavor, Hasher, Layout, Status, Store, Uri};
+use bytes::{Buf, Bytes};
+use store::{Checksum, Error, ErrorKind, Evidence, Flavor, Hasher, Layout, Status, Store, Uri};
 
 use super::Run;
 use super::failure::{Blame, Failure};
+use super::output::Closed;
+use crate::Proof;
 use crate::work::FileCopy;
 
 impl Run<'_> {
     /// Compares the first `len` bytes of a source with its whole destination. `None` if a side has no checksums.
     pub async fn compare_stored(&self, file: &FileCopy, len: u64) -> Result<Option<bool>, Failure> {
-        let source = self.source_store(file)?;
-        let both_have_them = source.capabilities().checksums && self.worker.target.capabilities().checksums;
-        if self.worker.spec.options.skip_checksums || !both_have_them {
-            return Ok(None);
-        }
-        match self.compare(file, 0..len, &file.destination).await {
+        let (spec, sides) =
+            (&self.worker.spec, [self.source_store(file)?.capabilities(), self.worker.target.capabilities()]);
+        let verdict = if spec.reads_back {
+            self.compare_bytes(file, 0..len, &file.destination).await.map(Some)
+        } else if spec.options.skip_checksums {
+            Ok(None)
+        } else if file
+            .existing
+            .as_ref()
+            .is_some_and(|existing| existing.version.is_some() && existing.version == file.status.version)
+        {
+            Ok(Some(true))
+        } else if sides.iter().any(|side| !side.checksums) {
+            Ok(None)
+        } else if sides.iter().any(|side| side.uploads) {
+            self.compare_with_object(file, len, sides.map(|side| side.uploads)).await
+        } else {
+            self.compare(file, 0..len, &file.destination).await.map(Some)
+        };
+        match verdict {
             // A target that cannot be read is replaced. One that is open fails at that step.
             Err(Failure::Target(error)) if error.kind != ErrorKind::Unreachable => Ok(Some(false)),
-            verdict => verdict.map(Some),
+            verdict => verdict,
         }
+    }
+
+    /// An object is not downloaded for want of a checksum, since that would recur, and be billed, in every run.
+    async fn compare_with_object(
+        &self,
+        file: &FileCopy,
+        len: u64,
+        is_object: [bool; 2],
+    ) -> Result<Option<bool>, Failure> {
+        let (store, source, destination) = (self.source_store(file)?, &file.item.source, &file.destination);
+        let (ours, theirs) = tokio::join!(
+            store.checksum(&source.path, len, Flavor::Composite),
+            self.worker.target.checksum(&destination.path, len, Flavor::Composite)
+        );
+        let (ours, theirs) = (ours.reading(source)?, theirs.on_target("read", destination)?);
+        if let Some(verdict) = ours.zip(theirs).and_then(|(ours, theirs)| ours.same_bytes_as(&theirs)) {
+            return Ok(Some(verdict));
+        }
+        let (known, hashed) = match (is_object, ours, theirs, &file.existing) {
+            ([false, true], _, Some(known), _) => {
+                (known, self.hash(&*store, source, &file.status, 0..len, known.layout(), Side::Source).await?)
+            }
+            ([true, false], Some(known), _, Some(existing)) if len == file.status.len => (
+                known,
+                self.hash(&*self.worker.target, destination, existing, 0..len, known.layout(), Side::Target).await?,
+            ),
+            _ => return Ok(None),
+        };
+        Ok(Some(hashed.contains(&known)))
     }
 
     /// Checks a finished copy of a range. `sent` holds the checksums of the bytes as they went out.
@@ -30,35 +76,118 @@ impl Run<'_> {
         range: Range<u64>,
         copy: &Uri,
         sent: Option<[Checksum; 2]>,
-    ) -> Result<(), Failure> {
-        let (target, len) = (&*self.worker.target, range.end - range.start);
-        let written = target.stat(&copy.path).await.and_then(|status| status.ok_or_else(Error::not_found));
-        let written = written.on_target("verify", &file.destination)?;
-        let mut verdict = (written.len != len).then_some(false);
-        if verdict.is_none() && (len == 0 || self.worker.spec.options.skip_checksums) {
-            return Ok(());
+    ) -> Result<Proof, Failure> {
+        let (written, len) = (self.look_at_copy(copy).await?, range.end - range.start);
+        if written.len != len {
+            return self.reject(file, copy).await;
         }
-        if verdict.is_none()
-            && let Some(sent) = sent
-        {
-            let stored = match target.checksum(&copy.path, len, Flavor::Composite).await.on_target("verify", copy)? {
-                Some(stored) => stored,
-                None => self.hash(target, copy, &written, 0..len, sent[0].layout(), Side::Target).await?[0],
-            };
-            verdict = sent.iter().find_map(|sent| sent.same_bytes_as(&stored)).filter(|&same| same);
+        if self.worker.spec.options.skip_checksums {
+            return Ok(Proof::Length);
         }
-        if verdict.is_none() {
-            verdict = Some(self.compare(file, range, copy).await?);
+        let is_as_sent = match sent {
+            Some(sent) => self.has_checksum(copy, &written, sent).await?,
+            None => len == 0,
+        };
+        if is_as_sent || self.compare(file, range, copy).await? {
+            Ok(Proof::Checksum)
+        } else {
+            self.reject(file, copy).await
         }
-        if verdict == Some(true) {
-            return Ok(());
+    }
+
+    /// A merged file has no source to compare with, only the checksums of what was produced.
+    pub async fn verify_output(&self, file: &FileCopy, output: &Uri, closed: &Closed) -> Result<Proof, Failure> {
+        let (reads_back, sent) = (self.worker.spec.reads_back, closed.checksums);
+        if closed.evidence != Evidence::Unchecked && !reads_back {
+            return Ok(Proof::StoreChecksum);
+        }
+        let written = self.look_at_copy(output).await?;
+        if written.len != closed.len {
+            return self.reject(file, output).await;
+        }
+        if !reads_back && (closed.len == 0 || self.has_checksum(output, &written, sent).await?) {
+            return Ok(Proof::Checksum);
+        }
+        let read =
+            self.hash(&*self.worker.target, output, &written, 0..closed.len, sent[0].layout(), Side::Target).await?;
+        if read[0] == sent[0] { Ok(Proof::Readback) } else { self.reject(file, output).await }
+    }
+
+    /// `--verify readback` for a copy that has this `proof` so far.
+    pub async fn read_back(
+        &self,
+        file: &FileCopy,
+        range: Range<u64>,
+        copy: &Uri,
+        proof: Proof,
+    ) -> Result<Proof, Failure> {
+        match self.worker.spec.reads_back {
+            false if self.worker.spec.options.skip_checksums => Ok(Proof::Length),
+            false => Ok(proof),
+            true if self.compare_bytes(file, range, copy).await? => Ok(Proof::Readback),
+            true => self.reject(file, copy).await,
+        }
+    }
+
+    /// An object has its name before it can be looked at, and must not keep it.
+    pub async fn reject<T>(&self, file: &FileCopy, copy: &Uri) -> Result<T, Failure> {
+        if self.worker.target.capabilities().uploads && !self.worker.lease.has_lapsed() {
+            self.worker.target.delete_file(&copy.path).await.on_target("delete the corrupt", copy)?;
         }
         let mismatch = format!("Checksum mismatch between {} and its copy for {}", file.item.source, file.destination);
         Err(Failure::Target(Error::new(ErrorKind::Corrupt, mismatch)))
     }
 
+    async fn look_at_copy(&self, copy: &Uri) -> Result<Status, Failure> {
+        let status = self.worker.target.stat(&copy.path).await.and_then(|status| status.ok_or_else(Error::not_found));
+        status.on_target("verify", copy)
+    }
+
+    /// Only a yes is final.
+    async fn has_checksum(&self, copy: &Uri, written: &Status, sent: [Checksum; 2]) -> Result<bool, Failure> {
+        let target = &*self.worker.target;
+        let stored =
+            match target.checksum(&copy.path, written.len, Flavor::Composite).await.on_target("verify", copy)? {
+                Some(stored) => stored,
+                None => self.hash(target, copy, written, 0..written.len, sent[0].layout(), Side::Target).await?[0],
+            };
+        Ok(sent.iter().any(|sent| sent.same_bytes_as(&stored) == Some(true)))
+    }
+
+    /// Reads a range of a source and all of `copy`.
+    pub async fn compare_bytes(&self, file: &FileCopy, range: Range<u64>, copy: &Uri) -> Result<bool, Failure> {
+        let (source, written) = (&file.item.source, self.look_at_copy(copy).await?);
+        if written.len != range.end - range.start {
+            return Ok(false);
+        }
+        let mut original = self.source_store(file)?.open(&source.path, &file.status, range).await.reading(source)?;
+        let mut copied =
+            Side::Target.blame(self.worker.target.open(&copy.path, &written, 0..written.len).await, copy)?;
+        let mut theirs = Bytes::new();
+        while let Some(store::Packet { data: mut ours, .. }) = original.next().await.reading(source)? {
+            self.pay(ours.len() as u64).await?;
+            self.worker.meter.step();
+            while !ours.is_empty() {
+                if theirs.is_empty() {
+                    match copied.next().await {
+                        Ok(Some(packet)) => theirs = packet.data,
+                        Err(error) if error.kind != ErrorKind::Corrupt => return Side::Target.blame(Err(error), copy),
+                        _ => return Ok(false),
+                    }
+                }
+                let len = ours.len().min(theirs.len());
+                if ours[..len] != theirs[..len] {
+                    return Ok(false);
+                }
+                ours.advance(len);
+                theirs.advance(len);
+            }
+        }
+        Ok(true)
+    }
+
     /// Compares a range of a source with all of `copy`. It reads bytes only where stored checksums cannot tell.
-    async fn compare(&self, file: &FileCopy, range: Range<u64>, copy: &Uri) -> Result<bool, Failure> {
+    pub async fn compare(&self, file: &FileCopy, range: Range<u64>, copy: &Uri) -> Result<bool, Failure> {
         let (store, target, source) = (self.source_store(file)?, &*self.worker.target, &file.item.source);
         let len = range.end - range.start;
         let of_source = async |flavor| match range.start {
@@ -85,8 +214,7 @@ impl Run<'_> {
                 return Ok(verdict == Some(true));
             }
         }
-        let written = target.stat(&copy.path).await.and_then(|status| status.ok_or_else(Error::not_found));
-        let written = written.on_target("read", copy)?;
+        let written = self.look_at_copy(copy).await?;
         let theirs =
             match theirs.filter(|theirs| theirs.flavor() == Flavor::Composite || written.erasure_policy.is_none()) {
                 Some(theirs) => theirs,
@@ -111,7 +239,7 @@ impl Run<'_> {
         let mut hasher = Hasher::new(layout);
         while let Some(packet) = side.blame(reader.next().await, uri)? {
             let bytes = if let Side::Source = side { packet.data.len() as u64 } else { 0 };
-            self.worker.lease.wait(self.worker.throttle.pay(bytes)).await?;
+            self.pay(bytes).await?;
             self.worker.meter.step();
             hasher.update(&packet.data);
         }

@@ -4,48 +4,55 @@ use store::{Error, ErrorKind, Status};
 
 use super::Run;
 use super::failure::{Blame, Failure};
-use crate::Existing;
 use crate::work::FileCopy;
+use crate::{Existing, Mode, Proof, Reason};
 
 pub enum Decision {
-    Skip { by_time: bool },
+    Skip(Reason, Option<Proof>),
     Append { from: u64 },
     Copy,
 }
 
 impl Run<'_> {
+    /// The reason for a copy or an append goes into `file`.
     pub async fn decide(&self, file: &mut FileCopy) -> Result<Decision, Failure> {
         let spec = &self.worker.spec;
-        if self.is_redo && (spec.options.direct || spec.options.append) && self.close_what_was_left(file).await? {
+        let writes_in_place = spec.mode == Mode::Copy && (spec.options.direct || spec.options.append);
+        if self.is_redo && writes_in_place && self.close_what_was_left(file).await? {
             return Ok(Decision::Copy);
         }
         let Some(existing) = &file.existing else { return Ok(Decision::Copy) };
-        let decision = match spec.options.existing {
-            _ if spec.replaces_target => Decision::Copy,
-            Existing::Overwrite => Decision::Copy,
-            Existing::Keep => Decision::Skip { by_time: false },
+        let decision;
+        (decision, file.reason) = match spec.options.existing {
+            _ if spec.replaces_target => (Decision::Copy, Reason::Overwrite),
+            Existing::Overwrite => (Decision::Copy, Reason::Overwrite),
+            Existing::Keep => return Ok(Decision::Skip(Reason::Exists, None)),
             Existing::Update => self.decide_update(file, existing).await?,
         };
-        if !matches!(decision, Decision::Skip { .. }) {
+        if !matches!(decision, Decision::Skip(..)) {
             self.refuse_open_target(file).await?;
         }
         Ok(decision)
     }
 
-    async fn decide_update(&self, file: &FileCopy, existing: &Status) -> Result<Decision, Failure> {
+    async fn decide_update(&self, file: &FileCopy, existing: &Status) -> Result<(Decision, Reason), Failure> {
         let (spec, source, can) = (&self.worker.spec, &file.status, self.worker.target.capabilities());
-        let needs_other_blocks =
-            spec.options.preserve.block_size && can.blocks && source.block_size != existing.block_size;
+        let skip = |proof| (Decision::Skip(Reason::Equal, Some(proof)), Reason::Equal);
         if source.len == 0 && existing.len == 0 {
-            return Ok(Decision::Skip { by_time: false });
+            return Ok(skip(Proof::Checksum));
         }
-        if source.len == existing.len && !needs_other_blocks {
+        if source.len == existing.len {
+            if can.blocks
+                && self.preserved_block_size(file).is_some_and(|size| size != existing.block_size)
+                && spec.options.preserve.block_size
+            {
+                return Ok((Decision::Copy, Reason::BlockSize));
+            }
             return Ok(match self.compare_stored(file, source.len).await? {
-                Some(true) => Decision::Skip { by_time: false },
-                None if !spec.compares_times || source.modified <= existing.modified => {
-                    Decision::Skip { by_time: true }
-                }
-                _ => Decision::Copy,
+                Some(true) => skip(if spec.reads_back { Proof::Readback } else { Proof::Checksum }),
+                Some(false) => (Decision::Copy, Reason::Content),
+                None if !spec.compares_times || source.modified <= existing.modified => skip(Proof::Length),
+                None => (Decision::Copy, Reason::Newer),
             });
         }
         let can_append =
@@ -54,9 +61,9 @@ impl Run<'_> {
             && (1..source.len).contains(&existing.len)
             && self.compare_stored(file, existing.len).await? == Some(true)
         {
-            return Ok(Decision::Append { from: existing.len });
+            return Ok((Decision::Append { from: existing.len }, Reason::Grown));
         }
-        Ok(Decision::Copy)
+        Ok((Decision::Copy, Reason::Length))
     }
 
     pub async fn refuse_open_target(&self, file: &FileCopy) -> Result<(), Failure> {

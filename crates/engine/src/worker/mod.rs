@@ -1,16 +1,21 @@
 //! A worker: takes tasks from a coordinator, and decides, copies, verifies and publishes their files.
 
+mod check;
 mod compare;
 mod decide;
 mod directories;
 mod failure;
 mod file;
 mod lease;
+mod merge;
+mod meter;
+mod output;
 mod pace;
 mod publish;
 mod ranges;
 mod split;
 mod transfer;
+mod uploads;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,16 +23,18 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use store::{Store, Stores};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 
 use crate::schedule::OWN_WORKER;
-use crate::work::{FromWorker, Report, Task, ToWorker, WorkerId};
+use crate::work::{FromWorker, Pulse, Report, Task, ToWorker, UploadNote, WorkerId};
 use crate::{Amount, Attempt, CopySpec, JobError};
 use lease::Lease;
-use pace::{Meter, Slots, Throttle};
+use meter::Meter;
+use pace::{Slots, Throttle};
 
 const HEARTBEAT: Duration = Duration::from_millis(250);
+const MIN_HEAVY_MERGES: usize = 8;
 
 /// What all of a worker's tasks share.
 pub struct Worker {
@@ -38,7 +45,12 @@ pub struct Worker {
     target: Arc<dyn Store>,
     lease: Lease,
     slots: Slots,
+    /// Each holds buffers for its codecs, its inputs and its writer.
+    heavy_merges: Slots,
     throttle: Throttle,
+    upload_notes: Mutex<Vec<UploadNote>>,
+    /// Brings the next heartbeat forward.
+    has_news: Notify,
     meter: Meter,
     temporary_names: AtomicU64,
     /// The first failure stops all tasks, so each of them has to report it.
@@ -60,7 +72,10 @@ impl Worker {
             target: stores.get(&spec.work_path)?,
             lease: Lease::new((id != OWN_WORKER).then_some(spec.tuning.lease)),
             slots: Slots::new(spec.tuning.small_files_per_worker),
+            heavy_merges: Slots::new(spec.tuning.streams_per_worker.max(MIN_HEAVY_MERGES)),
             throttle: Throttle::new(),
+            upload_notes: Mutex::default(),
+            has_news: Notify::new(),
             meter: Meter::default(),
             temporary_names: AtomicU64::new(0),
             failure: OnceLock::new(),
@@ -83,7 +98,10 @@ impl Worker {
                     Some(ToWorker::Assign { id, task, is_redo }) => {
                         tasks.spawn(worker.clone().run(task, is_redo).map(move |report| (id, report)));
                     }
-                    Some(ToWorker::Bandwidth(share)) => worker.throttle.set_rate(share),
+                    Some(ToWorker::Share(share)) => {
+                        worker.throttle.set_rate(share.bytes_per_second);
+                        worker.slots.set_share(share.small_files);
+                    }
                     Some(ToWorker::Renew { stamp }) => worker.lease.renew(stamp),
                     Some(ToWorker::Abort) => worker.lease.revoke(),
                     None => break,
@@ -94,6 +112,7 @@ impl Worker {
                     tell(FromWorker::Finished { id, report: report.into() });
                 },
                 _ = heartbeat.tick() => tell(worker.heartbeat()),
+                () = worker.has_news.notified() => tell(worker.heartbeat()),
             }
         }
         worker.lease.revoke();
@@ -102,8 +121,15 @@ impl Worker {
     }
 
     fn heartbeat(&self) -> FromWorker {
-        let (done, is_throttled) = (self.meter.total(), self.throttle.has_held_back());
-        FromWorker::Heartbeat { stamp: self.lease.stamp(), steps: self.meter.steps(), done, is_throttled }
+        FromWorker::Heartbeat(Box::new(Pulse {
+            stamp: self.lease.stamp(),
+            steps: self.meter.steps(),
+            done: self.meter.total(),
+            is_throttled: self.throttle.has_held_back(),
+            waits: self.meter.waits(),
+            slowest: self.meter.slowest(),
+            uploads: std::mem::take(&mut self.upload_notes.lock().unwrap()),
+        }))
     }
 
     async fn run(self: Arc<Self>, task: Task, is_redo: bool) -> Report {

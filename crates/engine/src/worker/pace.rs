@@ -1,13 +1,10 @@
-//! What holds a worker back, and what measures how far it is.
+//! What holds a worker back.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
-
-use crate::Amount;
 
 /// The small files that may be in transit at once.
 pub struct Slots {
@@ -17,13 +14,15 @@ pub struct Slots {
 
 struct Limit {
     wanted: usize,
+    /// What the target's quota was found to allow.
+    most: usize,
     /// Slots that still have to be taken out of use.
     surplus: usize,
 }
 
 impl Slots {
     pub fn new(count: usize) -> Self {
-        Slots { free: Semaphore::new(count), limit: Mutex::new(Limit { wanted: count, surplus: 0 }) }
+        Slots { free: Semaphore::new(count), limit: Mutex::new(Limit { wanted: count, most: count, surplus: 0 }) }
     }
 
     pub async fn take(&self) -> SemaphorePermit<'_> {
@@ -38,12 +37,19 @@ impl Slots {
         }
     }
 
+    pub fn set_share(&self, share: usize) {
+        let mut limit = self.limit.lock().unwrap();
+        let (wanted, present) = (share.min(limit.most), limit.wanted + limit.surplus);
+        self.free.add_permits(wanted.saturating_sub(present));
+        (limit.wanted, limit.surplus) = (wanted, present.saturating_sub(wanted));
+    }
+
     /// Gives up one slot for good, unless it is the last. HDFS charges each open file a whole block of space quota.
     pub fn shrink(&self) -> bool {
         let mut limit = self.limit.lock().unwrap();
         let can_shrink = limit.wanted > 1;
         if can_shrink {
-            *limit = Limit { wanted: limit.wanted - 1, surplus: limit.surplus + 1 };
+            *limit = Limit { wanted: limit.wanted - 1, most: limit.wanted - 1, surplus: limit.surplus + 1 };
         }
         can_shrink
     }
@@ -72,29 +78,26 @@ impl Throttle {
         Throttle { state: Mutex::new(schedule), small_files: Default::default() }
     }
 
-    pub fn set_rate(&self, bytes_per_second: f64) {
-        self.state.lock().unwrap().bytes_per_second = Some(bytes_per_second);
+    pub fn set_rate(&self, bytes_per_second: Option<f64>) {
+        self.state.lock().unwrap().bytes_per_second = bytes_per_second;
     }
 
     pub fn has_held_back(&self) -> bool {
         self.state.lock().unwrap().held_back > Duration::from_secs(1)
     }
 
-    pub async fn pay(&self, bytes: u64) {
-        if let Some(until) = self.book(bytes) {
-            sleep_until(until).await;
-        }
-    }
-
     /// Pays for a whole small file before it is opened, so that no connection idles behind a long queue.
     pub async fn pay_ahead(&self, bytes: u64) {
         let _turn = self.small_files.lock().await;
         for paid in (0..bytes).step_by(Self::INSTALMENT as usize) {
-            self.pay(Self::INSTALMENT.min(bytes - paid)).await;
+            if let Some(until) = self.book(Self::INSTALMENT.min(bytes - paid)) {
+                sleep_until(until).await;
+            }
         }
     }
 
-    fn book(&self, bytes: u64) -> Option<Instant> {
+    /// When these bytes may go, unless that is now.
+    pub fn book(&self, bytes: u64) -> Option<Instant> {
         let mut state = self.state.lock().unwrap();
         let cost = Duration::from_secs_f64(bytes as f64 / state.bytes_per_second?);
         let now = Instant::now();
@@ -104,51 +107,5 @@ impl Throttle {
         }
         state.held_back += cost;
         Some(state.paid_until)
-    }
-}
-
-#[derive(Default)]
-pub struct Meter {
-    files: AtomicU64,
-    bytes: AtomicU64,
-    /// Grows with all work, also with work that is repeated or only reads.
-    steps: AtomicU64,
-}
-
-impl Meter {
-    pub fn total(&self) -> Amount {
-        Amount { files: self.files.load(Relaxed), bytes: self.bytes.load(Relaxed) }
-    }
-
-    pub fn steps(&self) -> u64 {
-        self.steps.load(Relaxed)
-    }
-
-    pub fn step(&self) {
-        self.steps.fetch_add(1, Relaxed);
-    }
-
-    /// `counted` bytes of this file are in the total already.
-    pub fn start(&self, counted: u64) -> FileMeter<'_> {
-        FileMeter { meter: self, counted }
-    }
-}
-
-/// Counts each byte of one file once, however often it is sent.
-pub struct FileMeter<'a> {
-    meter: &'a Meter,
-    counted: u64,
-}
-
-impl FileMeter<'_> {
-    pub fn reach(&mut self, offset: u64) {
-        self.meter.step();
-        self.meter.bytes.fetch_add(offset.saturating_sub(self.counted), Relaxed);
-        self.counted = self.counted.max(offset);
-    }
-
-    pub fn finish(mut self, len: u64) {
-        self.reach(len);
-        self.meter.files.fetch_add(1, Relaxed);
     }
 }

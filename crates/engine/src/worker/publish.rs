@@ -7,10 +7,11 @@ use tokio::sync::SemaphorePermit;
 
 use super::Run;
 use super::failure::{Blame, Failure};
-use super::pace::FileMeter;
+use super::meter::FileMeter;
 use super::transfer::{Sink, Transfer};
 use crate::attributes::Attributes;
 use crate::work::{FileCopy, LARGE_FILE_BYTES};
+use crate::{Limit, Proof};
 
 impl Run<'_> {
     pub async fn copy(
@@ -18,21 +19,34 @@ impl Run<'_> {
         file: &FileCopy,
         slot: SemaphorePermit<'_>,
         meter: &mut FileMeter<'_>,
-    ) -> Result<(), Failure> {
-        let is_direct = self.worker.spec.options.direct;
+    ) -> Result<Proof, Failure> {
+        let is_upload = self.worker.target.capabilities().uploads;
+        let is_direct = is_upload || self.worker.spec.options.direct;
+        if is_direct {
+            self.back_up(file).await?;
+        }
+        if self.is_on_one_server(file)? {
+            meter.show(&file.item);
+            return self.copy_on_server(file).await;
+        }
         let attributes = self.attributes(file).await?;
         let path = if is_direct { file.destination.clone() } else { self.temporary_path(file) };
-        let shape = NewFile { overwrite: is_direct && file.existing.is_some(), ..self.shape(file, &attributes) };
+        let shape =
+            NewFile { overwrite: is_upload || is_direct && file.existing.is_some(), ..self.shape(file, &attributes) };
         let mut has_begun = false;
         let result = async {
             let (range, sink) = (0..file.status.len, Sink::Create(&path, shape));
             let transfer = Transfer { file, range, sink, slot: Some(slot), has_begun: &mut has_begun };
-            let written = self.transfer(transfer, meter).await?;
-            self.publish(file, &path, &written, &attributes).await
+            let (written, proof) = self.transfer(transfer, meter).await?;
+            self.worker
+                .meter
+                .time(Limit::Metadata, self.publish(file, &path, &written, &attributes))
+                .await
+                .map(|()| proof)
         }
         .await;
         // After a lapse, a final name may already be another worker's.
-        if result.is_err() && has_begun && !(is_direct && self.worker.lease.has_lapsed()) {
+        if result.is_err() && has_begun && !is_upload && !(is_direct && self.worker.lease.has_lapsed()) {
             self.worker.target.delete(&path.path).await.ok();
         }
         result
@@ -45,13 +59,13 @@ impl Run<'_> {
         from: u64,
         slot: SemaphorePermit<'_>,
         meter: &mut FileMeter<'_>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Proof, Failure> {
         let attributes = self.attributes(file).await?;
         let mut has_begun = false;
         let range = from..file.status.len;
         let transfer = Transfer { file, range, sink: Sink::Append, slot: Some(slot), has_begun: &mut has_begun };
         match self.transfer(transfer, meter).await {
-            Ok(written) => self.publish(file, &file.destination, &written, &attributes).await,
+            Ok((written, proof)) => self.publish(file, &file.destination, &written, &attributes).await.map(|()| proof),
             Err(failure) => {
                 if has_begun && !self.worker.lease.has_lapsed() {
                     self.worker.target.force_close(&file.destination.path).await.ok();
@@ -76,6 +90,10 @@ impl Run<'_> {
         attributes: &Attributes,
     ) -> Result<(), Failure> {
         let (target, destination) = (&*self.worker.target, &file.destination);
+        // Closing has published an object, which has no attributes.
+        if target.capabilities().uploads {
+            return Ok(());
+        }
         self.worker.lease.check()?;
         attributes.apply(target, &path.path, current).await.on_target("set the attributes of", destination)?;
         if path == destination {
@@ -84,9 +102,21 @@ impl Run<'_> {
         if file.existing.is_some() && file.status.len >= LARGE_FILE_BYTES {
             self.refuse_open_target(file).await?;
         }
-        self.worker.lease.check()?;
+        self.back_up(file).await?;
         // A file that appeared meanwhile is not overwritten unseen: the next try decides about it.
         target.rename(&path.path, &destination.path, file.existing.is_some()).await.on_target("publish", destination)
+    }
+
+    /// The last step before a destination is replaced.
+    pub async fn back_up(&self, file: &FileCopy) -> Result<(), Failure> {
+        let (worker, key) = (self.worker, &file.item.key);
+        worker.lease.check()?;
+        // What lies in a stand-in is this job's own.
+        let is_replaced = file.existing.is_some() && file.destination == worker.spec.work_path.join(key);
+        match worker.spec.backup.as_ref().filter(|_| is_replaced && !worker.spec.options.atomic) {
+            Some(backup) => backup.keep(&worker.stores, key, false).await.map_err(Failure::Target),
+            None => Ok(()),
+        }
     }
 
     pub async fn attributes(&self, file: &FileCopy) -> Result<Attributes, Failure> {
@@ -118,6 +148,8 @@ impl Run<'_> {
 
     pub fn preserved_block_size(&self, file: &FileCopy) -> Option<u64> {
         let preserve = self.worker.spec.options.preserve;
-        Some(file.status.block_size).filter(|&size| size > 0 && (preserve.block_size || preserve.checksum_type))
+        let is_object = file.status.version.is_some();
+        Some(file.status.block_size)
+            .filter(|&size| size > 0 && !is_object && (preserve.block_size || preserve.checksum_type))
     }
 }

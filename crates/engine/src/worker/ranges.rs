@@ -2,14 +2,13 @@
 //!
 //! Nothing here fails a job. Whatever goes wrong, the file is copied again in one stream, which finds the cause.
 
-use store::{Error, Uri};
+use store::{Error, Flavor, Upload, Uri};
 
 use super::Run;
 use super::failure::{Blame, Failure};
-use super::file::Done;
 use super::transfer::{Sink, Transfer};
-use crate::random_tag;
-use crate::work::{Divided, FileCopy};
+use crate::work::{Divided, FileCopy, UploadNote};
+use crate::{Amount, Fate, Limit, Proof, random_tag};
 
 /// Keeps the scheduler's list and the NameNode's concat call short.
 const MAX_PARTS: u64 = 1000;
@@ -20,6 +19,9 @@ impl Run<'_> {
     /// Returns whether the file is left to range tasks.
     pub async fn divide(&self, file: &FileCopy) -> Result<bool, Failure> {
         let (spec, target, len) = (&self.worker.spec, &self.worker.target, file.status.len);
+        if target.capabilities().uploads {
+            return self.divide_upload(file).await;
+        }
         let block_size = self.preserved_block_size(file).unwrap_or(target.default_block_size());
         let wanted = match spec.options.blocks_per_chunk {
             Some(blocks) => block_size.saturating_mul(blocks.into()),
@@ -43,13 +45,59 @@ impl Run<'_> {
             return Ok(false);
         }
         let tag = format!("{:x}{:x}", random_tag(), random_tag());
-        self.report.lock().unwrap().divided.push(Divided { file: file.clone(), range_len, tag });
+        self.report.lock().unwrap().divided.push(Divided { file: file.clone(), range_len, tag, upload: None });
         Ok(true)
+    }
+
+    async fn divide_upload(&self, file: &FileCopy) -> Result<bool, Failure> {
+        let (tuning, target, len) = (&self.worker.spec.tuning, &self.worker.target, file.status.len);
+        let destination = &file.destination;
+        if len < tuning.divide_from_bytes {
+            return Ok(false);
+        }
+        let begun = match self.is_on_one_server(file)? {
+            true => target.begin_copy_on_server(&file.item.source, &file.status, &destination.path).await,
+            false => target.begin_upload(&destination.path, len).await,
+        };
+        let Ok(Some(upload)) = begun else { return Ok(false) };
+        self.worker.tell_of_upload(UploadNote {
+            uri: destination.clone(),
+            id: upload.id.clone(),
+            is_open: true,
+            is_shared: true,
+        });
+        let range_len =
+            (tuning.divide_from_bytes / MIN_PARTS).max(len.div_ceil(MAX_PARTS)).next_multiple_of(upload.part_size);
+        let divided = Divided { file: file.clone(), range_len, tag: String::new(), upload: Some(upload) };
+        self.report.lock().unwrap().divided.push(divided);
+        Ok(true)
+    }
+
+    async fn upload_range(&self, file: &FileCopy, upload: &Upload, range: std::ops::Range<u64>) -> Result<(), Failure> {
+        let (mut meter, destination) = (self.worker.meter.start(range.start), &file.destination);
+        self.worker.lease.check()?;
+        if self.is_on_one_server(file)? {
+            let copy = self.worker.target.copy_range_on_server(
+                &file.item.source,
+                &file.status,
+                &destination.path,
+                upload,
+                range.clone(),
+            );
+            self.worker.meter.time(Limit::Target, copy).await.on_target("write", destination)?;
+            meter.reach(range.end);
+            return Ok(());
+        }
+        let transfer = Transfer { file, range, sink: Sink::Upload(upload), slot: None, has_begun: &mut false };
+        self.transfer(transfer, &mut meter).await.map(drop)
     }
 
     /// A part gets its name only when it is verified.
     pub async fn range(&self, divided: &Divided, index: usize) {
         let (file, range, target) = (&divided.file, divided.range(index), &self.worker.target);
+        if let Some(upload) = &divided.upload {
+            return drop(self.upload_range(file, upload, range).await);
+        }
         let (path, part) = (self.temporary_path(file), self.part_path(divided, index));
         let mut meter = self.worker.meter.start(range.start);
         let mut has_begun = false;
@@ -65,21 +113,55 @@ impl Run<'_> {
     }
 
     pub async fn join(&self, divided: Divided) {
-        let parts: Vec<Uri> = (0..divided.part_count()).map(|index| self.part_path(&divided, index)).collect();
-        let joined = self.temporary_path(&divided.file);
-        let result = self.try_join(&divided.file, &joined, &parts).await;
-        let (item, len) = (divided.file.item.clone(), divided.file.status.len);
-        if result.is_ok() {
-            self.worker.meter.start(len).finish(len);
-            return self.record(&item, Ok(Done::Copied { file: divided.file, bytes: len }));
+        let file = &divided.file;
+        let result = match &divided.upload {
+            Some(upload) => self.join_upload(file, upload).await,
+            None => self.join_parts(&divided).await,
+        };
+        let Ok(proof) = result else { return self.entry(&file.item, None, true).await };
+        self.worker.meter.start(file.status.len).finish(Amount::file(file.status.len));
+        self.account_for(self.done(file, Fate::Copied, file.status.len, Some(proof)));
+    }
+
+    async fn join_upload(&self, file: &FileCopy, upload: &Upload) -> Result<Proof, Failure> {
+        let destination = &file.destination;
+        let finished = async {
+            self.check_unchanged(&file.item.source, &file.status).await?;
+            self.back_up(file).await?;
+            self.worker.target.finish_upload(&destination.path, upload).await.on_target("join", destination)
         }
-        self.worker.target.delete(&joined.path).await.ok();
+        .await;
         if !self.worker.lease.has_lapsed() {
-            for part in &parts {
-                self.worker.target.delete(&part.path).await.ok();
+            self.worker.end_upload(destination, upload.id.clone(), finished.is_ok()).await;
+        }
+        finished?;
+        let proof = if self.is_on_one_server(file)? { Proof::ServerCopy } else { Proof::StoreChecksum };
+        let checked = async {
+            self.compare_object_source(file, destination).await?;
+            self.read_back(file, 0..file.status.len, destination, proof).await
+        };
+        match checked.await {
+            // The next try must not find it there and skip it.
+            Err(Failure::Source(_) | Failure::Target(_)) => self.reject(file, destination).await,
+            checked => checked,
+        }
+    }
+
+    async fn join_parts(&self, divided: &Divided) -> Result<Proof, Failure> {
+        let (worker, joined) = (self.worker, self.temporary_path(&divided.file));
+        let parts: Vec<Uri> = (0..divided.part_count()).map(|index| self.part_path(divided, index)).collect();
+        let result = self.try_join(&divided.file, &joined, &parts).await;
+        if result.is_err() {
+            worker.target.delete(&joined.path).await.ok();
+            for part in parts.iter().filter(|_| !worker.lease.has_lapsed()) {
+                worker.target.delete(&part.path).await.ok();
             }
         }
-        self.entry(&item, None, true).await;
+        result.map(|()| match (worker.spec.reads_back, worker.spec.options.skip_checksums) {
+            (true, _) => Proof::Readback,
+            (_, true) => Proof::Length,
+            _ => Proof::Checksum,
+        })
     }
 
     async fn try_join(&self, file: &FileCopy, joined: &Uri, parts: &[Uri]) -> Result<(), Failure> {
@@ -90,12 +172,28 @@ impl Run<'_> {
         target.rename(&parts[0].path, &joined.path, false).await.on_target("join", destination)?;
         let rest: Vec<String> = parts[1..].iter().map(|part| part.path.clone()).collect();
         target.concat(&joined.path, &rest).await.on_target("join", destination)?;
-        self.check_source_unchanged(file).await?;
+        self.check_unchanged(&file.item.source, &file.status).await?;
         let status = target.stat(&joined.path).await.on_target("join", destination)?;
         // Each part was verified, so the length proves the rest: concat moves blocks, not bytes.
         let status = status.filter(|status| status.len == file.status.len);
         let status = status.ok_or_else(|| Error::other("the parts do not add up")).on_target("join", destination)?;
+        self.compare_object_source(file, joined).await?;
         self.publish(file, joined, &status, &attributes).await
+    }
+
+    /// An object's checksum covers all of it, and so could not be checked while its ranges were read.
+    async fn compare_object_source(&self, file: &FileCopy, joined: &Uri) -> Result<(), Failure> {
+        let (store, source, len) = (self.source_store(file)?, &file.item.source, file.status.len);
+        if store.capabilities().uploads
+            && !self.worker.spec.options.skip_checksums
+            && let Some(ours) = store.checksum(&source.path, len, Flavor::Composite).await.reading(source)?
+            && let Some(theirs) =
+                self.worker.target.checksum(&joined.path, len, Flavor::Composite).await.on_target("verify", joined)?
+            && ours.same_bytes_as(&theirs) == Some(false)
+        {
+            return self.reject(file, joined).await;
+        }
+        Ok(())
     }
 
     fn part_path(&self, divided: &Divided, index: usize) -> Uri {

@@ -5,8 +5,8 @@ use store::{Status, Store, Uri};
 
 use super::Run;
 use super::failure::{Blame, Failure};
-use crate::keys;
 use crate::work::Item;
+use crate::{Limit, keys};
 
 const DIRECTORIES_AT_ONCE: usize = 64;
 
@@ -18,7 +18,13 @@ pub struct Look {
 }
 
 impl Run<'_> {
-    pub async fn split(&self, items: Vec<Item>) {
+    pub async fn split(&self, mut items: Vec<Item>) {
+        if let Some(conversion) = self.worker.spec.conversion {
+            let inputs: Vec<Item> = items.extract_if(.., |item| !item.is_directory).collect();
+            let merges: Vec<_> =
+                inputs.chunk_by(|a, b| a.key == b.key).map(|inputs| self.merge(conversion, inputs)).collect();
+            stream::FuturesUnordered::from_iter(merges).count().await;
+        }
         let are_neighbours = |a: &Item, b: &Item| {
             a.source.is_on_same_store(&b.source)
                 && keys::parent(&a.source.path) == keys::parent(&b.source.path)
@@ -32,7 +38,9 @@ impl Run<'_> {
     async fn neighbours(&self, items: &[Item], parent_key: Option<&str>) {
         // After a failure here, each entry looks for itself and reports its own error.
         let looks = match parent_key {
-            Some(parent_key) if self.worker.lease.check().is_ok() => self.look_together(items, parent_key).await,
+            Some(parent_key) if self.worker.lease.check().is_ok() => {
+                self.worker.meter.time(Limit::Metadata, self.look_together(items, parent_key)).await
+            }
             _ => None,
         };
         let mut looks = looks.into_iter().flatten();
@@ -62,11 +70,16 @@ impl Run<'_> {
     pub async fn look(&self, item: &Item) -> Result<Look, Failure> {
         let store: &dyn Store = &*self.worker.stores.get(&item.source).reading(&item.source)?;
         let source = store.stat(&item.source.path).await.reading(&item.source)?;
-        let destination = match keys::split(&item.key) {
+        let (destination, existing) = self.look_at_target(&item.key).await?;
+        Ok(Look { source, destination, existing })
+    }
+
+    pub async fn look_at_target(&self, key: &str) -> Result<(Uri, Option<Status>), Failure> {
+        let destination = match keys::split(key) {
             Some((parent_key, name)) => self.directory(parent_key).await?.join(name),
             None => self.work_path_with_parent().await?,
         };
         let existing = self.worker.target.stat(&destination.path).await.on_target("look at", &destination)?;
-        Ok(Look { source, destination, existing })
+        Ok((destination, existing))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use engine::{Ending, JobError, Outcome, Progress};
+use engine::{Ending, JobError, JobSpec, Mode, Outcome, Progress};
 use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Console, DISTCP, JOB, LISTING, SUBMITTER, counters, src_dest};
+use super::{Console, DISTCP, JOB, LISTING, SUBMITTER, counters, src_dest, summary};
 use crate::Level;
 
 const BAR_STEPS: f64 = 10_000.0;
@@ -103,10 +103,12 @@ impl<'a> JobView<'a> {
         bar.set_position(bar.position().max((fraction * BAR_STEPS) as u64));
     }
 
-    pub fn finish(mut self, Outcome { ending, progress }: Outcome) -> Result<(), JobError> {
-        self.show(&progress);
+    /// `args` are shown as the way to resume, so they must hold no secret.
+    pub fn finish(mut self, spec: &JobSpec, outcome: &Outcome, args: Option<&[String]>) -> Result<(), JobError> {
+        let Outcome { ending, progress } = outcome;
+        self.show(progress);
         let (console, job_id) = (self.console, self.job_id.clone());
-        let failure = match &ending {
+        let failure = match ending {
             Ending::Succeeded => None,
             Ending::Failed(error) => Some(("FAILED", error.clone())),
             Ending::Killed => Some(("KILLED", JobError::failed("it was killed"))),
@@ -122,16 +124,23 @@ impl<'a> JobView<'a> {
         }
         let elapsed = self.started.map_or(Duration::ZERO, |started| started.elapsed());
         let mut groups = match console.src_dest {
-            Some(mode) => src_dest::counters(mode, &progress),
+            Some(mode) => src_dest::counters(mode, progress),
             None => vec![counters::apaches(&progress.counters, elapsed)],
         };
         groups.push(counters::ours(&progress.counters));
-        console.log_verbatim(Level::Info, JOB, &counters::render(&groups));
+        // A script that reads counters must not take a plan for a copy.
+        if spec.copy.mode != Mode::DryRun {
+            console.log_verbatim(Level::Info, JOB, &counters::render(&groups));
+        }
+        summary::lines(spec, outcome, elapsed).iter().for_each(|line| console.tell(line));
+        if failure.is_some() && spec.copy.mode == Mode::Copy {
+            console.tell(&summary::resumption(spec, args));
+        }
         if progress.counters.failed.files > 0 {
             console.warn(&format!("{} paths could not be read, and were not copied", progress.counters.failed.files));
         }
         if let Some(mode) = console.src_dest {
-            src_dest::ended(console, mode, &ending, &progress);
+            src_dest::ended(console, mode, ending, progress);
         }
         failure.map_or(Ok(()), |(_, error)| {
             Err(JobError::new(error.fault, format!("DistCp failure: Job {job_id} has failed: {error}")))

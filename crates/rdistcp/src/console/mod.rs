@@ -1,8 +1,10 @@
 //! What the user sees. Schedulers read these lines, so they keep Apache's wording and loggers.
 
 mod counters;
+mod findings;
 mod job;
 mod src_dest;
+mod summary;
 
 use engine::{Existing, Fault, JobError, JobSpec, Request};
 use indicatif::{MultiProgress, ProgressDrawTarget};
@@ -36,10 +38,8 @@ impl<'a> Console<'a> {
         Console { src_dest: request.src_dest.as_ref().map(|flags| mode(flags.is_diff)), ..Console::new(host) }
     }
 
-    /// File names may hold line ends and escape sequences, which must not pass for our own output.
     fn log(&self, level: Level, logger: &str, message: &str) {
-        let tame = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-        self.log_verbatim(level, logger, &message.chars().map(tame).collect::<String>());
+        self.log_verbatim(level, logger, &tame(message));
     }
 
     fn log_verbatim(&self, level: Level, logger: &str, message: &str) {
@@ -48,6 +48,10 @@ impl<'a> Console<'a> {
 
     fn info(&self, logger: &str, message: &str) {
         self.log(Level::Info, logger, message);
+    }
+
+    pub fn tell(&self, message: &str) {
+        self.info(DISTCP, message);
     }
 
     pub fn warn(&self, message: &str) {
@@ -112,4 +116,9 @@ impl<'a> Console<'a> {
         self.info(JOB, &format!("Running job: {job_id}"));
         JobView::new(self, job_id)
     }
+}
+
+/// File names may hold line ends and escape sequences, which must not pass for our own output.
+fn tame(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use engine::{JobError, JobSpec};
-use yarn_am::UserArea;
+use engine::{JobError, JobSpec, Journal};
+use yarn_am::{Staging, UserArea};
 use yarn_client::ApplicationClient;
 
 use crate::client::Client;
@@ -13,11 +13,21 @@ const CONTAINER_DEATH: Duration = Duration::from_secs(2);
 const HOUR_MS: i64 = 3_600_000;
 
 /// After our own application has ended without an outcome.
-pub async fn clear_own(client: &Client<'_>, spec: &JobSpec, job_id: &str) {
+pub async fn clear_own(client: &Client<'_>, spec: &JobSpec, staging: &Staging, job_id: &str) {
     tokio::time::sleep(CONTAINER_DEATH).await;
-    if let Err(error) = engine::sweep_job(&client.stores, spec, job_id).await {
+    if let Err(error) = sweep(client, spec, staging, job_id).await {
         client.console.warn(&format!("Could not clean up: {error}"));
     }
+}
+
+async fn sweep(client: &Client<'_>, spec: &JobSpec, staging: &Staging, job_id: &str) -> Result<(), JobError> {
+    if client.stores.get(&spec.target)?.capabilities().uploads {
+        let scratch = tempfile::tempdir_in(&client.scratch)?;
+        let journal = Journal::within(scratch.path());
+        journal.fetch(&*client.stores, &staging.journal()).await?;
+        journal.abort_uploads(&*client.stores).await?;
+    }
+    engine::sweep_job(&client.stores, spec, job_id).await
 }
 
 /// Earlier jobs of this user that lost both master and client. A failure here is left to the next run.
@@ -34,8 +44,8 @@ pub async fn clear(client: &Client<'_>, yarn: &ApplicationClient, area: &UserAre
             // A client that is still there reads the outcome within moments.
             let is_orphan = staging.read_outcome().await?.is_none();
             match earlier {
-                Ok(earlier) if is_orphan && earlier.target == spec.target => {
-                    engine::sweep_job(&client.stores, &earlier, &format!("job_{}", id.stem())).await?;
+                Ok(earlier) if is_orphan && earlier.target == spec.target && spec.copy.mode == engine::Mode::Copy => {
+                    sweep(client, &earlier, &staging, &format!("job_{}", id.stem())).await?;
                 }
                 // A run on its own target may yet come and need the description.
                 _ if hours_old < if is_orphan { 7 * 24 } else { 1 } => return Ok(()),

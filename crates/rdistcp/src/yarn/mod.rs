@@ -2,22 +2,29 @@
 
 mod follow;
 mod leftovers;
+mod tokens;
 
-use engine::{Ending, JobError, Outcome};
-use hadoop_rpc::{Credentials, Identity, random_bytes};
+use engine::{Ending, JobError, Journal, Outcome};
+use hadoop_rpc::random_bytes;
 use store::Uri;
-use yarn_am::{Briefing, Handoff, Role, Staging, UserArea, YarnSettings};
+use yarn_am::{Briefing, Handoff, Role, Staging, StatusSettings, UserArea, YarnSettings};
 use yarn_client::ApplicationClient;
 use yarn_client::proto::{ApplicationId, ApplicationState, Submission};
 
-use crate::backends;
 use crate::client::{Client, Planned};
+use crate::console::JobView;
 use follow::Application;
 
-pub async fn run(client: &Client<'_>, mut planned: Planned) -> Result<(), JobError> {
-    backends::refuse_kerberos(&client.conf)?;
-    let settings = YarnSettings::from_conf(&client.conf)?;
-    let yarn = ApplicationClient::new(&client.conf, Identity { user: client.user.clone(), token: None })?;
+/// `None` under `-async`.
+pub async fn run<'a>(
+    client: &'a Client<'a>,
+    planned: &mut Planned,
+) -> Result<Option<(JobView<'a>, Outcome)>, JobError> {
+    StatusSettings::from_conf(&client.conf)?;
+    let mut settings = YarnSettings::from_conf(&client.conf)?;
+    settings.cancels_tokens &= !tokens::are_borrowed(client);
+    let renewal_settings = tokens::renewal_settings(&client.conf)?;
+    let yarn = ApplicationClient::new(&client.conf, client.login.clone())?;
     let area = UserArea::new(&*client.stores, &client.conf, &client.user, &client.working_dir)?;
     let id = client.unless_interrupted(async { yarn.new_application().await.map_err(JobError::failed) }).await?.id;
     let staging = area.create_staging(id).await?;
@@ -25,9 +32,11 @@ pub async fn run(client: &Client<'_>, mut planned: Planned) -> Result<(), JobErr
     let application = Application { client, yarn: &yarn, id, key: random_bytes() };
 
     let submitted = async {
-        let handoff = stage(&application, &area, &staging, &planned).await?;
+        let handoff = stage(&application, &area, &staging, planned).await?;
         client.console.submitting(id);
-        yarn.submit(submission(id, &handoff, settings)).await.map_err(|error| refused(&error.to_string()))?;
+        let mut submission = submission(id, &handoff, settings);
+        submission.master.renewal_settings = renewal_settings;
+        yarn.submit(submission).await.map_err(|error| refused(&error.to_string()))?;
         let report = application.until_accepted().await?;
         if report.state() == ApplicationState::Failed {
             return Err(refused(report.diagnostics()));
@@ -42,17 +51,21 @@ pub async fn run(client: &Client<'_>, mut planned: Planned) -> Result<(), JobErr
     let job_id = format!("job_{}", id.stem());
     if client.command.detach {
         client.console.job_id(&job_id);
-        return Ok(());
+        return Ok(None);
     }
 
     let mut view = client.console.follow(&job_id);
     let (report, ()) =
         tokio::join!(application.follow(&mut view), leftovers::clear(client, &yarn, &area, &planned.spec));
     let report = report?;
-    let outcome = match staging.read_outcome().await? {
+    let outcome = staging.read_outcome().await?;
+    if planned.spec.returns_journal {
+        Journal::within(client.scratch.path()).fetch(&*client.stores, &staging.journal()).await?;
+    }
+    let outcome = match outcome {
         Some(outcome) => outcome,
         None => {
-            leftovers::clear_own(client, &planned.spec, &job_id).await;
+            leftovers::clear_own(client, &planned.spec, &staging, &job_id).await;
             let cause = yarn_client::summary(report.diagnostics());
             let is_killed = report.state() == ApplicationState::Killed;
             let ending = if is_killed { Ending::Killed } else { Ending::Failed(JobError::failed(cause)) };
@@ -62,11 +75,15 @@ pub async fn run(client: &Client<'_>, mut planned: Planned) -> Result<(), JobErr
     if let Err(error) = staging.remove().await {
         client.console.warn(&error.message);
     }
-    view.finish(outcome)
+    Ok(Some((view, outcome)))
 }
 
 fn refused(diagnostics: &str) -> JobError {
-    JobError::failed(format!("YARN refused the job: {}", yarn_client::summary(diagnostics)))
+    JobError::failed(format!(
+        "YARN refused the job: {}{}",
+        yarn_client::summary(diagnostics),
+        tokens::remedy(diagnostics)
+    ))
 }
 
 async fn stage(
@@ -76,8 +93,7 @@ async fn stage(
     planned: &Planned,
 ) -> Result<Handoff, JobError> {
     let client = application.client;
-    let credentials = Credentials::decode(&client.credentials);
-    let credentials = credentials.map_err(|error| JobError::failed(format!("cannot read the token file: {error}")))?;
+    let credentials = client.unless_interrupted(tokens::for_job(client, &planned.spec)).await?;
     let upload = async {
         let program = client.console.host.executable();
         let program = program.map_err(|error| JobError::failed(format!("cannot read our own executable: {error}")))?;
@@ -85,7 +101,11 @@ async fn stage(
     };
     let (written, executable) = tokio::join!(staging.write_spec(&planned.spec), upload);
     written?;
-    if let Some((path, _)) = &planned.listing {
+    let settled = Journal::before(client.scratch.path());
+    if settled.exists() {
+        settled.save(&*client.stores, &staging.journal()).await?;
+    }
+    if let Some(path) = &planned.listing {
         engine::copy_file(&*client.stores, &Uri::local(&path.to_string_lossy()), &staging.custom_listing()).await?;
     }
     let briefing = Briefing {
@@ -95,6 +115,7 @@ async fn stage(
         staging: staging.directory.clone(),
         executable: executable?,
         is_detached: client.command.detach,
+        has_journal: settled.exists(),
         has_custom_listing: planned.listing.is_some(),
         master: None,
     };

@@ -168,6 +168,10 @@ impl Store for LocalStore {
         self.with_path(path, delete).await
     }
 
+    async fn make_durable(&self, path: &str) -> Result<()> {
+        self.with_path(path, |path, _| Ok(nix::unistd::syncfs(File::open(path)?).map_err(io::Error::from)?)).await
+    }
+
     async fn set_mode(&self, path: &str, mode: u16) -> Result<()> {
         self.with_path(path, move |path, _| Ok(fs::set_permissions(path, Permissions::from_mode(mode.into()))?)).await
     }

@@ -1,0 +1,179 @@
+//! `--report` and `--retry-from`: a line of JSON for each file, and then a summary.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use store::{Stores, Uri};
+
+use crate::files::{download, export};
+use crate::{Amount, Counters, Ending, Fate, JobError, JobSpec, Journal, Mode, Proof, Reason, Record, json_lines};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct FileLine<'a> {
+    version: u32,
+    source: Option<String>,
+    target: Option<String>,
+    outcome: &'a str,
+    reason: Reason,
+    bytes: u64,
+    evidence: Option<Proof>,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct SummaryLine<'a> {
+    version: u32,
+    summary: Summary<'a>,
+}
+
+#[derive(Default, Serialize)]
+struct Summary<'a> {
+    result: &'a str,
+    error: Option<&'a str>,
+    mode: Option<Mode>,
+    target: Option<String>,
+    target_existed: Option<bool>,
+    seconds: f64,
+    copied: Amount,
+    skipped: Amount,
+    deleted: Amount,
+    failed: Amount,
+    unverified: u64,
+}
+
+/// What a report tells of.
+pub struct Reported<'a> {
+    /// `None` if the job could not be planned.
+    pub spec: Option<&'a JobSpec>,
+    pub journal: &'a Journal,
+    /// `None` while the job has not ended.
+    pub ending: Option<&'a Ending>,
+    pub elapsed: Duration,
+}
+
+impl Reported<'_> {
+    pub async fn write(&self, stores: &dyn Stores, uri: &Uri, scratch: &Path) -> Result<(), JobError> {
+        let path = scratch.join("report");
+        let mut output = BufWriter::new(File::create(&path)?);
+        let (mut counters, has_committed) = (Counters::default(), self.ending == Some(&Ending::Succeeded));
+        for record in self.journal.records()? {
+            let mut record = record?;
+            if record.is_provisional && !has_committed {
+                (record.fate, record.proof) = (Fate::Failed, None);
+                record.detail = Some("the job ended before its commit".into());
+            }
+            if let Some(spec) = self.spec.filter(|_| !record.is_directory || record.fate == Fate::Differs) {
+                record.count(&mut counters);
+                if matches!(record.fate, Fate::Failed | Fate::Differs) {
+                    counters.failed += Amount::file(record.len);
+                }
+                json_lines::write(&mut output, &file_line(record, &spec.target))?;
+            }
+        }
+        json_lines::write(&mut output, &SummaryLine { version: VERSION, summary: self.summary(counters) })?;
+        output.flush()?;
+        export(stores, &path, uri).await.map_err(|error| JobError::failed(format!("--report: {error}")))
+    }
+
+    fn summary(&self, Counters { copied, skipped, deleted, failed, unverified, .. }: Counters) -> Summary<'_> {
+        let (result, error) = match self.ending {
+            None => ("unfinished", None),
+            Some(Ending::Succeeded) => ("succeeded", None),
+            Some(Ending::Failed(error)) => ("failed", Some(error.message.as_str())),
+            Some(Ending::Killed) => ("killed", None),
+        };
+        Summary {
+            result,
+            error,
+            mode: self.spec.map(|spec| spec.copy.mode),
+            target: self.spec.map(|spec| spec.target.to_string()),
+            target_existed: self.spec.map(|spec| spec.target_existed),
+            seconds: self.elapsed.as_millis() as f64 / 1000.0,
+            copied,
+            skipped,
+            deleted,
+            failed,
+            unverified,
+        }
+    }
+}
+
+fn file_line(record: Record, target: &Uri) -> FileLine<'static> {
+    let (outcome, bytes, error) = match record.fate {
+        Fate::Copied => ("copied", record.bytes_read, None),
+        Fate::Skipped => ("skipped", record.len, None),
+        Fate::Deleted => ("deleted", record.len, None),
+        Fate::Differs | Fate::Failed => ("failed", record.len, record.detail.or(Some(record.reason.in_words().into()))),
+    };
+    FileLine {
+        version: VERSION,
+        source: record.source.map(|source| source.to_string()),
+        target: (record.reason != Reason::Moved).then(|| target.join(&record.key).to_string()),
+        outcome,
+        reason: record.reason,
+        bytes,
+        evidence: record.proof,
+        error,
+    }
+}
+
+/// As much of either kind of line as a retry needs.
+#[derive(Deserialize)]
+struct AnyLine {
+    version: u32,
+    source: Option<String>,
+    target: Option<String>,
+    outcome: Option<String>,
+    reason: Option<Reason>,
+    #[serde(default)]
+    bytes: u64,
+    summary: Option<EarlierSummary>,
+}
+
+#[derive(Deserialize)]
+struct EarlierSummary {
+    mode: Option<Mode>,
+    target: Option<String>,
+    target_existed: Option<bool>,
+}
+
+/// Writes the files that a report has as done into [`Journal::before`]. Returns whether its run found the target.
+pub async fn take_up_report(
+    stores: &dyn Stores,
+    report: &Uri,
+    target: &Uri,
+    scratch: &Path,
+) -> Result<Option<bool>, JobError> {
+    let refuse = |cause: String| JobError::invalid(format!("cannot retry from {report}: {cause}"));
+    let path = scratch.join("earlier-report");
+    download(stores, report, &mut File::create(&path)?).await.map_err(|error| refuse(error.message))?;
+    let (mut done, mut summary) = (Journal::before(scratch).writer()?, None);
+    for line in json_lines::read::<AnyLine>(File::open(&path)?) {
+        let line = line.map_err(|error| refuse(format!("{error}; it must be a file that --report wrote")))?;
+        if line.version > VERSION {
+            return Err(refuse(format!("its format, version {}, is that of a later release", line.version)));
+        }
+        summary = line.summary.or(summary);
+        if let (Some("copied" | "skipped"), Some(source), Some(copy)) =
+            (line.outcome.as_deref(), line.source, line.target)
+            && line.reason != Some(Reason::InManifest)
+        {
+            let (source, copy) = (Uri::parse(&source)?, Uri::parse(&copy)?);
+            let key = copy.path_below(target).ok_or_else(|| refuse(format!("it names {copy}, outside {target}")))?;
+            done.add(&Record::new(key.into(), Some(source), line.bytes, Fate::Skipped, Reason::DoneEarlier))?;
+        }
+    }
+    done.flush()?;
+    match summary.ok_or_else(|| refuse("it has no summary line, so it is not a whole report".into()))? {
+        EarlierSummary { mode: Some(Mode::DryRun), .. } => Err(refuse("it is that of a dry run".into())),
+        EarlierSummary { target: Some(other), .. } if other != target.to_string() => {
+            Err(refuse(format!("its target was {other}, not {target}")))
+        }
+        EarlierSummary { target_existed, .. } => Ok(target_existed),
+    }
+}

@@ -1,0 +1,114 @@
+//! How far a worker is, and what it waits for.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+
+use crate::progress::{SLOWEST_FILES, Waits};
+use crate::work::Item;
+use crate::{Amount, FileInTransit, Limit};
+
+/// A file that has taken less is not slow.
+const SLOW: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Meter {
+    files: AtomicU64,
+    bytes: AtomicU64,
+    /// Grows with all work, also with work that is repeated or only reads.
+    steps: AtomicU64,
+    waits: Mutex<Waits>,
+    /// By the step at which they began, so the oldest comes first.
+    in_transit: Mutex<BTreeMap<u64, Transit>>,
+}
+
+struct Transit {
+    item: Item,
+    since: Instant,
+    sent: Arc<AtomicU64>,
+}
+
+impl Meter {
+    pub fn total(&self) -> Amount {
+        Amount { files: self.files.load(Relaxed), bytes: self.bytes.load(Relaxed) }
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.steps.load(Relaxed)
+    }
+
+    pub fn step(&self) {
+        self.steps.fetch_add(1, Relaxed);
+    }
+
+    pub fn waits(&self) -> Waits {
+        *self.waits.lock().unwrap()
+    }
+
+    /// Charges the time that `work` takes to what it waits for.
+    pub fn time<F: Future>(&self, limit: Limit, work: F) -> impl Future<Output = F::Output> {
+        let start = Instant::now();
+        work.map(move |output| {
+            self.waits.lock().unwrap().add(limit, start.elapsed());
+            output
+        })
+    }
+
+    pub fn slowest(&self) -> Vec<FileInTransit> {
+        let describe = |Transit { item, since, sent }: &Transit| FileInTransit {
+            source: item.source.to_string(),
+            len: item.len,
+            sent: sent.load(Relaxed),
+            seconds: since.elapsed().as_secs_f64(),
+        };
+        let in_transit = self.in_transit.lock().unwrap();
+        in_transit.values().take(SLOWEST_FILES).filter(|file| file.since.elapsed() > SLOW).map(describe).collect()
+    }
+
+    /// `counted` bytes of this file are in the total already.
+    pub fn start(&self, counted: u64) -> FileMeter<'_> {
+        FileMeter { meter: self, counted, shown: None }
+    }
+}
+
+/// Counts each byte of one file once, however often it is sent.
+pub struct FileMeter<'a> {
+    meter: &'a Meter,
+    counted: u64,
+    shown: Option<(u64, Arc<AtomicU64>)>,
+}
+
+impl FileMeter<'_> {
+    /// From now on the file may be shown among the slowest.
+    pub fn show(&mut self, item: &Item) {
+        if self.shown.is_none() {
+            let (step, sent) = (self.meter.steps.fetch_add(1, Relaxed), Arc::new(AtomicU64::new(self.counted)));
+            let transit = Transit { item: item.clone(), since: Instant::now(), sent: sent.clone() };
+            self.meter.in_transit.lock().unwrap().insert(step, transit);
+            self.shown = Some((step, sent));
+        }
+    }
+
+    pub fn reach(&mut self, offset: u64) {
+        self.meter.step();
+        self.meter.bytes.fetch_add(offset.saturating_sub(self.counted), Relaxed);
+        self.counted = self.counted.max(offset);
+        self.shown.iter().for_each(|(_, sent)| sent.store(offset, Relaxed));
+    }
+
+    pub fn finish(mut self, amount: Amount) {
+        self.reach(amount.bytes);
+        self.meter.files.fetch_add(amount.files, Relaxed);
+    }
+}
+
+impl Drop for FileMeter<'_> {
+    fn drop(&mut self) {
+        if let Some((step, _)) = &self.shown {
+            self.meter.in_transit.lock().unwrap().remove(step);
+        }
+    }
+}
