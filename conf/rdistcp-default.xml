@@ -20,6 +20,11 @@
       If false, such a job is refused.</description>
   </property>
   <property>
+    <name>rdistcp.job.name</name>
+    <value></value>
+    <description>The application's whole name in YARN. Unset, it is the one that the dialect's own tool gives.</description>
+  </property>
+  <property>
     <name>rdistcp.listing.copy</name>
     <value></value>
     <description>A path that gets a copy of the job's listing, as a SequenceFile.</description>
@@ -27,7 +32,7 @@
 
   <property>
     <name>rdistcp.container.work.files</name>
-    <value>2000</value>
+    <value>4000</value>
     <description>The master asks for one worker container for this many files left to do,</description>
   </property>
   <property>
@@ -76,14 +81,36 @@
   </property>
 
   <property>
+    <name>rdistcp.kerberos.keytab</name>
+    <value></value>
+    <description>Under hadoop jar, a keytab on the client to log in with, in place of the ticket cache.</description>
+  </property>
+  <property>
+    <name>rdistcp.kerberos.principal</name>
+    <value></value>
+    <description>The principal in that keytab. _HOST stands for the client's host name.</description>
+  </property>
+  <property>
     <name>rdistcp.tls.ca.file</name>
     <value></value>
-    <description>A PEM file on the client with certificates to trust for swebhdfs, beside the system's.</description>
+    <description>A PEM file on the client with certificates to trust for swebhdfs and key servers,
+      beside the system's.</description>
   </property>
   <property>
     <name>rdistcp.tls.ca.pem</name>
     <value></value>
     <description>The same, as text.</description>
+  </property>
+  <property>
+    <name>rdistcp.status.page</name>
+    <value>true</value>
+    <description>Whether the master serves its status page, JSON and metrics.</description>
+  </property>
+  <property>
+    <name>rdistcp.status.names</name>
+    <value></value>
+    <description>Whether they show file names and error messages. The page asks for no login, so unset means
+      false on a cluster with Kerberos, and true on others.</description>
   </property>
   <property>
     <name>rdistcp.native.dir</name>
@@ -97,4 +124,119 @@
     <description>Apache's hadoop-distcp jar, for the fallback and for custom listings.
       Unset, it is looked for in share/hadoop/tools/lib.</description>
   </property>
+
+  <property>
+    <name>rdistcp.s3.access.key</name>
+    <value></value>
+    <description>The access key for s3, s3a and s3n. The flag is --s3Key. It beats every Hadoop key and provider.
+      Each rdistcp.s3.* and rdistcp.oss.* key can be set for one bucket, as in rdistcp.s3.bucket.NAME.access.key.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.secret.key</name>
+    <value></value>
+    <description>Its secret. The flag is --s3Secret.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.endpoint</name>
+    <value></value>
+    <description>A host or a URL. The flag is --s3Endpoint.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.storage.class</name>
+    <value></value>
+    <description>Any of S3's classes. The flag is --storageClass.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.encryption</name>
+    <value></value>
+    <description>AES256, SSE-KMS, DSSE-KMS or SSE-C. --s3ServerSideEncryption sets AES256.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.multipart.enabled</name>
+    <value>true</value>
+    <description>If false, each object goes in one request. --disableMultipartUpload sets that.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.multipart.size</name>
+    <value>64m</value>
+    <description>The size of a part, up to 5g. The flag is --multipartUploadChunkSize.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.checksum</name>
+    <value>crc32c</value>
+    <description>What the store checks each upload against: crc32c, or md5 for a store that lacks it.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.copy.on.server</name>
+    <value>true</value>
+    <description>Let the server copy between buckets that have the same endpoint and keys.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.timeout.ms</name>
+    <value>200000</value>
+    <description>How long a request may go without progress.</description>
+  </property>
+  <property>
+    <name>rdistcp.s3.metadata.endpoint</name>
+    <value></value>
+    <description>Where to ask for an instance role's keys, or off. Unset, it is EC2's address, or what
+      AWS_EC2_METADATA_SERVICE_ENDPOINT and AWS_EC2_METADATA_DISABLED say.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.access.key</name>
+    <value></value>
+    <description>The AccessKey ID for oss. The flag is --ossKey.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.secret.key</name>
+    <value></value>
+    <description>Its secret. The flag is --ossSecret.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.endpoint</name>
+    <value></value>
+    <description>A host or a URL. The flag is --ossEndPoint.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.storage.class</name>
+    <value></value>
+    <description>standard, ia or archive. The flags are --policy, --ia and --archive.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.encryption</name>
+    <value></value>
+    <description>AES256, the only kind that works through OSS's S3 interface.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.multipart.enabled</name>
+    <value>true</value>
+    <description>If false, each object goes in one request, of at most 128 MiB.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.multipart.size</name>
+    <value>64m</value>
+    <description>The size of a part that the server copies. Uploaded parts are cut to 16m.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.checksum</name>
+    <value>md5</value>
+    <description>As rdistcp.s3.checksum.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.copy.on.server</name>
+    <value>true</value>
+    <description>As rdistcp.s3.copy.on.server.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.timeout.ms</name>
+    <value>200000</value>
+    <description>As rdistcp.s3.timeout.ms.</description>
+  </property>
+  <property>
+    <name>rdistcp.oss.metadata.endpoint</name>
+    <value></value>
+    <description>Where to ask for an ECS role's keys, or off. Unset, it is Alibaba's address if
+      fs.oss.provider.endpoint is ECS_ROLE, and else none.</description>
+  </property>
+  <!-- The client sets rdistcp.env.* and rdistcp.keystore.* itself, to pass variables and keystore entries to containers. -->
 </configuration>

@@ -4,26 +4,26 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use hadoop_conf::Configuration;
-use hadoop_rpc::Identity;
+use hadoop_rpc::Login;
 use store::{Error, LocalStore, Result, Store, Stores, Umask, Uri};
 use store_hdfs::{HdfsStore, ViewStore};
+use store_s3::S3Store;
 use store_webhdfs::WebHdfsStore;
 
 const NATIVE_SCHEMES: [&str; 7] = ["file", "hdfs", "viewfs", "webhdfs", "swebhdfs", "hftp", "hsftp"];
-const OBJECT_STORE_SCHEMES: [&str; 4] = ["s3", "s3a", "s3n", "oss"];
 
 /// Whether a scheme is ours to copy, and so is never handed to Apache DistCp.
 pub fn is_ours(scheme: &str) -> bool {
-    NATIVE_SCHEMES.contains(&scheme) || OBJECT_STORE_SCHEMES.contains(&scheme)
+    NATIVE_SCHEMES.contains(&scheme) || store_s3::SCHEMES.contains(&scheme)
 }
 
 /// Stores are opened at first use, on the caller's runtime. `caller` names the job in audit logs.
-pub fn open_stores(conf: &Configuration, user: &str, caller: &str) -> Arc<dyn Stores> {
+pub fn open_stores(conf: &Configuration, login: impl Into<Login>, caller: &str) -> Arc<dyn Stores> {
     let caller_context = format!("rdistcp_{caller}");
     Arc::new_cyclic(|own: &Weak<Backends>| Backends {
         own: own.clone(),
         conf: conf.clone(),
-        user: user.into(),
+        login: login.into(),
         caller_context,
         open: Mutex::default(),
     })
@@ -33,7 +33,7 @@ struct Backends {
     /// For viewfs, whose mounts lead back here.
     own: Weak<Backends>,
     conf: Configuration,
-    user: String,
+    login: Login,
     caller_context: String,
     /// By the URI of their root.
     open: Mutex<HashMap<Uri, Arc<dyn Store>>>,
@@ -54,37 +54,26 @@ impl Backends {
     fn connect(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
         let (conf, scheme, authority) = (&self.conf, uri.scheme.as_str(), uri.authority.as_str());
         let refuse = |why: String| Err(Error::refused(why));
-        if OBJECT_STORE_SCHEMES.contains(&scheme) {
-            return refuse(format!("{scheme}:// is not supported in this release"));
+        if store_s3::SCHEMES.contains(&scheme) {
+            return Ok(Arc::new(S3Store::new(uri, conf, &self.login.user)?));
         }
         if !NATIVE_SCHEMES.contains(&scheme) {
             return refuse(format!("no file system for the scheme \"{scheme}\""));
         }
-        if scheme != "file" {
-            refuse_kerberos(conf)?;
-        }
-        let identity = Identity { user: self.user.clone(), token: None };
         match (scheme, authority) {
             ("file", "" | "localhost") => Ok(Arc::new(LocalStore::new(Umask::from_conf(conf)?))),
             ("file", _) => refuse(format!("{uri} names a host; a local path starts with file:///")),
             ("viewfs", _) => Ok(Arc::new(ViewStore::new(authority, conf, self.own.upgrade().expect("it is in use"))?)),
             (_, "") => refuse(format!("{uri} names no host, and fs.defaultFS is not of that scheme")),
-            ("hdfs", _) => Ok(Arc::new(HdfsStore::new(authority, conf, identity, &self.caller_context)?)),
-            _ => Ok(Arc::new(WebHdfsStore::new(uri, conf, &self.user)?)),
+            ("hdfs", _) => Ok(Arc::new(HdfsStore::new(authority, conf, self.login.clone(), &self.caller_context)?)),
+            _ => Ok(Arc::new(WebHdfsStore::new(uri, conf, self.login.clone())?)),
         }
     }
 }
 
-pub fn refuse_kerberos(conf: &Configuration) -> Result<()> {
-    const KEY: &str = "hadoop.security.authentication";
-    match conf.get(KEY).filter(|method| !method.eq_ignore_ascii_case("simple")) {
-        Some(method) => Err(Error::refused(format!("{KEY}={method} is not supported in this release"))),
-        None => Ok(()),
-    }
-}
-
-/// Puts into the configuration what containers could not read from the client's disk.
+/// Puts into the configuration what containers could not read from the client's disk and environment.
 pub fn inline_local_files(conf: &mut Configuration) -> Result<()> {
+    store_s3::take_environment(conf);
     if let Some(path) = conf.get(store_webhdfs::CA_FILE_KEY) {
         let unreadable = |error| Error::refused(format!("cannot read {}={path}: {error}", store_webhdfs::CA_FILE_KEY));
         let pem = std::fs::read_to_string(path).map_err(unreadable)?;

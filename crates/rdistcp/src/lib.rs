@@ -8,6 +8,7 @@ mod console;
 mod host;
 mod java;
 mod local;
+mod local_leftovers;
 mod yarn;
 
 use engine::Fault;

@@ -19,4 +19,4 @@ pub use local::LocalStore;
 pub use store::{Capabilities, Change, NewFile, Page, Redundancy, Store, Stores, Upload, probe_children};
 pub use stream::{ChunkCrcs, Evidence, Flow, Packet, Reader, Writer, checksums_of, read_all, write_all};
 pub use umask::Umask;
-pub use uri::{Uri, join_path};
+pub use uri::{Uri, join_path, split_login};

@@ -27,7 +27,11 @@ impl Uri {
             _ => (None, text),
         };
         let (authority, path) = match rest.strip_prefix("//") {
-            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+            Some(rest) => {
+                // A `Uri` is logged and staged, so it never holds a secret.
+                let (_, rest) = split_login(rest);
+                rest.split_at(rest.find('/').unwrap_or(rest.len()))
+            }
             None if rest.starts_with('/') => ("", rest),
             None if scheme.is_none() && !rest.is_empty() => return Ok(base.join(rest)),
             None => {
@@ -84,6 +88,20 @@ impl fmt::Display for Uri {
     }
 }
 
+/// Splits `user:secret@` off what follows a URI's `//`. The secret may hold slashes, but a port is no secret.
+pub fn split_login(text: &str) -> (Option<(&str, &str)>, &str) {
+    let is_user = |user: &str| !user.is_empty() && user.chars().all(|c| c.is_alphanumeric() || "._-%+".contains(c));
+    let Some((user, rest)) = text.split_once(':').filter(|(user, _)| is_user(user)) else { return (None, text) };
+    let before_slash = rest.split('/').next().unwrap_or_default();
+    // An AWS secret may start like a port, or with a slash. Its key is then known by its capitals.
+    let is_aws_key = user.len() >= 16 && user.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+    let is_port = before_slash.bytes().all(|byte| byte.is_ascii_digit()) && !is_aws_key;
+    match before_slash.rfind('@').or_else(|| rest.find('@').filter(|_| !is_port)) {
+        Some(at) => (Some((user, &rest[..at])), &rest[at + 1..]),
+        None => (None, text),
+    }
+}
+
 pub fn join_path(directory: &str, name: &str) -> String {
     format!("{}/{name}", directory.trim_end_matches('/'))
 }
@@ -114,6 +132,9 @@ mod tests {
             ("hdfs:////data", "hdfs://nn:8020/data"),
             ("HDFS://other", "hdfs://other/"),
             ("file:///a%20b?#", "file:/a%20b?#"),
+            ("s3a://key:se/cret@bucket/a@b", "s3a://bucket/a@b"),
+            ("s3a://AKIAEXAMPLE0EXAMPLE0:/secret@bucket", "s3a://bucket/"),
+            ("hdfs://nn:8020/a@b", "hdfs://nn:8020/a@b"),
             ("/day=1:2", "hdfs://nn:8020/day=1:2"),
         ] {
             assert_eq!(Uri::resolve(text, &base).unwrap().to_string(), expected);

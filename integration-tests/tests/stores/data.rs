@@ -14,7 +14,7 @@ mod everywhere {
     use super::*;
 
     crate::check!([round_trips, reads_any_range, overwrites_only_when_told, refuses_a_changed_file]
-        on local, hdfs, striped, webhdfs, viewfs);
+        on local, hdfs, striped, webhdfs, viewfs, s3);
 }
 
 mod on_clusters {

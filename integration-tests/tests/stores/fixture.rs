@@ -7,12 +7,13 @@ use bytes::Bytes;
 use hadoop_conf::Configuration;
 use hadoop_rpc::Identity;
 use integration_tests::cluster::Hdfs;
-use integration_tests::{Cluster, Sandbox, process};
+use integration_tests::{Cluster, Sandbox, process, s3};
 use store::{
     Checksum, ErrorKind, Evidence, Flow, Hasher, Layout, LocalStore, NewFile, Result, Status, Store, Stores, Umask,
     Uri, Writer,
 };
 use store_hdfs::{HdfsStore, ViewStore};
+use store_s3::S3Store;
 use store_webhdfs::WebHdfsStore;
 
 pub const MIB: usize = 1 << 20;
@@ -32,6 +33,11 @@ impl Backends {
     pub fn with(settings: &[(&str, &str)]) -> Self {
         let mut conf = Configuration::default();
         conf.set("dfs.blocksize", "1m");
+        conf.set("fs.s3a.endpoint", &s3::endpoint());
+        conf.set("fs.s3a.access.key", s3::ACCESS_KEY);
+        conf.set("fs.s3a.secret.key", s3::SECRET_KEY);
+        conf.set("fs.s3a.multipart.size", "5m");
+        conf.set("rdistcp.s3.metadata.endpoint", "off");
         settings.iter().for_each(|(key, value)| conf.set(key, value));
         Backends(conf)
     }
@@ -42,6 +48,7 @@ impl Stores for Backends {
         let (conf, user) = (&self.0, self.0.get("user").map_or_else(process::user_name, str::to_owned));
         Ok(match uri.scheme.as_str() {
             "file" => Arc::new(LocalStore::new(Umask::from_conf(conf)?)),
+            "s3a" | "oss" => Arc::new(S3Store::new(uri, conf, &user)?),
             "viewfs" => Arc::new(ViewStore::new(&uri.authority, conf, Arc::new(self.clone()))?),
             "hdfs" => Arc::new(HdfsStore::new(&uri.authority, conf, Identity { user, token: None }, "test")?),
             _ => Arc::new(WebHdfsStore::new(uri, conf, &user)?),
@@ -73,6 +80,15 @@ impl Fixture {
 
     pub fn webhdfs() -> Self {
         Self::new("{web-a}", &[])
+    }
+
+    pub fn s3() -> Self {
+        Self::new("{s3}", &[])
+    }
+
+    /// As on OSS.
+    pub fn s3_with_md5() -> Self {
+        Self::new("{s3}", &[("rdistcp.s3.checksum", "md5")])
     }
 
     pub fn viewfs() -> Self {

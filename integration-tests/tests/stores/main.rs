@@ -4,6 +4,7 @@ mod attributes;
 mod data;
 mod fixture;
 mod names;
+mod objects;
 mod replicated;
 mod striped;
 mod tls_cluster;

@@ -8,14 +8,19 @@ use crate::fixture::{Fixture, assert_fails};
 mod everywhere {
     use super::*;
 
-    crate::check!([keeps_odd_names, renames, deletes, tells_what_is_in_the_way]
-        on local, hdfs, striped, webhdfs, viewfs);
+    crate::check!([keeps_odd_names, deletes, finds_nothing_below_a_file] on local, hdfs, striped, webhdfs, viewfs, s3);
+}
+
+mod on_file_systems {
+    use super::*;
+
+    crate::check!([renames, tells_what_is_in_the_way] on local, hdfs, striped, webhdfs, viewfs);
 }
 
 mod when_large {
     use super::*;
 
-    crate::check!([finds_children_across_pages] on local, hdfs, webhdfs, viewfs);
+    crate::check!([finds_children_across_pages] on local, hdfs, webhdfs, viewfs, s3);
 }
 
 async fn keeps_odd_names(fixture: &Fixture) {
@@ -24,8 +29,12 @@ async fn keeps_odd_names(fixture: &Fixture) {
     for name in names {
         fixture.mkdir(name).await;
         let (first, second) = (format!("{name}/first {name}"), format!("{name}/{name}"));
-        fixture.write(&first, name.as_bytes()).await;
-        fixture.store.rename(&fixture.path(&first), &fixture.path(&second), false).await.unwrap();
+        if fixture.store.capabilities().uploads {
+            fixture.write(&second, name.as_bytes()).await;
+        } else {
+            fixture.write(&first, name.as_bytes()).await;
+            fixture.store.rename(&fixture.path(&first), &fixture.path(&second), false).await.unwrap();
+        }
         assert_eq!(fixture.names_in(name).await, [name]);
         assert_eq!(fixture.read(&second).await, name.as_bytes());
     }
@@ -81,11 +90,9 @@ async fn deletes(fixture: &Fixture) {
     assert_eq!(fixture.names_in("").await, ["kept"]);
 }
 
-async fn tells_what_is_in_the_way(fixture: &Fixture) {
-    let (store, path, new) = (&fixture.store, |name| fixture.path(name), NewFile::default());
+async fn finds_nothing_below_a_file(fixture: &Fixture) {
+    let (store, path) = (&fixture.store, |name| fixture.path(name));
     fixture.write("f", b"").await;
-    fixture.mkdir("d").await;
-    fixture.mkdir("d").await;
     for name in ["missing", "f/below", "f/far/below"] {
         assert_eq!(store.stat(&path(name)).await.unwrap(), None);
     }
@@ -97,6 +104,13 @@ async fn tells_what_is_in_the_way(fixture: &Fixture) {
     }
     assert_fails(store.list(&path("missing"), None).await, ErrorKind::NotFound, "");
     assert_fails(store.list(&path("f"), None).await, ErrorKind::NotADirectory, "");
+}
+
+async fn tells_what_is_in_the_way(fixture: &Fixture) {
+    let (store, path, new) = (&fixture.store, |name| fixture.path(name), NewFile::default());
+    fixture.write("f", b"").await;
+    fixture.mkdir("d").await;
+    fixture.mkdir("d").await;
     assert_fails(store.make_directory(&path("f"), None).await, ErrorKind::AlreadyExists, "");
     assert_fails(store.make_directory(&path("f/d"), None).await, ErrorKind::NotADirectory, "");
     assert_fails(store.create(&path("f/g"), &new).await, ErrorKind::NotADirectory, "");

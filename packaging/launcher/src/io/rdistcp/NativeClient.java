@@ -1,13 +1,10 @@
 package io.rdistcp;
 
-import java.io.ByteArrayOutputStream;
-import java.io.DataOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
-import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.slf4j.LoggerFactory;
 
@@ -17,21 +14,31 @@ final class NativeClient {
   private static final int SHUTDOWN_WAIT_SECONDS = 25;
 
   private final ApacheDistCp apache;
+  private final Caller caller;
   /** Has a permit whenever the JVM may exit without waiting for native code to clean up. */
   private final Semaphore outsideNativeCode = new Semaphore(0);
 
-  NativeClient(ApacheDistCp apache) {
+  NativeClient(ApacheDistCp apache, Caller caller) {
     this.apache = apache;
+    this.caller = caller;
   }
 
-  int run(List<String> args, List<String> settings, UserGroupInformation user) throws IOException {
+  int run(List<String> args, ResolvedSettings resolved) throws IOException {
+    UserGroupInformation user = Identity.user(resolved.withoutDefaults());
+    Kerberos kerberos = Identity.hasKerberos(user) ? new Kerberos(user, resolved.withDefaults()) : null;
+    List<String> settings = resolved.pairs();
+    Keystores.addTo(settings, resolved, args);
+    TrustStore.addTo(settings, resolved.withoutDefaults(), args);
     byte[] name = Utf8.encode(user.getShortUserName());
-    byte[] credentials = serialize(user.getCredentials());
+    byte[] credentials = Identity.credentials(user, resolved.withoutDefaults());
     Thread hook = new ShutdownHook();
     Runtime.getRuntime().addShutdownHook(hook);
     try {
-      return runNatively(Utf8.encodeList(args), Utf8.encodeList(settings), name, credentials);
+      return runNatively(Utf8.encodeList(args), Utf8.encodeList(settings), name, credentials, kerberos);
     } finally {
+      if (kerberos != null) {
+        kerberos.cancelClientTokens();
+      }
       outsideNativeCode.release();
       try {
         Runtime.getRuntime().removeShutdownHook(hook);
@@ -39,14 +46,6 @@ final class NativeClient {
         // The hook is what ended the run.
       }
     }
-  }
-
-  private static byte[] serialize(Credentials credentials) throws IOException {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    if (credentials.numberOfTokens() + credentials.numberOfSecretKeys() > 0) {
-      credentials.writeTokenStorageToStream(new DataOutputStream(bytes));
-    }
-    return bytes.toByteArray();
   }
 
   /** The JVM owns SIGINT and SIGTERM, so this is how the client learns of them. */
@@ -68,8 +67,8 @@ final class NativeClient {
 
   private static native void interruptEveryRun();
 
-  /** Calls the methods below, on this thread. */
-  private native int runNatively(byte[] args, byte[] settings, byte[] user, byte[] credentials);
+  /** Calls the methods below, on this thread. {@code kerberos} is null without such a login. */
+  private native int runNatively(byte[] args, byte[] settings, byte[] user, byte[] credentials, Kerberos kerberos);
 
   private void info(byte[] logger, byte[] message) {
     LoggerFactory.getLogger(Utf8.decode(logger)).info(Utf8.decode(message));
@@ -90,6 +89,10 @@ final class NativeClient {
 
   private byte[] executable() throws IOException {
     return NativeFiles.executable();
+  }
+
+  private void tellJobId(byte[] jobId) {
+    caller.tellJobId(Utf8.decode(jobId));
   }
 
   private boolean knowsScheme(byte[] scheme) {

@@ -1,0 +1,221 @@
+//! Sends a bucket's requests, and repeats them for as long as that may help.
+
+use std::error::Error as StdError;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::http::HttpResponse;
+use aws_sdk_s3::config::retry::RetryConfig;
+use aws_sdk_s3::config::timeout::TimeoutConfig;
+use aws_sdk_s3::config::{
+    BehaviorVersion, IdentityCache, Region, RequestChecksumCalculation, ResponseChecksumValidation,
+    StalledStreamProtectionConfig,
+};
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use hadoop_conf::Configuration;
+use store::{Result, Status};
+use tokio::time::{Instant, sleep};
+
+use crate::failure::{Failure, Remedy};
+use crate::keys::{Chain, Keys};
+use crate::location::Location;
+use crate::pace::Pace;
+use crate::settings::{Lookup, Settings};
+use crate::transport::Transport;
+
+/// A server that has never answered is more likely a wrong address than an outage.
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_secs(10);
+/// A bucket is in one region, and new keys that are rejected too will not be bettered.
+const MAX_CORRECTIONS: u32 = 3;
+
+pub struct Bucket {
+    pub name: String,
+    pub settings: Settings,
+    /// Whom the keys stand for.
+    pub identity: String,
+    /// The owner that objects are reported to have.
+    user: String,
+    keys: Keys,
+    transport: Transport,
+    session: Mutex<Option<Arc<Session>>>,
+    pace: Pace,
+    has_answered: AtomicBool,
+}
+
+struct Session {
+    client: Client,
+    region: String,
+}
+
+/// The failures of one request so far.
+#[derive(Default)]
+pub struct Tries {
+    first_failure: Option<Instant>,
+    pauses: u32,
+    repeats: u32,
+    corrections: u32,
+}
+
+impl Bucket {
+    pub fn new(location: &Location, conf: &Configuration, user: &str) -> Result<Self> {
+        let lookup = Lookup::new(conf, location);
+        let settings = Settings::new(&lookup, location)?;
+        let endpoint = &settings.endpoint;
+        let chain = Chain::new(&lookup, location.cloud, endpoint)?;
+        // RFC 6761 gives every name below `localhost` to this machine, but glibc does not.
+        let host = endpoint.url.as_ref().and_then(|url| url.host_str()).unwrap_or_default();
+        let host = if endpoint.is_path_style { host.to_owned() } else { format!("{}.{host}", location.bucket) };
+        let local_name = Some(host.as_str()).filter(|host| host.ends_with(".localhost"));
+        Ok(Bucket {
+            name: location.bucket.into(),
+            transport: Transport::new(conf, endpoint.uses_tls, endpoint.proxy.clone(), local_name, endpoint.timeout)?,
+            settings,
+            identity: chain.identity.clone(),
+            user: user.into(),
+            keys: Keys::new(chain),
+            session: Mutex::default(),
+            pace: Pace::default(),
+            has_answered: false.into(),
+        })
+    }
+
+    pub async fn call<T, E, Reply>(&self, request: impl Fn(&Client) -> Reply) -> Result<T, Failure>
+    where
+        Reply: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + StdError + 'static,
+    {
+        self.call_until(request, |_| true).await
+    }
+
+    /// [`Bucket::call`] for replies that `is_whole` has to accept. The SDK takes an empty 200 for a success.
+    pub async fn call_until<T, E, Reply>(
+        &self,
+        request: impl Fn(&Client) -> Reply,
+        is_whole: impl Fn(&T) -> bool,
+    ) -> Result<T, Failure>
+    where
+        Reply: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + StdError + 'static,
+    {
+        let mut tries = Tries::default();
+        loop {
+            let failure = match self.call_once(&request).await {
+                Ok(reply) if is_whole(&reply) => return Ok(reply),
+                Ok(_) => self.by_chance("its reply is incomplete"),
+                Err(failure) => failure,
+            };
+            self.recover(&mut tries, failure).await?;
+        }
+    }
+
+    pub async fn call_once<T, E, Reply>(&self, request: impl FnOnce(&Client) -> Reply) -> Result<T, Failure>
+    where
+        Reply: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + StdError + 'static,
+    {
+        let session = self.session().await?;
+        self.pace.turn().await;
+        // The SDK's futures are tens of kilobytes large.
+        let reply = Box::pin(request(&session.client)).await;
+        match &reply {
+            Ok(_) => self.pace.speed_up(),
+            Err(SdkError::ServiceError(_)) => {}
+            Err(_) => return reply.map_err(|error| Failure::of(error, self.server(), &session.region)),
+        }
+        self.has_answered.store(true, Relaxed);
+        reply.map_err(|error| Failure::of(error, self.server(), &session.region))
+    }
+
+    /// Returns when it is time for another try, and gives the failure back if there is to be none.
+    pub async fn recover(&self, tries: &mut Tries, failure: Failure) -> Result<(), Failure> {
+        let waited = tries.first_failure.get_or_insert_with(Instant::now).elapsed();
+        let goes_on = match &failure.remedy {
+            Remedy::None => false,
+            Remedy::Repeat => {
+                tries.repeats += 1;
+                tries.repeats <= self.settings.retries
+            }
+            Remedy::SlowDown => {
+                self.pace.slow_down(Instant::now());
+                waited < self.settings.patience
+            }
+            Remedy::Wait if self.has_answered.load(Relaxed) => waited < self.settings.patience,
+            Remedy::Wait => waited < FIRST_CONTACT_PATIENCE,
+            Remedy::NewKeys => {
+                tries.corrections += 1;
+                tries.corrections <= MAX_CORRECTIONS && self.keys.reject().await
+            }
+            Remedy::Region(region) => {
+                tries.corrections += 1;
+                let is_signed = self.keys.current().await?.is_some();
+                *self.session.lock().unwrap() = Some(self.connect(region, is_signed));
+                tries.corrections <= MAX_CORRECTIONS
+            }
+        };
+        if !goes_on {
+            return Err(failure);
+        }
+        let longest = FIRST_PAUSE.saturating_mul(1 << tries.pauses.min(16)).min(MAX_PAUSE);
+        tries.pauses += 1;
+        sleep(longest.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        Ok(())
+    }
+
+    pub fn by_chance(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::by_chance(self.server(), cause)
+    }
+
+    pub fn server(&self) -> &str {
+        self.settings.endpoint.name()
+    }
+
+    pub fn directory_status(&self) -> Status {
+        Status { is_directory: true, mode: 0o755, ..self.file_status(None, None, None) }
+    }
+
+    /// Listings have milliseconds and HEAD has none, so times are cut to seconds.
+    pub fn file_status(&self, len: Option<i64>, seconds: Option<i64>, etag: Option<&str>) -> Status {
+        Status {
+            len: len.unwrap_or(0).max(0).cast_unsigned(),
+            modified: seconds.unwrap_or(0).saturating_mul(1000),
+            mode: 0o644,
+            owner: self.user.clone(),
+            group: self.user.clone(),
+            version: etag.map(|etag| etag.trim_matches('"').to_owned()),
+            ..Status::default()
+        }
+    }
+
+    async fn session(&self) -> Result<Arc<Session>> {
+        if let Some(session) = &*self.session.lock().unwrap() {
+            return Ok(session.clone());
+        }
+        let is_signed = self.keys.current().await?.is_some();
+        let mut session = self.session.lock().unwrap();
+        Ok(session.get_or_insert_with(|| self.connect(&self.settings.endpoint.region, is_signed)).clone())
+    }
+
+    /// Retries, deadlines, checksums and the renewal of keys are all ours, since they must cover streamed bodies.
+    fn connect(&self, region: &str, is_signed: bool) -> Arc<Session> {
+        let endpoint = &self.settings.endpoint;
+        let mut config = aws_sdk_s3::Config::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::new(region.to_owned()))
+            .force_path_style(endpoint.is_path_style)
+            .use_fips(endpoint.uses_fips)
+            .http_client(self.transport.clone())
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .identity_cache(IdentityCache::no_cache())
+            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+            .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
+        config.set_endpoint_url(endpoint.url.as_ref().map(|url| url.as_str().trim_end_matches('/').to_owned()));
+        let config = if is_signed { config.credentials_provider(self.keys.clone()) } else { config.allow_no_auth() };
+        Arc::new(Session { client: Client::from_conf(config.build()), region: region.into() })
+    }
+}

@@ -1,0 +1,77 @@
+//! Checksums as S3's headers spell them, and the check of a download against them.
+
+use aws_sdk_s3::operation::get_object::GetObjectOutput;
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
+use aws_sdk_s3::types::{ChecksumType, ServerSideEncryption};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use crc_fast::CrcAlgorithm;
+use md5::{Digest, Md5};
+use store::{Checksum, CrcKind};
+
+/// The user metadata that keeps an object's CRC32C on a store that knows only MD5.
+pub const CRC_METADATA: &str = "rdistcp-crc32c";
+
+pub fn crc_text(crc: u32) -> String {
+    BASE64_STANDARD.encode(crc.to_be_bytes())
+}
+
+/// `None` also for a checksum of the parts' checksums, which ends in their number.
+pub fn parse_crc(text: Option<&str>) -> Option<u32> {
+    Some(u32::from_be_bytes(BASE64_STANDARD.decode(text?).ok()?.try_into().ok()?))
+}
+
+pub fn new_crc32c() -> crc_fast::Digest {
+    crc_fast::Digest::new(CrcAlgorithm::Crc32Iscsi)
+}
+
+/// A CRC of all of an object's bytes is what HDFS calls a composite CRC.
+pub fn stored(head: &HeadObjectOutput) -> Option<Checksum> {
+    let of_all = |text| parse_crc(text).filter(|_| head.checksum_type() != Some(&ChecksumType::Composite));
+    let noted = head.metadata().and_then(|metadata| metadata.get(CRC_METADATA));
+    let crc32c = of_all(head.checksum_crc32_c()).or_else(|| parse_crc(noted.map(String::as_str)));
+    let as_kind = |kind| move |crc| Checksum::Composite { kind, crc };
+    crc32c.map(as_kind(CrcKind::Crc32c)).or_else(|| of_all(head.checksum_crc32()).map(as_kind(CrcKind::Crc32)))
+}
+
+/// What all of an object's bytes must add up to.
+pub enum Expected {
+    Crc(Box<crc_fast::Digest>, u64),
+    Md5(Md5, u128),
+}
+
+impl Expected {
+    /// MD5 costs more than all the rest of a download, so it is computed only where TLS does not guard the bytes.
+    pub fn of(reply: &GetObjectOutput, uses_tls: bool) -> Option<Self> {
+        let of_all = |text| Option::filter(text, |_| reply.checksum_type() != Some(&ChecksumType::Composite));
+        let crcs = [
+            (CrcAlgorithm::Crc32Iscsi, of_all(reply.checksum_crc32_c())),
+            (CrcAlgorithm::Crc32IsoHdlc, of_all(reply.checksum_crc32())),
+            (CrcAlgorithm::Crc64Nvme, of_all(reply.checksum_crc64_nvme())),
+            (CrcAlgorithm::Crc32Iscsi, reply.metadata().and_then(|all| all.get(CRC_METADATA)).map(String::as_str)),
+        ];
+        let crc = crcs.into_iter().find_map(|(algorithm, text)| {
+            let value = BASE64_STANDARD.decode(text?).ok()?.into_iter().fold(0, |sum, byte| sum << 8 | u64::from(byte));
+            Some(Expected::Crc(Box::new(crc_fast::Digest::new(algorithm)), value))
+        });
+        let has_plain_etag = reply.sse_customer_algorithm().is_none()
+            && reply.server_side_encryption().is_none_or(|kind| *kind == ServerSideEncryption::Aes256);
+        crc.or_else(|| {
+            let etag = reply.e_tag().filter(|_| has_plain_etag && !uses_tls)?.trim_matches('"');
+            Some(Expected::Md5(Md5::new(), u128::from_str_radix(etag, 16).ok().filter(|_| etag.len() == 32)?))
+        })
+    }
+
+    pub fn update(&mut self, data: &[u8]) {
+        match self {
+            Expected::Crc(digest, _) => digest.update(data),
+            Expected::Md5(digest, _) => digest.update(data),
+        }
+    }
+
+    pub fn is_met(self) -> bool {
+        match self {
+            Expected::Crc(digest, value) => crc_fast::Digest::finalize(&digest) == value,
+            Expected::Md5(digest, value) => u128::from_be_bytes(digest.finalize().into()) == value,
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Copies whose bytes never leave the server.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use aws_sdk_s3::Client;
+use aws_sdk_s3::operation::copy_object::CopyObjectOutput;
+use aws_sdk_s3::operation::upload_part_copy::UploadPartCopyOutput;
+use aws_sdk_s3::types::ChecksumAlgorithm;
+use futures::{StreamExt, TryStreamExt, stream};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use store::{Error, Result, Status, Upload, Uri};
+
+use crate::bucket::Bucket;
+use crate::location::{Location, key_of};
+use crate::request::{quoted_version, to_new_object, to_object};
+use crate::settings::Proof;
+use crate::write::Multipart;
+
+const PARTS_AT_ONCE: usize = 8;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// One version of an object on the same server.
+pub struct Original<'a> {
+    bucket: &'a str,
+    key: &'a str,
+    status: &'a Status,
+}
+
+impl<'a> Original<'a> {
+    pub fn new(uri: &'a Uri, status: &'a Status) -> Result<Self> {
+        Ok(Original { bucket: Location::of(uri)?.bucket, key: key_of(&uri.path), status })
+    }
+}
+
+/// Buckets of one server have the same customer key, if any.
+macro_rules! from_original {
+    ($bucket:expr, $original:expr, $request:expr) => {{
+        let request = $request
+            .copy_source(format!("/{}/{}", $original.bucket, utf8_percent_encode($original.key, ESCAPED)))
+            .set_copy_source_if_match(quoted_version($original.status));
+        match &$bucket.settings.objects.customer_key {
+            Some(customer) => request
+                .copy_source_sse_customer_algorithm("AES256")
+                .copy_source_sse_customer_key(&customer.key)
+                .copy_source_sse_customer_key_md5(&customer.md5),
+            None => request,
+        }
+    }};
+}
+
+impl Bucket {
+    pub async fn copy(self: &Arc<Self>, original: &Original<'_>, key: &str) -> Result<()> {
+        let Some(upload) = self.begin_copy(original, key).await? else { return self.copy_whole(original, key).await };
+        let multipart = Multipart::resume(self, key, &upload.id);
+        let copied = async {
+            self.copy_range(original, key, &upload, 0..upload.len).await?;
+            multipart.finish_listed(&upload).await
+        };
+        multipart.aborting_on_error(copied.await).await
+    }
+
+    async fn copy_whole(&self, original: &Original<'_>, key: &str) -> Result<()> {
+        let algorithm = (self.settings.parts.proof == Proof::Crc32c).then_some(ChecksumAlgorithm::Crc32C);
+        let request = |client: &Client| {
+            let request = from_original!(self, original, to_new_object!(self, key, client.copy_object()));
+            request.set_checksum_algorithm(algorithm.clone()).send()
+        };
+        let has_etag = |reply: &CopyObjectOutput| reply.copy_object_result().is_some_and(|made| made.e_tag.is_some());
+        self.call_until(request, has_etag).await?;
+        Ok(())
+    }
+
+    /// `None` if the object goes in one request. Parts bring no metadata along, so the upload is given it here.
+    pub async fn begin_copy(self: &Arc<Self>, original: &Original<'_>, key: &str) -> Result<Option<Upload>> {
+        let (parts, len) = (&self.settings.parts, original.status.len);
+        if len <= parts.copy_limit {
+            return Ok(None);
+        }
+        if !parts.are_enabled {
+            let limit = parts.copy_limit >> 20;
+            return Err(Error::refused(format!("it is over {limit} MiB, and multipart uploads are disabled")));
+        }
+        let part_size = parts.size_for_copy(len)?;
+        let look = |client: &Client| {
+            let request = to_object!(self, original.key, client.head_object()).bucket(original.bucket);
+            request.set_if_match(quoted_version(original.status)).send()
+        };
+        let multipart = Multipart::begin(self, key, Some(&self.call(look).await?)).await?;
+        Ok(Some(Upload { id: multipart.id, part_size, len }))
+    }
+
+    pub async fn copy_range(
+        &self,
+        original: &Original<'_>,
+        key: &str,
+        upload: &Upload,
+        range: Range<u64>,
+    ) -> Result<()> {
+        crate::write::check_range(upload, &range)?;
+        let copy_part = |start: u64| async move {
+            let request = |client: &Client| {
+                from_original!(self, original, to_object!(self, key, client.upload_part_copy()))
+                    .upload_id(&upload.id)
+                    .part_number((start / upload.part_size + 1) as i32)
+                    .copy_source_range(format!("bytes={start}-{}", upload.len.min(start + upload.part_size) - 1))
+                    .send()
+            };
+            let has_etag =
+                |reply: &UploadPartCopyOutput| reply.copy_part_result().is_some_and(|part| part.e_tag.is_some());
+            self.call_until(request, has_etag).await.map(drop).map_err(Error::from)
+        };
+        let starts = range.step_by(upload.part_size as usize);
+        stream::iter(starts).map(copy_part).buffer_unordered(PARTS_AT_ONCE).try_collect().await
+    }
+}

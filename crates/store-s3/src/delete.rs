@@ -1,0 +1,87 @@
+//! Removes objects, a page at a time where the store allows.
+
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::http::HttpRequest;
+use aws_sdk_s3::types::{Delete, ObjectIdentifier};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::{StreamExt, TryStreamExt, stream};
+use md5::{Digest, Md5};
+use store::{Error, Result};
+
+use crate::bucket::{Bucket, Tries};
+use crate::failure::{Failure, classify, one_line};
+use crate::listing::Query;
+use crate::location::FOLDER_ENDING;
+use crate::request::to_bucket;
+
+/// As in S3A. Each key of a batch counts as a write, and larger batches are throttled.
+const BATCH_KEYS: usize = 250;
+
+impl Bucket {
+    pub async fn delete_key(&self, key: &str) -> Result<()> {
+        match self.call(|client| to_bucket!(self, client.delete_object()).key(key).send()).await {
+            Err(failure) if !failure.is_missing() => Err(failure.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn delete_tree(&self, key: &str) -> Result<()> {
+        let (prefix, mut token) = (format!("{key}/"), None);
+        loop {
+            let page = self.list_keys(Query { prefix: &prefix, token: token.as_deref(), ..Query::default() }).await?;
+            // XML cannot carry every character that a key can have.
+            let fits_batch = |key: &String| self.settings.deletes_in_bulk && !key.contains(char::is_control);
+            let (batched, single): (Vec<_>, Vec<_>) =
+                page.keys.into_iter().map(|listed| listed.key).partition(fits_batch);
+            for batch in batched.chunks(BATCH_KEYS) {
+                self.delete_batch(batch.to_vec()).await?;
+            }
+            let deletions = stream::iter(single).map(|key| async move { self.delete_key(&key).await });
+            deletions.buffer_unordered(16).try_collect::<()>().await?;
+            token = page.token;
+            if token.is_none() {
+                break;
+            }
+        }
+        let marker = format!("{key}{FOLDER_ENDING}");
+        match self.head(&marker, false).await {
+            Ok(Some(head)) if head.content_length == Some(0) => self.delete_key(&marker).await,
+            Err(error) if error.kind != store::ErrorKind::PermissionDenied => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// A batch succeeds as a whole even if every key in it fails.
+    async fn delete_batch(&self, mut keys: Vec<String>) -> Result<()> {
+        let mut tries = Tries::default();
+        loop {
+            let objects = keys.iter().map(|key| ObjectIdentifier::builder().key(key).build());
+            let objects = objects.collect::<Result<_, _>>().map_err(Error::other)?;
+            let batch = Delete::builder().set_objects(Some(objects)).quiet(true).build().map_err(Error::other)?;
+            let request = |client: &Client| {
+                let request = to_bucket!(self, client.delete_objects()).delete(batch.clone());
+                request.customize().mutate_request(prove_by_md5).send()
+            };
+            let mut errors = self.call(request).await?.errors.unwrap_or_default();
+            errors.retain(|error| error.code() != Some("NoSuchKey"));
+            let Some(first) = errors.first() else { return Ok(()) };
+            let [key, code, message] = [first.key(), first.code(), first.message()].map(Option::unwrap_or_default);
+            let (kind, remedy) = classify(200, code);
+            let error =
+                Error::new(kind, one_line(&format!("{} did not delete {key}: {code}: {message}", self.server())));
+            self.recover(&mut tries, Failure { error, remedy, code: code.into() }).await?;
+            keys.retain(|key| errors.iter().any(|error| error.key().is_none_or(|failed| failed == key)));
+        }
+    }
+}
+
+/// The call needs a checksum. Every store takes MD5, and many reject the one that the SDK chooses.
+fn prove_by_md5(request: &mut HttpRequest) {
+    let md5 = BASE64_STANDARD.encode(Md5::digest(request.body().bytes().unwrap_or_default()));
+    let headers = request.headers_mut();
+    let is_checksum = |name: &&str| name.contains("checksum");
+    for name in headers.iter().map(|(name, _)| name).filter(is_checksum).map(str::to_owned).collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+    headers.insert("content-md5", md5);
+}

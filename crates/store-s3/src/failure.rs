@@ -1,0 +1,133 @@
+//! What a failed request means, and what can be done about it.
+
+use std::error::Error as StdError;
+
+use aws_sdk_s3::config::http::HttpResponse;
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use store::{Error, ErrorKind};
+
+const MAX_MESSAGE_CHARS: usize = 400;
+
+#[derive(Debug)]
+pub struct Failure {
+    pub error: Error,
+    pub remedy: Remedy,
+    /// S3's name for the error. A reply to HEAD has none.
+    pub code: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    None,
+    Repeat,
+    SlowDown,
+    /// The server cannot be connected to.
+    Wait,
+    NewKeys,
+    Region(String),
+}
+
+impl Failure {
+    /// Something that may not happen again.
+    pub fn by_chance(server: &str, cause: impl std::fmt::Display) -> Self {
+        Failure { error: Error::other(format!("{server}: {cause}")), remedy: Remedy::Repeat, code: String::new() }
+    }
+
+    /// `region` is the one that the request was signed for.
+    pub fn of<E>(error: SdkError<E, HttpResponse>, server: &str, region: &str) -> Self
+    where
+        E: ProvideErrorMetadata + StdError + 'static,
+    {
+        let (kind, remedy) = match &error {
+            SdkError::ServiceError(service) => return Self::of_reply(service.raw(), service.err(), server, region),
+            SdkError::DispatchFailure(failure) if failure.is_io() => (ErrorKind::Unreachable, Remedy::Wait),
+            SdkError::DispatchFailure(failure) if failure.is_user() => (ErrorKind::Refused, Remedy::None),
+            SdkError::ConstructionFailure(_) => (ErrorKind::Refused, Remedy::None),
+            _ => (ErrorKind::Other, Remedy::Repeat),
+        };
+        let verb = if kind == ErrorKind::Unreachable { "cannot reach " } else { "" };
+        Failure { error: Error::new(kind, format!("{verb}{server}: {}", causes(&error))), remedy, code: String::new() }
+    }
+
+    fn of_reply(reply: &HttpResponse, error: &impl ProvideErrorMetadata, server: &str, region: &str) -> Self {
+        let (status, code) = (reply.status().as_u16(), error.code().unwrap_or_default());
+        let (kind, mut remedy) = classify(status, code);
+        let mut message = match kind {
+            ErrorKind::NotFound => "no such file or directory".into(),
+            ErrorKind::Changed => "it changed since it was looked at".into(),
+            _ if code.is_empty() && status == 200 => format!("{server} sent a reply that is not S3's"),
+            _ => {
+                let said = [code, error.message().unwrap_or_default()].join(": ");
+                one_line(format!("{server} answered {status} {said}").trim_end_matches([':', ' ']))
+            }
+        };
+        if let Some(right) = reply.headers().get("x-amz-bucket-region")
+            && right != region
+            && matches!(status, 301 | 307 | 400)
+        {
+            message += &format!(" (the bucket is in {})", one_line(right));
+            remedy = Remedy::Region(right.into());
+        }
+        Failure { error: Error::new(kind, message), remedy, code: code.into() }
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.error.kind == ErrorKind::NotFound
+    }
+
+    pub fn is_unknown_upload(&self) -> bool {
+        self.code == "NoSuchUpload"
+    }
+}
+
+/// The code comes first, since an error may come inside a 200.
+pub fn classify(status: u16, code: &str) -> (ErrorKind, Remedy) {
+    use ErrorKind::*;
+    match (code, status) {
+        ("SlowDown" | "Throttling" | "RequestLimitExceeded" | "ServiceUnavailable", _) | (_, 429 | 503) => {
+            (Unreachable, Remedy::SlowDown)
+        }
+        ("NoSuchBucket", _) => (Refused, Remedy::None),
+        ("NoSuchUpload" | "InvalidPart", _) => (Other, Remedy::None),
+        ("NoSuchKey", _) | (_, 404) => (NotFound, Remedy::None),
+        ("PreconditionFailed", _) | (_, 412 | 416) => (Changed, Remedy::None),
+        ("BadDigest" | "InvalidDigest" | "XAmzContentChecksumMismatch" | "XAmzContentSHA256Mismatch", _) => {
+            (Corrupt, Remedy::Repeat)
+        }
+        // A reply to HEAD does not say why.
+        ("ExpiredToken" | "TokenRefreshRequired" | "SecurityTokenExpired", _) | ("", 400) => {
+            (PermissionDenied, Remedy::NewKeys)
+        }
+        ("QuotaExceeded" | "XMinioAdminBucketQuotaExceeded", _) | (_, 507) => (Full, Remedy::None),
+        ("InvalidObjectState" | "NotImplemented", _) | (_, 501) => (Refused, Remedy::None),
+        ("AccessDenied" | "InvalidToken", _) | (_, 401 | 403) => (PermissionDenied, Remedy::None),
+        ("RequestTimeout" | "IncompleteBody" | "OperationAborted", _) | (_, 200 | 408 | 500..) => {
+            (Other, Remedy::Repeat)
+        }
+        _ => (Refused, Remedy::None),
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure { error, remedy: Remedy::None, code: String::new() }
+    }
+}
+
+/// The last links of an error's chain. The first ones only name the SDK's layers.
+pub fn causes(error: &(dyn StdError + 'static)) -> String {
+    let mut chain: Vec<String> =
+        std::iter::successors(Some(error), |&error| error.source()).map(|e| e.to_string()).collect();
+    chain.retain(|text| !matches!(text.as_str(), "dispatch failure" | "timeout" | "other" | "user error" | "io error"));
+    one_line(&chain[chain.len().saturating_sub(2)..].join(": "))
+}
+
+pub fn one_line(text: &str) -> String {
+    text.chars().take(MAX_MESSAGE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

@@ -1,0 +1,103 @@
+//! Pages of keys, as the server has them.
+
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
+use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
+use aws_sdk_s3::types::{ChecksumMode, EncodingType};
+use percent_encoding::percent_decode_str;
+use store::{Error, Result, Status};
+
+use crate::bucket::Bucket;
+use crate::request::{to_bucket, to_object};
+
+pub const MAX_KEYS: usize = 1000;
+
+#[derive(Clone, Copy, Default)]
+pub struct Query<'a> {
+    pub prefix: &'a str,
+    /// Keys with a further slash come as one, which ends there.
+    pub is_shallow: bool,
+    pub after: Option<&'a str>,
+    pub token: Option<&'a str>,
+    pub limit: Option<usize>,
+}
+
+pub struct KeyPage {
+    /// By unsigned bytes.
+    pub keys: Vec<Listed>,
+    /// Leads to the next page, if there is one.
+    pub token: Option<String>,
+}
+
+pub struct Listed {
+    pub key: String,
+    /// `None` for the prefix that stands for deeper keys.
+    pub object: Option<Status>,
+}
+
+impl Bucket {
+    pub async fn list_keys(&self, query: Query<'_>) -> Result<KeyPage> {
+        let request = |client: &aws_sdk_s3::Client| {
+            to_bucket!(self, client.list_objects_v2())
+                .prefix(query.prefix)
+                .set_delimiter(query.is_shallow.then(|| "/".into()))
+                .set_start_after(query.after.map(str::to_owned))
+                .set_continuation_token(query.token.map(str::to_owned))
+                .max_keys(query.limit.unwrap_or(MAX_KEYS).min(MAX_KEYS) as i32)
+                .encoding_type(EncodingType::Url)
+                .send()
+        };
+        let reply = self.call_until(request, |reply: &ListObjectsV2Output| reply.is_truncated.is_some()).await?;
+        let token = reply.next_continuation_token().filter(|token| !token.is_empty() && Some(*token) != query.token);
+        if reply.is_truncated == Some(true) && token.is_none() {
+            return Err(Error::refused(format!("{} does not support version 2 of S3's listing", self.server())));
+        }
+        let decode = |key: Option<&str>| decode_key(key, reply.encoding_type());
+        let objects = reply.contents().iter().map(|object| {
+            let status = self.file_status(object.size, object.last_modified.map(|time| time.secs()), object.e_tag());
+            Ok(Listed { key: decode(object.key())?, object: Some(status) })
+        });
+        let prefixes =
+            reply.common_prefixes().iter().map(|common| Ok(Listed { key: decode(common.prefix())?, object: None }));
+        let mut keys = objects.chain(prefixes).collect::<Result<Vec<_>>>()?;
+        if let Some(stray) = keys.iter().find(|listed| !listed.key.starts_with(query.prefix)) {
+            return Err(Error::other(format!("{} listed {:?}, which was not asked for", self.server(), stray.key)));
+        }
+        keys.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(KeyPage { keys, token: token.filter(|_| reply.is_truncated == Some(true)).map(str::to_owned) })
+    }
+
+    pub async fn has_keys_below(&self, prefix: &str) -> Result<bool> {
+        let mut token = None;
+        // Where many keys have just been deleted, a page may be empty and yet not be the last.
+        loop {
+            let query = Query { prefix, is_shallow: true, token: token.as_deref(), limit: Some(1), ..Query::default() };
+            let page = self.list_keys(query).await?;
+            if !page.keys.is_empty() || page.token.is_none() {
+                return Ok(!page.keys.is_empty());
+            }
+            token = page.token;
+        }
+    }
+
+    pub async fn head(&self, key: &str, with_checksum: bool) -> Result<Option<HeadObjectOutput>> {
+        let mode = (with_checksum && self.settings.parts.proof == crate::settings::Proof::Crc32c)
+            .then_some(ChecksumMode::Enabled);
+        let request = |client: &aws_sdk_s3::Client| {
+            to_object!(self, key, client.head_object()).set_checksum_mode(mode.clone()).send()
+        };
+        match self.call_until(request, |head: &HeadObjectOutput| head.e_tag.is_some()).await {
+            Ok(head) => Ok(Some(head)),
+            Err(failure) if failure.is_missing() => Ok(None),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+}
+
+pub fn decode_key(key: Option<&str>, encoding: Option<&EncodingType>) -> Result<String> {
+    let key = key.unwrap_or_default();
+    if encoding != Some(&EncodingType::Url) {
+        return Ok(key.to_owned());
+    }
+    let decoded = percent_decode_str(&key.replace('+', " ")).decode_utf8().map(|key| key.into_owned());
+    decoded.map_err(|_| Error::refused(format!("the key {key} is not UTF-8")))
+}

@@ -1,0 +1,41 @@
+//! The settings that requests carry. The SDK's builders have these setters in common, but no trait.
+
+/// Addresses a request to a bucket.
+macro_rules! to_bucket {
+    ($bucket:expr, $request:expr) => {
+        $request.bucket(&$bucket.name).set_request_payer($bucket.settings.objects.payer.clone())
+    };
+}
+
+/// For a request that reads or writes an object's bytes.
+macro_rules! to_object {
+    ($bucket:expr, $key:expr, $request:expr) => {{
+        let request = $crate::request::to_bucket!($bucket, $request).key($key);
+        match &$bucket.settings.objects.customer_key {
+            Some(customer) => request
+                .sse_customer_algorithm("AES256")
+                .sse_customer_key(&customer.key)
+                .sse_customer_key_md5(&customer.md5),
+            None => request,
+        }
+    }};
+}
+
+/// For a request that decides an object's class, encryption and ACL.
+macro_rules! to_new_object {
+    ($bucket:expr, $key:expr, $request:expr) => {{
+        let options = &$bucket.settings.objects;
+        $crate::request::to_object!($bucket, $key, $request)
+            .set_storage_class(options.class.clone())
+            .set_acl(options.acl.clone())
+            .set_server_side_encryption(options.encryption.clone())
+            .set_ssekms_key_id(options.kms_key.clone())
+    }};
+}
+
+pub(crate) use {to_bucket, to_new_object, to_object};
+
+/// For an `If-Match` header, so that only the object that was seen is read.
+pub fn quoted_version(status: &store::Status) -> Option<String> {
+    status.version.as_ref().map(|etag| format!("\"{etag}\""))
+}

@@ -1,0 +1,134 @@
+//! Where a bucket's server is, and how to get there.
+
+use std::time::Duration;
+
+use reqwest::{Proxy, Url};
+use store::{Error, Result};
+
+use super::lookup::{Lookup, NONE, Names};
+use crate::location::{Cloud, Location};
+
+const ENDPOINT: Names = Names { own: &["endpoint"], s3a: &["endpoint"], emr: &["endpoint"], oss: &["endpoint"] };
+const REGION: Names = Names { s3a: &["endpoint.region"], oss: &["region"], ..NONE };
+const PATH_STYLE: Names = Names { s3a: &["path.style.access"], ..NONE };
+const FIPS: Names = Names { s3a: &["endpoint.fips"], ..NONE };
+const TLS: Names =
+    Names { s3a: &["connection.ssl.enabled"], emr: &["ssl.enabled"], oss: &["connection.secure.enabled"], ..NONE };
+const TIMEOUT: Names =
+    Names { own: &["timeout.ms"], s3a: &["connection.timeout"], oss: &["connection.timeout"], ..NONE };
+const PROXY_HOST: Names = Names { s3a: &["proxy.host"], oss: &["proxy.host"], ..NONE };
+const PROXY_PORT: Names = Names { s3a: &["proxy.port"], oss: &["proxy.port"], ..NONE };
+const PROXY_TLS: Names = Names { s3a: &["proxy.ssl.enabled"], ..NONE };
+const PROXY_USER: Names = Names { s3a: &["proxy.username"], oss: &["proxy.username"], ..NONE };
+const PROXY_PASSWORD: Names = Names { s3a: &["proxy.password"], oss: &["proxy.password"], ..NONE };
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(200);
+/// Any region answers for any bucket with the name of the right one.
+const FIRST_REGION: &str = "us-east-1";
+
+pub struct Endpoint {
+    /// `None` for AWS's own, which follows from the region.
+    pub url: Option<Url>,
+    pub region: String,
+    pub uses_tls: bool,
+    pub uses_fips: bool,
+    pub is_path_style: bool,
+    pub proxy: Option<Proxy>,
+    /// The longest wait for the server to take or give bytes.
+    pub timeout: Duration,
+}
+
+impl Endpoint {
+    pub fn new(lookup: &Lookup, location: &Location) -> Result<Self> {
+        let variable = |names| lookup.variable(names).filter(|_| location.cloud == Cloud::S3);
+        let named = location.endpoint.map(|text| ("the endpoint in the URI".to_owned(), text));
+        let named = named.or_else(|| lookup.find(&ENDPOINT).map(|found| (found.key, found.value)));
+        let named = named.or_else(|| {
+            variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]).map(|text| ("AWS_ENDPOINT_URL".to_owned(), text))
+        });
+        let wants_tls = lookup.flag(&TLS, true)?;
+        let url = named.map(|(source, text)| parse_url(&source, text, wants_tls)).transpose()?;
+        let uses_tls = url.as_ref().map_or(wants_tls, |url| url.scheme() == "https");
+        let url = url.filter(|url| url.host_str() != Some("s3.amazonaws.com"));
+        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        if location.cloud == Cloud::Oss && url.is_none() {
+            return Err(Error::refused("oss:// needs an endpoint: set fs.oss.endpoint, or give --ossEndPoint"));
+        }
+        if host.ends_with("oss-dls.aliyuncs.com") {
+            return Err(Error::refused(format!("{host} is OSS-HDFS, which has no S3 interface and is not supported")));
+        }
+        let region = lookup.text(&REGION).filter(|region| !matches!(*region, "sdk" | "ec2"));
+        let region = region.or_else(|| region_in(host)).or_else(|| variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
+        let timeout = lookup.find(&TIMEOUT).map(|found| found.duration(Duration::from_millis(1))).transpose()?;
+        Ok(Endpoint {
+            region: region.unwrap_or(FIRST_REGION).to_owned(),
+            url,
+            uses_tls,
+            uses_fips: lookup.flag(&FIPS, false)?,
+            is_path_style: lookup.flag(&PATH_STYLE, false)?,
+            proxy: proxy(lookup)?,
+            timeout: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
+        })
+    }
+
+    /// The host and port, for messages.
+    pub fn name(&self) -> &str {
+        self.url.as_ref().map_or("s3.amazonaws.com", Url::authority)
+    }
+
+    pub fn is_aws(&self) -> bool {
+        self.name().contains(".amazonaws.com")
+    }
+}
+
+/// `text` is a host or a URL. It is not shown, since it may hold a login.
+pub fn parse_url(source: &str, text: &str, uses_tls: bool) -> Result<Url> {
+    let scheme = if uses_tls { "https" } else { "http" };
+    let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("{scheme}://{text}")) };
+    let is_plain = |url: &Url| matches!(url.scheme(), "http" | "https") && !text.contains(['@', '?', '#']);
+    let expected = "a host such as s3.example.com:9000, or an http or https URL with no login";
+    url.ok().filter(is_plain).ok_or_else(|| Error::refused(format!("{source} must be {expected}")))
+}
+
+fn region_in(host: &str) -> Option<&str> {
+    if let Some(front) = host.strip_suffix(".aliyuncs.com") {
+        let region = front.rsplit('.').next()?.strip_prefix("oss-")?;
+        return Some(region.strip_suffix("-internal").unwrap_or(region));
+    }
+    let (front, _) = host.split_once(".amazonaws.com")?;
+    let is_region = |label: &&str| label.matches('-').count() >= 2 && label.ends_with(|c: char| c.is_ascii_digit());
+    front.rsplit('.').map(|label| label.strip_prefix("s3-").unwrap_or(label)).find(is_region)
+}
+
+fn proxy(lookup: &Lookup) -> Result<Option<Proxy>> {
+    let Some(host) = lookup.find(&PROXY_HOST) else { return Ok(None) };
+    let mut url = parse_url(&host.key, host.value, lookup.flag(&PROXY_TLS, false)?)?;
+    if let Some(port) = lookup.find(&PROXY_PORT) {
+        url.set_port(Some(port.value.parse().map_err(|_| port.must_be("a port number"))?)).ok();
+    }
+    let proxy = Proxy::all(url).map_err(|_| host.must_be("a host"))?;
+    Ok(Some(match lookup.text(&PROXY_USER) {
+        Some(user) => proxy.basic_auth(user, lookup.text(&PROXY_PASSWORD).unwrap_or_default()),
+        None => proxy,
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_region_from_an_endpoint() {
+        for (host, region) in [
+            ("s3.eu-west-1.amazonaws.com", Some("eu-west-1")),
+            ("s3-us-west-1.amazonaws.com", Some("us-west-1")),
+            ("s3.dualstack.cn-north-1.amazonaws.com.cn", Some("cn-north-1")),
+            ("bucket.vpce-1a2b-3c4d5.s3.us-gov-west-1.vpce.amazonaws.com", Some("us-gov-west-1")),
+            ("s3-external-1.amazonaws.com", None),
+            ("oss-cn-hangzhou-internal.aliyuncs.com", Some("cn-hangzhou")),
+            ("minio-rack-1.example.com", None),
+        ] {
+            assert_eq!(region_in(host), region, "{host}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! How a file is cut into parts, and which checksum goes with each.
+
+use store::{Error, Result};
+
+use super::lookup::{Lookup, NONE, Names};
+use crate::location::Cloud;
+
+const ENABLED: Names = Names {
+    own: &["multipart.enabled"],
+    s3a: &["multipart.uploads.enabled"],
+    emr: &["multipart.uploads.enabled"],
+    ..NONE
+};
+const SIZE: Names = Names {
+    own: &["multipart.size"],
+    s3a: &["multipart.size"],
+    emr: &["multipart.uploads.split.size"],
+    oss: &["multipart.upload.size", "blocklet.size.mb"],
+};
+const COPY_THRESHOLD: Names = Names { s3a: &["multipart.threshold"], oss: &["multipart.upload.threshold"], ..NONE };
+const CHECKSUM: Names = Names { own: &["checksum"], ..NONE };
+
+pub const MIB: u64 = 1 << 20;
+pub const MAX_PARTS: u64 = 10_000;
+const MIN_PART: u64 = 5 * MIB;
+/// For a part, and for an object in one piece.
+const MAX_REQUEST: u64 = 5120 * MIB;
+/// What is held in memory for one request, unless the file is too large for that,
+const USUAL_BUFFER: u64 = 16 * MIB;
+/// and at the most.
+pub const MAX_BUFFER: u64 = 128 * MIB;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    Crc32c,
+    /// It goes ahead of the bytes, so that they have to be held in memory.
+    Md5,
+}
+
+pub struct Parts {
+    pub proof: Proof,
+    pub are_enabled: bool,
+    size: u64,
+    /// The largest object that the server copies in one request.
+    pub copy_limit: u64,
+}
+
+impl Parts {
+    pub fn new(lookup: &Lookup, cloud: Cloud, is_aws: bool) -> Result<Self> {
+        let proof = match lookup.find(&CHECKSUM) {
+            None if cloud == Cloud::Oss => Proof::Md5,
+            None => Proof::Crc32c,
+            Some(found) if found.value.eq_ignore_ascii_case("crc32c") => Proof::Crc32c,
+            Some(found) if found.value.eq_ignore_ascii_case("md5") => Proof::Md5,
+            Some(found) => return Err(found.must_be("crc32c or md5")),
+        };
+        let size = match lookup.find(&SIZE) {
+            None => 64 * MIB,
+            Some(found) => match found.size()?.saturating_mul(if found.key.ends_with(".mb") { MIB } else { 1 }) {
+                // S3A raises a smaller one too.
+                size @ ..=MAX_REQUEST => size.max(MIN_PART),
+                _ => return Err(found.must_be("at most 5 GiB")),
+            },
+        };
+        let are_enabled = lookup.flag(&ENABLED, true)?;
+        let most = if cloud == Cloud::Oss { 1024 * MIB } else { MAX_REQUEST };
+        let copy_limit = match lookup.find(&COPY_THRESHOLD) {
+            _ if !are_enabled => most,
+            Some(found) => found.size()?.clamp(MIN_PART, most),
+            None if is_aws => 128 * MIB,
+            // Other servers keep no checksum for an object that they copy in parts.
+            None => most,
+        };
+        Ok(Parts { proof, are_enabled, size, copy_limit })
+    }
+
+    /// Whether a file goes from memory, in one request that can be repeated.
+    pub fn is_small(&self, len: u64) -> bool {
+        len <= if self.are_enabled { self.size.min(USUAL_BUFFER) } else { USUAL_BUFFER }
+    }
+
+    /// Refuses a file that cannot go in one request.
+    pub fn check_single(&self, len: u64, is_buffered: bool) -> Result<()> {
+        let limit = if is_buffered { MAX_BUFFER } else { MAX_REQUEST };
+        if len <= limit {
+            return Ok(());
+        }
+        Err(Error::refused(format!("it is over {} MiB, and multipart uploads are disabled", limit / MIB)))
+    }
+
+    pub fn size_for_upload(&self, len: u64) -> Result<u64> {
+        match self.proof {
+            Proof::Crc32c => fit(self.size, len, MAX_REQUEST),
+            Proof::Md5 => fit(self.size.min(USUAL_BUFFER), len, MAX_BUFFER),
+        }
+    }
+
+    pub fn size_for_copy(&self, len: u64) -> Result<u64> {
+        fit(self.size, len, MAX_REQUEST)
+    }
+
+    /// The size of a part, counted from 1, of a file whose length is unknown. Parts grow, so that enough bytes fit.
+    pub fn growing_size(&self, number: u64) -> u64 {
+        match number {
+            _ if !self.are_enabled => MAX_BUFFER,
+            ..=1000 => self.size.min(USUAL_BUFFER),
+            _ => (USUAL_BUFFER << (number / 2500).min(3)).min(MAX_BUFFER),
+        }
+    }
+}
+
+fn fit(wanted: u64, len: u64, most: u64) -> Result<u64> {
+    match len.div_ceil(MAX_PARTS).next_multiple_of(MIB).max(wanted) {
+        size if size <= most => Ok(size),
+        _ => Err(Error::refused(format!("it does not fit into {MAX_PARTS} parts of {} MiB", most / MIB))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parts(proof: Proof, size: u64) -> Parts {
+        Parts { proof, are_enabled: true, size, copy_limit: 0 }
+    }
+
+    #[test]
+    fn parts_grow_to_fit_the_file() {
+        assert_eq!(parts(Proof::Crc32c, 5 * MIB).size_for_upload(50_000 * MIB).unwrap(), 5 * MIB);
+        assert_eq!(parts(Proof::Crc32c, 5 * MIB).size_for_upload(50_000 * MIB + 1).unwrap(), 6 * MIB);
+        assert!(parts(Proof::Crc32c, 5 * MIB).size_for_upload(MAX_PARTS * MAX_REQUEST + 1).is_err());
+        let unknown: u64 = (1..=MAX_PARTS).map(|number| parts(Proof::Crc32c, 5 * MIB).growing_size(number)).sum();
+        assert!(unknown > 550 << 30);
+    }
+
+    #[test]
+    fn parts_that_are_held_in_memory_stay_small() {
+        assert_eq!(parts(Proof::Md5, 1024 * MIB).size_for_upload(4096 * MIB).unwrap(), USUAL_BUFFER);
+        assert_eq!(parts(Proof::Crc32c, 1024 * MIB).growing_size(1), USUAL_BUFFER);
+        assert!(parts(Proof::Md5, 1024 * MIB).size_for_upload(MAX_PARTS * MAX_BUFFER + 1).is_err());
+    }
+}

@@ -1,0 +1,204 @@
+//! Keys as files and directories.
+//!
+//! A directory `d` exists if a key starts with `d/`, or if there is an empty object `d_$folder$`.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use store::{Error, ErrorKind, Page, Result, Status};
+
+use crate::bucket::Bucket;
+use crate::listing::{Listed, MAX_KEYS, Query};
+use crate::location::{FOLDER_ENDING, is_name, key_of, prefix_of};
+
+/// What a listing asks for beyond the names that it looks for, since other keys lie between them.
+const SPARE_KEYS: usize = 32;
+/// A page that settles fewer names than this is worse than asking for each.
+const NAMES_WORTH_A_PAGE: usize = 8;
+
+/// What a key is to the directory that it was listed in.
+#[derive(Debug, PartialEq, Eq)]
+enum Meaning<'a> {
+    File(&'a str),
+    Directory(&'a str),
+    FolderMarker(&'a str),
+    OwnMarker,
+    Unnameable,
+}
+
+fn meaning<'a>(listed: &'a Listed, prefix: &str) -> Meaning<'a> {
+    let rest = &listed.key[prefix.len()..];
+    let (name, meaning): (_, fn(&'a str) -> Meaning<'a>) = match &listed.object {
+        None => (rest.strip_suffix('/').unwrap_or(rest), Meaning::Directory),
+        Some(status) if status.len > 0 => (rest, Meaning::File),
+        Some(_) if rest.is_empty() || rest == FOLDER_ENDING => return Meaning::OwnMarker,
+        Some(_) => match (rest.strip_suffix(FOLDER_ENDING), rest.strip_suffix('/')) {
+            (Some(name), _) => (name, Meaning::FolderMarker),
+            (_, Some(name)) => (name, Meaning::Directory),
+            _ => (rest, Meaning::File),
+        },
+    };
+    if is_name(name) { meaning(name) } else { Meaning::Unnameable }
+}
+
+impl Bucket {
+    /// Where a name is both, this gives the file.
+    pub async fn stat(&self, path: &str) -> Result<Option<Status>> {
+        let key = key_of(path);
+        if key.is_empty() {
+            return self.has_keys_below("").await.map(|_| Some(self.directory_status()));
+        }
+        match self.head(key, false).await {
+            Ok(Some(head)) => {
+                let seconds = head.last_modified.map(|time| time.secs());
+                Ok(Some(self.file_status(head.content_length, seconds, head.e_tag())))
+            }
+            Ok(None) => Ok(self.is_directory(key).await?.then(|| self.directory_status())),
+            // A reply to HEAD gives no reason. And a policy for `d/*` denies a look at `d` itself.
+            Err(error) if error.kind == ErrorKind::PermissionDenied => {
+                let is_directory = self.has_keys_below(&prefix_of(path)).await?;
+                if is_directory { Ok(Some(self.directory_status())) } else { Err(error) }
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn is_directory(&self, key: &str) -> Result<bool> {
+        let (prefix, marker) = (format!("{key}/"), format!("{key}{FOLDER_ENDING}"));
+        let (has_keys, marker) = tokio::join!(self.has_keys_below(&prefix), self.head(&marker, false));
+        Ok(has_keys? || marker.ok().flatten().is_some_and(|head| head.content_length == Some(0)))
+    }
+
+    /// The cursor holds the server's token, and the last key so far.
+    pub async fn list(&self, directory: &str, start: &str, cursor: Option<&str>) -> Result<Page> {
+        let prefix = prefix_of(directory);
+        let (token, last_before) = cursor.and_then(|cursor| cursor.split_once('\n')).unzip();
+        let narrowed = format!("{prefix}{start}");
+        let listed = self.list_keys(Query { prefix: &narrowed, is_shallow: true, token, ..Query::default() }).await?;
+        if listed.keys.is_empty() && listed.token.is_none() && cursor.is_none() && !prefix.is_empty() {
+            return match self.stat(directory).await? {
+                None => Err(Error::not_found()),
+                Some(status) if status.is_directory || !start.is_empty() => Ok(Page::default()),
+                Some(_) => Err(Error::new(ErrorKind::NotADirectory, "it is not a directory")),
+            };
+        }
+        let last = listed.keys.last().map(|last| last.key.as_str()).or(last_before).unwrap_or_default();
+        let mut page = Page { cursor: listed.token.map(|token| format!("{token}\n{last}")), ..Page::default() };
+        for entry in &listed.keys {
+            match meaning(entry, &prefix) {
+                Meaning::File(name) => page.entries.extend(entry.object.clone().map(|status| (name.into(), status))),
+                Meaning::Directory(name) => page.entries.push((name.into(), self.directory_status())),
+                Meaning::FolderMarker(name) => {
+                    // The keys below the directory sort before this marker, perhaps on an earlier page.
+                    let below = format!("{prefix}{name}/");
+                    let is_listed = match last_before {
+                        Some(last) if below.as_str() <= last => self.has_keys_below(&below).await?,
+                        _ => listed.keys.binary_search_by(|other| other.key.cmp(&below)).is_ok(),
+                    };
+                    page.entries.extend((!is_listed).then(|| (name.into(), self.directory_status())));
+                }
+                Meaning::OwnMarker => {}
+                Meaning::Unnameable => page.unnameable.extend(self.keys_behind(entry, &prefix).await?),
+            }
+        }
+        Ok(page)
+    }
+
+    /// The first page of the keys that an entry stands for, each without `prefix`.
+    async fn keys_behind(&self, entry: &Listed, prefix: &str) -> Result<Vec<String>> {
+        let mut keys = Vec::new();
+        if entry.object.is_none() {
+            let page = self.list_keys(Query { prefix: &entry.key, ..Query::default() }).await?;
+            keys.extend(page.keys.into_iter().map(|listed| listed.key[prefix.len()..].to_owned()));
+        }
+        if keys.is_empty() {
+            keys.push(entry.key[prefix.len()..].to_owned());
+        }
+        Ok(keys)
+    }
+
+    /// Lists only the stretch of a directory that holds the names, for as long as that pays.
+    pub async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+        let mut found = vec![None; names.len()];
+        let unsettled = match self.find_by_listing(&prefix_of(directory), names, &mut found).await {
+            Err(error) if error.kind == ErrorKind::PermissionDenied => (0..names.len()).collect(),
+            unsettled => unsettled?,
+        };
+        let paths: Vec<_> =
+            unsettled.into_iter().map(|index| (index, store::join_path(directory, names[index]))).collect();
+        let probes = stream::iter(paths).map(|(index, path)| async move { self.stat(&path).await.map(|s| (index, s)) });
+        for (index, status) in probes.buffer_unordered(16).try_collect::<Vec<_>>().await? {
+            found[index] = status;
+        }
+        Ok(found)
+    }
+
+    /// Fills `found`, and returns the indices of the names that it could not settle.
+    async fn find_by_listing(&self, prefix: &str, names: &[&str], found: &mut [Option<Status>]) -> Result<Vec<usize>> {
+        let mut open: Vec<usize> = (0..names.len()).collect();
+        open.sort_by_key(|&index| names[index]);
+        let (Some(&first), Some(&last)) = (open.first(), open.last()) else { return Ok(open) };
+        let shared = names[first].chars().zip(names[last].chars()).take_while(|(a, b)| a == b).map(|(a, _)| a);
+        let narrowed: String = prefix.chars().chain(shared).collect();
+        let (mut token, mut reached, mut limit) = (None::<String>, String::new(), names.len() + SPARE_KEYS);
+        while let Some(&next) = open.first() {
+            let name = names[next];
+            let just_before = format!("{prefix}{}", &name[..name.floor_char_boundary(name.len().saturating_sub(1))]);
+            let seeks = just_before > reached && just_before > narrowed;
+            let query = Query {
+                prefix: &narrowed,
+                is_shallow: true,
+                after: seeks.then_some(just_before.as_str()),
+                token: token.as_deref().filter(|_| !seeks),
+                limit: Some(limit),
+            };
+            let page = self.list_keys(query).await?;
+            for entry in &page.keys {
+                let (name, status) = match meaning(entry, prefix) {
+                    Meaning::File(name) => (name, entry.object.as_ref()),
+                    Meaning::Directory(name) | Meaning::FolderMarker(name) => (name, None),
+                    Meaning::OwnMarker | Meaning::Unnameable => continue,
+                };
+                let same = open[open.partition_point(|&index| names[index] < name)..].iter();
+                // A file sorts before the directory of its name, and so wins.
+                for &index in same.take_while(|&&index| names[index] == name) {
+                    found[index].get_or_insert_with(|| status.cloned().unwrap_or_else(|| self.directory_status()));
+                }
+            }
+            if page.token.is_none() {
+                return Ok(Vec::new());
+            }
+            reached = page.keys.last().map_or(reached, |last| last.key.clone());
+            let open_before = open.len();
+            open.retain(|&index| {
+                found[index].is_none() && format!("{prefix}{}{FOLDER_ENDING}", names[index]) > reached
+            });
+            if open.len() < NAMES_WORTH_A_PAGE || limit >= MAX_KEYS && open_before - open.len() < NAMES_WORTH_A_PAGE {
+                break;
+            }
+            (token, limit) = (page.token, MAX_KEYS);
+        }
+        Ok(open)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_files_from_markers_and_from_keys_that_no_path_can_name() {
+        for (key, len, expected) in [
+            ("d/f", Some(0), Meaning::File("f")),
+            ("d/e/", None, Meaning::Directory("e")),
+            ("d/e_$folder$", Some(0), Meaning::FolderMarker("e")),
+            ("d/e_$folder$", Some(1), Meaning::File("e_$folder$")),
+            ("d/", Some(0), Meaning::OwnMarker),
+            ("d/", Some(1), Meaning::Unnameable),
+            ("d//", None, Meaning::Unnameable),
+            ("d/../", None, Meaning::Unnameable),
+            ("d/.", Some(1), Meaning::Unnameable),
+        ] {
+            let listed = Listed { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
+            assert_eq!(meaning(&listed, "d/"), expected, "{key}");
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The bytes of one request, held within a budget that all writers of a process share.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use aws_sdk_s3::primitives::ByteStream;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::{Bytes, BytesMut};
+use http_body::{Body, Frame, SizeHint};
+use md5::{Digest, Md5};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::checksum::new_crc32c;
+use crate::settings::{MAX_BUFFER, MIB};
+
+/// In KiB.
+static BUDGET: Semaphore = Semaphore::const_new(((MAX_BUFFER + 32 * MIB) >> 10) as usize);
+/// So much is outside the budget, so that small files never wait behind large ones.
+const FREE_BYTES: u64 = 256 << 10;
+/// Smaller pieces are copied together. Each may be a slice that keeps a far larger allocation alive.
+const MIN_PIECE_BYTES: usize = 32 << 10;
+
+pub struct Buffer {
+    pieces: Vec<Bytes>,
+    tail: BytesMut,
+    len: u64,
+    capacity: u64,
+    crc: crc_fast::Digest,
+    /// Taken in one step for the whole capacity, so that no two buffers can wait for each other.
+    permit: Option<SemaphorePermit<'static>>,
+}
+
+impl Buffer {
+    pub fn new(capacity: u64) -> Self {
+        Buffer { pieces: Vec::new(), tail: BytesMut::new(), len: 0, capacity, crc: new_crc32c(), permit: None }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.len == self.capacity
+    }
+
+    /// Takes as much from the front of `data` as fits.
+    pub async fn fill_from(&mut self, data: &mut Bytes) {
+        let piece = data.split_to(data.len().min((self.capacity - self.len) as usize));
+        self.len += piece.len() as u64;
+        if self.len > FREE_BYTES && self.permit.is_none() {
+            self.permit = BUDGET.acquire_many((self.capacity.min(MAX_BUFFER) >> 10) as u32).await.ok();
+        }
+        self.crc.update(&piece);
+        let is_small = piece.len() < MIN_PIECE_BYTES && !self.is_full();
+        if is_small {
+            self.tail.extend_from_slice(&piece);
+        }
+        if !self.tail.is_empty() && (!is_small || self.tail.len() >= MIN_PIECE_BYTES) {
+            self.pieces.push(std::mem::take(&mut self.tail).freeze());
+        }
+        if !is_small {
+            self.pieces.push(piece);
+        }
+    }
+
+    pub fn crc(&self) -> u32 {
+        crc_fast::Digest::finalize(&self.crc) as u32
+    }
+
+    pub fn md5_text(&self) -> String {
+        let md5 = self.pieces.iter().fold(Md5::new(), |md5, piece| md5.chain_update(piece)).chain_update(&self.tail);
+        BASE64_STANDARD.encode(md5.finalize())
+    }
+
+    /// The SDK cannot see into such a body, and so does not hash it for the signature.
+    pub fn body(&self) -> ByteStream {
+        let mut pieces = self.pieces.clone();
+        pieces.extend((!self.tail.is_empty()).then(|| Bytes::copy_from_slice(&self.tail)));
+        ByteStream::from_body_1_x(Pieces { pieces: pieces.into_iter(), left: self.len })
+    }
+}
+
+struct Pieces {
+    pieces: std::vec::IntoIter<Bytes>,
+    left: u64,
+}
+
+impl Body for Pieces {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let piece = self.pieces.next();
+        self.left -= piece.as_ref().map_or(0, Bytes::len) as u64;
+        Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.left)
+    }
+}

@@ -1,0 +1,112 @@
+//! Writes objects in bounded memory. The store checks each request's bytes against a checksum before it keeps them.
+//!
+//! Small files, parts of unknown length and parts with an MD5 are held in memory, and can be sent again from there.
+//! All else streams, with its CRC32C behind it, and a part that fails is read again from its source.
+
+mod buffer;
+mod buffered;
+mod chunked;
+mod multipart;
+mod streamed;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use buffered::BufferedWriter;
+pub use multipart::Multipart;
+use store::{Error, Result, Upload, Writer};
+use streamed::StreamedWriter;
+
+use crate::bucket::Bucket;
+use crate::settings::Proof;
+
+/// Where a writer's bytes go.
+enum Goal {
+    /// An object in one request. If its length is unknown, it may yet outgrow that.
+    Object,
+    /// An upload that the writer finishes.
+    Upload(Arc<Multipart>),
+    /// Parts of an upload that another finishes.
+    Range(Arc<Multipart>),
+}
+
+/// What a writer of known length has to write.
+#[derive(Clone)]
+struct Span {
+    range: Range<u64>,
+    part_size: u64,
+}
+
+pub async fn create(bucket: &Arc<Bucket>, key: &str, len: Option<u64>) -> Result<Box<dyn Writer>> {
+    let parts = &bucket.settings.parts;
+    let Some(len) = len else { return Ok(Box::new(BufferedWriter::new(bucket, key, Goal::Object, None))) };
+    let whole = Span { range: 0..len, part_size: len.max(1) };
+    if parts.is_small(len) {
+        return Ok(Box::new(BufferedWriter::new(bucket, key, Goal::Object, Some(whole))));
+    }
+    if !parts.are_enabled {
+        parts.check_single(len, parts.proof == Proof::Md5)?;
+        return Ok(writer(bucket, key, Goal::Object, whole));
+    }
+    let span = Span { range: 0..len, part_size: parts.size_for_upload(len)? };
+    Ok(writer(bucket, key, Goal::Upload(Multipart::begin(bucket, key, None).await?.into()), span))
+}
+
+pub async fn begin_upload(bucket: &Arc<Bucket>, key: &str, len: u64) -> Result<Option<Upload>> {
+    let parts = &bucket.settings.parts;
+    let part_size = parts.size_for_upload(len)?;
+    if !parts.are_enabled || len <= part_size {
+        return Ok(None);
+    }
+    Ok(Some(Upload { id: Multipart::begin(bucket, key, None).await?.id, part_size, len }))
+}
+
+pub fn write_range(bucket: &Arc<Bucket>, key: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
+    check_range(upload, &range)?;
+    let goal = Goal::Range(Multipart::resume(bucket, key, &upload.id).into());
+    Ok(writer(bucket, key, goal, Span { range, part_size: upload.part_size }))
+}
+
+pub fn check_range(upload: &Upload, range: &Range<u64>) -> Result<()> {
+    let is_edge = |offset: u64| offset == upload.len || offset < upload.len && offset.is_multiple_of(upload.part_size);
+    if !range.is_empty() && upload.part_size > 0 && is_edge(range.start) && is_edge(range.end) {
+        return Ok(());
+    }
+    Err(Error::refused(format!("the range {range:?} is not made of whole parts of {} bytes", upload.part_size)))
+}
+
+fn writer(bucket: &Arc<Bucket>, key: &str, goal: Goal, span: Span) -> Box<dyn Writer> {
+    match bucket.settings.parts.proof {
+        Proof::Crc32c => Box::new(StreamedWriter::new(bucket, key, goal, span)),
+        Proof::Md5 => Box::new(BufferedWriter::new(bucket, key, goal, Some(span))),
+    }
+}
+
+impl Goal {
+    fn own_upload_id(&self) -> Option<&str> {
+        match self {
+            Goal::Upload(multipart) => Some(&multipart.id),
+            Goal::Object | Goal::Range(_) => None,
+        }
+    }
+}
+
+impl Span {
+    /// The number, counted from 1, and the bytes of the part that holds an offset.
+    fn part_at(&self, offset: u64) -> (u64, Range<u64>) {
+        let index = offset / self.part_size;
+        (index + 1, index * self.part_size..self.range.end.min((index + 1) * self.part_size))
+    }
+
+    /// Refuses more bytes than were announced, and at the end fewer.
+    fn check(&self, offset: u64, is_end: bool) -> Result<()> {
+        if offset > self.range.end || is_end && offset < self.range.end {
+            let (given, announced) = (offset - self.range.start, self.range.end - self.range.start);
+            return Err(Error::new(
+                store::ErrorKind::Changed,
+                format!("{given} bytes came, for a length of {announced}"),
+            ));
+        }
+        Ok(())
+    }
+}

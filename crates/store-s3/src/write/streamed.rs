@@ -1,0 +1,203 @@
+//! Sends bytes as they come, one part after another, whatever the size of a part.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_sdk_s3::Client;
+use aws_sdk_s3::primitives::ByteStream;
+use bytes::Bytes;
+use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::chunked::{Declare, Encoder, Feed, encoded_len};
+use super::multipart::{Multipart, Part};
+use super::{Goal, Span};
+use crate::bucket::{Bucket, Tries};
+use crate::checksum::parse_crc;
+use crate::failure::Failure;
+use crate::request::{to_new_object, to_object};
+
+/// Each is at most one chunk.
+const PIECES_AHEAD: usize = 16;
+
+pub struct StreamedWriter {
+    bucket: Arc<Bucket>,
+    key: String,
+    status: Status,
+    goal: Goal,
+    span: Span,
+    offset: u64,
+    request: Option<Request>,
+    /// Those of the current part.
+    tries: Tries,
+    sent: Vec<Part>,
+}
+
+/// One try at one part.
+struct Request {
+    encoder: Encoder,
+    sender: mpsc::Sender<Bytes>,
+    /// The last bytes wait here, since with them the store may publish.
+    last: Bytes,
+    reply: AbortOnDropHandle<Result<Receipt, Failure>>,
+}
+
+struct Receipt {
+    etag: Option<String>,
+    crc: Option<String>,
+}
+
+impl StreamedWriter {
+    pub(super) fn new(bucket: &Arc<Bucket>, key: &str, goal: Goal, span: Span) -> Self {
+        StreamedWriter {
+            status: bucket.file_status(None, None, None),
+            bucket: bucket.clone(),
+            key: key.into(),
+            goal,
+            offset: span.range.start,
+            span,
+            request: None,
+            tries: Tries::default(),
+            sent: Vec::new(),
+        }
+    }
+
+    fn multipart(&self) -> Option<Arc<Multipart>> {
+        match &self.goal {
+            Goal::Upload(multipart) | Goal::Range(multipart) => Some(multipart.clone()),
+            Goal::Object => None,
+        }
+    }
+
+    fn start(&self, number: u64, len: u64) -> Request {
+        let (sender, pieces) = mpsc::channel(PIECES_AHEAD);
+        let body = ByteStream::from_body_1_x(Feed { pieces, left: encoded_len(len) });
+        let (bucket, key, multipart) = (self.bucket.clone(), self.key.clone(), self.multipart());
+        let reply = tokio::spawn(async move {
+            let Some(multipart) = multipart else {
+                let request = |client: &Client| {
+                    let request = to_new_object!(bucket, &key, client.put_object()).body(body);
+                    request.customize().interceptor(Declare(len)).send()
+                };
+                let reply = bucket.call_once(request).await?;
+                return Ok(Receipt { etag: reply.e_tag, crc: reply.checksum_crc32_c });
+            };
+            let request = |client: &Client| {
+                let request = to_object!(bucket, &key, client.upload_part()).upload_id(&multipart.id).body(body);
+                request.part_number(number as i32).customize().interceptor(Declare(len)).send()
+            };
+            let reply = bucket.call_once(request).await?;
+            Ok(Receipt { etag: reply.e_tag, crc: reply.checksum_crc32_c })
+        });
+        Request { encoder: Encoder::new(len), sender, last: Bytes::new(), reply: AbortOnDropHandle::new(reply) }
+    }
+
+    /// Sends as much from the front of `data` as belongs to the current part.
+    async fn advance(&mut self, data: &mut Bytes) -> Result<(), Failure> {
+        let (number, part) = self.span.part_at(self.offset);
+        let mut request = self.request.take().unwrap_or_else(|| self.start(number, part.end - part.start));
+        let before = data.len();
+        request.feed(data, &self.bucket).await?;
+        match self.multipart() {
+            Some(multipart) if request.encoder.left() == 0 => {
+                let (crc, len) = (request.encoder.crc(), part.end - part.start);
+                let receipt = request.finish(&self.bucket).await?;
+                self.sent.push(multipart.accept(
+                    number,
+                    len,
+                    Some(crc),
+                    receipt.etag.as_deref(),
+                    receipt.crc.as_deref(),
+                )?);
+                self.tries = Tries::default();
+            }
+            _ => self.request = Some(request),
+        }
+        self.offset += (before - data.len()) as u64;
+        Ok(())
+    }
+}
+
+impl Request {
+    async fn feed(&mut self, data: &mut Bytes, bucket: &Bucket) -> Result<(), Failure> {
+        while !data.is_empty() && self.encoder.left() > 0 {
+            let piece = self.encoder.next(data);
+            match self.encoder.left() {
+                0 => self.last = piece,
+                _ => self.send(piece, bucket).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, piece: Bytes, bucket: &Bucket) -> Result<(), Failure> {
+        tokio::select! {
+            biased;
+            Ok(()) = self.sender.send(piece) => Ok(()),
+            reply = &mut self.reply => {
+                reply.map_err(Error::other)??;
+                Err(bucket.by_chance("it answered before it had all the bytes"))
+            }
+        }
+    }
+
+    async fn finish(mut self, bucket: &Bucket) -> Result<Receipt, Failure> {
+        for piece in [std::mem::take(&mut self.last), self.encoder.end()] {
+            self.send(piece, bucket).await?;
+        }
+        let receipt = self.reply.await.map_err(Error::other)??;
+        if receipt.etag.is_some() { Ok(receipt) } else { Err(bucket.by_chance("its reply is incomplete")) }
+    }
+}
+
+#[async_trait]
+impl Writer for StreamedWriter {
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    fn layout(&self) -> Layout {
+        Layout::single_block(Chunking::default())
+    }
+
+    fn upload_id(&self) -> Option<&str> {
+        self.goal.own_upload_id()
+    }
+
+    async fn write(&mut self, Packet { mut data, .. }: Packet) -> Result<Flow> {
+        self.span.check(self.offset + data.len() as u64, false)?;
+        while !data.is_empty() {
+            if let Err(failure) = self.advance(&mut data).await {
+                self.bucket.recover(&mut self.tries, failure).await?;
+                self.offset = self.span.part_at(self.offset).1.start;
+                return Ok(Flow::Rewind(self.offset - self.span.range.start));
+            }
+        }
+        Ok(Flow::Onward)
+    }
+
+    async fn flush(&mut self) -> Result<Flow> {
+        self.span.check(self.offset, true).map(|()| Flow::Onward)
+    }
+
+    async fn close(self: Box<Self>) -> Result<Evidence> {
+        let StreamedWriter { bucket, goal, span, offset, request, mut tries, sent, .. } = *self;
+        span.check(offset, true)?;
+        if let Goal::Upload(multipart) = goal {
+            multipart.aborting_on_error(multipart.finish(sent).await).await?;
+        }
+        let Some(request) = request else { return Ok(Evidence::ChecksumAccepted) };
+        let crc = request.encoder.crc();
+        match request.finish(&bucket).await {
+            Ok(receipt) if parse_crc(receipt.crc.as_deref()) == Some(crc) => Ok(Evidence::ChecksumAccepted),
+            Ok(_) => Ok(Evidence::Unchecked),
+            Err(failure) => {
+                // It is too late for a rewind, so a further try is the caller's.
+                let error = Error::other(&failure.error.message);
+                bucket.recover(&mut tries, failure).await?;
+                Err(error)
+            }
+        }
+    }
+}

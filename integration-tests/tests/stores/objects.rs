@@ -1,0 +1,210 @@
+//! What only an object store has: uploads, copies on the server, markers, and checksums in requests.
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use integration_tests::content::pattern;
+use integration_tests::s3::{Fault, Operation, Proxy};
+use store::{Checksum, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Writer};
+
+use crate::fixture::{Fixture, MIB, assert_fails, assert_same, fill};
+
+mod with_either_checksum {
+    use super::*;
+
+    crate::check!([publishes_only_on_close, joins_ranges_from_any_writer, refuses_another_length, copies_on_the_server]
+        on s3, s3_with_md5);
+}
+
+fn of_len(len: usize) -> NewFile {
+    NewFile { len: Some(len as u64), overwrite: true, ..NewFile::default() }
+}
+
+fn through(proxy: &Proxy, settings: &[(&str, &str)]) -> Fixture {
+    Fixture::new("{s3}", &[&[("fs.s3a.endpoint", proxy.endpoint().as_str())], settings].concat())
+}
+
+async fn stored_crc(fixture: &Fixture, name: &str, len: usize) -> Option<u32> {
+    match fixture.store.checksum(&fixture.path(name), len as u64, Flavor::Composite).await.unwrap()? {
+        Checksum::Composite { kind: CrcKind::Crc32c, crc } => Some(crc),
+        other => panic!("{other:?}"),
+    }
+}
+
+async fn flushed(fixture: &Fixture, file: &NewFile, content: &[u8]) -> Box<dyn Writer> {
+    let mut writer = fixture.store.create(&fixture.path("f"), file).await.unwrap();
+    assert_eq!(writer.write(Bytes::copy_from_slice(content).into()).await.unwrap(), Flow::Onward);
+    assert_eq!(writer.flush().await.unwrap(), Flow::Onward);
+    writer
+}
+
+async fn publishes_only_on_close(fixture: &Fixture) {
+    let unknown = NewFile { overwrite: true, ..NewFile::default() };
+    for (len, file) in [(9, of_len(9)), (5 * MIB + 1, of_len(5 * MIB + 1)), (10 * MIB, unknown)] {
+        let content = pattern(len, 1);
+        fixture.write_as("f", &of_len(3), b"old").await;
+        let dropped = flushed(fixture, &file, &content).await;
+        let id = dropped.upload_id().map(str::to_owned);
+        drop(dropped);
+        let pending = fixture.store.pending_uploads(&fixture.path("")).await.unwrap();
+        assert_eq!(pending, Vec::from_iter(id.map(|id| (fixture.path("f"), id))));
+        for (path, id) in pending.iter().chain(&pending) {
+            fixture.store.abort_upload(path, id).await.unwrap();
+        }
+
+        let writer = flushed(fixture, &file, &content).await;
+        assert_eq!(fixture.read("f").await, b"old");
+        assert_eq!(writer.close().await.unwrap(), Evidence::ChecksumAccepted);
+        assert_same(&fixture.read("f").await, &content);
+        assert_eq!(fixture.sandbox.pending_uploads("s3"), [""; 0]);
+    }
+}
+
+async fn joins_ranges_from_any_writer(fixture: &Fixture) {
+    let (store, path, content) = (&fixture.store, fixture.path("f"), pattern(15 * MIB + 3, 2));
+    assert!(store.begin_upload(&path, 5 * MIB as u64).await.unwrap().is_none());
+    let upload = store.begin_upload(&path, content.len() as u64).await.unwrap().unwrap();
+    let write = async |start: usize, bytes: &[u8]| {
+        let writer = store.write_range(&path, &upload, start as u64..(start + bytes.len()) as u64).await?;
+        fill(writer, bytes).await
+    };
+    assert_fails(write(1, &content[1..]).await, ErrorKind::Refused, "whole parts");
+    write(5 * MIB, &content[5 * MIB..]).await.unwrap();
+    assert_fails(store.finish_upload(&path, &upload).await, ErrorKind::Other, "part 1 of 4 is missing");
+    write(0, &pattern(5 * MIB, 3)).await.unwrap();
+    write(0, &content[..5 * MIB]).await.unwrap();
+    store.finish_upload(&path, &upload).await.unwrap();
+    assert_same(&fixture.read("f").await, &content);
+    store.abort_upload(&path, &upload.id).await.unwrap();
+}
+
+async fn refuses_another_length(fixture: &Fixture) {
+    for (announced, given) in [(5, 4), (5, 6), (5 * MIB + 2, 5 * MIB + 1)] {
+        let mut writer = fixture.store.create(&fixture.path("f"), &of_len(announced)).await.unwrap();
+        let id = writer.upload_id().map(str::to_owned);
+        let written = async {
+            let _flow = writer.write(Bytes::from(pattern(given, 0)).into()).await?;
+            writer.close().await
+        };
+        assert_fails(written.await, ErrorKind::Changed, "bytes came");
+        if let Some(id) = id {
+            fixture.store.abort_upload(&fixture.path("f"), &id).await.unwrap();
+        }
+    }
+    assert_eq!(fixture.store.stat(&fixture.path("f")).await.unwrap(), None);
+}
+
+async fn copies_on_the_server(fixture: &Fixture) {
+    let (name, content) = ("a +%2F?é", pattern(1000, 4));
+    fixture.write(name, &content).await;
+    let (source, seen) = (fixture.root.join(name), fixture.stat(name).await);
+    fixture.store.copy_on_server(&source, &seen, &fixture.path("copy")).await.unwrap();
+    assert_same(&fixture.read("copy").await, &content);
+    assert_eq!(stored_crc(fixture, "copy", content.len()).await, Some(CrcKind::Crc32c.of(&content)));
+    fixture.write_as(name, &of_len(3), b"new").await;
+    let stale = fixture.store.copy_on_server(&source, &seen, &fixture.path("stale")).await;
+    assert_fails(stale, ErrorKind::Changed, "changed");
+}
+
+#[tokio::test]
+async fn a_copy_in_parts_keeps_bytes_and_metadata() {
+    let (fixture, content) = (Fixture::new("{s3}", &[("fs.s3a.multipart.threshold", "5m")]), pattern(10 * MIB + 1, 5));
+    let (bucket, key) = fixture.sandbox.locate_object("s3/f");
+    bucket.put(&key, &content, &[("x-amz-meta-origin", "camera"), ("content-type", "image/png")]).unwrap();
+    let status = fixture.stat("f").await;
+    fixture.store.copy_on_server(&fixture.root.join("f"), &status, &fixture.path("copy")).await.unwrap();
+    assert_same(&fixture.read("copy").await, &content);
+    let headers = fixture.sandbox.headers("s3/copy");
+    assert!(headers["etag"].ends_with("-3\""), "{headers:?}");
+    assert_eq!([&headers["x-amz-meta-origin"], &headers["content-type"]], ["camera", "image/png"]);
+}
+
+#[tokio::test]
+async fn an_object_has_the_checksum_of_the_same_file_on_hdfs() {
+    let (objects, hdfs, content) = (Fixture::s3(), Fixture::hdfs(), pattern(5 * MIB + 77, 6));
+    objects.write_as("f", &of_len(content.len()), &content).await;
+    hdfs.write("f", &content).await;
+    let of = async |fixture| stored_crc(fixture, "f", content.len()).await.unwrap();
+    assert_eq!(of(&objects).await, of(&hdfs).await);
+    assert_eq!(stored_crc(&objects, "f", 100).await, None);
+}
+
+#[tokio::test]
+async fn without_multipart_a_large_file_streams_in_one_request() {
+    let settings = [("rdistcp.s3.multipart.enabled", "false")];
+    let (fixture, content) = (Fixture::new("{s3}", &settings), pattern(16 * MIB + 1, 7));
+    drop(flushed(&fixture, &of_len(content.len()), &content).await);
+    let writer = flushed(&fixture, &of_len(content.len()), &content).await;
+    assert!(writer.upload_id().is_none() && !fixture.sandbox.exists("s3/f"));
+    assert_eq!(writer.close().await.unwrap(), Evidence::ChecksumAccepted);
+    assert_same(&fixture.read("f").await, &content);
+    let huge = fixture.store.create(&fixture.path("huge"), &of_len(5121 * MIB)).await;
+    assert_fails(huge, ErrorKind::Refused, "multipart uploads are disabled");
+}
+
+#[tokio::test]
+async fn a_part_that_fails_is_asked_for_again() {
+    let proxy = Proxy::s3();
+    let (fixture, content) = (through(&proxy, &[]), Bytes::from(pattern(5 * MIB + 9, 8)));
+    let mut writer = fixture.store.create(&fixture.path("f"), &of_len(content.len())).await.unwrap();
+    assert_eq!(writer.write(content.slice(..5 * MIB + 4).into()).await.unwrap(), Flow::Onward);
+    proxy.inject(Operation::UploadPart, Fault::FlipRequestByte, 1);
+    assert_eq!(writer.write(content.slice(5 * MIB + 4..).into()).await.unwrap(), Flow::Rewind(5 * MIB as u64));
+    fill(writer, &content[5 * MIB..]).await.unwrap();
+    assert_same(&fixture.read("f").await, &content);
+}
+
+#[tokio::test]
+async fn a_small_file_costs_one_request_each_way_and_no_sha256() {
+    let proxy = Proxy::s3();
+    let fixture = through(&proxy, &[]);
+    fixture.write_as("f", &of_len(3), b"one").await;
+    let status = fixture.store.stat_children(&fixture.path(""), &["f", "g"]).await.unwrap().swap_remove(0).unwrap();
+    assert_eq!(fixture.read_range("f", &status, 0..3).await.unwrap(), b"one");
+    let calls = proxy.take_calls();
+    assert_eq!(
+        Vec::from_iter(calls.iter().map(|call| call.operation)),
+        [Operation::Put, Operation::List, Operation::Get]
+    );
+    assert_eq!(calls[0].header("x-amz-content-sha256"), Some("UNSIGNED-PAYLOAD"));
+    assert_eq!(fixture.stat("f").await, status);
+}
+
+#[tokio::test]
+async fn a_directory_with_both_markers_is_listed_once_across_pages() {
+    let fixture = Fixture::s3();
+    // The first page ends with `m/`.
+    let names: Vec<String> = (0..999).map(|n| format!("a{n:03}")).collect();
+    stream::iter(&names)
+        .for_each_concurrent(16, async |name| {
+            fixture.write_as(name, &of_len(0), b"").await;
+        })
+        .await;
+    for key in ["m/f", "m_$folder$", "n/", "n_$folder$", "only_$folder$"] {
+        fixture.sandbox.write(&format!("s3/{key}"), "");
+    }
+    assert_eq!(fixture.names_in("").await[999..], ["m", "n", "only"]);
+    assert!(fixture.stat("only").await.is_directory && fixture.names_in("only").await.is_empty());
+    let found = fixture.store.stat_children(&fixture.path(""), &["a000", "m", "only", "other"]).await.unwrap();
+    let kinds = Vec::from_iter(found.iter().map(|status| status.as_ref().map(|status| status.is_directory)));
+    assert_eq!(kinds, [Some(false), Some(true), Some(true), None]);
+
+    fixture.store.delete_directory(&fixture.path("only")).await.unwrap();
+    assert_eq!(fixture.store.stat(&fixture.path("only")).await.unwrap(), None);
+    fixture.store.delete(&fixture.path("")).await.unwrap();
+    assert_eq!(fixture.sandbox.keys("s3"), [""; 0]);
+}
+
+#[tokio::test]
+async fn names_what_is_wrong_with_a_bucket_a_key_or_an_address() {
+    let missing = Fixture::new("s3a://no-such-bucket/d", &[]);
+    assert_fails(missing.store.stat("/d").await, ErrorKind::Refused, "NoSuchBucket");
+    let denied = Fixture::new("{s3}", &[("fs.s3a.access.key", "stranger")]);
+    assert_fails(denied.store.stat("/d").await, ErrorKind::PermissionDenied, "InvalidAccessKeyId");
+    let anonymous = Fixture::new("{s3}", &[("fs.s3a.aws.credentials.provider", "AnonymousAWSCredentialsProvider")]);
+    assert_fails(anonymous.store.stat("/d").await, ErrorKind::PermissionDenied, "AccessDenied");
+    let long = denied.store.create(&format!("/{}", "é".repeat(513)), &of_len(0)).await;
+    assert_fails(long, ErrorKind::Refused, "1026 bytes");
+    let (_socket, address) = crate::fixture::refusing_port();
+    let away = Fixture::new("{s3}", &[("fs.s3a.endpoint", &format!("http://{address}"))]);
+    assert_fails(away.store.stat("/d").await, ErrorKind::Unreachable, &address);
+}
