@@ -10,8 +10,8 @@
   <property>
     <name>rdistcp.max.bandwidth</name>
     <value></value>
-    <description>Bytes per second for the whole job, such as 200M, or off. The flag is --max-bandwidth.
-      Unset, the ceiling is -m times -bandwidth.</description>
+    <description>Bytes per second for the whole job, such as 200M, off, or 08:00=200M,19:00=off.
+      The flag is --max-bandwidth. Unset, the ceiling is -m times -bandwidth.</description>
   </property>
   <property>
     <name>rdistcp.fallback</name>
@@ -31,6 +31,67 @@
   </property>
 
   <property>
+    <name>rdistcp.dry.run</name>
+    <value>false</value>
+    <description>Print what would be done, and change nothing. The flag is --dry-run.</description>
+  </property>
+  <property>
+    <name>rdistcp.check</name>
+    <value>false</value>
+    <description>Compare source and target, and change nothing. The flag is --check.</description>
+  </property>
+  <property>
+    <name>rdistcp.verify</name>
+    <value>checksum</value>
+    <description>Or readback, to compare the bytes themselves. The flag is --verify.</description>
+  </property>
+  <property>
+    <name>rdistcp.max.delete</name>
+    <value></value>
+    <description>The most files to delete, such as 1000 or 5%. The flag is --max-delete.</description>
+  </property>
+  <property>
+    <name>rdistcp.backup.dir</name>
+    <value></value>
+    <description>Where deleted and replaced entries go. The flag is --backup-dir.</description>
+  </property>
+  <property>
+    <name>rdistcp.trash</name>
+    <value>false</value>
+    <description>They go to Hadoop's trash instead. The flag is --trash.</description>
+  </property>
+  <property>
+    <name>rdistcp.report</name>
+    <value></value>
+    <description>A local file or a URI that gets a line of JSON for each file. The flag is --report.</description>
+  </property>
+  <property>
+    <name>rdistcp.retry.from</name>
+    <value></value>
+    <description>A report whose copied and skipped files are left out. The flag is --retry-from.</description>
+  </property>
+  <property>
+    <name>rdistcp.newer.than</name>
+    <value></value>
+    <description>Take only files modified since a time or within an age. The flag is --newer-than.</description>
+  </property>
+  <property>
+    <name>rdistcp.older.than</name>
+    <value></value>
+    <description>Take only files modified before that. The flag is --older-than.</description>
+  </property>
+  <property>
+    <name>rdistcp.min.size</name>
+    <value></value>
+    <description>Take only files of at least this size. The flag is --min-size.</description>
+  </property>
+  <property>
+    <name>rdistcp.max.size</name>
+    <value></value>
+    <description>Take only files of at most this size. The flag is --max-size.</description>
+  </property>
+
+  <property>
     <name>rdistcp.container.work.files</name>
     <value>4000</value>
     <description>The master asks for one worker container for this many files left to do,</description>
@@ -45,6 +106,11 @@
     <name>rdistcp.worker.small.files</name>
     <value>64</value>
     <description>Files under 8 MiB that one worker copies or compares at once, at most 1024.</description>
+  </property>
+  <property>
+    <name>rdistcp.job.small.files</name>
+    <value>1024</value>
+    <description>Small files in transit in the whole job, shared among its workers. This bounds its load on a NameNode.</description>
   </property>
   <property>
     <name>rdistcp.worker.streams</name>
