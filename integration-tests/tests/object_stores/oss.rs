@@ -1,0 +1,50 @@
+//! OSS, as played by MinIO behind a proxy that rejects what OSS documents as unsupported.
+
+use integration_tests::Sandbox;
+use integration_tests::s3::{ACCESS_KEY, Fault, Operation, Proxy, SECRET_KEY};
+
+use crate::support::{assert_no_pending_uploads, assert_same, local, through, write_small_and_large};
+
+const SMALL_PARTS: &str = "-Dfs.oss.multipart.upload.size=5m";
+
+#[test]
+fn a_tree_goes_there_and_back_within_what_oss_supports() {
+    let (sandbox, proxy) = (Sandbox::new(), Proxy::oss());
+    write_small_and_large(&sandbox, "a/s/größe +%41");
+    sandbox.mkdir("a/s/empty");
+    sandbox.write("s3/t/old/f", "one");
+    let tool = through(&proxy, &sandbox).arg(SMALL_PARTS);
+    assert_eq!(tool.run(["-update", "-delete", "{a}/s", "{oss}/t"]).success().counter("Files Verified"), 2);
+    assert_same(&sandbox, "a/s", "s3/t");
+    assert_eq!(proxy.count(Operation::UploadPart), 3);
+    assert_eq!(tool.run(["-update", "{a}/s", "{oss}/t"]).success().counter("Files Skipped"), 2);
+    tool.run(["{oss}/t", "{oss}/u"]).success();
+    assert_eq!(proxy.count(Operation::Get), 0);
+    tool.run(["{oss}/u", "{b}/back"]).success();
+    assert_same(&sandbox, "a/s", "b/back");
+    assert_eq!(proxy.unsupported(), [""; 0]);
+}
+
+#[test]
+fn oss_checks_each_upload_by_its_md5() {
+    let (sandbox, proxy) = (Sandbox::new(), Proxy::oss());
+    write_small_and_large(&sandbox, "a/s");
+    proxy.inject(Operation::Put, Fault::FlipRequestByte, 1);
+    proxy.inject(Operation::UploadPart, Fault::FlipRequestByte, 1);
+    through(&proxy, &sandbox).run([SMALL_PARTS, "{a}/s", "{oss}/t"]).success();
+    assert_eq!(proxy.take_unused_faults(), []);
+    assert_same(&sandbox, "a/s", "s3/t");
+    assert_no_pending_uploads(&sandbox);
+}
+
+#[test]
+fn jindos_keys_work_and_s3_is_another_store() {
+    let (sandbox, proxy) = (Sandbox::new(), Proxy::oss());
+    sandbox.write("s3-b/s/f", "one");
+    let endpoint = proxy.endpoint();
+    let settings = [("endpoint", endpoint.as_str()), ("accessKeyId", ACCESS_KEY), ("accessKeySecret", SECRET_KEY)];
+    let tool = local(&sandbox).args(settings.map(|(key, value)| format!("-Dfs.jfs.cache.oss-{key}={value}")));
+    tool.run(["{s3-b}/s", "{oss}/t"]).success();
+    assert_same(&sandbox, "s3-b/s", "s3/t");
+    assert_eq!([proxy.count(Operation::Put), proxy.count(Operation::Copy)], [1, 0]);
+}
