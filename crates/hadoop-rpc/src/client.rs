@@ -11,11 +11,16 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::connection::Connection;
 use crate::error::{Error, Failure};
 use crate::rpc::{MethodHeader, frame_header};
-use crate::{Identity, frame, handshake, random_bytes};
+use crate::{Identity, Security, TokenSlot, frame, handshake, lapsed_token, random_bytes};
 
 /// A service that has never answered is more likely a wrong address than an outage.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+/// Unless it has several servers: a standby ResourceManager does not even listen.
+const FAILOVER_PATIENCE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A frozen server looks like a slow one, so after this long the others are asked. It doubles with each round.
+const FIRST_SILENCE: Duration = Duration::from_secs(15);
+const INVALID_TOKEN: &str = "InvalidToken";
 
 /// Where a service is, and how long to wait for it.
 #[derive(Clone, Debug)]
@@ -31,6 +36,7 @@ pub struct Service {
     pub patience: Duration,
     /// Shown in the server's audit log.
     pub caller_context: Option<String>,
+    pub security: Security,
 }
 
 impl Service {
@@ -49,6 +55,7 @@ impl Service {
             call_timeout: Duration::from_millis(call_timeout),
             patience: Duration::from_millis(patience),
             caller_context: None,
+            security: Security::from_conf(conf)?,
         })
     }
 }
@@ -59,6 +66,8 @@ pub struct Client {
     id: [u8; 16],
     next_call: AtomicU32,
     has_answered: AtomicBool,
+    /// Takes the place of the identity's token.
+    slot: Option<Arc<TokenSlot>>,
     link: Mutex<Link>,
 }
 
@@ -76,8 +85,14 @@ impl Client {
             id: random_bytes(),
             next_call: AtomicU32::new(0),
             has_answered: AtomicBool::new(false),
+            slot: None,
             link: Mutex::new(Link { identity, server: 0, connection: None }),
         }
+    }
+
+    /// Authenticates with the slot's token if there is one, and replaces a token that has lapsed.
+    pub fn with_slot(service: Service, user: &str, slot: Arc<TokenSlot>) -> Self {
+        Client { slot: Some(slot), ..Client::new(service, Identity { user: user.into(), token: None }) }
     }
 
     /// Takes effect at the next connection.
@@ -97,34 +112,41 @@ impl Client {
         let mut header = frame::header(call_id as i32, &self.id, 0);
         header.caller_context =
             self.service.caller_context.clone().map(|context| frame_header::CallerContext { context });
-        let started = Instant::now();
+        if let Some(slot) = self.slot.as_ref().filter(|_| !self.has_answered.load(Ordering::Relaxed)) {
+            // Kerberos may take its time, which is not the server's.
+            slot.get().await.map_err(|cause| self.error(Failure::Protocol(cause)))?;
+        }
+        let (started, mut silences) = (Instant::now(), 0);
         loop {
             let connection = self.connection();
-            let (wait, _) = self.limits();
+            let wait = self.wait(silences);
             let failure = match timeout(wait, connection.call(call_id, frame::encode(&header, &body))).await {
                 Ok(Ok(reply)) => {
                     self.has_answered.store(true, Ordering::Relaxed);
                     return Ok(reply);
                 }
                 Ok(Err(failure)) => failure,
-                Err(_) => Failure::Network(format!("no answer in {} s", wait.as_secs())),
+                Err(_) => {
+                    silences += 1;
+                    Failure::Network(format!("no answer in {} s", wait.as_secs()))
+                }
             };
             match &failure {
                 Failure::Remote { class, .. } => {
                     self.has_answered.store(true, Ordering::Relaxed);
                     match class.as_str() {
                         "StandbyException" | "ObserverRetryOnActiveException" => self.fail_over(&connection),
-                        "RetriableException" | "NMNotYetReadyException" => {}
+                        "RetriableException" | "RetryStartFileException" | "NMNotYetReadyException" => {}
                         _ => return Err(self.error(failure)),
                     }
                 }
                 Failure::Network(_) => self.fail_over(&connection),
-                Failure::Protocol(_) => return Err(self.error(failure)),
+                Failure::Protocol(_) | Failure::NoCredential => return Err(self.error(failure)),
             }
             header.retry_count += 1;
             let rounds = header.retry_count as u32 / self.service.addresses.len() as u32;
             if rounds > 0 {
-                if started.elapsed() > self.limits().1 {
+                if started.elapsed() > self.patience() {
                     return Err(self.error(failure));
                 }
                 sleep(Duration::from_millis(25 << rounds.min(6))).await;
@@ -132,11 +154,21 @@ impl Client {
         }
     }
 
-    /// The wait for one answer, and for all tries.
-    fn limits(&self) -> (Duration, Duration) {
-        match self.has_answered.load(Ordering::Relaxed) {
-            true => (self.service.call_timeout, self.service.patience),
-            false => (self.service.call_timeout.min(CONNECT_TIMEOUT), FIRST_CONTACT_PATIENCE),
+    /// The wait for one answer, after so many tries that got none.
+    fn wait(&self, silences: u32) -> Duration {
+        let mut wait = self.service.call_timeout;
+        if self.service.addresses.len() > 1 {
+            wait = wait.min(FIRST_SILENCE * (1 << silences.min(16)));
+        }
+        if self.has_answered.load(Ordering::Relaxed) { wait } else { wait.min(CONNECT_TIMEOUT) }
+    }
+
+    /// The wait for all tries.
+    fn patience(&self) -> Duration {
+        match self.service.addresses.len() {
+            _ if self.has_answered.load(Ordering::Relaxed) => self.service.patience,
+            1 => FIRST_CONTACT_PATIENCE,
+            _ => self.service.patience.min(FAILOVER_PATIENCE),
         }
     }
 
@@ -146,10 +178,28 @@ impl Client {
             return open.clone();
         }
         let address = self.service.addresses[link.server].clone();
-        let (protocol, identity, id) = (self.service.protocol, link.identity.clone(), self.id);
+        let (protocol, security, id) = (self.service.protocol, self.service.security.clone(), self.id);
+        let (Identity { user, token }, slot) = (link.identity.clone(), self.slot.clone());
+        let open = move |token| {
+            let (address, security, identity) =
+                (address.clone(), security.clone(), Identity { user: user.clone(), token });
+            async move {
+                let opened =
+                    timeout(CONNECT_TIMEOUT, handshake::open(&address, protocol, &security, &identity, &id)).await;
+                opened.unwrap_or_else(|_| Err(Failure::Network("connecting timed out".into())))
+            }
+        };
         let connection = Connection::start(async move {
-            let opened = timeout(CONNECT_TIMEOUT, handshake::open(&address, protocol, &identity, &id)).await;
-            opened.unwrap_or_else(|_| Err(Failure::Network("connecting timed out".into())))
+            let Some(slot) = slot else { return open(token).await };
+            let token = slot.get().await.map_err(Failure::Protocol)?;
+            let opened = open(token.clone()).await;
+            if let (Err(Failure::Remote { class, .. }), Some(refused)) = (&opened, &token)
+                && class == INVALID_TOKEN
+                && let fresh @ Some(_) = slot.replace(refused).await.map_err(Failure::Protocol)?
+            {
+                return open(fresh).await;
+            }
+            opened
         });
         link.connection.insert(Arc::new(connection)).clone()
     }
@@ -168,7 +218,14 @@ impl Client {
             Failure::Remote { class, message } if class == "StandbyException" => {
                 Error::Unreachable { peer, cause: message }
             }
+            Failure::Remote { class, message } if class == INVALID_TOKEN && self.slot.is_some() => {
+                Error::Protocol { peer, cause: lapsed_token(&message) }
+            }
             Failure::Remote { class, message } => Error::Remote { class, message },
+            Failure::NoCredential => {
+                let cause = self.slot.as_ref().map(|slot| slot.how_to_get_one());
+                Error::Protocol { peer, cause: cause.unwrap_or_else(|| "it accepts only Kerberos".into()) }
+            }
             Failure::Network(cause) => Error::Unreachable { peer, cause },
             Failure::Protocol(cause) => Error::Protocol { peer, cause },
         }

@@ -5,14 +5,11 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
-use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
+use crate::channel::{Channel, Incoming, Outgoing};
 use crate::error::Failure;
-use crate::frame;
 use crate::rpc::reply_header::Status;
 
 type ReplySender = oneshot::Sender<Result<Bytes, Failure>>;
@@ -32,18 +29,17 @@ pub struct Connection {
 
 impl Connection {
     /// Takes calls at once, and sends them when `opening` has finished.
-    pub fn start(opening: impl Future<Output = Result<TcpStream, Failure>> + Send + 'static) -> Self {
+    pub fn start(opening: impl Future<Output = Result<Channel, Failure>> + Send + 'static) -> Self {
         let (calls, mut queue) = mpsc::unbounded_channel();
         let cause_of_death = Arc::new(OnceLock::new());
         let cause = cause_of_death.clone();
         let task = tokio::spawn(async move {
             let waiting = Waiting::default();
             let Err(failure) = async {
-                let mut stream = opening.await?;
-                let (reader, writer) = stream.split();
+                let Channel { incoming, outgoing } = opening.await?;
                 tokio::select! {
-                    end = send_calls(writer, &mut queue, &waiting) => end,
-                    end = deliver_replies(reader, &waiting) => end,
+                    end = send_calls(outgoing, &mut queue, &waiting) => end,
+                    end = deliver_replies(incoming, &waiting) => end,
                 }
             }
             .await;
@@ -74,7 +70,7 @@ impl Drop for Connection {
 }
 
 async fn send_calls(
-    mut writer: WriteHalf<'_>,
+    mut outgoing: Outgoing,
     queue: &mut mpsc::UnboundedReceiver<Call>,
     waiting: &Waiting,
 ) -> Result<Infallible, Failure> {
@@ -84,16 +80,15 @@ async fn send_calls(
             bytes.extend_from_slice(&call.frame);
             waiting.lock().unwrap().insert(call.id, call.reply);
         }
-        writer.write_all(&bytes).await?;
+        outgoing.send(&bytes).await?;
         bytes.clear();
     }
     Err(Failure::Network("the client is gone".into()))
 }
 
-async fn deliver_replies(reader: ReadHalf<'_>, waiting: &Waiting) -> Result<Infallible, Failure> {
-    let mut reader = BufReader::with_capacity(32 << 10, reader);
+async fn deliver_replies(mut incoming: Incoming, waiting: &Waiting) -> Result<Infallible, Failure> {
     loop {
-        let (header, body) = frame::read(&mut reader).await?;
+        let (header, body) = incoming.receive().await?;
         let result = match header.status() {
             Status::Success => Ok(body),
             Status::Error => Err(Failure::from_reply(&header)),

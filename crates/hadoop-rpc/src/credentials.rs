@@ -54,10 +54,7 @@ impl Credentials {
         write_vlong(&mut out, self.tokens.len() as i64);
         for (alias, token) in &self.tokens {
             write_text(&mut out, alias);
-            write_blob(&mut out, &token.identifier);
-            write_blob(&mut out, &token.password);
-            write_text(&mut out, &token.kind);
-            write_text(&mut out, &token.service);
+            token.write(&mut out);
         }
         write_vlong(&mut out, self.secrets.len() as i64);
         for (alias, secret) in &self.secrets {

@@ -26,9 +26,14 @@ impl Error {
 /// Why one try of a call failed.
 #[derive(Clone, Debug)]
 pub(crate) enum Failure {
-    Remote { class: String, message: String },
+    Remote {
+        class: String,
+        message: String,
+    },
     Network(String),
     Protocol(String),
+    /// The server demands Kerberos or a token, and we have neither.
+    NoCredential,
 }
 
 impl Failure {
@@ -39,7 +44,10 @@ impl Failure {
             "" => class.clone(),
             text => text.replace('\n', " "),
         };
-        Failure::Remote { class, message }
+        match message.starts_with("SIMPLE authentication is not enabled") {
+            true => Failure::NoCredential,
+            false => Failure::Remote { class, message },
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A frame is a length, then protobuf messages that each carry their own length.
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -31,14 +31,32 @@ pub fn encode(header: &FrameHeader, body: &[u8]) -> Vec<u8> {
 
 /// Reads one reply: its header, and the length-delimited message behind it.
 pub async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Result<(ReplyHeader, Bytes), Failure> {
-    let length = stream.read_u32().await?;
-    if length > MAX_REPLY_BYTES {
-        return Err(Failure::Protocol("its answer is not Hadoop RPC; is this the right port?".into()));
-    }
+    let length = plausible(stream.read_u32().await?)?;
     let mut frame = Vec::with_capacity(length.min(64 << 10) as usize);
     if stream.take(length.into()).read_to_end(&mut frame).await? < length as usize {
         return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
     }
-    let mut frame = Bytes::from(frame);
+    split(frame.into())
+}
+
+/// Like [`read`], from what has arrived. `None` if that is less than a frame.
+pub fn take(buffer: &mut BytesMut) -> Result<Option<(ReplyHeader, Bytes)>, Failure> {
+    let Some((length, rest)) = buffer.split_first_chunk() else { return Ok(None) };
+    let length = plausible(u32::from_be_bytes(*length))? as usize;
+    if rest.len() < length {
+        return Ok(None);
+    }
+    buffer.advance(4);
+    split(buffer.split_to(length).freeze()).map(Some)
+}
+
+fn plausible(length: u32) -> Result<u32, Failure> {
+    match length {
+        ..=MAX_REPLY_BYTES => Ok(length),
+        _ => Err(Failure::Protocol("its answer is not Hadoop RPC; is this the right port?".into())),
+    }
+}
+
+fn split(mut frame: Bytes) -> Result<(ReplyHeader, Bytes), Failure> {
     Ok((ReplyHeader::decode_length_delimited(&mut frame)?, frame))
 }

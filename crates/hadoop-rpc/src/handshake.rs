@@ -1,15 +1,19 @@
 //! Opens a connection: preamble, authentication and context.
 
+use hadoop_conf::Configuration;
 use prost::Message;
-use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
+use crate::channel::{Channel, SASL_CALL, sasl_frame, sasl_message};
 use crate::error::Failure;
-use crate::rpc::{ConnectionContext, Sasl, connection_context, reply_header, sasl};
-use crate::{Token, digest, frame, random_bytes};
+use crate::rpc::sasl::{Method, State};
+use crate::rpc::{ConnectionContext, Sasl, connection_context};
+use crate::sasl::{self, Demand, Protection};
+use crate::{Token, frame};
 
-const SASL_CALL: i32 = -33;
 const CONTEXT_CALL: i32 = -3;
+const PROTECTION_KEY: &str = "hadoop.rpc.protection";
+const FALLBACK_KEY: &str = "ipc.client.fallback-to-simple-auth-allowed";
 
 /// Who is calling.
 #[derive(Clone, Debug, Default)]
@@ -20,37 +24,63 @@ pub struct Identity {
     pub token: Option<Token>,
 }
 
+/// What we ask of a server.
+#[derive(Clone, Debug)]
+pub struct Security {
+    protection: Demand,
+    /// A server that takes our word for the user proves nothing about itself either.
+    refuses_simple: bool,
+}
+
+impl Security {
+    pub fn from_conf(conf: &Configuration) -> Result<Self, hadoop_conf::Error> {
+        let is_secure =
+            conf.get("hadoop.security.authentication").is_some_and(|how| !how.eq_ignore_ascii_case("simple"));
+        Ok(Security {
+            protection: Demand::from_conf(conf, PROTECTION_KEY)?,
+            refuses_simple: is_secure && !conf.flag(FALLBACK_KEY, false)?,
+        })
+    }
+
+    /// A token, and the best protection on offer.
+    pub fn strongest() -> Self {
+        let levels = Protection::ALL.into_iter().rev().collect();
+        Security { protection: Demand { key: PROTECTION_KEY, levels }, refuses_simple: true }
+    }
+}
+
 pub(crate) async fn open(
     address: &str,
     protocol: &str,
+    security: &Security,
     identity: &Identity,
     client_id: &[u8],
-) -> Result<TcpStream, Failure> {
-    let mut stream = TcpStream::connect(address).await?;
+) -> Result<Channel, Failure> {
+    let stream = TcpStream::connect(address).await?;
     stream.set_nodelay(true)?;
-    let authentication = if identity.token.is_some() { SASL_CALL as u8 } else { 0 };
-    stream.write_all(&[b'h', b'r', b'p', b'c', 9, 0, authentication]).await?;
-    let used_token = match &identity.token {
-        Some(token) => authenticate(&mut stream, token).await?,
-        None => false,
-    };
+    let mut channel = Channel::new(stream);
+    let negotiates = identity.token.is_some() || security.refuses_simple;
+    channel.outgoing.send(&[b'h', b'r', b'p', b'c', 9, 0, if negotiates { SASL_CALL as u8 } else { 0 }]).await?;
+    let used_token = negotiates && authenticate(&mut channel, identity.token.as_ref(), &security.protection).await?;
+    if security.refuses_simple && !used_token {
+        return Err(Failure::Protocol(format!("it has no Kerberos, and we do; set {FALLBACK_KEY}=true to trust it")));
+    }
     let user = connection_context::User { effective_user: (!used_token).then(|| identity.user.clone()) };
     let context = ConnectionContext { user, protocol: protocol.to_owned() }.encode_length_delimited_to_vec();
-    stream.write_all(&frame::encode(&frame::header(CONTEXT_CALL, client_id, -1), &context)).await?;
-    Ok(stream)
+    channel.outgoing.send(&frame::encode(&frame::header(CONTEXT_CALL, client_id, -1), &context)).await?;
+    Ok(channel)
 }
 
 /// Returns false if the server has no use for tokens, and takes our word for the user.
-async fn authenticate(stream: &mut TcpStream, token: &Token) -> Result<bool, Failure> {
-    send(stream, sasl::State::Negotiate, None, None).await?;
-    let offer = receive(stream).await?;
-    if offer.state() == sasl::State::Success {
+async fn authenticate(channel: &mut Channel, token: Option<&Token>, demand: &Demand) -> Result<bool, Failure> {
+    send(channel, State::Negotiate, None, None).await?;
+    let offer = sasl_message(channel.incoming.receive().await?)?;
+    if offer.state() == State::Success {
         return Ok(false);
     }
     let offered = |name: &str| offer.methods.iter().find(|method| method.name == name).cloned();
-    let Some(mut method) = offered("TOKEN") else {
-        let simple = offered("SIMPLE").ok_or_else(|| Failure::Protocol("it accepts only Kerberos".into()))?;
-        send(stream, sasl::State::Initiate, None, Some(simple)).await?;
+    let Some((mut method, token)) = offered("TOKEN").zip(token) else {
+        send(channel, State::Initiate, None, Some(offered("SIMPLE").ok_or(Failure::NoCredential)?)).await?;
         return Ok(false);
     };
     if method.mechanism != "DIGEST-MD5" {
@@ -58,30 +88,21 @@ async fn authenticate(stream: &mut TcpStream, token: &Token) -> Result<bool, Fai
     }
     let challenge = method.challenge.take().unwrap_or_default();
     let uri = format!("{}/{}", method.protocol(), method.server_id());
-    let cnonce = hex::encode(random_bytes::<16>());
-    let answer =
-        digest::answer(&String::from_utf8_lossy(&challenge), token, &uri, &cnonce).map_err(Failure::Protocol)?;
-    send(stream, sasl::State::Initiate, Some(answer.response.into_bytes()), Some(method)).await?;
-    if receive(stream).await?.token() != answer.expected_proof.as_bytes() {
-        return Err(Failure::Protocol("it could not prove that it issued our token".into()));
+    let mut answer = sasl::answer(&challenge, &token.into(), &uri, demand).map_err(Failure::Protocol)?;
+    send(channel, State::Initiate, Some(std::mem::take(&mut answer.response)), Some(method)).await?;
+    let verdict = sasl_message(channel.incoming.receive().await?)?;
+    if let Some(layer) = answer.confirm(verdict.token()).map_err(Failure::Protocol)? {
+        channel.protect(layer);
     }
     Ok(true)
 }
 
 async fn send(
-    stream: &mut TcpStream,
-    state: sasl::State,
+    channel: &mut Channel,
+    state: State,
     token: Option<Vec<u8>>,
-    method: Option<sasl::Method>,
+    method: Option<Method>,
 ) -> Result<(), Failure> {
     let message = Sasl { state: state.into(), token, methods: method.into_iter().collect() };
-    let frame = frame::encode(&frame::header(SASL_CALL, &[], -1), &message.encode_length_delimited_to_vec());
-    Ok(stream.write_all(&frame).await?)
-}
-
-async fn receive(stream: &mut TcpStream) -> Result<Sasl, Failure> {
-    match frame::read(stream).await? {
-        (header, body) if header.status() == reply_header::Status::Success => Ok(Sasl::decode_length_delimited(body)?),
-        (header, _) => Err(Failure::from_reply(&header)),
-    }
+    channel.outgoing.send(&sasl_frame(&message)).await
 }

@@ -1,19 +1,24 @@
 //! Hadoop's IPC as a client: framing, token authentication, retries and failover.
 
+mod channel;
 mod client;
 mod connection;
 mod credentials;
-mod digest;
+mod delegation;
 mod error;
 mod frame;
 #[cfg(test)]
 mod fuzz;
 mod handshake;
+mod login;
+pub mod sasl;
 
 pub use client::{Client, Service};
 pub use credentials::Credentials;
+pub use delegation::{Delegation, HDFS_TOKEN_KIND, KMS_TOKEN_KIND, SWEBHDFS_TOKEN_KIND, WEBHDFS_TOKEN_KIND};
 pub use error::Error;
-pub use handshake::Identity;
+pub use handshake::{Identity, Security};
+pub use login::{Issuer, Login, TokenSlot, Wanted, lapsed_token};
 pub use token::Token;
 
 mod rpc {

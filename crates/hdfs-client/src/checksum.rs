@@ -75,11 +75,11 @@ impl Hdfs {
                     len,
                     options,
                 };
-                self.datanodes.start(node, Operation::GroupChecksum, &request).await?
+                self.start(node, &block.token, Operation::GroupChecksum, &request).await?
             }
             None => {
                 access.block.len = len;
-                self.datanodes.start(node, Operation::BlockChecksum, &BlockChecksum { access, options }).await?
+                self.start(node, &block.token, Operation::BlockChecksum, &BlockChecksum { access, options }).await?
             }
         };
         reply.check()?;

@@ -4,12 +4,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use hadoop_conf::Configuration;
-use hadoop_rpc::{Client, Identity, Service, random_bytes};
+use hadoop_rpc::{Client, HDFS_TOKEN_KIND, Login, Service, Token, TokenSlot, Wanted, random_bytes};
 use prost::Message;
 use store::Result;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::datanode::DataNodes;
-use crate::proto::RenewLeaseRequest;
+use crate::kms::Kms;
+use crate::proto::{RenewLeaseRequest, ServerDefaults, ServerDefaultsReply, TransferKey};
 use crate::{Settings, error, namenode_addresses};
 
 /// Others may take our files after 60 s without a renewal.
@@ -21,20 +23,44 @@ pub struct Hdfs {
     pub(crate) datanodes: DataNodes,
     /// The name under which we hold files open. Each writer keeps a clone, so the count tells whether any is open.
     pub(crate) holder: Arc<str>,
+    pub(crate) uri: String,
+    pub(crate) conf: Configuration,
+    pub(crate) login: Login,
+    token: Arc<TokenSlot>,
+    /// These three are fetched only on a cluster that needs them.
+    defaults: OnceCell<ServerDefaults>,
+    pub(crate) transfer_key: Mutex<Option<TransferKey>>,
+    pub(crate) kms: OnceCell<Kms>,
 }
 
 impl Hdfs {
     /// Must be called on a runtime. `caller_context` goes into the NameNode's audit log.
-    pub fn new(authority: &str, conf: &Configuration, identity: Identity, caller_context: &str) -> Result<Arc<Self>> {
+    pub fn new(
+        authority: &str,
+        conf: &Configuration,
+        login: impl Into<Login>,
+        caller_context: &str,
+    ) -> Result<Arc<Self>> {
         let protocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
         let mut service = Service::new("NameNode", protocol, namenode_addresses(authority, conf)?, conf)?;
         service.caller_context = Some(caller_context.to_owned());
         let settings = Settings::from_conf(conf)?;
+        let (login, uri) = (login.into(), format!("hdfs://{authority}/"));
+        let name_service = authority.strip_suffix(":8020").unwrap_or(authority);
+        let names = [format!("ha-hdfs:{name_service}")].into_iter().chain(service.addresses.clone()).collect();
+        let token = Arc::new(login.slot(Wanted { kind: HDFS_TOKEN_KIND, names, file_system: Some(uri.clone()) }));
         let hdfs = Arc::new(Hdfs {
             datanodes: DataNodes::new(&settings),
             settings,
-            namenode: Client::new(service, identity),
+            namenode: Client::with_slot(service, &login.user, token.clone()),
             holder: format!("DFSClient_rdistcp_{}", hex::encode(random_bytes::<8>())).into(),
+            uri,
+            conf: conf.clone(),
+            login,
+            token,
+            defaults: OnceCell::new(),
+            transfer_key: Mutex::default(),
+            kms: OnceCell::new(),
         });
         tokio::spawn(renew_lease(Arc::downgrade(&hdfs)));
         Ok(hdfs)
@@ -42,6 +68,16 @@ impl Hdfs {
 
     pub(crate) async fn call<Reply: Message + Default>(&self, method: &str, request: impl Message) -> Result<Reply> {
         self.namenode.call(method, &request).await.map_err(error::from_rpc)
+    }
+
+    /// `None` on a cluster without Kerberos. Any failure to get it has shown at the first call.
+    pub async fn delegation_token(&self) -> Option<Token> {
+        self.token.get().await.ok()?
+    }
+
+    pub(crate) async fn server_defaults(&self) -> Result<&ServerDefaults> {
+        let fetch = || async { Ok(self.call::<ServerDefaultsReply>("getServerDefaults", ()).await?.defaults) };
+        self.defaults.get_or_try_init(fetch).await
     }
 
     pub(crate) fn holder(&self) -> String {

@@ -12,6 +12,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::Settings;
+use crate::guard::{Admission, Guard, PROTECTION_KEY};
 use crate::proto::{BlockAccess, CrcType, LocatedBlock, Node, OperationReply, Outcome};
 
 const PROTOCOL_VERSION: u16 = 28;
@@ -59,9 +60,20 @@ impl DataNodes {
         Error::new(kind, format!("DataNode {}: {error}", self.address(node)))
     }
 
-    /// Starts an operation, on an idle connection if there is one. The reply may still be a refusal.
+    /// Starts an operation on a cluster without block tokens.
     pub async fn start(
         &self,
+        node: &Node,
+        operation: Operation,
+        request: &impl Message,
+    ) -> Result<(Connection, OperationReply)> {
+        self.start_as(&Admission::Open, node, operation, request).await
+    }
+
+    /// Starts an operation, on an idle connection if there is one. The reply may still be a refusal.
+    pub async fn start_as(
+        &self,
+        admission: &Admission,
         node: &Node,
         operation: Operation,
         request: &impl Message,
@@ -77,8 +89,22 @@ impl DataNodes {
         {
             return Ok(started);
         }
-        let started = async { Connection::open(address, self.timeout).await?.exchange(&bytes).await }.await;
-        started.inspect_err(|_| self.suspect(node))
+        let started = async {
+            let mut connection = Connection::open(address, self.timeout).await?;
+            if let Admission::Sasl(secret, demand) = admission {
+                connection.guard = Guard::negotiate(&mut connection, secret, demand).await?;
+            }
+            connection.exchange(&bytes).await.map_err(|error| match admission {
+                Admission::Unconfigured => Error::other(format!("{error}; if it demands SASL, set {PROTECTION_KEY}")),
+                _ => error,
+            })
+        };
+        // A node that refuses a lapsed token or key is in good health.
+        started.await.inspect_err(|error| {
+            if error.kind != ErrorKind::PermissionDenied {
+                self.suspect(node);
+            }
+        })
     }
 
     fn take_idle(&self, address: &str) -> Option<Connection> {
@@ -125,6 +151,7 @@ pub struct Connection {
     address: String,
     stream: TcpStream,
     timeout: Duration,
+    guard: Option<Guard>,
     /// Received and not yet consumed.
     pub buffer: BytesMut,
 }
@@ -133,7 +160,7 @@ impl Connection {
     async fn open(address: String, timeout: Duration) -> Result<Self> {
         let stream = within(timeout, TcpStream::connect(&address)).await?;
         stream.set_nodelay(true)?;
-        Ok(Connection { address, stream, timeout, buffer: BytesMut::new() })
+        Ok(Connection { address, stream, timeout, guard: None, buffer: BytesMut::new() })
     }
 
     async fn exchange(mut self, request: &[u8]) -> Result<(Self, OperationReply)> {
@@ -143,7 +170,10 @@ impl Connection {
     }
 
     pub async fn send(&mut self, mut bytes: impl Buf) -> Result<()> {
-        within(self.timeout, self.stream.write_all_buf(&mut bytes)).await
+        match &mut self.guard {
+            None => within(self.timeout, self.stream.write_all_buf(&mut bytes)).await,
+            Some(guard) => within(self.timeout, self.stream.write_all(&guard.seal(bytes))).await,
+        }
     }
 
     /// Waits until the buffer holds `len` bytes.
@@ -154,11 +184,17 @@ impl Connection {
             // Behind a large packet, only the next header is worth reading: what is read ahead is moved later.
             let wanted = missing + if len > READ_AHEAD { 64 } else { READ_AHEAD };
             self.buffer.reserve(wanted);
+            let start = self.buffer.len();
             if within(self.timeout, self.stream.read_buf(&mut (&mut self.buffer).limit(wanted))).await? == 0 {
                 return Err(Error::other("it closed the connection"));
             }
+            self.open_from(start)?;
         }
         Ok(())
+    }
+
+    fn open_from(&mut self, start: usize) -> Result<()> {
+        self.guard.as_mut().map_or(Ok(()), |guard| guard.open(&mut self.buffer, start))
     }
 
     pub async fn receive<M: Message + Default>(&mut self) -> Result<M> {
@@ -176,8 +212,10 @@ impl Connection {
             return Ok(Some(message));
         }
         self.buffer.reserve(READ_AHEAD);
+        let start = self.buffer.len();
         // A broken connection shows at the next call that waits.
         self.stream.try_read_buf(&mut self.buffer).ok();
+        self.open_from(start)?;
         self.take_message()
     }
 

@@ -2,9 +2,6 @@ use store::{Error, ErrorKind};
 
 /// Sorts a NameNode's failures by what a caller can do about them.
 pub fn from_rpc(error: hadoop_rpc::Error) -> Error {
-    if error.class() == "UnknownCryptoProtocolVersionException" {
-        return encrypted();
-    }
     let kind = match &error {
         hadoop_rpc::Error::Unreachable { .. } | hadoop_rpc::Error::Protocol { .. } => ErrorKind::Unreachable,
         hadoop_rpc::Error::Remote { class, message } => ErrorKind::of_exception(class, message),
@@ -17,10 +14,11 @@ pub fn is_raw(path: &str) -> bool {
     path.starts_with("/.reserved/raw/")
 }
 
+/// For erasure-coded files.
 pub fn refuse_encrypted(path: &str, is_encrypted: bool) -> store::Result<()> {
     if is_encrypted && !is_raw(path) { Err(encrypted()) } else { Ok(()) }
 }
 
-fn encrypted() -> Error {
-    Error::refused("it is in an encryption zone, which this release copies only through /.reserved/raw")
+pub(crate) fn encrypted() -> Error {
+    Error::refused("it is both erasure coded and encrypted; copy such files through /.reserved/raw or WebHDFS")
 }

@@ -1,11 +1,14 @@
 //! An HDFS client made for copying: NameNode calls, and replicated blocks moved packet by packet with their CRCs.
 
 mod checksum;
+mod cipher;
 mod cluster;
 mod datanode;
 mod error;
 #[cfg(test)]
 mod fuzz;
+mod guard;
+mod kms;
 mod metadata;
 mod packet;
 mod pipeline;
@@ -13,10 +16,12 @@ mod reader;
 mod settings;
 mod shards;
 mod status;
+pub mod tls;
 mod writer;
+mod zone;
 
 pub use cluster::Hdfs;
-pub use error::refuse_encrypted;
+pub use error::{is_raw, refuse_encrypted};
 pub use reader::FileReader;
 pub use settings::{Settings, namenode_addresses};
 pub use shards::Striping;

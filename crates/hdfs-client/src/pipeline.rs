@@ -53,7 +53,7 @@ impl Pipeline {
             downstream_storage_ids: block.storage_ids.iter().skip(1).cloned().collect(),
         };
         let first = &block.nodes[0];
-        let started = hdfs.datanodes.start(first, Operation::WriteBlock, &request).await;
+        let started = hdfs.start(first, &block.token, Operation::WriteBlock, &request).await;
         let (connection, reply) = started.map_err(|cause| Broken { node: first.clone().into(), cause })?;
         reply.check().map_err(|cause| {
             let is_bad = |node: &&Node| format!("{}:{}", node.id.ip, node.id.transfer_port) == reply.first_bad_link();

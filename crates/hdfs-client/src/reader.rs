@@ -40,9 +40,11 @@ struct Stream {
 }
 
 impl FileReader {
-    /// `located` must cover `range`.
+    /// `located` must cover `range`. [`Hdfs::read`] also takes encrypted files.
     pub fn new(hdfs: Arc<Hdfs>, path: &str, located: LocatedBlocks, range: Range<u64>) -> Result<Self> {
-        error::refuse_encrypted(path, located.encryption.is_some())?;
+        if located.encryption.is_some() && !error::is_raw(path) {
+            return Err(Error::refused("it is encrypted, and was opened without its key"));
+        }
         let blocks = located.blocks.into();
         let replicas = Replicas::default();
         Ok(FileReader { hdfs, path: path.into(), left: range, blocks, replicas, stream: None, chunking: None })
@@ -149,7 +151,7 @@ impl Stream {
     async fn open(hdfs: &Hdfs, block: &LocatedBlock, node: Node, wanted: &Range<u64>) -> Result<Stream> {
         let header = ClientAccess { access: block.access(), client: hdfs.holder() };
         let request = ReadBlock { header, offset: wanted.start, len: wanted.end - wanted.start };
-        let (connection, reply) = hdfs.datanodes.start(&node, Operation::ReadBlock, &request).await?;
+        let (connection, reply) = hdfs.start(&node, &block.token, Operation::ReadBlock, &request).await?;
         reply.check()?;
         let chunks = reply.read_info.ok_or_else(|| Error::other("its answer names no checksum type"))?.chunks;
         Ok(Stream { node, connection, chunking: chunking(chunks.crc(), chunks.bytes_per_crc) })

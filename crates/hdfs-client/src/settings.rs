@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use hadoop_conf::{Configuration, Error};
+use hadoop_rpc::sasl::Demand;
 use store::{Chunking, CrcKind, Umask};
 
 #[derive(Clone, Debug)]
@@ -14,6 +15,7 @@ pub struct Settings {
     pub use_datanode_hostname: bool,
     /// The longest wait for a DataNode to take or give bytes.
     pub socket_timeout: Duration,
+    pub transfer_protection: Demand,
 }
 
 impl Settings {
@@ -37,6 +39,7 @@ impl Settings {
             umask: Umask::from_conf(conf)?,
             use_datanode_hostname: conf.flag("dfs.client.use.datanode.hostname", false)?,
             socket_timeout: Duration::from_millis(socket_timeout),
+            transfer_protection: Demand::from_conf(conf, crate::guard::PROTECTION_KEY)?,
         })
     }
 }

@@ -10,12 +10,12 @@ use tokio::time::{Instant, sleep};
 
 use crate::pipeline::{Broken, Pipeline};
 use crate::proto::{self, Block, BlockReply, LocatedBlock};
+use crate::zone::Encrypting;
 use crate::{Hdfs, error};
 
 const CREATE: u32 = 1;
 const OVERWRITE: u32 = 2;
 const FORCE_REPLICATION: u32 = 0x80;
-/// Without it the NameNode refuses a file in an encryption zone, and does so before it overwrites anything.
 const ENCRYPTION_ZONES_VERSION: i32 = 2;
 const MAX_PACKET_BYTES: u64 = 1 << 20;
 const TRIES_PER_BLOCK: u32 = 4;
@@ -24,6 +24,8 @@ const BLOCK_REPORT_PATIENCE: Duration = Duration::from_secs(300);
 
 pub enum Created {
     Replicated(Box<FileWriter>),
+    /// A replicated file in an encryption zone. Its writer takes plaintext.
+    Encrypted(Box<dyn Writer>),
     /// The file is erasure coded, which this writer cannot do. It is empty, and open under our lease.
     Striped(Status),
 }
@@ -74,15 +76,25 @@ impl Hdfs {
             create_parents: false,
             replication: file.replication.unwrap_or(self.settings.replication).into(),
             block_size,
-            crypto_versions: error::is_raw(path).then_some(ENCRYPTION_ZONES_VERSION).into_iter().collect(),
+            crypto_versions: vec![ENCRYPTION_ZONES_VERSION],
             erasure_policy,
         };
         let created = self.call::<proto::StatusReply>("create", request).await?.status;
-        let created = created.ok_or_else(|| Error::other("the NameNode did not describe the new file"))?;
-        Ok(match Status::from(created) {
-            status if status.erasure_policy.is_some() => Created::Striped(status),
-            status => Created::Replicated(FileWriter::new(self, path, status, Layout { chunking, block_size }).into()),
-        })
+        let mut created = created.ok_or_else(|| Error::other("the NameNode did not describe the new file"))?;
+        let encryption = created.encryption.take().filter(|_| !error::is_raw(path));
+        let status = Status::from(created);
+        let is_striped = status.erasure_policy.is_some();
+        let writer = |status| Box::new(FileWriter::new(self, path, status, Layout { chunking, block_size }));
+        let cipher = match encryption {
+            None if is_striped => return Ok(Created::Striped(status)),
+            None => return Ok(Created::Replicated(writer(status))),
+            Some(_) if is_striped => Err(error::encrypted()),
+            Some(encryption) => self.cipher(&encryption).await,
+        };
+        if cipher.is_err() {
+            self.delete(path).await.ok();
+        }
+        Ok(Created::Encrypted(Box::new(Encrypting { cipher: cipher?, stored: writer(status) })))
     }
 
     /// Gives up our lease on a file that we created and wrote nothing to.
@@ -112,7 +124,9 @@ impl Hdfs {
         if status.erasure_policy.is_some() {
             return Err(Error::refused("it is erasure coded, and cannot be appended to"));
         }
-        error::refuse_encrypted(path, status.is_encrypted)?;
+        if status.is_encrypted && !error::is_raw(path) {
+            return Err(Error::refused("it is encrypted, and cannot be appended to"));
+        }
         let Some(last) = self.locate(path, status.len.saturating_sub(1), 1).await?.blocks.pop() else {
             return Ok((None, self.settings.chunking));
         };

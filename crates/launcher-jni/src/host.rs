@@ -3,13 +3,14 @@
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use jni::errors::Error;
 use jni::objects::{JByteArray, JObject};
 use jni::signature::MethodSignature;
 use jni::strings::JNIStr;
 use jni::{Env, JValue, JValueOwned, jni_sig, jni_str};
-use rdistcp::{Host, Java, Level};
+use rdistcp::{Host, Issuer, Java, Level};
 
 use crate::text_list;
 
@@ -19,15 +20,16 @@ const LOCAL_REFERENCES: usize = 8;
 pub(crate) struct JvmHost<'a, 'local> {
     env: &'a Env<'local>,
     client: &'a JObject<'local>,
+    pub issuer: Option<Arc<dyn Issuer>>,
 }
 
 impl<'a, 'local> JvmHost<'a, 'local> {
     pub fn new(env: &'a Env<'local>, client: &'a JObject<'local>) -> Self {
-        Self { env, client }
+        Self { env, client, issuer: None }
     }
 
     /// Calls a method that takes byte arrays. What it throws is cleared, and becomes the error.
-    fn call<T>(
+    pub fn call<T>(
         &self,
         name: &JNIStr,
         signature: MethodSignature,
@@ -57,7 +59,7 @@ impl<'a, 'local> JvmHost<'a, 'local> {
     }
 }
 
-fn bytes(env: &mut Env, array: JValueOwned) -> Result<Vec<u8>, Error> {
+pub(crate) fn bytes(env: &mut Env, array: JValueOwned) -> Result<Vec<u8>, Error> {
     env.convert_byte_array(env.cast_local::<JByteArray>(array.l()?)?)
 }
 
@@ -87,9 +89,17 @@ impl Host for JvmHost<'_, '_> {
     fn java(&self) -> Option<&dyn Java> {
         Some(self)
     }
+
+    fn issuer(&self) -> Option<Arc<dyn Issuer>> {
+        self.issuer.clone()
+    }
 }
 
 impl Java for JvmHost<'_, '_> {
+    fn tell_job_id(&self, job_id: &str) {
+        let _ = self.call(jni_str!("tellJobId"), jni_sig!("([B)V"), &[job_id.as_bytes()], nothing);
+    }
+
     fn knows_scheme(&self, scheme: &str) -> bool {
         self.call(jni_str!("knowsScheme"), jni_sig!("([B)Z"), &[scheme.as_bytes()], |_, known| known.z()) == Ok(true)
     }

@@ -6,9 +6,10 @@
 #![allow(unsafe_code)]
 
 mod host;
+mod issuer;
 mod text_list;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use hadoop_conf::Configuration;
 use jni::errors::{Error, ThrowRuntimeExAndDefault};
@@ -19,6 +20,7 @@ use rdistcp::command_line::{generic_options_first, split_generic_options};
 use rdistcp::{CancellationToken, Invocation};
 
 use crate::host::JvmHost;
+use crate::issuer::JvmIssuer;
 
 static JVM_SHUTDOWN: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
@@ -39,6 +41,7 @@ pub extern "system" fn Java_io_rdistcp_NativeClient_runNatively<'local>(
     settings: JByteArray<'local>,
     user: JByteArray<'local>,
     credentials: JByteArray<'local>,
+    kerberos: JObject<'local>,
 ) -> jint {
     env.with_env(|env| -> Result<jint, Error> {
         let mut settings = read_list(env, &settings)?.into_iter();
@@ -48,7 +51,11 @@ pub extern "system" fn Java_io_rdistcp_NativeClient_runNatively<'local>(
             user: String::from_utf8_lossy(&env.convert_byte_array(&user)?).into_owned(),
             credentials: env.convert_byte_array(&credentials)?,
         };
-        Ok(rdistcp::run(invocation, &JvmHost::new(env, &client), &JVM_SHUTDOWN.child_token()))
+        let mut host = JvmHost::new(env, &client);
+        if !kerberos.is_null() {
+            host.issuer = Some(Arc::new(JvmIssuer::new(env, &kerberos)?));
+        }
+        Ok(rdistcp::run(invocation, &host, &JVM_SHUTDOWN.child_token()))
     })
     .resolve::<ThrowRuntimeExAndDefault>()
 }

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use hadoop_conf::Configuration;
+use hadoop_rpc::Issuer;
 
 /// One run's input, with the generic options already applied to `conf`.
 pub struct Invocation {
@@ -37,10 +39,18 @@ pub trait Host {
 
     /// The JVM around us, if there is one.
     fn java(&self) -> Option<&dyn Java>;
+
+    /// The user's Kerberos login, if there is one.
+    fn issuer(&self) -> Option<Arc<dyn Issuer>> {
+        None
+    }
 }
 
 /// What only a JVM with the cluster's classes can do. Errors are one line that names the cause.
 pub trait Java {
+    /// Passes the id on to a program that runs us, such as Oozie or Hive.
+    fn tell_job_id(&self, job_id: &str);
+
     /// Whether Hadoop has a file system for this scheme.
     fn knows_scheme(&self, scheme: &str) -> bool;
 

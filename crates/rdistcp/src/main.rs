@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use hadoop_conf::Loader;
 use rdistcp::command_line::{apply_generic_options, generic_options_first};
-use rdistcp::{CancellationToken, Host, Invocation, Java, Level};
+use rdistcp::{CancellationToken, Credentials, Host, Invocation, Java, Level};
 use tokio::signal::unix::{SignalKind, signal};
 
 const LOGGER: &str = "org.apache.hadoop.tools.DistCp";
@@ -51,7 +51,6 @@ fn client(args: Vec<String>) -> Result<i32, Box<dyn std::error::Error + Send + S
     };
     let conf = loader.resolve()?;
     let account = || Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.name);
-    let user = variable("HADOOP_USER_NAME").or_else(account).ok_or("this user id has no name; set HADOOP_USER_NAME")?;
     let token_file = conf.get("mapreduce.job.credentials.binary").map(str::to_owned);
     let credentials = match token_file.or_else(|| variable("HADOOP_TOKEN_FILE_LOCATION")) {
         Some(path) => {
@@ -59,7 +58,15 @@ fn client(args: Vec<String>) -> Result<i32, Box<dyn std::error::Error + Send + S
         }
         None => Vec::new(),
     };
+    let user = variable("HADOOP_USER_NAME").or_else(|| token_owner(&credentials)).or_else(account);
+    let user = user.ok_or("this user id has no name; set HADOOP_USER_NAME")?;
     Ok(rdistcp::run(Invocation { args, conf, user, credentials }, &Terminal, &interrupt_on_signal()?))
+}
+
+/// A server knows us by our token, whatever the account. The name is cut as by Hadoop's default rule.
+fn token_owner(credentials: &[u8]) -> Option<String> {
+    let delegation = Credentials::decode(credentials).ok()?.tokens.values().find_map(|token| token.delegation())?;
+    delegation.owner.split(['/', '@']).next().map(str::to_owned)
 }
 
 /// The first signal ends the job cleanly. The second ends the process.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hadoop_conf::Configuration;
-use hadoop_rpc::Identity;
+use hadoop_rpc::Login;
 use hdfs_client::{Created, FileReader, Hdfs};
 use store::{
     AclEntry, Capabilities, Change, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Result, Status,
@@ -22,9 +22,10 @@ pub struct HdfsStore {
 }
 
 impl HdfsStore {
-    pub fn new(authority: &str, conf: &Configuration, identity: Identity, caller_context: &str) -> Result<Self> {
-        let user = identity.user.clone();
-        let hdfs = Hdfs::new(authority, conf, identity, caller_context)?;
+    pub fn new(authority: &str, conf: &Configuration, login: impl Into<Login>, caller_context: &str) -> Result<Self> {
+        let login = login.into();
+        let user = login.user.clone();
+        let hdfs = Hdfs::new(authority, conf, login, caller_context)?;
         Ok(HdfsStore { striped: Arc::new(Striped::new(hdfs.clone(), authority, conf, user)?), hdfs })
     }
 }
@@ -92,13 +93,14 @@ impl Store for HdfsStore {
         if let Some(policy) = &located.erasure_policy {
             return self.striped.open(path, policy, &located, range);
         }
-        Ok(Box::new(FileReader::new(self.hdfs.clone(), path, located, range)?))
+        self.hdfs.read(path, located, range).await
     }
 
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
         let file = &self.striped.fit(path, file).await?;
         match self.hdfs.create(path, file).await? {
             Created::Replicated(writer) => Ok(writer),
+            Created::Encrypted(writer) => Ok(writer),
             Created::Striped(status) => self.striped.take_over(path, file, status).await,
         }
     }
@@ -128,6 +130,9 @@ impl Store for HdfsStore {
         let located = self.hdfs.locate(path, 0, len).await?;
         if located.file_len < len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
+        }
+        if located.encryption.is_some() && !hdfs_client::is_raw(path) {
+            return self.hdfs.plaintext_checksum(located, len).await;
         }
         if let Some(policy) = &located.erasure_policy {
             // The MD5 flavor of a striped file looks comparable with a replicated file's, and is not.

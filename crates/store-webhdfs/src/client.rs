@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use hadoop_conf::Configuration;
+use hadoop_rpc::{Login, TokenSlot, lapsed_token};
+use hdfs_client::tls;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, Url, redirect};
 use serde::de::DeserializeOwned;
@@ -13,7 +15,6 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::endpoint::Endpoint;
 use crate::failure::Failure;
 use crate::request::Request;
-use crate::tls;
 
 /// A server that has never answered is more likely a wrong address than an outage.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
@@ -28,6 +29,7 @@ pub struct Client {
     http: reqwest::Client,
     endpoint: Endpoint,
     user: String,
+    token: TokenSlot,
     /// The longest wait for a server to take or give bytes.
     pub timeout: Duration,
     /// How long a call goes on trying through an outage.
@@ -37,7 +39,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(uri: &Uri, conf: &Configuration, user: &str) -> Result<Self> {
+    pub fn new(uri: &Uri, conf: &Configuration, login: &Login) -> Result<Self> {
         let endpoint = Endpoint::new(uri, conf)?;
         let builder = reqwest::Client::builder()
             .no_proxy()
@@ -48,8 +50,9 @@ impl Client {
         let timeout = conf.parse("rdistcp.webhdfs.timeout.ms")?.filter(|&ms| ms > 0).unwrap_or(180_000);
         Ok(Client {
             http: http.map_err(|error| Failure::from(error).at(&uri.authority))?,
+            token: login.slot(endpoint.token(uri)),
             endpoint,
-            user: user.into(),
+            user: login.user.clone(),
             timeout: Duration::from_millis(timeout),
             patience: Duration::from_millis(conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000)),
             active: 0.into(),
@@ -110,9 +113,17 @@ impl Client {
         if let Some(scheme) = self.endpoint.read_only_scheme.as_ref().filter(|_| request.method != Method::GET) {
             return Err(Error::refused(format!("{scheme}:// is read-only; write through webhdfs:// or swebhdfs://")));
         }
-        let (addresses, request) = (&self.endpoint.addresses, request.clone().with("user.name", &self.user));
-        let (started, mut tries) = (Instant::now(), 0);
+        let addresses = &self.endpoint.addresses;
+        let shut_out = |cause: String| {
+            Error::new(ErrorKind::Unreachable, format!("cannot talk to WebHDFS at {}: {cause}", addresses.join(" or ")))
+        };
+        let mut token = self.token.get().await.map_err(shut_out)?;
+        let (started, mut tries, mut is_replaced) = (Instant::now(), 0, false);
         loop {
+            let request = match &token {
+                Some(token) => request.clone().with("delegation", token.to_url_text()),
+                None => request.clone().with("user.name", &self.user),
+            };
             let server = self.active.load(Relaxed);
             let url = request.url(&format!(
                 "http{}://{}",
@@ -133,6 +144,15 @@ impl Client {
             let cause = match failure {
                 Failure::Unsent(cause) | Failure::NotServing(cause) => cause,
                 Failure::Unanswered(cause) if request.is_repeatable() => cause,
+                Failure::Unauthenticated(cause) => {
+                    let refused = token.ok_or_else(|| shut_out(self.token.how_to_get_one()))?;
+                    token = if is_replaced { None } else { self.token.replace(&refused).await.map_err(shut_out)? };
+                    if token.is_none() {
+                        return Err(shut_out(lapsed_token(&cause)));
+                    }
+                    is_replaced = true;
+                    continue;
+                }
                 failure => return Err(failure.at(&format!("WebHDFS at {}", addresses[server]))),
             };
             // Of the many calls that fail together, only the first moves on.

@@ -1,6 +1,7 @@
 //! The servers behind a URI.
 
 use hadoop_conf::Configuration;
+use hadoop_rpc::{SWEBHDFS_TOKEN_KIND, WEBHDFS_TOKEN_KIND, Wanted};
 use store::{Error, Result, Uri};
 
 #[derive(Debug)]
@@ -44,6 +45,19 @@ impl Endpoint {
             read_only_scheme: is_read_only.then(|| uri.scheme.clone()),
             addresses: addresses.into_iter().map(with_port).collect(),
         })
+    }
+
+    /// `uri` is the one that the endpoint was made from.
+    pub fn token(&self, uri: &Uri) -> Wanted {
+        let (scheme, kind) =
+            if self.uses_tls { ("swebhdfs", SWEBHDFS_TOKEN_KIND) } else { ("webhdfs", WEBHDFS_TOKEN_KIND) };
+        // Java has to be told the port that `hftp` implies.
+        let authority = match &self.addresses[..] {
+            [only] if self.read_only_scheme.is_some() => only,
+            _ => &uri.authority,
+        };
+        let names = [format!("ha-{scheme}:{authority}")].into_iter().chain(self.addresses.clone()).collect();
+        Wanted { kind, names, file_system: Some(format!("{scheme}://{authority}/")) }
     }
 }
 

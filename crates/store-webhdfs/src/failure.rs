@@ -3,11 +3,10 @@
 use std::error::Error as _;
 use std::time::Duration;
 
+use hdfs_client::tls;
 use reqwest::StatusCode;
 use serde::Deserialize;
 use store::{Error, ErrorKind};
-
-use crate::tls::CA_FILE_KEY;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -17,6 +16,8 @@ pub enum Failure {
     Unanswered(String),
     /// The server is not the active one, or is not ready. It did nothing.
     NotServing(String),
+    /// The server wants a token, or a better one. It did nothing.
+    Unauthenticated(String),
     /// Another try would end the same way.
     Final(Error),
 }
@@ -45,6 +46,8 @@ impl Failure {
             "StandbyException" | "ObserverRetryOnActiveException" | "RetriableException" => {
                 Failure::NotServing(message)
             }
+            "InvalidToken" => Failure::Unauthenticated(message),
+            "SecurityException" if message.contains("InvalidToken") => Failure::Unauthenticated(message),
             // Jersey's word for an operation or a parameter that the server does not know.
             "QueryParamException" => Failure::Final(Error::refused(message)),
             class => Failure::Final(Error::new(ErrorKind::of_exception(class, &message), message)),
@@ -57,9 +60,7 @@ impl Failure {
         Failure::Final(match status.as_u16() {
             502 | 504 => return Failure::Unanswered(answered),
             503 => return Failure::NotServing(answered),
-            401 => {
-                Error::new(ErrorKind::PermissionDenied, format!("{answered}; only simple authentication is supported"))
-            }
+            401 => return Failure::Unauthenticated(answered),
             403 => Error::new(ErrorKind::PermissionDenied, answered),
             500.. => Error::other(answered),
             _ => Error::refused(format!("{answered}, which is not WebHDFS; check the scheme and the port")),
@@ -71,6 +72,7 @@ impl Failure {
         match self {
             Failure::Final(error) if error.message.starts_with("it ") => error.during(peer),
             Failure::Final(error) => error,
+            Failure::Unauthenticated(cause) => Error::new(ErrorKind::PermissionDenied, format!("{peer}: {cause}")),
             Failure::Unsent(cause) | Failure::Unanswered(cause) | Failure::NotServing(cause) => {
                 Error::other(format!("{peer}: {cause}"))
             }
@@ -84,8 +86,8 @@ impl From<reqwest::Error> for Failure {
         let error = error.without_url();
         let causes = std::iter::successors(error.source(), |&cause| cause.source());
         let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
-        if cause.contains("invalid peer certificate") {
-            Failure::Final(Error::refused(format!("it has an {cause}; {CA_FILE_KEY} names the issuers to trust")))
+        if let Some(distrust) = tls::distrust(&cause) {
+            Failure::Final(distrust)
         } else if error.is_builder() {
             Failure::Final(Error::refused(format!("it cannot be asked: {cause}")))
         } else if error.is_connect() {

@@ -6,9 +6,8 @@ mod failure;
 mod json;
 mod reader;
 mod request;
-mod tls;
 mod webhdfs;
 mod writer;
 
-pub use tls::{CA_FILE_KEY, CA_PEM_KEY};
+pub use hdfs_client::tls::{CA_FILE_KEY, CA_PEM_KEY};
 pub use webhdfs::WebHdfsStore;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use hadoop_conf::Configuration;
+use hadoop_rpc::Login;
 use hdfs_client::Settings;
 use reqwest::Method;
 use reqwest::header::CONTENT_LENGTH;
@@ -32,9 +33,9 @@ pub struct WebHdfsStore {
 
 impl WebHdfsStore {
     /// Connects at the first call.
-    pub fn new(uri: &Uri, conf: &Configuration, user: &str) -> Result<Self> {
+    pub fn new(uri: &Uri, conf: &Configuration, login: impl Into<Login>) -> Result<Self> {
         Ok(WebHdfsStore {
-            client: Client::new(uri, conf, user)?.into(),
+            client: Client::new(uri, conf, &login.into())?.into(),
             settings: Settings::from_conf(conf)?,
             lacks_paged_listing: false.into(),
             lacks_block_locations: false.into(),

@@ -16,7 +16,7 @@ use hdfs_native::WriteOptions;
 use store::{Error, NewFile, Reader, Redundancy, Result, Status, Uri, Writer};
 
 use memory::Budget;
-use native::Native;
+use native::{Native, Session};
 use reader::StripedReader;
 use writer::StripedWriter;
 
@@ -78,7 +78,7 @@ impl Striped {
         let striping = writable(status.erasure_policy.as_deref().unwrap_or_default())?;
         let is_inherited =
             file.redundancy == Redundancy::Inherited || self.policy_of_parent(path).await? == status.erasure_policy;
-        let session = self.native.session()?;
+        let session = self.session().await?;
         let (client, owned_path) = (session.client.clone(), path.to_owned());
         // Creating it anew takes fewer calls, and only Hadoop 3.3 and later append to striped files.
         let (native_file, status) = if is_inherited {
@@ -95,6 +95,10 @@ impl Striped {
             (session.run(async move { client.append(&owned_path).await }).await?, status)
         };
         Ok(Box::new(StripedWriter::new(self.clone(), session, native_file, path, status, striping)))
+    }
+
+    async fn session(&self) -> Result<Arc<Session>> {
+        self.native.session(self.hdfs.delegation_token().await.as_ref())
     }
 
     async fn policy_of_parent(&self, path: &str) -> Result<Option<String>> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hadoop_conf::Configuration;
+use hadoop_rpc::{Credentials, Token};
 use hdfs_client::{Settings, namenode_addresses};
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 use store::{Error, ErrorKind, Result};
@@ -12,7 +13,8 @@ use tokio::runtime::{self, Handle, Runtime};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-const KEYS_PASSED_ON: [&str; 2] = ["hadoop.security.authentication", "dfs.data.transfer.protection"];
+const KEYS_PASSED_ON: [&str; 1] = ["dfs.data.transfer.protection"];
+const TOKEN_FILE: &str = "HADOOP_TOKEN_FILE_LOCATION";
 /// Nothing can be below it, so no site file is read.
 const NO_DIRECTORY: &str = "/dev/null";
 
@@ -68,8 +70,8 @@ impl Native {
         })
     }
 
-    /// Starts one at the first striped file, so that other jobs pay nothing.
-    pub fn session(&self) -> Result<Arc<Session>> {
+    /// Starts one at the first striped file, so that other jobs pay nothing. `token` is the NameNode's.
+    pub fn session(&self, token: Option<&Token>) -> Result<Arc<Session>> {
         let mut state = self.state.lock().unwrap();
         if state.session.take_if(|session| session.is_spoilt.load(Ordering::Relaxed)).is_some() {
             // It never fails over from a NameNode that is silent.
@@ -78,16 +80,23 @@ impl Native {
         if let Some(session) = &state.session {
             return Ok(session.clone());
         }
-        let session = Arc::new(self.start(&state.namenodes)?);
+        let session = Arc::new(self.start(&state.namenodes, token)?);
         Ok(state.session.insert(session).clone())
     }
 
-    fn start(&self, namenodes: &[String]) -> Result<Session> {
+    fn start(&self, namenodes: &[String], token: Option<&Token>) -> Result<Session> {
         let mut settings = self.settings.clone();
-        let host = match namenodes {
-            [only] => only,
+        if let Some(token) = token {
+            check_token_file(token)?;
+            settings.push(("hadoop.security.authentication".into(), "kerberos".into()));
+        }
+        // It looks for a token under exactly the name that it is given.
+        let name = token.map(|token| token.service.as_str());
+        let host = match (name, namenodes) {
+            (Some(address), _) if !address.starts_with("ha-hdfs:") => address,
+            (None, [only]) => only,
             _ => {
-                let service = &self.authority;
+                let service = self.authority.as_str();
                 let ids: Vec<String> = (0..namenodes.len()).map(|id| id.to_string()).collect();
                 let address_keys = ids.iter().map(|id| format!("dfs.namenode.rpc-address.{service}.{id}"));
                 settings.extend(address_keys.zip(namenodes.iter().cloned()));
@@ -110,6 +119,17 @@ impl Native {
             .build()
             .map_err(convert)?;
         Ok(Session { client, handle, deadline: self.deadline, is_spoilt: false.into(), _runtime: runtime })
+    }
+}
+
+/// `hdfs-native` takes its token from one file, which YARN gives to containers.
+fn check_token_file(token: &Token) -> Result<()> {
+    let file = std::env::var_os(TOKEN_FILE).and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+    match Credentials::decode(&file).is_ok_and(|found| found.tokens.values().any(|own| own == token)) {
+        true => Ok(()),
+        false => Err(Error::refused(format!(
+            "with Kerberos, erasure-coded files are copied only on YARN, or with a token in {TOKEN_FILE}"
+        ))),
     }
 }
 
@@ -165,17 +185,17 @@ mod tests {
     #[tokio::test]
     async fn a_hang_is_an_error_and_retires_the_session() {
         let native = native();
-        let session = native.session().unwrap();
-        assert!(Arc::ptr_eq(&session, &native.session().unwrap()));
+        let session = native.session(None).unwrap();
+        assert!(Arc::ptr_eq(&session, &native.session(None).unwrap()));
         let error = session.run::<()>(std::future::pending()).await.unwrap_err();
         assert!(error.message.contains("no progress"), "{error}");
-        assert!(!Arc::ptr_eq(&session, &native.session().unwrap()));
+        assert!(!Arc::ptr_eq(&session, &native.session(None).unwrap()));
     }
 
     #[tokio::test]
     async fn a_panic_is_an_error() {
         let native = Native { deadline: Duration::from_secs(300), ..native() };
-        let error = native.session().unwrap().run::<()>(async { panic!("bad ack") }).await.unwrap_err();
+        let error = native.session(None).unwrap().run::<()>(async { panic!("bad ack") }).await.unwrap_err();
         assert!(error.message.contains("bad ack"), "{error}");
     }
 }

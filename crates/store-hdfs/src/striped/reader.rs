@@ -39,7 +39,7 @@ impl StripedReader {
         // Even a tiny file is padded to a whole stripe.
         memory.grow_to(data_shards * cell_size + (2 * len).min(data_shards * QUEUE_BYTES)).await;
 
-        let session = self.striped.native.session()?;
+        let session = self.striped.session().await?;
         let (client, path) = (session.client.clone(), self.path.clone());
         let file = session.run(async move { client.read(&path).await }).await?;
         if file.file_length() as u64 != self.file_len || self.left.end > self.file_len {

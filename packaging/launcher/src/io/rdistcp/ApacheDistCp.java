@@ -15,7 +15,7 @@ import org.apache.hadoop.util.Tool;
 
 /** The cluster's own DistCp. It is called by reflection: it is off the class path, and differs from 2.10 to 3.x. */
 final class ApacheDistCp {
-  private static final String PACKAGE = "org.apache.hadoop.tools.";
+  static final String PACKAGE = "org.apache.hadoop.tools.";
   static final String MAIN_CLASS = PACKAGE + "DistCp";
 
   private final ResolvedSettings settings;

@@ -22,8 +22,9 @@ public final class Launcher extends Configured implements Tool {
 
   /** Does without ToolRunner, which would parse Hadoop's default files and stop at our own flags. */
   public static void main(String[] args) {
-    Launcher launcher = new Launcher();
-    launcher.ownsJvm = true;
+    Launcher launcher = new Launcher(Oozie.actionConf());
+    launcher.ownsJvm = launcher.getConf() == null;
+    // Oozie turns the exit into an exception, which nothing here may catch.
     System.exit(launcher.run(args));
   }
 
@@ -53,8 +54,8 @@ public final class Launcher extends Configured implements Tool {
     Arguments arguments = Arguments.split(args);
     settings.apply(arguments);
     ResolvedSettings resolved = settings.resolve();
-    UserGroupInformation user = UserGroupInformation.getCurrentUser();
-    return new NativeClient(new ApacheDistCp(resolved)).run(arguments.rest(), resolved.pairs(), user);
+    NativeClient client = new NativeClient(new ApacheDistCp(resolved), new Caller(getConf()));
+    return client.run(arguments.rest(), resolved);
   }
 
   /** Since the manifest names a main class, RunJar passes on one that the user names too. */

@@ -41,6 +41,10 @@ final class ResolvedSettings {
     return pairs;
   }
 
+  Configuration withoutDefaults() {
+    return withoutDefaults;
+  }
+
   /** The configuration that Apache DistCp would have had. */
   Configuration withDefaults() {
     if (withDefaults == null) {

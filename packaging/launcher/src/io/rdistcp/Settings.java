@@ -100,8 +100,7 @@ final class Settings {
   private void inherit(Configuration callers) {
     conf.setClassLoader(callers.getClassLoader());
     for (Map.Entry<String, String> setting : callers) {
-      String source = source(callers, setting.getKey());
-      if (!source.matches("[a-z-]+-default\\.xml") && !SITE_FILES.contains(source)) {
+      if (!isDefault(callers, setting.getKey()) && !SITE_FILES.contains(source(callers, setting.getKey()))) {
         conf.set(setting.getKey(), setting.getValue());
       }
     }
@@ -120,6 +119,12 @@ final class Settings {
   private int rank(String key) {
     int index = files.lastIndexOf(source(conf, key));
     return index < 0 ? files.size() : index;
+  }
+
+  /** A configuration that was written to a file, as Oozie's is, still tells where each value first came from. */
+  private static boolean isDefault(Configuration conf, String key) {
+    String[] sources = conf.getPropertySources(key);
+    return sources != null && sources.length > 0 && sources[0].matches("[a-z-]+-default\\.xml");
   }
 
   private static String source(Configuration conf, String key) {

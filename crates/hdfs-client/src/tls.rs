@@ -20,6 +20,12 @@ pub fn configure(builder: ClientBuilder, uses_tls: bool, conf: &Configuration) -
     }
 }
 
+/// The error for a failed exchange, if its innermost cause is the server's certificate.
+pub fn distrust(cause: &str) -> Option<Error> {
+    let remedy = format!("{CA_FILE_KEY} names the issuers to trust");
+    cause.contains("invalid peer certificate").then(|| Error::refused(format!("it has an {cause}; {remedy}")))
+}
+
 fn own_roots(conf: &Configuration) -> Result<Vec<Certificate>> {
     let (source, pem) = match (conf.get(CA_PEM_KEY), conf.get(CA_FILE_KEY)) {
         (Some(text), _) => (CA_PEM_KEY.to_owned(), Ok(text.into())),

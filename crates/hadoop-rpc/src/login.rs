@@ -1,0 +1,201 @@
+//! A user and their delegation tokens. Kerberos itself stays in the JVM, behind [`Issuer`].
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use crate::{Credentials, Identity, Token};
+
+/// Trades a Kerberos login for new tokens. Calls block, and may come from any thread. Errors are one line.
+pub trait Issuer: Send + Sync {
+    /// For this process: a file system's token, and its key server's.
+    fn for_file_system(&self, uri: &str) -> Result<Credentials, String>;
+
+    /// For this process.
+    fn for_resource_manager(&self) -> Result<Credentials, String>;
+
+    /// For a job's containers: the user's own tokens, and those of these file systems, which YARN may renew.
+    fn for_job(&self, uris: &[String]) -> Result<Credentials, String>;
+}
+
+#[derive(Clone)]
+pub struct Login {
+    pub user: String,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// The newest last.
+    tokens: Mutex<Vec<Token>>,
+    issuer: Option<Arc<dyn Issuer>>,
+    file_systems: Mutex<BTreeSet<String>>,
+}
+
+/// How to know the token of one service.
+pub struct Wanted {
+    pub kind: &'static str,
+    /// What a token may call the service. A `host:port` also stands for its `ip:port`.
+    pub names: Vec<String>,
+    /// The file system that brings the token. `None` stands for the ResourceManager.
+    pub file_system: Option<String>,
+}
+
+impl Login {
+    pub fn new(user: &str, credentials: &Credentials, issuer: Option<Arc<dyn Issuer>>) -> Self {
+        let tokens = Mutex::new(credentials.tokens.values().cloned().collect());
+        Login { user: user.into(), shared: Arc::new(Shared { tokens, issuer, file_systems: Mutex::default() }) }
+    }
+
+    pub fn issuer(&self) -> Option<Arc<dyn Issuer>> {
+        self.shared.issuer.clone()
+    }
+
+    pub fn slot(&self, wanted: Wanted) -> TokenSlot {
+        self.shared.file_systems.lock().unwrap().extend(wanted.file_system.clone());
+        TokenSlot { shared: self.shared.clone(), wanted, held: Default::default() }
+    }
+
+    /// The URI of each file system that a slot was made for.
+    pub fn file_systems(&self) -> BTreeSet<String> {
+        self.shared.file_systems.lock().unwrap().clone()
+    }
+}
+
+/// A user without tokens.
+impl From<&str> for Login {
+    fn from(user: &str) -> Self {
+        Login::new(user, &Credentials::default(), None)
+    }
+}
+
+impl From<&String> for Login {
+    fn from(user: &String) -> Self {
+        user.as_str().into()
+    }
+}
+
+impl From<Identity> for Login {
+    fn from(Identity { user, token }: Identity) -> Self {
+        let tokens = token.into_iter().map(|token| (token.service.clone(), token)).collect();
+        Login::new(&user, &Credentials { tokens, ..Credentials::default() }, None)
+    }
+}
+
+/// The token for one service, found or fetched at first use.
+pub struct TokenSlot {
+    shared: Arc<Shared>,
+    wanted: Wanted,
+    held: tokio::sync::Mutex<Option<Result<Option<Token>, String>>>,
+}
+
+impl TokenSlot {
+    /// `None` if the service has no use for tokens, or if none is to be had.
+    pub async fn get(&self) -> Result<Option<Token>, String> {
+        let mut held = self.held.lock().await;
+        if let Some(known) = &*held {
+            return known.clone();
+        }
+        let token = match self.find().await {
+            None => self.fetch().await,
+            found => Ok(found),
+        };
+        held.insert(token).clone()
+    }
+
+    /// A new token in place of one that has lapsed, if there is a Kerberos login to get it with.
+    pub async fn replace(&self, refused: &Token) -> Result<Option<Token>, String> {
+        let mut held = self.held.lock().await;
+        if let Some(Ok(Some(newer))) = &*held
+            && newer != refused
+        {
+            return Ok(Some(newer.clone()));
+        }
+        let fresh = self.fetch().await?;
+        if fresh.is_some() {
+            *held = Some(Ok(fresh.clone()));
+        }
+        Ok(fresh)
+    }
+
+    /// What to tell a user whose server demands a token that we lack.
+    pub fn how_to_get_one(&self) -> String {
+        let start = "it demands Kerberos, and there is no";
+        match (&self.shared.issuer, &self.wanted.file_system) {
+            (Some(_), _) => format!("{start} token for it, although a Kerberos login asked for one"),
+            (None, Some(uri)) => format!(
+                "{start} ticket or token for {uri}. Under `hadoop jar`, set hadoop.security.authentication=kerberos \
+                 and run kinit, or set rdistcp.kerberos.keytab. Under a scheduler, or for a path that only a listing \
+                 names, add {uri} to mapreduce.job.hdfs-servers. Otherwise point HADOOP_TOKEN_FILE_LOCATION at the \
+                 output of `hdfs fetchdt`"
+            ),
+            (None, None) => format!(
+                "{start} ticket or token for it. Run kinit and use `hadoop jar`, or put an {} into the file that \
+                 HADOOP_TOKEN_FILE_LOCATION names, or copy with --local",
+                self.wanted.kind
+            ),
+        }
+    }
+
+    async fn find(&self) -> Option<Token> {
+        let mut tokens = self.shared.tokens.lock().unwrap().clone();
+        tokens.retain(|token| token.kind == self.wanted.kind);
+        // A token for several ResourceManagers lists them all.
+        let named = |name: &str| {
+            tokens.iter().rfind(|token| token.service.split(',').any(|own| own.eq_ignore_ascii_case(name))).cloned()
+        };
+        let found = self.wanted.names.iter().find_map(|name| named(name));
+        if found.is_some() || tokens.is_empty() {
+            return found;
+        }
+        for name in self.wanted.names.iter().filter(|name| !name.contains('/')) {
+            let mut addresses = tokio::net::lookup_host(name).await.into_iter().flatten();
+            if let found @ Some(_) = addresses.find_map(|address| named(&address.to_string())) {
+                return found;
+            }
+        }
+        None
+    }
+
+    async fn fetch(&self) -> Result<Option<Token>, String> {
+        let Some(issuer) = self.shared.issuer.clone() else { return Ok(None) };
+        let file_system = self.wanted.file_system.clone();
+        let issued = tokio::task::spawn_blocking(move || match file_system {
+            Some(uri) => issuer.for_file_system(&uri),
+            None => issuer.for_resource_manager(),
+        });
+        let issued = issued.await.map_err(|panic| panic.to_string())??;
+        self.shared.tokens.lock().unwrap().extend(issued.tokens.values().cloned());
+        Ok(issued.tokens_of_kind(self.wanted.kind).next().cloned())
+    }
+}
+
+/// What to tell a user whose token a server has refused.
+pub fn lapsed_token(cause: &str) -> String {
+    format!(
+        "it refused our delegation token: {cause}. A token ends at its maximum lifetime, or after one renewal period \
+         if mapreduce.job.hdfs-servers.token-renewal.exclude names its cluster; run the job again with -update"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_token_is_chosen_by_kind_and_by_name_or_address() {
+        let token =
+            |kind: &str, service: &str| Token { kind: kind.into(), service: service.into(), ..Token::default() };
+        let all = [token("A", "127.0.0.1:1"), token("B", "rm1:2,rm2:2"), token("A", "ha-hdfs:ns")];
+        let tokens = all.iter().map(|token| (token.service.clone(), token.clone())).collect();
+        let login = Login::new("me", &Credentials { tokens, ..Credentials::default() }, None);
+        for (kind, name, expected) in [
+            ("A", "localhost:1", Some(0)),
+            ("B", "RM2:2", Some(1)),
+            ("A", "ha-hdfs:ns", Some(2)),
+            ("A", "127.0.0.1:2", None),
+            ("B", "127.0.0.1:1", None),
+        ] {
+            let found = login.slot(Wanted { kind, names: vec![name.into()], file_system: None }).get().await;
+            assert_eq!(found, Ok(expected.map(|index: usize| all[index].clone())), "{name}");
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Authenticates and protects a connection to a DataNode.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::{Buf, BufMut, BytesMut};
+use hadoop_rpc::Token;
+use hadoop_rpc::sasl::{self, Demand, Layer, Protection, Secret};
+use prost::Message;
+use store::{Error, ErrorKind, Result};
+
+use crate::Hdfs;
+use crate::cipher::{AES_CTR, Cipher};
+use crate::datanode::{Connection, Operation};
+use crate::proto::{CipherOption, Node, OperationReply, SaslStep, TransferKey, TransferKeyReply};
+
+pub const PROTECTION_KEY: &str = "dfs.data.transfer.protection";
+const SASL_MAGIC: u32 = 0xDEAD_BEEF;
+const SASL_URI: &str = "hdfs/0";
+const STEP_SUCCEEDED: i32 = 0;
+/// Only root can listen below it, which Hadoop takes as a DataNode's proof of identity.
+const FIRST_UNPRIVILEGED_PORT: u32 = 1024;
+const MAX_WRAPPED_BYTES: usize = 32 << 20;
+
+/// How to start a connection.
+pub enum Admission {
+    Open,
+    /// The cluster is secured, but nothing says that its DataNodes want SASL.
+    Unconfigured,
+    Sasl(Secret, Demand),
+}
+
+/// What becomes of the bytes after the handshake.
+pub enum Guard {
+    Aes {
+        sending: Cipher,
+        receiving: Cipher,
+    },
+    /// Each message has its length before it.
+    Wrapped {
+        layer: Box<Layer>,
+        partial: BytesMut,
+    },
+}
+
+impl Hdfs {
+    /// Starts an operation on a DataNode. `token` is the block's. The reply may still be a refusal.
+    pub(crate) async fn start(
+        &self,
+        node: &Node,
+        token: &Token,
+        operation: Operation,
+        request: &impl Message,
+    ) -> Result<(Connection, OperationReply)> {
+        // A cluster without block tokens has no keys either, so it is spared all questions.
+        if token.identifier.is_empty() {
+            return self.datanodes.start(node, operation, request).await;
+        }
+        if !self.server_defaults().await?.encrypts_transfers() {
+            return self.datanodes.start_as(&self.admission(node, token).await, node, operation, request).await;
+        }
+        let key = self.transfer_key(None).await?;
+        match self.datanodes.start_as(&key.admission(), node, operation, request).await {
+            // Keys are rolled, and a restarted NameNode makes new ones.
+            Err(refusal) if refusal.kind == ErrorKind::PermissionDenied => {
+                let key = self.transfer_key(Some(&key)).await?;
+                self.datanodes.start_as(&key.admission(), node, operation, request).await
+            }
+            started => started,
+        }
+    }
+
+    async fn admission(&self, node: &Node, token: &Token) -> Admission {
+        let demand = &self.settings.transfer_protection;
+        if node.id.transfer_port < FIRST_UNPRIVILEGED_PORT || self.delegation_token().await.is_none() {
+            Admission::Open
+        } else if demand.levels.is_empty() {
+            Admission::Unconfigured
+        } else {
+            Admission::Sasl(token.into(), demand.clone())
+        }
+    }
+
+    async fn transfer_key(&self, refused: Option<&TransferKey>) -> Result<TransferKey> {
+        let mut held = self.transfer_key.lock().await;
+        if let Some(key) = held.as_ref().filter(|&key| Some(key) != refused) {
+            return Ok(key.clone());
+        }
+        let key = self.call::<TransferKeyReply>("getDataEncryptionKey", ()).await?.key;
+        Ok(held
+            .insert(key.ok_or_else(|| Error::other("the NameNode has no key for dfs.encrypt.data.transfer"))?)
+            .clone())
+    }
+}
+
+impl TransferKey {
+    fn admission(&self) -> Admission {
+        let user = format!("{} {} {}", self.id as i32, self.pool, STANDARD.encode(&self.nonce));
+        let demand = Demand { key: "dfs.encrypt.data.transfer", levels: vec![Protection::Privacy] };
+        Admission::Sasl(Secret::new(user, &self.key), demand)
+    }
+}
+
+impl Guard {
+    /// A DataNode that answers and refuses gives `PermissionDenied`.
+    pub async fn negotiate(connection: &mut Connection, secret: &Secret, demand: &Demand) -> Result<Option<Guard>> {
+        connection.send(SASL_MAGIC.to_be_bytes().as_slice()).await?;
+        let challenge = step(connection, Vec::new(), None).await?;
+        let mut answer = sasl::answer(challenge.payload(), secret, SASL_URI, demand).map_err(denied)?;
+        let aes = CipherOption { suite: AES_CTR, ..CipherOption::default() };
+        let offer = (answer.protection == Protection::Privacy).then_some(aes);
+        let mut verdict = step(connection, std::mem::take(&mut answer.response), offer).await?;
+        let Some(mut layer) = answer.confirm(verdict.payload()).map_err(denied)? else { return Ok(None) };
+        let Some(CipherOption { suite, in_key, in_iv, out_key, out_iv }) = verdict.ciphers.pop() else {
+            return Ok(Some(Guard::Wrapped { layer: layer.into(), partial: BytesMut::new() }));
+        };
+        let mut cipher = |key: Option<Vec<u8>>, iv: Option<Vec<u8>>| {
+            let mut key = key.unwrap_or_default();
+            Cipher::new(suite, layer.unwrapper.open(&mut key).map_err(Error::other)?, &iv.unwrap_or_default())
+        };
+        // "In" and "out" are as the DataNode sees them.
+        Ok(Some(Guard::Aes { sending: cipher(in_key, in_iv)?, receiving: cipher(out_key, out_iv)? }))
+    }
+
+    pub fn seal(&mut self, bytes: impl Buf) -> Vec<u8> {
+        let mut plain = Vec::with_capacity(bytes.remaining());
+        plain.put(bytes);
+        match self {
+            Guard::Aes { sending, .. } => {
+                sending.apply(&mut plain);
+                plain
+            }
+            Guard::Wrapped { layer, .. } => layer.wrapper.wrap(&plain).fold(Vec::new(), |mut sealed, message| {
+                sealed.put_u32(message.len() as u32);
+                sealed.extend_from_slice(&message);
+                sealed
+            }),
+        }
+    }
+
+    /// Replaces the bytes of `buffer` from `start` on, which have just arrived, by what they stand for.
+    pub fn open(&mut self, buffer: &mut BytesMut, start: usize) -> Result<()> {
+        match self {
+            Guard::Aes { receiving, .. } => receiving.apply(&mut buffer[start..]),
+            Guard::Wrapped { layer, partial } => {
+                partial.extend_from_slice(&buffer[start..]);
+                buffer.truncate(start);
+                while let Some((len, rest)) = partial.split_first_chunk_mut() {
+                    let len = u32::from_be_bytes(*len) as usize;
+                    if len > MAX_WRAPPED_BYTES {
+                        return Err(Error::other("it sent a malformed SASL message"));
+                    }
+                    let Some(message) = rest.get_mut(..len) else { break };
+                    buffer.extend_from_slice(layer.unwrapper.open(message).map_err(Error::other)?);
+                    partial.advance(4 + len);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn step(connection: &mut Connection, payload: Vec<u8>, offer: Option<CipherOption>) -> Result<SaslStep> {
+    let ciphers = offer.into_iter().collect();
+    let ours = SaslStep { status: STEP_SUCCEEDED, payload: Some(payload), message: None, ciphers };
+    connection.send(ours.encode_length_delimited_to_vec().as_slice()).await?;
+    match connection.receive::<SaslStep>().await? {
+        theirs if theirs.status == STEP_SUCCEEDED => Ok(theirs),
+        theirs => Err(denied(format!("it refused the SASL handshake: {}", theirs.message().replace('\n', " ")))),
+    }
+}
+
+fn denied(cause: String) -> Error {
+    Error::new(ErrorKind::PermissionDenied, cause)
+}

@@ -1,0 +1,151 @@
+//! Files in encryption zones. Callers see only plaintext, and DataNodes only ciphertext.
+
+use async_trait::async_trait;
+use bytes::BytesMut;
+use store::{Checksum, CrcKind, Error, Evidence, Flavor, Flow, Layout, Packet, Reader, Result, Status, Writer};
+
+use crate::cipher::Cipher;
+use crate::kms::Kms;
+use crate::proto::{Encryption, LocatedBlocks};
+use crate::{FileReader, FileWriter, Hdfs, error};
+
+const PROVIDER_KEYS: [&str; 2] = ["hadoop.security.key.provider.path", "dfs.encryption.key.provider.uri"];
+const KEYSTREAM_PIECE_BYTES: u64 = 1 << 20;
+
+impl Hdfs {
+    /// Reads the plaintext of a replicated file. `located` must cover `range`.
+    pub async fn read(
+        self: &std::sync::Arc<Self>,
+        path: &str,
+        mut located: LocatedBlocks,
+        range: std::ops::Range<u64>,
+    ) -> Result<Box<dyn Reader>> {
+        let encryption = located.encryption.take().filter(|_| !error::is_raw(path) && !range.is_empty());
+        let stored = FileReader::new(self.clone(), path, located, range.clone())?;
+        let Some(encryption) = encryption else { return Ok(Box::new(stored)) };
+        let mut cipher = self.cipher(&encryption).await?;
+        cipher.move_to(range.start);
+        Ok(Box::new(Decrypting { stored, cipher }))
+    }
+
+    /// The composite CRC of the first `len` bytes of plaintext, without reading them. `None` before Hadoop 3.1.
+    ///
+    /// Plaintext is ciphertext XOR keystream, and a CRC is linear: the DataNodes give one term, and the key the other.
+    pub async fn plaintext_checksum(&self, located: LocatedBlocks, len: u64) -> Result<Option<Checksum>> {
+        let Some(encryption) = located.encryption.clone() else {
+            return self.checksum(located, len, Flavor::Composite).await;
+        };
+        let Some(Checksum::Composite { kind, crc }) = self.checksum(located, len, Flavor::Composite).await? else {
+            return Ok(None);
+        };
+        let crc = crc ^ keystream_term(self.cipher(&encryption).await?, kind, len).await;
+        Ok(Some(Checksum::Composite { kind, crc }))
+    }
+
+    pub(crate) async fn cipher(&self, file: &Encryption) -> Result<Cipher> {
+        let kms = self.kms.get_or_try_init(|| self.find_kms()).await?;
+        Cipher::new(file.suite, &kms.decrypt(file).await?, &file.iv)
+    }
+
+    /// Each cluster has its own, so the NameNode's word beats the job's settings.
+    async fn find_kms(&self) -> Result<Kms> {
+        let announced = Some(self.server_defaults().await?.key_provider()).filter(|uri| !uri.is_empty());
+        let uri = announced.or_else(|| PROVIDER_KEYS.iter().find_map(|key| self.conf.get(key))).ok_or_else(|| {
+            Error::refused(format!("it is encrypted, and {} names no key server; set {}", self.uri, PROVIDER_KEYS[0]))
+        })?;
+        Kms::new(uri, &self.uri, &self.conf, &self.login)
+    }
+}
+
+/// What encrypting `len` bytes does to their CRC.
+async fn keystream_term(mut cipher: Cipher, kind: CrcKind, len: u64) -> u32 {
+    let (mut term, mut piece) = (0, Vec::new());
+    for start in (0..len).step_by(KEYSTREAM_PIECE_BYTES as usize) {
+        piece.clear();
+        piece.resize((len - start).min(KEYSTREAM_PIECE_BYTES) as usize, 0);
+        let of_zeros = kind.of(&piece);
+        cipher.apply(&mut piece);
+        term = kind.combine(term, kind.of(&piece) ^ of_zeros, piece.len() as u64);
+        tokio::task::yield_now().await;
+    }
+    term
+}
+
+/// The stored CRCs do not fit the other text, so they are dropped.
+fn translate(cipher: &mut Cipher, packet: Packet) -> Packet {
+    let mut data = BytesMut::from(packet.data);
+    cipher.apply(&mut data);
+    data.freeze().into()
+}
+
+struct Decrypting {
+    stored: FileReader,
+    cipher: Cipher,
+}
+
+#[async_trait]
+impl Reader for Decrypting {
+    async fn next(&mut self) -> Result<Option<Packet>> {
+        Ok(self.stored.next().await?.map(|packet| translate(&mut self.cipher, packet)))
+    }
+}
+
+/// Writes a new file from its start.
+pub(crate) struct Encrypting {
+    pub stored: Box<FileWriter>,
+    pub cipher: Cipher,
+}
+
+impl Encrypting {
+    fn follow(&mut self, flow: Flow) -> Flow {
+        if let Flow::Rewind(offset) = flow {
+            self.cipher.move_to(offset);
+        }
+        flow
+    }
+}
+
+#[async_trait]
+impl Writer for Encrypting {
+    fn status(&self) -> &Status {
+        self.stored.status()
+    }
+
+    fn layout(&self) -> Layout {
+        self.stored.layout()
+    }
+
+    async fn write(&mut self, packet: Packet) -> Result<Flow> {
+        let flow = self.stored.write(translate(&mut self.cipher, packet)).await?;
+        Ok(self.follow(flow))
+    }
+
+    async fn flush(&mut self) -> Result<Flow> {
+        let flow = self.stored.flush().await?;
+        Ok(self.follow(flow))
+    }
+
+    async fn close(self: Box<Self>) -> Result<Evidence> {
+        self.stored.close().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cipher::AES_CTR;
+
+    #[tokio::test]
+    async fn the_plaintext_crc_follows_from_the_ciphertext_crc() {
+        let cipher = || Cipher::new(AES_CTR, &[1; 16], &[0xff; 16]).unwrap();
+        for (kind, len) in [(CrcKind::Crc32, 5), (CrcKind::Crc32c, KEYSTREAM_PIECE_BYTES + 33)] {
+            let plain: Vec<u8> = (0..len).map(|index| (index % 251) as u8).collect();
+            let mut stored = plain.clone();
+            cipher().apply(&mut stored);
+            let term = keystream_term(cipher(), kind, len).await;
+            assert_eq!(kind.of(&stored) ^ term, kind.of(&plain));
+            stored[3] ^= 1;
+            assert_ne!(kind.of(&stored) ^ term, kind.of(&plain));
+        }
+    }
+}
