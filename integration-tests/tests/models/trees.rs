@@ -1,6 +1,6 @@
-//! Random trees and flags.
+//! Random trees and flags. The dry run of each job has to foretell its report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use integration_tests::{Sandbox, Tool};
 use proptest::prelude::*;
@@ -101,6 +101,15 @@ fn build(sandbox: &Sandbox, top: &str, tree: &Tree) {
     }
 }
 
+/// A report's lines for files, without the evidence that only a real run has.
+fn changes(sandbox: &Sandbox, report: &str) -> BTreeSet<String> {
+    let text = String::from_utf8(sandbox.read(report)).unwrap();
+    let lines = text.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let fields =
+        |line: serde_json::Value| ["source", "target", "outcome", "reason", "bytes"].map(|name| line[name].to_string());
+    lines.map(|line| fields(line).join(" ")).collect()
+}
+
 /// `from` and `to` are each a sandbox directory and its URI.
 fn check(job: &Job, from: (&str, &str), to: (&str, &str)) {
     let sandbox = Sandbox::new();
@@ -116,14 +125,22 @@ fn check(job: &Job, from: (&str, &str), to: (&str, &str)) {
         args.push(format!("{}/s{index}", from.1));
     }
     args.push(format!("{}/t", to.1));
-    let outcome = Tool::local().within(&sandbox).arg("-Ddfs.replication=1").run(args);
+    let tool = Tool::local().within(&sandbox).arg("-Ddfs.replication=1");
+    let before = sandbox.tree(to.0);
+    let dry_run = tool.clone().args(["--dry-run", "--report=plan"]).run(&args);
+    assert_eq!(sandbox.tree(to.0), before, "{dry_run}");
+    let outcome = tool.arg("--report=report").run(args);
     let describe = |(key, node): (&String, &Option<&str>)| {
         (format!("t{key}"), node.map_or("dir".into(), |text| format!("'{text}'")))
     };
     let (expected, found) = (model(job), sandbox.tree(to.0));
     let outcome = outcome.exits(expected.as_ref().err().copied().unwrap_or(0));
+    dry_run.exits(expected.as_ref().err().copied().unwrap_or(0));
     match expected {
-        Ok(after) => assert_eq!(found, after.iter().map(describe).collect(), "{outcome}"),
+        Ok(after) => {
+            assert_eq!(found, after.iter().map(describe).collect(), "{outcome}");
+            assert_eq!(changes(&sandbox, "local/plan"), changes(&sandbox, "local/report"));
+        }
         Err(25) => {
             assert!(
                 job.target.iter().map(describe).all(|(path, _)| found.contains_key(&path)),

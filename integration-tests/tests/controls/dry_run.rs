@@ -1,0 +1,52 @@
+use integration_tests::{Sandbox, Tool};
+
+use crate::{Mirror, on_each_target};
+
+#[test]
+fn prints_each_change_with_its_reason_and_makes_none() {
+    on_each_target(|mirror| {
+        mirror.fill(&["same=1", "edited=new", "longer=123", "d/new=n"], &[]);
+        mirror.run(&["-update"]).success();
+        mirror.sandbox.remove(&mirror.path("t/d"));
+        mirror.fill(&["edited=NEW", "longer=12345"], &["gone/x=x"]);
+        let before = mirror.sandbox.tree(mirror.side);
+        let outcome = mirror.run(&["--dry-run", "-update", "-delete", "-log", &mirror.uri("log")]).success();
+        let outcome = outcome.says("would copy 3 files (9 B), skip 1 file (1 B) and delete 1 file (1 B)");
+        assert_eq!(
+            mirror.findings(&outcome),
+            [
+                "create d/ missing on the target",
+                "create d/new missing on the target",
+                "delete gone/ not in the source",
+                "delete gone/x not in the source",
+                "replace edited the contents differ",
+                "replace longer the lengths differ",
+            ]
+        );
+        assert!(!outcome.output().contains("Files Copied"));
+        assert_eq!(mirror.sandbox.tree(mirror.side), before);
+    });
+}
+
+#[test]
+fn runs_on_yarn_and_keeps_a_name_on_one_line() {
+    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
+    mirror.fill(&["grown=12345", "two\nlines=x"], &["grown=123"]);
+    let outcome = mirror.run_by(Tool::jar(), &["--dry-run", "-update", "-append"]).success();
+    assert_eq!(
+        mirror.findings(&outcome),
+        ["append grown the source has grown", r"create two\nlines missing on the target"]
+    );
+    assert_eq!(mirror.files("t"), ["grown=123"]);
+}
+
+#[test]
+fn shows_merges_and_deleted_sources_in_the_other_dialect() {
+    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
+    mirror.fill(&["x-1=1", "x-2=2"], &[]);
+    let flags = ["--dry-run", "--src", "{a}/s", "--dest", "{b}/t", "--groupBy", ".*/(x)-.*", "--deleteOnSuccess"];
+    let outcome = Tool::local().within(&mirror.sandbox).run(flags).success();
+    let verbs: Vec<_> = mirror.findings(&outcome).into_iter().map(|line| line[..8].to_owned()).collect();
+    assert_eq!(verbs, ["create x", "create x", "delete h", "delete h"]);
+    assert!(!mirror.sandbox.exists("b/t") && mirror.sandbox.tree("a/s").len() == 2);
+}
