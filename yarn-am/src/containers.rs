@@ -22,7 +22,7 @@ const START_LIMIT: Duration = Duration::from_secs(300);
 /// Lets a worker end by itself, since only its real exit status proves that it is gone.
 const EXIT_LIMIT: Duration = Duration::from_secs(5);
 /// A worker is many-streamed, so more of them on a node only compete.
-const WORKERS_PER_NODE: usize = 1;
+const WORKERS_PER_NODE: usize = 2;
 const FAILURES_PER_HOST: u32 = 3;
 const MAX_FAILED_STARTS: u32 = 8;
 

@@ -59,7 +59,7 @@ pub async fn run_master(open_stores: OpenStores) -> Result<(), Failure> {
     // Ends the client's watch, which tells it to ask the ResourceManager now.
     drop(progress);
     if briefing.is_detached {
-        staging.remove().await?;
+        staging.close(&outcome).await?;
     }
     Ok(())
 }

@@ -159,6 +159,14 @@ impl Staging {
         self.read("outcome.json").await
     }
 
+    /// A job that has left litter stays as one without an outcome, after which the next run clears up.
+    pub async fn close(&self, outcome: &Outcome) -> Result<()> {
+        match outcome.progress.has_litter {
+            true => self.store.delete(&self.directory.join("outcome.json").path).await,
+            false => self.remove().await,
+        }
+    }
+
     pub async fn remove(&self) -> Result<()> {
         let removed = self.store.delete(&self.directory.path).await;
         removed.map_err(|error| error.during(format_args!("cannot remove {}", self.directory)))

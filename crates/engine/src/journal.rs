@@ -56,8 +56,9 @@ impl Journal {
     /// Aborts the uploads that were begun and not ended. No worker of the job may be running.
     pub async fn abort_uploads(&self, stores: &dyn Stores) -> Result<(), JobError> {
         let mut open = HashMap::new();
-        for line in self.lines()? {
-            match line? {
+        // A killed process may have left half a line.
+        for line in self.lines()?.map_while(Result::ok) {
+            match line {
                 Line::Upload(note) if note.is_open => drop(open.insert(note.id, note.uri)),
                 Line::Upload(note) => drop(open.remove(&note.id)),
                 Line::Entry(_) => {}

@@ -130,6 +130,9 @@ pub struct Progress {
     pub slowest: Vec<FileInTransit>,
     /// What the job waits for most: just now, or once it has ended, over its whole time.
     pub limit: Option<Limit>,
+    /// Something temporary could not be removed, and is left to the next job on the target.
+    #[serde(default)]
+    pub has_litter: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -53,7 +53,7 @@ impl Tuning {
             directories_at_once: listing_threads.clamp(16, 40) as usize,
             small_files_per_worker: count("rdistcp.worker.small.files", 64)?.min(1024),
             streams_per_worker: count("rdistcp.worker.streams", 4)?,
-            files_per_container: count("rdistcp.container.work.files", 2000)? as u64,
+            files_per_container: count("rdistcp.container.work.files", 4000)? as u64,
             bytes_per_container: conf.size("rdistcp.container.work.bytes")?.unwrap_or(1 << 30).max(1),
             divide_from_bytes: conf.size("rdistcp.divide.from.bytes")?.unwrap_or(1 << 30),
             tries_per_split: conf.parse("mapreduce.map.maxattempts")?.map_or(4, NonZeroU32::get),

@@ -44,6 +44,8 @@ pub struct Pulse {
     pub steps: u64,
     pub done: Amount,
     pub is_throttled: bool,
+    /// A temporary file could not be removed.
+    pub has_litter: bool,
     pub waits: Waits,
     pub slowest: Vec<FileInTransit>,
     /// Since the last pulse.

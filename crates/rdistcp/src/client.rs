@@ -1,5 +1,7 @@
 //! One copy command: plans the job, and runs it here or on YARN.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -15,6 +17,8 @@ use crate::conclusion::{Reporter, conclude};
 use crate::console::Console;
 use crate::java::{self, CustomListing};
 use crate::{Invocation, backends, local, yarn};
+
+pub const SCRATCH_PREFIX: &str = "rdistcp-";
 
 /// What every step of a command needs.
 pub struct Client<'a> {
@@ -64,8 +68,9 @@ pub async fn copy(
     // Hive takes a snapshot job's "invalid arguments" for success.
     let controls =
         controls.map_err(|error| if command.request.snapshots.is_some() { JobError::failed(error) } else { error })?;
-    let scratch = tempfile::Builder::new().prefix("rdistcp-").tempdir()?;
-    let client =
+    let scratch =
+        tempfile::Builder::new().prefix(SCRATCH_PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()?;
+    let mut client =
         Client { command, conf, controls, scratch, user, credentials, login, working_dir, stores, console, interrupt };
     let runs_here = client.runs_here()?;
     let reporter = Reporter::new(&client);
@@ -91,7 +96,10 @@ pub async fn copy(
     };
     conclude(&client, &reporter, &planned.spec, &mut outcome).await;
     // The other dialect has flags for secrets.
-    view.finish(&planned.spec, &outcome, client.workplace().is_none().then_some(&args))?;
+    let finished = view.finish(&planned.spec, &outcome, client.workplace().is_none().then_some(&args));
+    // The next run finds the job there.
+    client.scratch.disable_cleanup(runs_here && outcome.progress.has_litter);
+    finished?;
     let counters = outcome.progress.counters;
     Ok(i32::from(client.controls.mode == Mode::Check && counters.differences.total() + counters.failed.files > 0))
 }

@@ -5,6 +5,7 @@ use engine::{Attempt, Job, JobError, Outcome, random_tag};
 
 use crate::client::{Client, Planned};
 use crate::console::JobView;
+use crate::local_leftovers;
 
 /// One process has to do what a cluster would spread.
 const MIN_STREAMS: usize = 8;
@@ -19,6 +20,8 @@ pub async fn run<'a>(client: &Client<'a>, planned: &Planned) -> Result<(JobView<
         tuning.streams_per_worker = tuning.max_streams.map_or(MIN_STREAMS, |streams| streams.min(64) as usize);
     }
     let (job_id, scratch) = (format!("job_local{}_0001", random_tag()), &client.scratch);
+    local_leftovers::clear(client, &spec).await;
+    let running = local_leftovers::announce(client, &spec, &job_id).await?;
     let mut view = client.console.follow(&job_id);
     let job = Job {
         listing: planned.listing.clone().map(|path| Box::new(ListingFile(path)) as Box<dyn Listing>),
@@ -33,5 +36,8 @@ pub async fn run<'a>(client: &Client<'a>, planned: &Planned) -> Result<(JobView<
         }
     };
     let (outcome, ()) = tokio::join!(job.run(), watch);
+    if outcome.progress.has_litter {
+        running.keep().ok();
+    }
     Ok((view, outcome))
 }

@@ -3,7 +3,9 @@
 use integration_tests::process::Signal;
 use integration_tests::{Running, Sandbox, Tool, wait_for, yarn};
 
-use crate::support::{assert_copied, has_staging, spreading, temporary_files, write_large_files, writing_container};
+use crate::support::{
+    assert_copied, has_journal, has_staging, spreading, temporary_files, write_large_files, writing_container,
+};
 
 /// A job that is slow enough to be caught in the act.
 fn start(tool: Tool, sandbox: &Sandbox, bandwidth: &str) -> (Running, String) {
@@ -41,6 +43,23 @@ fn a_second_master_finishes_the_same_job() {
     job.wait().success();
     assert_copied(&sandbox);
     assert!(!has_staging(&id));
+}
+
+#[test]
+fn a_second_master_does_not_overwrite_what_the_first_has_finished() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/done", "early");
+    write_large_files(&sandbox, 1);
+    let flags = ["--report=report", "--max-bandwidth=800K", "-overwrite", "{a}/s", "{b}/t"];
+    let mut job = Tool::standalone().within(&sandbox).arg("-Ddfs.replication=1").spawn(flags);
+    let id = job.application_id();
+    wait_for("a saved journal", || has_journal(&id).then_some(()));
+    let first = sandbox.status("b/t/done").file_id;
+    writing_container(&sandbox, &id, true).signal(Signal::SIGKILL).unwrap();
+    assert_eq!(job.wait().success().counter("Files Copied"), 2);
+    assert_eq!(sandbox.status("b/t/done").file_id, first);
+    assert_eq!(String::from_utf8(sandbox.read("local/report")).unwrap().lines().count(), 3);
+    assert_copied(&sandbox);
 }
 
 #[test]

@@ -6,5 +6,6 @@ mod console;
 mod crashes;
 mod large_files;
 mod on_yarn;
+mod shared_targets;
 mod snapshots;
 mod support;

@@ -56,8 +56,15 @@ pub fn writing_container(sandbox: &Sandbox, application: &str, is_master: bool) 
     })
 }
 
+fn staging_lists(below: &str, name: &str) -> bool {
+    let path = format!("/tmp/hadoop-yarn/staging/{}/.staging{below}", process::user_name());
+    Hdfs::A.call("GET", &path, "LISTSTATUS", &[]).is_ok_and(|listing| listing.to_string().contains(name))
+}
+
 pub fn has_staging(application: &str) -> bool {
-    let name = application.replace("application", "_rdistcp");
-    let path = format!("/tmp/hadoop-yarn/staging/{}/.staging", process::user_name());
-    Hdfs::A.call("GET", &path, "LISTSTATUS", &[]).unwrap().to_string().contains(&name)
+    staging_lists("", &application.replace("application", "_rdistcp"))
+}
+
+pub fn has_journal(application: &str) -> bool {
+    staging_lists(&format!("/{}/journal", application.replace("application", "_rdistcp")), "\"0001-")
 }

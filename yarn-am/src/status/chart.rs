@@ -1,9 +1,7 @@
 //! The throughput chart, as SVG.
 
-use indicatif::HumanBytes;
-
 use super::history::Speed;
-use super::html::duration;
+use super::html::{duration, size};
 
 const WIDTH: f64 = 1000.0;
 const HEIGHT: f64 = 190.0;
@@ -23,7 +21,7 @@ pub fn render(speeds: &[Speed]) -> String {
 
     let grid = [0, 1, 2, 3, 4].map(|quarter| {
         let value = scale / 4 * quarter;
-        let (y, text) = (y(value as f64), HumanBytes(value).to_string().replace(".00", ""));
+        let (y, text) = (y(value as f64), size(value));
         format!(
             r#"<line x1="{LEFT}" x2="{WIDTH}" y1="{y}" y2="{y}"/><text x="{}" y="{}" text-anchor="end">{text}/s</text>"#,
             LEFT - 10.0,

@@ -28,7 +28,7 @@ pub fn render(now: &Snapshot) -> String {
 <body>
 <header><h1>rdistcp <span>{job}</span></h1><nav><a href="status.json">JSON</a><a href="metrics">Metrics</a></nav></header>
 <section>
-<p class="headline"><strong>{headline}</strong> {} of {} · {} of {} files</p>
+<p class="headline"><strong>{headline}</strong> {} of {}</p>
 {bar}</progress>
 <dl>{}</dl>
 </section>
@@ -42,10 +42,8 @@ pub fn render(now: &Snapshot) -> String {
 </html>
 "#,
         // Work that was done twice counts twice.
-        HumanBytes(now.done.bytes.min(now.listed.bytes)),
-        HumanBytes(now.listed.bytes),
-        HumanCount(now.done.files.min(now.listed.files)),
-        HumanCount(now.listed.files),
+        size(now.done.bytes.min(now.listed.bytes)),
+        size(now.listed.bytes),
         figures(now),
         chart::render(&now.throughput),
         workers(&now.workers),
@@ -60,16 +58,17 @@ fn figures(now: &Snapshot) -> String {
         format!("<div><dt>{name}</dt><dd>{value}</dd><dd><small>{note}</small></dd></div>")
     };
     let (limit, advice) = describe_limit(now.limit);
+    let files = format!("{} of {}", HumanCount(now.done.files.min(now.listed.files)), HumanCount(now.listed.files));
     let others = [("skipped", now.skipped), ("failed", now.failed), ("deleted", now.deleted)];
     let others = others.map(|(name, amount)| format!("{} {name}", HumanCount(amount.files)));
     [
         figure(
             "Speed",
-            format!("{}/s", HumanBytes(now.bytes_per_second as u64)),
+            format!("{}/s", size(now.bytes_per_second as u64)),
             format!("{:.1} files/s", now.files_per_second),
         ),
         figure("Time left", now.seconds_left.map_or("–".into(), duration), format!("{} so far", duration(now.seconds))),
-        figure("Files copied", HumanCount(now.copied.files).to_string(), others.join(" · ")),
+        figure("Files done", files, others.join(" · ")),
         figure("Limited by", limit.into(), advice.into()),
     ]
     .concat()
@@ -81,7 +80,7 @@ fn describe_limit(limit: Option<&str>) -> (&'static str, &'static str) {
         Some("target") => ("The target", "Workers wait for writes"),
         Some("metadata") => ("Metadata calls", "Workers wait for a NameNode or store"),
         Some("bandwidth") => ("Bandwidth ceiling", "--max-bandwidth sets it"),
-        Some("containers") => ("Containers", "See -m, and the room in the queue"),
+        Some("containers") => ("Containers", "YARN has granted none yet"),
         Some("listing") => ("The listing", "Workers wait for more files"),
         _ => ("–", ""),
     }
@@ -90,7 +89,7 @@ fn describe_limit(limit: Option<&str>) -> (&'static str, &'static str) {
 fn workers(workers: &[Worker]) -> String {
     let rows = workers.iter().take(WORKERS_SHOWN).map(|Worker { id, done, tasks }| {
         let name = if *id == 0 { "master".into() } else { format!("container {id}") };
-        vec![name, tasks.to_string(), HumanCount(done.files).to_string(), HumanBytes(done.bytes).to_string()]
+        vec![name, tasks.to_string(), HumanCount(done.files).to_string(), size(done.bytes)]
     });
     let shown = table(&["Worker", "Tasks", "Files", "Bytes"], rows.collect());
     match workers.len().saturating_sub(WORKERS_SHOWN) {
@@ -105,7 +104,7 @@ fn slowest(files: &[SlowFile]) -> String {
         vec![
             format!(r#"<code>{}</code><small>{}</small>"#, escape(name), escape(directory)),
             format!(r#"<progress value="{sent}" max="{}"></progress>"#, bytes.max(&1)),
-            HumanBytes(*bytes).to_string(),
+            size(*bytes),
             duration(*seconds),
         ]
     });
@@ -127,6 +126,10 @@ fn messages(heading: &str, class: &str, messages: &[String]) -> String {
     }
     let items: Vec<_> = messages.iter().map(|message| format!("<li>{}</li>\n", escape(message))).collect();
     format!(r#"<section class="{class}"><h2>{heading}</h2><ul>{}</ul></section>"#, items.concat())
+}
+
+pub fn size(bytes: u64) -> String {
+    HumanBytes(bytes).to_string().replace(".00", "")
 }
 
 /// In its two largest units.

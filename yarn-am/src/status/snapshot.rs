@@ -61,6 +61,9 @@ impl Snapshot {
             sent: file.sent,
             seconds: file.seconds,
         });
+        // The console also warns of each failure that -i forgives.
+        let is_no_failure = |notice: &&String| !progress.failures.iter().any(|failure| notice.contains(failure));
+        let warnings = progress.notices.iter().filter(is_no_failure).cloned().collect();
         Snapshot {
             version: FORMAT_VERSION,
             job: job_id.into(),
@@ -80,7 +83,7 @@ impl Snapshot {
             workers: workers.map(|worker| Worker { id: worker.id, done: worker.done, tasks: worker.tasks }).collect(),
             slowest: slowest.collect(),
             failures: progress.failures,
-            warnings: progress.notices,
+            warnings,
             throughput: history.speeds(),
         }
     }

@@ -101,6 +101,7 @@ impl<'a> Dispatcher<'a> {
                 Some(event) = fleet.recv() => self.on_event(event),
                 Some(Ok((worker, swept))) = self.fences.join_next() => {
                     self.scheduler.fenced(worker);
+                    self.ledger.progress.has_litter |= swept.is_err();
                     swept
                 }
                 _ = tick.tick() => {
@@ -181,6 +182,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn on_heartbeat(&mut self, worker: WorkerId, mut pulse: Pulse) -> Result<(), JobError> {
+        self.ledger.progress.has_litter |= pulse.has_litter;
         pulse.uploads.drain(..).try_for_each(|note| self.ledger.note_upload(worker, note))?;
         if let Some(ceiling) = self.setting.spec.copy.tuning.bandwidth.now().filter(|_| pulse.is_throttled)
             && !std::mem::replace(&mut self.has_told_of_ceiling, true)

@@ -106,6 +106,7 @@ impl Job {
         let result = async {
             resume::carry_over(&setting, &earlier, &mut ledger)?;
             prepare(&setting, &earlier).await?;
+            cancel.run_until_cancelled(ledger.look_for_older_uploads()).await;
             let listed = lister::start(setting.clone(), listing, saved_listing);
             let ending = Dispatcher::new(&setting, &mut ledger)?.run(listed, fleet, &cancel).await;
             if ending == Ending::Succeeded {
@@ -117,6 +118,7 @@ impl Job {
         if ending != Ending::Succeeded
             && let Err(error) = commit::abort(&setting, &mut ledger).await
         {
+            ledger.progress.has_litter = true;
             ledger.progress.notice(format!("Could not clean up: {error}"));
         }
         if let Err(error) = ledger.close_journal().await

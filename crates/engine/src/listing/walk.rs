@@ -1,6 +1,6 @@
 //! Lists trees, many directories at once.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,8 +25,13 @@ pub struct Walk {
     pruned_keys: HashSet<String>,
     /// A stack: going deep first keeps it short.
     waiting: Vec<Directory>,
-    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Page>)>>,
+    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Listed>)>>,
+    /// Directories that came with an ancestor's page.
+    read_ahead: HashMap<Uri, Page>,
 }
+
+/// A page, and those of directories below it, by their paths.
+type Listed = (Page, Vec<(String, Page)>);
 
 struct Directory {
     key: String,
@@ -38,7 +43,8 @@ struct Directory {
 impl Walk {
     pub fn new(stores: Arc<dyn Stores>, roots: Vec<Root>, filter: Filter, directories_at_once: usize) -> Self {
         let (roots, waiting, running) = (roots.into_iter(), Vec::new(), FuturesUnordered::new());
-        Walk { stores, filter, directories_at_once, roots, pruned_keys: HashSet::new(), waiting, running }
+        let (pruned_keys, read_ahead) = (HashSet::new(), HashMap::new());
+        Walk { stores, filter, directories_at_once, roots, pruned_keys, waiting, running, read_ahead }
     }
 
     /// Leaves out these keys and all below them, unless they are roots.
@@ -50,11 +56,16 @@ impl Walk {
         while self.running.len() < self.directories_at_once
             && let Some(directory) = self.waiting.pop()
         {
-            self.running.push(read_page(self.stores.clone(), directory).boxed());
+            self.running.push(match self.read_ahead.remove(&directory.source).filter(|_| directory.cursor.is_none()) {
+                Some(page) => std::future::ready((directory, Ok((page, Vec::new())))).boxed(),
+                None => read_page(self.stores.clone(), directory).boxed(),
+            });
         }
         let mut found = Vec::new();
         match self.running.next().await {
-            Some((directory, Ok(page))) => {
+            Some((directory, Ok((page, subtrees)))) => {
+                self.read_ahead
+                    .extend(subtrees.into_iter().map(|(path, page)| (directory.source.with_path(&path), page)));
                 let children = page.entries.into_iter().map(|(name, status)| Entry {
                     key: format!("{}/{name}", directory.key),
                     source: directory.source.join(&name),
@@ -130,11 +141,17 @@ impl Listing for Walk {
     }
 }
 
-async fn read_page(stores: Arc<dyn Stores>, directory: Directory) -> (Directory, store::Result<Page>) {
+async fn read_page(stores: Arc<dyn Stores>, directory: Directory) -> (Directory, store::Result<Listed>) {
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
-        let page =
-            async { stores.get(&directory.source)?.list(&directory.source.path, directory.cursor.as_deref()).await };
+        let page = async {
+            let (store, path) = (stores.get(&directory.source)?, &directory.source.path);
+            let page = store.list(path, directory.cursor.as_deref()).await?;
+            let subdirectories = page.entries.iter().filter(|(_, status)| status.is_directory);
+            let names: Vec<&str> = subdirectories.map(|(name, _)| name.as_str()).collect();
+            let subtrees = store.list_subtrees(path, &names).await.unwrap_or_default();
+            Ok::<_, store::Error>((page, subtrees))
+        };
         match (page.await, pauses.next()) {
             (Err(error), Some(pause)) if error.is_worth_retrying() => tokio::time::sleep(pause).await,
             (page, _) => return (directory, page),

@@ -1,6 +1,8 @@
 //! Who does what, and when. A state machine without I/O: events and the time go in, actions come out.
 
 #[cfg(test)]
+mod simulation;
+#[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};

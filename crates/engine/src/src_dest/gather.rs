@@ -9,6 +9,7 @@ use futures::TryStreamExt;
 use hadoop_io::listing::Writer;
 use store::{Status, Uri};
 
+use super::naming::captures;
 use super::prefixes::Prefixes;
 use super::{SELECTED, Workplace, manifest};
 use crate::filter::{self, Filter};
@@ -26,7 +27,8 @@ pub struct Gathered {
 pub struct Gatherer<'a> {
     place: &'a Workplace<'a>,
     spec: &'a JobSpec,
-    patterns: Vec<Regex>,
+    pattern: Option<Regex>,
+    group_by: Option<Regex>,
     prefixes: Prefixes,
     filter: Filter,
     /// Fingerprints of the names and sizes in the previous manifest.
@@ -39,6 +41,7 @@ pub struct Gatherer<'a> {
     settled: Option<JournalWriter>,
     gathered: Gathered,
     has_match: bool,
+    has_warned_of_format: bool,
     first_mismatch: Option<String>,
 }
 
@@ -48,8 +51,8 @@ impl<'a> Gatherer<'a> {
             let compiled = pattern.as_deref().map(filter::compile).transpose();
             compiled.map_err(|cause| JobError::invalid(format!("{flag}: {cause}")))
         };
-        let patterns = [compile("--srcPattern", &place.flags.pattern)?, compile("--groupBy", &place.flags.group_by)?];
-        if patterns[1].as_ref().is_some_and(|group_by| group_by.captures_len() < 2) {
+        let group_by = compile("--groupBy", &place.flags.group_by)?;
+        if group_by.as_ref().is_some_and(|group_by| group_by.captures_len() < 2) {
             return Err(JobError::invalid(
                 r"--groupBy needs parentheses around the name of the group, as in '.*/(\w+)-.*'",
             ));
@@ -57,7 +60,8 @@ impl<'a> Gatherer<'a> {
         Ok(Gatherer {
             place,
             spec,
-            patterns: patterns.into_iter().flatten().collect(),
+            pattern: compile("--srcPattern", &place.flags.pattern)?,
+            group_by,
             prefixes: Prefixes::default(),
             filter: Filter::new(&spec.exclusions)?,
             recorded: HashSet::new(),
@@ -67,6 +71,7 @@ impl<'a> Gatherer<'a> {
             settled: None,
             gathered: Gathered { inputs_in_target: HashSet::new(), warnings: Vec::new() },
             has_match: false,
+            has_warned_of_format: false,
             first_mismatch: None,
         })
     }
@@ -98,6 +103,9 @@ impl<'a> Gatherer<'a> {
         let (Workplace { flags, stores, working_dir, .. }, whole) = (*self.place, &self.spec.roots[0]);
         if let Some(file) = &flags.prefixes_file {
             self.prefixes = Prefixes::read(&**stores, file, &whole.source, working_dir).await?;
+            if self.prefixes.is_empty() {
+                self.gathered.warnings.push("The --srcPrefixesFile is empty, so all of --src is taken".into());
+            }
         }
         let base = if whole.status.is_directory { whole.source.clone() } else { whole.source.parent() };
         let roots = self.prefixes.roots(&**stores, whole).await?;
@@ -108,7 +116,7 @@ impl<'a> Gatherer<'a> {
                 match found {
                     Found::Entry(entry) if !entry.status.is_directory => self.consider(&base, entry).await?,
                     Found::Entry(entry) if flags.copies_directories && flags.group_by.is_none() => {
-                        self.has_match |= self.patterns.is_empty();
+                        self.has_match |= self.pattern.is_none();
                         let (key, record) = entry.into_record();
                         self.inputs.append(&key, &record)?;
                     }
@@ -154,11 +162,9 @@ impl<'a> Gatherer<'a> {
         if !self.prefixes.admit(&entry.key, &text)? {
             return Ok(());
         }
-        for pattern in &self.patterns {
-            if !pattern.is_match(&text).map_err(|error| JobError::failed(format!("cannot match {text}: {error}")))? {
-                self.first_mismatch.get_or_insert(text);
-                return Ok(());
-            }
+        if !self.matches(&text).map_err(|error| JobError::failed(format!("cannot match {text}: {error}")))? {
+            self.first_mismatch.get_or_insert(text);
+            return Ok(());
         }
         self.has_match = true;
         // A job that deletes has to know what was left out, so there the master selects.
@@ -176,13 +182,22 @@ impl<'a> Gatherer<'a> {
         }
         let has_structure = |format: &&str| source.name().to_ascii_lowercase().ends_with(format);
         if self.place.flags.group_by.is_some()
-            && self.gathered.warnings.is_empty()
             && [".parquet", ".orc", ".avro"].iter().any(has_structure)
+            && !std::mem::replace(&mut self.has_warned_of_format, true)
         {
             let warning = "Parquet, ORC and Avro files cannot be read once they are merged, and --groupBy takes";
             self.gathered.warnings.push(format!("{warning} {source}"));
         }
         Ok(self.inputs.append(&key, &record)?)
+    }
+
+    /// A file from which `--groupBy` captures nothing has no group, and is left out.
+    fn matches(&self, uri: &str) -> Result<bool, fancy_regex::Error> {
+        Ok(self.pattern.as_ref().map_or(Ok(true), |pattern| pattern.is_match(uri))?
+            && self
+                .group_by
+                .as_ref()
+                .map_or(Ok(true), |pattern| captures(pattern, uri).map(|name| !name.is_empty()))?)
     }
 
     fn settle(&mut self, record: &Record) -> Result<(), JobError> {

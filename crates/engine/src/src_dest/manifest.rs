@@ -1,7 +1,7 @@
 //! S3DistCp's manifests: gzip, with a line of JSON for each source file.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use flate2::Compression;
@@ -12,6 +12,9 @@ use store::{ErrorKind, Stores, Uri};
 
 use crate::files::{download, export};
 use crate::{Fault, JobError, json_lines};
+
+/// No store holds such a file, and sums of sizes must not overflow.
+const MAX_SIZE: u64 = 1 << 50;
 
 /// The order of the fields is part of the format.
 #[derive(Serialize, Deserialize)]
@@ -51,10 +54,14 @@ pub async fn read(
         Err(error) => return Err(JobError::invalid(format!("--previousManifest: {error}"))),
     };
     let corrupt = move |error| JobError::invalid(format!("the manifest {uri} is not gzip with lines of JSON: {error}"));
-    Ok(file
-        .into_iter()
-        .flat_map(|file| json_lines::read(MultiGzDecoder::new(file)))
-        .map(move |line| line.map_err(&corrupt)))
+    Ok(file.into_iter().flat_map(|file| parse(MultiGzDecoder::new(file))).map(move |line| line.map_err(&corrupt)))
+}
+
+fn parse(text: impl Read) -> impl Iterator<Item = io::Result<Line>> {
+    json_lines::read(text).map(|line| match line? {
+        Line { path, size: MAX_SIZE.., .. } => Err(io::Error::other(format!("the size of {path} is 1 PiB or more"))),
+        line => Ok(line),
+    })
 }
 
 pub async fn write(
@@ -76,4 +83,24 @@ pub async fn write(
     write
         .await
         .map_err(|error| JobError::new(Fault::ManifestNotWritable, format!("the manifest is not written: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_manifests() {
+        let line = r#"{"path":"s3://b/t/\u00e9","baseName":"é","srcDir":"s3://b/t","size":4891,"more":[{"a":1.5}]}"#;
+        fuzzer::fuzz(&[format!("{line}\r\n\n{line}")], |text| {
+            let directory = Uri::parse("hdfs://nn/user/u").unwrap();
+            parse(text).try_fold(0, |count, line| {
+                let line = line.map_err(|error| error.to_string())?;
+                let resolve = |text| Uri::resolve(text, &directory).map_err(|error| error.message);
+                Ok::<_, String>(
+                    count + usize::from(resolve(&line.path)?.path_below(&resolve(&line.src_dir)?).is_some()),
+                )
+            })
+        });
+    }
 }

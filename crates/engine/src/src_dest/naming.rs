@@ -26,6 +26,7 @@ pub struct Namer<'a> {
     place: &'a Workplace<'a>,
     spec: &'a JobSpec,
     inputs_in_target: HashSet<String>,
+    manifest_key: Option<String>,
     /// The inputs of one output are neighbours. A file that is extended is its own first input.
     listing: Writer<BufWriter<File>>,
     /// One record for each output, to find those that share a name.
@@ -60,7 +61,17 @@ impl<'a> Namer<'a> {
     ) -> Result<Self, JobError> {
         let writer = |path| Writer::new(BufWriter::new(File::create(path)?));
         let (listing, outputs, next_number) = (writer(listing)?, writer(outputs)?, place.flags.first_number);
-        Ok(Namer { place, spec, inputs_in_target, listing, outputs, next_number, existing: HashMap::new() })
+        let manifest_key = place.output_manifest(spec)?.map(|uri| format!("/{}", uri.name()));
+        Ok(Namer {
+            place,
+            spec,
+            inputs_in_target,
+            manifest_key,
+            listing,
+            outputs,
+            next_number,
+            existing: HashMap::new(),
+        })
     }
 
     pub async fn run(mut self, inputs: &Path) -> Result<(), JobError> {
@@ -181,6 +192,9 @@ impl<'a> Namer<'a> {
                 first.path
             )));
         }
+        if self.manifest_key.as_deref() == Some(key) {
+            return Err(JobError::duplicate(&first.path, "the --outputManifest", self.spec.target.join(key)));
+        }
         self.next_number = self.next_number.map(|number| number + u64::from(!first.is_directory));
         Ok(self.outputs.append(key, first)?)
     }
@@ -211,7 +225,7 @@ fn without_codec(name: &str) -> &str {
 }
 
 /// All groups in a row. One that took no part reads `null`, as in Java.
-fn captures(group_by: &Regex, uri: &str) -> Result<String, fancy_regex::Error> {
+pub fn captures(group_by: &Regex, uri: &str) -> Result<String, fancy_regex::Error> {
     let found = group_by.captures(uri)?;
     let groups = found.iter().flat_map(|found| found.iter().skip(1));
     Ok(groups.map(|group| group.map_or("null", |group| group.as_str())).collect())

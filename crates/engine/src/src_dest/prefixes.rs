@@ -54,6 +54,10 @@ impl Prefixes {
         Ok(Prefixes { prefixes, patterns: (!patterns.is_empty()).then(|| Filter::new(&patterns)).transpose()? })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.prefixes.is_empty() && self.patterns.is_none()
+    }
+
     /// Whether a file below [`Prefixes::roots`] is taken.
     pub fn admit(&self, key: &str, source: &str) -> Result<bool, JobError> {
         let Some(patterns) = &self.patterns else { return Ok(true) };

@@ -175,7 +175,7 @@ impl Run<'_> {
         .await;
         upload.end(result.is_ok()).await;
         if result.is_err() && !is_upload {
-            worker.target.delete(&path.path).await.ok();
+            worker.discard(&path).await;
         }
         result
     }
@@ -197,9 +197,11 @@ impl Run<'_> {
         if let Some((old_len, existing)) = merge.old_len.zip(file.existing.as_ref()) {
             let mut old =
                 worker.target.open(&destination.path, existing, 0..old_len).await.on_target("read", destination)?;
+            output.begin_input(codec);
             while let Some(packet) = old.next().await.on_target("read", destination)? {
                 output.write_verbatim(&packet.data).await?;
             }
+            output.end_verbatim()?;
         }
         let inputs = &merge.inputs;
         let mut opened =

@@ -17,12 +17,12 @@ mod split;
 mod transfer;
 mod uploads;
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
-use store::{Store, Stores};
+use store::{Store, Stores, Uri};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 
@@ -53,6 +53,7 @@ pub struct Worker {
     has_news: Notify,
     meter: Meter,
     temporary_names: AtomicU64,
+    has_litter: AtomicBool,
     /// The first failure stops all tasks, so each of them has to report it.
     failure: OnceLock<String>,
 }
@@ -78,6 +79,7 @@ impl Worker {
             has_news: Notify::new(),
             meter: Meter::default(),
             temporary_names: AtomicU64::new(0),
+            has_litter: AtomicBool::new(false),
             failure: OnceLock::new(),
             spec,
             attempt,
@@ -120,12 +122,17 @@ impl Worker {
         worker.meter.total()
     }
 
+    async fn discard(&self, unfinished: &Uri) {
+        self.has_litter.fetch_or(self.target.delete(&unfinished.path).await.is_err(), Relaxed);
+    }
+
     fn heartbeat(&self) -> FromWorker {
         FromWorker::Heartbeat(Box::new(Pulse {
             stamp: self.lease.stamp(),
             steps: self.meter.steps(),
             done: self.meter.total(),
             is_throttled: self.throttle.has_held_back(),
+            has_litter: self.has_litter.load(Relaxed),
             waits: self.meter.waits(),
             slowest: self.meter.slowest(),
             uploads: std::mem::take(&mut self.upload_notes.lock().unwrap()),

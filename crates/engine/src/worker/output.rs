@@ -70,10 +70,21 @@ impl<'a, 'u> Output<'a, 'u> {
         self.decoder = codec.map(Decoder::new);
     }
 
-    /// Only before the first input.
-    pub async fn write_verbatim(&mut self, data: &[u8]) -> Result<(), Interruption> {
+    /// For the old bytes of a file that is extended. They are decoded only to prove that a reader gets past them.
+    pub async fn write_verbatim(&mut self, mut data: &[u8]) -> Result<(), Interruption> {
         self.ready.extend_from_slice(data);
+        while let Some(decoder) = &mut self.decoder {
+            let mut plain = Vec::new();
+            decoder.decode(&mut data, &mut plain).map_err(Error::refused).on_target("extend", self.destination)?;
+            if data.is_empty() && plain.is_empty() {
+                break;
+            }
+        }
         self.send(PIECE_BYTES).await
+    }
+
+    pub fn end_verbatim(&mut self) -> Result<(), Failure> {
+        self.finish_decoder().on_target("extend", self.destination)
     }
 
     pub async fn write(&mut self, mut data: &[u8], source: &Uri) -> Result<(), Interruption> {
@@ -96,7 +107,11 @@ impl<'a, 'u> Output<'a, 'u> {
     }
 
     pub fn end_input(&mut self, source: &Uri) -> Result<(), Failure> {
-        self.decoder.take().map_or(Ok(()), Decoder::finish).map_err(Error::refused).reading(source)
+        self.finish_decoder().reading(source)
+    }
+
+    fn finish_decoder(&mut self) -> store::Result<()> {
+        self.decoder.take().map_or(Ok(()), Decoder::finish).map_err(Error::refused)
     }
 
     pub async fn end(&mut self) -> Result<(), Interruption> {

@@ -47,7 +47,7 @@ impl Run<'_> {
         .await;
         // After a lapse, a final name may already be another worker's.
         if result.is_err() && has_begun && !is_upload && !(is_direct && self.worker.lease.has_lapsed()) {
-            self.worker.target.delete(&path.path).await.ok();
+            self.worker.discard(&path).await;
         }
         result
     }

@@ -52,10 +52,9 @@ impl Run<'_> {
     async fn divide_upload(&self, file: &FileCopy) -> Result<bool, Failure> {
         let (tuning, target, len) = (&self.worker.spec.tuning, &self.worker.target, file.status.len);
         let destination = &file.destination;
-        if len < tuning.divide_from_bytes {
-            return Ok(false);
-        }
+        // Whatever the server copies in parts is divided, so that the coordinator learns of its upload.
         let begun = match self.is_on_one_server(file)? {
+            false if len < tuning.divide_from_bytes => return Ok(false),
             true => target.begin_copy_on_server(&file.item.source, &file.status, &destination.path).await,
             false => target.begin_upload(&destination.path, len).await,
         };
@@ -108,7 +107,7 @@ impl Run<'_> {
             target.rename(&path.path, &part.path, true).await.on_target("publish", &part)
         };
         if result.await.is_err() && has_begun {
-            target.delete(&path.path).await.ok();
+            self.worker.discard(&path).await;
         }
     }
 
@@ -152,9 +151,9 @@ impl Run<'_> {
         let parts: Vec<Uri> = (0..divided.part_count()).map(|index| self.part_path(divided, index)).collect();
         let result = self.try_join(&divided.file, &joined, &parts).await;
         if result.is_err() {
-            worker.target.delete(&joined.path).await.ok();
+            worker.discard(&joined).await;
             for part in parts.iter().filter(|_| !worker.lease.has_lapsed()) {
-                worker.target.delete(&part.path).await.ok();
+                worker.discard(part).await;
             }
         }
         result.map(|()| match (worker.spec.reads_back, worker.spec.options.skip_checksums) {

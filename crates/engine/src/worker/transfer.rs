@@ -186,8 +186,10 @@ impl Run<'_> {
 
     /// Where closing `publishes` the file, all that could forbid that comes first.
     async fn close(&self, file: &FileCopy, writer: Box<dyn Writer>, publishes: bool) -> Result<Evidence, Failure> {
-        let (meter, may_have_changed) = (&self.worker.meter, file.status.len > SINGLE_READ_BYTES);
-        if may_have_changed {
+        // A read of a version gives that version or fails, so a further look is worth its request only after a long one.
+        let unchecked_bytes = if file.status.version.is_some() { LARGE_FILE_BYTES } else { SINGLE_READ_BYTES };
+        let meter = &self.worker.meter;
+        if file.status.len > unchecked_bytes {
             meter.time(Limit::Metadata, self.check_unchanged(&file.item.source, &file.status)).await?;
         }
         if publishes {

@@ -97,7 +97,9 @@ fn take_values<'a>(
         values.push(unquote(value));
         rest = following;
     }
-    if values.len() != wanted {
+    // It comes of an unset shell variable, and an empty setting would count as none.
+    let is_empty_setting = named.flag.is_ours() && values.iter().any(|value| value.trim().is_empty());
+    if values.len() != wanted || is_empty_setting {
         return Err(UsageError::new(format!("{} {complaint}", named.flag.spelling())));
     }
     Ok((values, rest))

@@ -12,12 +12,11 @@ use crate::client::Client;
 const CONTAINER_DEATH: Duration = Duration::from_secs(2);
 const HOUR_MS: i64 = 3_600_000;
 
-/// After our own application has ended without an outcome.
-pub async fn clear_own(client: &Client<'_>, spec: &JobSpec, staging: &Staging, job_id: &str) {
+/// After our own application has ended without an outcome. Returns whether all is clear.
+pub async fn clear_own(client: &Client<'_>, spec: &JobSpec, staging: &Staging, job_id: &str) -> bool {
     tokio::time::sleep(CONTAINER_DEATH).await;
-    if let Err(error) = sweep(client, spec, staging, job_id).await {
-        client.console.warn(&format!("Could not clean up: {error}"));
-    }
+    let swept = sweep(client, spec, staging, job_id).await;
+    swept.inspect_err(|error| client.console.warn(&format!("Could not clean up: {error}"))).is_ok()
 }
 
 async fn sweep(client: &Client<'_>, spec: &JobSpec, staging: &Staging, job_id: &str) -> Result<(), JobError> {

@@ -4,7 +4,7 @@ mod follow;
 mod leftovers;
 mod tokens;
 
-use engine::{Ending, JobError, Journal, Outcome};
+use engine::{Ending, JobError, Journal, Outcome, Progress};
 use hadoop_rpc::random_bytes;
 use store::Uri;
 use yarn_am::{Briefing, Handoff, Role, Staging, StatusSettings, UserArea, YarnSettings};
@@ -65,14 +65,14 @@ pub async fn run<'a>(
     let outcome = match outcome {
         Some(outcome) => outcome,
         None => {
-            leftovers::clear_own(client, &planned.spec, &staging, &job_id).await;
+            let has_litter = !leftovers::clear_own(client, &planned.spec, &staging, &job_id).await;
             let cause = yarn_client::summary(report.diagnostics());
             let is_killed = report.state() == ApplicationState::Killed;
             let ending = if is_killed { Ending::Killed } else { Ending::Failed(JobError::failed(cause)) };
-            Outcome { ending, progress: view.latest() }
+            Outcome { ending, progress: Progress { has_litter, ..view.latest() } }
         }
     };
-    if let Err(error) = staging.remove().await {
+    if let Err(error) = staging.close(&outcome).await {
         client.console.warn(&error.message);
     }
     Ok(Some((view, outcome)))

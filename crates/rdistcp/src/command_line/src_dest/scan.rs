@@ -91,7 +91,10 @@ fn take_ours<'a>(named: &Named<'a>, rest: &mut &'a [String], line: &mut Line<'a>
         (Owner::Setting(key), common::Takes::Nothing) => {
             line.settings.push((key, boolean(name, named.attached, rest, &mut line.warnings)));
         }
-        (Owner::Setting(key), _) => line.settings.push((key, value(name, named.attached, rest)?)),
+        (Owner::Setting(key), _) => match value(name, named.attached, rest)?.trim() {
+            "" => return Err(refusal(format!("--{name} needs a value"))),
+            value => line.settings.push((key, value)),
+        },
         _ => line.information = Some(if name == "version" { Command::Version } else { Command::Help }),
     }
     Ok(())

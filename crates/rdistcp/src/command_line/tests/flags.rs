@@ -84,6 +84,7 @@ fn bad_paths_and_values_are_refused() {
         ("-log '' a b", "the path after -log is empty"),
         ("--p -i a b", "-p needs a value"),
         ("-m -update a b", "-m needs a value"),
+        ("--max-delete '' a b", "--max-delete needs a value"),
         ("--max-bandwidth", "--max-bandwidth needs a value"),
         ("-m many a b", "-m needs a whole number, not 'many'"),
         ("-m 3000000000 a b", "-m needs a whole number, not '3000000000'"),

@@ -96,6 +96,7 @@ fn mistakes_have_s3distcps_words_and_exit_codes() {
         (with_paths("--bandwidth NaN"), "--bandwidth needs MiB/s above 0, or -1", 1),
         (with_paths("--outputCodec bzip2"), "the codec 'bzip2' is none of", 1),
         (with_paths("--obsKey k"), "--obsKey is not supported, since obs:// is not", 1),
+        (with_paths("--max-delete _"), "--max-delete needs a value", 1),
         (with_paths("--ia --archive"), "only one of", 1),
         (with_paths("--appendToLastFile"), "--appendToLastFile needs --groupBy", 1),
         (with_paths("--copyFromManifest"), "--copyFromManifest needs --previousManifest", 1),
