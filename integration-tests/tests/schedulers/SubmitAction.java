@@ -1,15 +1,20 @@
 import java.io.File;
 import java.io.FileOutputStream;
 import java.io.OutputStream;
+import java.nio.ByteBuffer;
 import java.util.Collections;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.UUID;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.DataOutputBuffer;
 import org.apache.hadoop.io.SequenceFile;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.GenericOptionsParser;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
@@ -21,7 +26,9 @@ import org.apache.hadoop.yarn.api.records.LocalResourceVisibility;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.URL;
 import org.apache.hadoop.yarn.api.records.YarnApplicationState;
+import org.apache.hadoop.yarn.client.ClientRMProxy;
 import org.apache.hadoop.yarn.client.api.YarnClient;
+import org.apache.hadoop.yarn.util.ConverterUtils;
 
 /**
  * Does the part of Oozie's server: starts Oozie's launcher on YARN, and prints the data that it leaves for the server.
@@ -33,7 +40,7 @@ public final class SubmitAction {
   public static void main(String[] commandLine) throws Exception {
     Configuration action = new JobConf();
     String[] args = new GenericOptionsParser(action, commandLine).getRemainingArgs();
-    Path directory = new Path(new File("action").toURI());
+    Path directory = new Path(new File("action-" + UUID.randomUUID()).toURI());
     Map<String, LocalResource> files = new HashMap<>();
     addFile(files, "action.xml", action);
     addFile(files, "launcher.xml", launcherConf(directory, args));
@@ -76,7 +83,7 @@ public final class SubmitAction {
     environment.put("PATH", System.getenv("PATH"));
     environment.put("HADOOP_CONF_DIR", System.getenv("HADOOP_CONF_DIR"));
     environment.put("HADOOP_CLASSPATH", ".:" + System.getenv("HADOOP_CLASSPATH"));
-    environment.put("HADOOP_CLIENT_OPTS", "-Xmx1g");
+    environment.put("HADOOP_CLIENT_OPTS", "-Xmx1g " + System.getenv().getOrDefault("HADOOP_CLIENT_OPTS", ""));
     String command = LAUNCHER + " ><LOG_DIR>/stdout 2>&1";
     try (YarnClient yarn = YarnClient.createYarnClient()) {
       yarn.init(new JobConf());
@@ -84,8 +91,8 @@ public final class SubmitAction {
       ApplicationSubmissionContext launcher = yarn.createApplication().getApplicationSubmissionContext();
       launcher.setResource(Resource.newInstance(2048, 1));
       launcher.setMaxAppAttempts(1);
-      launcher.setAMContainerSpec(
-          ContainerLaunchContext.newInstance(files, environment, Collections.singletonList(command), null, null, null));
+      launcher.setAMContainerSpec(ContainerLaunchContext.newInstance(
+          files, environment, Collections.singletonList(command), null, tokens(yarn), null));
       ApplicationId id = yarn.submitApplication(launcher);
       EnumSet<YarnApplicationState> ended =
           EnumSet.of(YarnApplicationState.FINISHED, YarnApplicationState.FAILED, YarnApplicationState.KILLED);
@@ -93,5 +100,21 @@ public final class SubmitAction {
         Thread.sleep(200);
       }
     }
+  }
+
+  /** The launcher has no Kerberos ticket, only these. */
+  private static ByteBuffer tokens(YarnClient yarn) throws Exception {
+    if (!UserGroupInformation.isSecurityEnabled()) {
+      return null;
+    }
+    Configuration conf = yarn.getConfig();
+    String renewer = conf.get("yarn.resourcemanager.principal");
+    Credentials tokens = new Credentials();
+    FileSystem.get(conf).addDelegationTokens(renewer, tokens);
+    Text service = ClientRMProxy.getRMDelegationTokenService(conf);
+    tokens.addToken(service, ConverterUtils.convertFromYarn(yarn.getRMDelegationToken(new Text(renewer)), service));
+    DataOutputBuffer bytes = new DataOutputBuffer();
+    tokens.writeTokenStorageToStream(bytes);
+    return ByteBuffer.wrap(bytes.getData(), 0, bytes.getLength());
   }
 }

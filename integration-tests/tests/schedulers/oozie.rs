@@ -1,5 +1,8 @@
 //! Oozie's own launcher, as an application on YARN. Only Oozie's server is left out.
 
+use std::fs;
+
+use integration_tests::cluster::profiles::{Profile, Secure};
 use integration_tests::{Cluster, Outcome, Sandbox, Tool, paths, yarn};
 
 use crate::support::{assert_copied, drop_in_jar, jar, main_class, with_source};
@@ -23,20 +26,24 @@ fn tag(sandbox: &Sandbox) -> String {
     format!("oozie-{}", sandbox.local_dir().file_name().unwrap().display()).to_lowercase()
 }
 
-fn run(action: Action, sandbox: &Sandbox, args: &[&str]) -> Report {
+fn server(action: Action, sandbox: &Sandbox, queue: &str) -> Tool {
     let (our_jar, main) = match action {
         Action::Java => (jar(), JAVA_MAIN),
         Action::DistCp => (drop_in_jar(), DISTCP_MAIN),
     };
-    let server = main_class("SubmitAction", &our_jar, sandbox).user("alice").args([
+    main_class("SubmitAction", &our_jar, sandbox).args([
         "-Doozie.action.java.main=io.rdistcp.Launcher",
         &format!("-Doozie.child.mapreduce.job.tags={}", tag(sandbox)),
         "-Doozie.job.launch.time=1",
-        "-Dmapreduce.job.queuename=etl",
+        &format!("-Dmapreduce.job.queuename={queue}"),
+        "-Dmapreduce.job.complete.cancel.delegation.tokens=false",
         "-Drdistcp.fallback=false",
         main,
-    ]);
-    let data = server.run(args);
+    ])
+}
+
+fn run(action: Action, sandbox: &Sandbox, args: &[&str]) -> Report {
+    let data = server(action, sandbox, "etl").user("alice").run(args);
     let launcher = data.application_id().unwrap_or_else(|| panic!("no launcher from {data}"));
     let stdout = yarn::containers(&Cluster::attach().unwrap(), &launcher)[0].log("stdout");
     let log = Outcome { command_line: "Oozie's launcher".into(), exit: 0, stdout, stderr: String::new() };
@@ -81,6 +88,27 @@ fn a_failed_copy_fails_either_action_and_is_still_listed_as_its_child() {
         let Report { data, log } = run(action, &sandbox, &["{a}/s", "{b}/t"]);
         let job_id = log.says("Permission denied").application_id().unwrap().replace("application", "job");
         data.says("final.status=FAILED").says(reason).says(&format!("externalChildIDs={job_id}\n"));
+    }
+}
+
+#[test]
+#[ignore = "long: needs the secure cluster"]
+fn with_kerberos_either_action_has_enough_in_the_launchers_tokens() {
+    let loan = Secure::borrow().unwrap();
+    let (secure, sandbox) = (&loan.profile, Sandbox::new());
+    let shell = secure.as_user(Tool::new("hadoop").arg("fs"), "alice").within(&sandbox);
+    let root = format!("/{}", tag(&sandbox));
+    sandbox.write("local/s/f", "one");
+    shell.run(["-put", "{local}/s", &root]).success();
+    for (action, name) in [(Action::Java, "java"), (Action::DistCp, "distcp")] {
+        let target = format!("{root}-{name}");
+        let data = secure.as_user(server(action, &sandbox, "default"), "alice").run([&root, &target]).success();
+        let launcher = data.application_id().unwrap();
+        let container = format!("{}_01_000001", launcher.replace("application", "container"));
+        let log = fs::read_to_string(secure.daemons.path(&format!("nm/logs/{launcher}/{container}/stdout"))).unwrap();
+        assert!(data.stdout.contains("final.status=SUCCEEDED") && log.contains("Files Verified=1"), "{data}\n{log}");
+        data.says("externalChildIDs=job_");
+        assert_eq!(shell.run(["-cat", &format!("{target}/f")]).success().stdout, "one");
     }
 }
 
