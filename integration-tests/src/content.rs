@@ -14,6 +14,12 @@ pub fn pattern(length: usize, seed: usize) -> Vec<u8> {
     bytes
 }
 
+/// Bytes that no codec can shrink.
+pub fn noise(length: usize) -> Vec<u8> {
+    let states = std::iter::successors(Some(1u64), |state| Some(state.wrapping_mul(6_364_136_223_846_793_005)));
+    states.take(length).map(|state| (state >> 56) as u8).collect()
+}
+
 /// `'text'` for short contents, `@length+seed` for a [`pattern`], and a digest for the rest.
 pub fn label(bytes: &[u8]) -> String {
     if bytes.len() <= LONGEST_QUOTED {

@@ -1,9 +1,11 @@
 //! Jobs while DataNodes die or hold bad bytes. It has a target of its own, so that no other test runs meanwhile.
 
+use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use integration_tests::content::pattern;
+use flate2::read::GzDecoder;
+use integration_tests::content::{noise, pattern};
 use integration_tests::{Cluster, Sandbox, Tool, wait_for};
 
 const MIB: usize = 1 << 20;
@@ -21,13 +23,13 @@ fn replicas(cluster: &Cluster, prefix: &str, is_wanted: impl Fn(&Path) -> bool) 
     files.filter(|(_, path)| path.extension().is_none() && is_wanted(path)).collect()
 }
 
-#[test]
-fn a_block_is_sent_again_when_a_node_of_its_pipeline_dies() {
-    let (sandbox, cluster) = (Sandbox::new(), Cluster::attach().unwrap());
-    sandbox.write("a/s/f", pattern(20 * MIB, 3));
+/// Kills a node while it receives the second block of `b/t/<name>`, which has to be finished without a new start.
+fn write_through_a_dying_node(sandbox: &Sandbox, args: &[&str], name: &str) -> Vec<u8> {
+    let cluster = Cluster::attach().unwrap();
     let settings = ["-Ddfs.replication=3", "-Ddfs.blocksize=10m", "--max-bandwidth=4M"];
-    let job = Tool::local().within(&sandbox).spawn(settings.into_iter().chain(["{a}/s/f", "{b}/f"]));
-    let temporary = wait_for("the second block", || sandbox.list("b").into_iter().find(|file| file.length > 0));
+    sandbox.mkdir("b/t");
+    let job = Tool::local().within(sandbox).spawn(settings.iter().chain(args));
+    let temporary = wait_for("the second block", || sandbox.list("b/t").into_iter().find(|file| file.length > 0));
     let is_being_written = |path: &Path| {
         let is_half_full = path.metadata().is_ok_and(|file| (MIB..9 * MIB).contains(&(file.len() as usize)));
         let is_fresh = path
@@ -41,8 +43,23 @@ fn a_block_is_sent_again_when_a_node_of_its_pipeline_dies() {
     let outcome = job.wait();
     cluster.start(&node).unwrap();
     outcome.success();
-    assert_eq!(sandbox.status("b/f").file_id, temporary.file_id, "the whole file was copied again");
-    assert_eq!(sandbox.read("b/f"), pattern(20 * MIB, 3));
+    let path = format!("b/t/{name}");
+    assert_eq!(sandbox.status(&path).file_id, temporary.file_id, "the whole file was written again");
+    sandbox.read(&path)
+}
+
+#[test]
+fn a_block_is_sent_again_when_a_node_of_its_pipeline_dies() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/f", pattern(20 * MIB, 3));
+    assert!(write_through_a_dying_node(&sandbox, &["{a}/s/f", "{b}/t"], "f") == pattern(20 * MIB, 3));
+
+    // In the same test, so that only one node is down at a time. A compressed block has to be produced again.
+    let (sandbox, content, mut merged) = (Sandbox::new(), noise(20 * MIB), Vec::new());
+    content.chunks(7 * MIB).enumerate().for_each(|(index, chunk)| sandbox.write(&format!("s3/s/x{index}"), chunk));
+    let args = ["--src", "{s3}/s", "--dest", "{b}/t", "--groupBy", ".*/(x).", "--outputCodec", "gz"];
+    GzDecoder::new(&write_through_a_dying_node(&sandbox, &args, "x.gz")[..]).read_to_end(&mut merged).unwrap();
+    assert!(merged == content);
 }
 
 #[test]

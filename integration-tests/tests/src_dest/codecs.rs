@@ -1,5 +1,6 @@
 //! Other programs read what we write, and we read what they write.
 
+use integration_tests::content::noise;
 use integration_tests::{Tool, paths};
 
 use crate::support::{Route, both_ways, gunzip, gzip, piped};
@@ -7,8 +8,7 @@ use crate::support::{Route, both_ways, gunzip, gzip, piped};
 /// Several blocks of text, then several that do not shrink.
 fn sample() -> Vec<u8> {
     let text = (0..40_000).flat_map(|line| format!("line {line} of a log\n").into_bytes());
-    let states = std::iter::successors(Some(1u64), |state| Some(state.wrapping_mul(6_364_136_223_846_793_005) | 1));
-    text.chain(states.take(600_000).map(|state| (state >> 56) as u8)).collect()
+    text.chain(noise(600_000)).collect()
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bad_input;
 mod codecs;
 mod emr;
+mod faults;
 mod jindo;
 mod manifests;
 mod merging;

@@ -9,7 +9,8 @@ use super::failure::{Blame, Failure};
 use super::uploads::OwnUpload;
 use crate::Limit;
 
-/// The encoder and the writer are given at least this much at a time.
+/// The writer is given at least this much at a time. The encoder is given exactly this much, however the input
+/// arrives, so that it repeats its bytes after a rewind.
 const PIECE_BYTES: usize = 256 << 10;
 
 pub enum Interruption {
@@ -98,7 +99,7 @@ impl<'a, 'u> Output<'a, 'u> {
                 return Ok(());
             }
             if self.plain.len() >= PIECE_BYTES {
-                self.encode()?;
+                self.encode(self.plain.len() / PIECE_BYTES * PIECE_BYTES)?;
                 self.send(PIECE_BYTES).await?;
                 // Compressing is work without a wait, and heartbeats share its threads.
                 tokio::task::yield_now().await;
@@ -115,7 +116,7 @@ impl<'a, 'u> Output<'a, 'u> {
     }
 
     pub async fn end(&mut self) -> Result<(), Interruption> {
-        self.encode()?;
+        self.encode(self.plain.len())?;
         let finished = self.encoder.take().map_or(Ok(()), |encoder| encoder.finish(&mut self.ready));
         finished.map_err(Error::other).on_target("compress", self.destination)?;
         self.send(1).await?;
@@ -131,17 +132,19 @@ impl<'a, 'u> Output<'a, 'u> {
         Ok(Closed { status, len: self.produced, checksums: self.hasher.finish(), evidence })
     }
 
-    fn encode(&mut self) -> Result<(), Failure> {
+    fn encode(&mut self, len: usize) -> Result<(), Failure> {
         self.worker.meter.step();
         self.worker.lease.check()?;
-        match &mut self.encoder {
-            Some(encoder) => encoder
-                .encode(&self.plain, &mut self.ready)
-                .map_err(Error::other)
-                .on_target("compress", self.destination)?,
-            None => self.ready.extend_from_slice(&self.plain),
+        for piece in self.plain[..len].chunks(PIECE_BYTES) {
+            match &mut self.encoder {
+                Some(encoder) => {
+                    let encoded = encoder.encode(piece, &mut self.ready);
+                    encoded.map_err(Error::other).on_target("compress", self.destination)?;
+                }
+                None => self.ready.extend_from_slice(piece),
+            }
         }
-        self.plain.clear();
+        self.plain.drain(..len);
         Ok(())
     }
 
