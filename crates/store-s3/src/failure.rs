@@ -7,6 +7,7 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use store::{Error, ErrorKind};
 
 const MAX_MESSAGE_CHARS: usize = 400;
+const CONNECT_LAYER: &str = "client error (Connect): ";
 
 #[derive(Debug)]
 pub struct Failure {
@@ -38,6 +39,11 @@ impl Failure {
     where
         E: ProvideErrorMetadata + StdError + 'static,
     {
+        if let SdkError::DispatchFailure(_) = &error
+            && let Some(distrust) = hdfs_client::tls::distrust(causes(&error).trim_start_matches(CONNECT_LAYER))
+        {
+            return distrust.during(server).into();
+        }
         let (kind, remedy) = match &error {
             SdkError::ServiceError(service) => return Self::of_reply(service.raw(), service.err(), server, region),
             SdkError::DispatchFailure(failure) if failure.is_io() => (ErrorKind::Unreachable, Remedy::Wait),

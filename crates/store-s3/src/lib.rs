@@ -14,6 +14,7 @@ mod reader;
 mod request;
 mod s3;
 mod settings;
+mod subtrees;
 mod transport;
 mod tree;
 mod write;

@@ -8,6 +8,7 @@ use store::{Error, Result, Status};
 
 use crate::bucket::Bucket;
 use crate::request::{to_bucket, to_object};
+use crate::settings::Proof;
 
 pub const MAX_KEYS: usize = 1000;
 
@@ -80,8 +81,7 @@ impl Bucket {
     }
 
     pub async fn head(&self, key: &str, with_checksum: bool) -> Result<Option<HeadObjectOutput>> {
-        let mode = (with_checksum && self.settings.parts.proof == crate::settings::Proof::Crc32c)
-            .then_some(ChecksumMode::Enabled);
+        let mode = (with_checksum && self.settings.parts.proof == Proof::Crc32c).then_some(ChecksumMode::Enabled);
         let request = |client: &aws_sdk_s3::Client| {
             to_object!(self, key, client.head_object()).set_checksum_mode(mode.clone()).send()
         };

@@ -1,6 +1,6 @@
 //! Spaces out a process's requests to a bucket that asks us to slow down.
 //!
-//! It limits their rate, not their number: an upload that held a place while it waited for a download could wait forever.
+//! It limits their rate, not their number: an upload that held a place while it waited for a download could hang.
 
 use std::sync::Mutex;
 use std::time::Duration;

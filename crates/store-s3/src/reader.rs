@@ -12,6 +12,7 @@ use crate::bucket::{Bucket, Tries};
 use crate::checksum::Expected;
 use crate::failure::{Failure, causes};
 use crate::request::{quoted_version, to_object};
+use crate::settings::Proof;
 
 /// Smaller pieces are gathered, since each packet costs its writer a system call or more.
 const MIN_PACKET_BYTES: u64 = 128 << 10;
@@ -36,7 +37,7 @@ impl ObjectReader {
     async fn request(&mut self) -> Result<ByteStream, Failure> {
         let (bucket, Range { start, end }) = (&self.bucket, self.left.clone());
         let is_whole = start == 0 && end == self.len;
-        let asks_checksum = is_whole && bucket.settings.parts.proof == crate::settings::Proof::Crc32c;
+        let asks_checksum = is_whole && bucket.settings.parts.proof == Proof::Crc32c;
         let reply = bucket.call_once(|client| {
             let request = to_object!(bucket, &self.key, client.get_object()).set_if_match(self.etag.clone());
             let request = request.set_range((!is_whole).then(|| format!("bytes={start}-{}", end - 1)));

@@ -75,6 +75,10 @@ impl Store for S3Store {
         self.bucket.list(directory, start, cursor).await
     }
 
+    async fn list_subtrees(&self, directory: &str, names: &[&str]) -> Result<Vec<(String, Page)>> {
+        self.bucket.list_subtrees(directory, names).await
+    }
+
     /// A marker gets no storage class: the colder ones charge for a minimum size and time.
     async fn make_directory(&self, path: &str, _mode: Option<u16>) -> Result<()> {
         let (bucket, marker) = (&self.bucket, prefix_of(path));

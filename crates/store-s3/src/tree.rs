@@ -16,7 +16,7 @@ const NAMES_WORTH_A_PAGE: usize = 8;
 
 /// What a key is to the directory that it was listed in.
 #[derive(Debug, PartialEq, Eq)]
-enum Meaning<'a> {
+pub enum Meaning<'a> {
     File(&'a str),
     Directory(&'a str),
     FolderMarker(&'a str),
@@ -24,7 +24,7 @@ enum Meaning<'a> {
     Unnameable,
 }
 
-fn meaning<'a>(listed: &'a Listed, prefix: &str) -> Meaning<'a> {
+pub fn meaning<'a>(listed: &'a Listed, prefix: &str) -> Meaning<'a> {
     let rest = &listed.key[prefix.len()..];
     let (name, meaning): (_, fn(&'a str) -> Meaning<'a>) = match &listed.object {
         None => (rest.strip_suffix('/').unwrap_or(rest), Meaning::Directory),
@@ -46,11 +46,8 @@ impl Bucket {
         if key.is_empty() {
             return self.has_keys_below("").await.map(|_| Some(self.directory_status()));
         }
-        match self.head(key, false).await {
-            Ok(Some(head)) => {
-                let seconds = head.last_modified.map(|time| time.secs());
-                Ok(Some(self.file_status(head.content_length, seconds, head.e_tag())))
-            }
+        match self.stat_file(key).await {
+            Ok(Some(file)) => Ok(Some(file)),
             Ok(None) => Ok(self.is_directory(key).await?.then(|| self.directory_status())),
             // A reply to HEAD gives no reason. And a policy for `d/*` denies a look at `d` itself.
             Err(error) if error.kind == ErrorKind::PermissionDenied => {
@@ -59,6 +56,11 @@ impl Bucket {
             }
             Err(error) => Err(error),
         }
+    }
+
+    async fn stat_file(&self, key: &str) -> Result<Option<Status>> {
+        let Some(head) = self.head(key, false).await? else { return Ok(None) };
+        Ok(Some(self.file_status(head.content_length, head.last_modified.map(|time| time.secs()), head.e_tag())))
     }
 
     async fn is_directory(&self, key: &str) -> Result<bool> {
@@ -117,6 +119,11 @@ impl Bucket {
 
     /// Lists only the stretch of a directory that holds the names, for as long as that pays.
     pub async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+        if let [name] = names
+            && let Ok(Some(file)) = self.stat_file(key_of(&store::join_path(directory, name))).await
+        {
+            return Ok(vec![Some(file)]);
+        }
         let mut found = vec![None; names.len()];
         let unsettled = match self.find_by_listing(&prefix_of(directory), names, &mut found).await {
             Err(error) if error.kind == ErrorKind::PermissionDenied => (0..names.len()).collect(),

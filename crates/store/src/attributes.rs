@@ -27,7 +27,9 @@ pub struct Status {
 impl Status {
     /// Whether two looks at one path saw the same content.
     pub fn is_same_version(&self, other: &Status) -> bool {
-        (self.id, self.len, self.modified, &self.version) == (other.id, other.len, other.modified, &other.version)
+        // Where there is a token, it decides: an object store's listing and its HEAD may round the time differently.
+        (self.id, self.len, &self.version) == (other.id, other.len, &other.version)
+            && (self.version.is_some() || self.modified == other.modified)
     }
 }
 

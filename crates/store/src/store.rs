@@ -124,6 +124,12 @@ pub trait Store: Send + Sync {
         self.list(directory, cursor).await
     }
 
+    /// The paths and whole listings of directories at and below these subdirectories, as far as that is cheaper than
+    /// listing each. The caller lists the others.
+    async fn list_subtrees(&self, _directory: &str, _names: &[&str]) -> Result<Vec<(String, Page)>> {
+        Ok(Vec::new())
+    }
+
     /// Succeeds if the directory exists. A missing parent is `NotFound`, or is made where the store cannot help it.
     async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()>;
 

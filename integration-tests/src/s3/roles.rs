@@ -17,6 +17,7 @@ use crate::server::{Delivery, Server};
 const METADATA_TOKEN: &str = "metadata-token";
 const TOKEN_LIFE: &str = "x-aws-ec2-metadata-token-ttl-seconds";
 const ROLES_PATH: &str = "/latest/meta-data/iam/security-credentials/";
+const ALIBABA_ROLES_PATH: &str = "/latest/meta-data/ram/security-credentials/";
 
 /// Each request gets new keys, `role-key-N` with `role-secret-N`, which one proxy takes until they expire.
 pub struct Roles {
@@ -62,6 +63,13 @@ impl Issuer {
                 let keys = json!({
                     "Code": "Success", "AccessKeyId": id, "SecretAccessKey": secret, "Token": token, "Expiration": end,
                 });
+                (reply, keys.to_string())
+            }
+            ("GET", ALIBABA_ROLES_PATH) => (reply, "copier".into()),
+            ("GET", path) if path.strip_prefix(ALIBABA_ROLES_PATH) == Some("copier") => {
+                let [id, secret, token, end] = self.issue(path);
+                let keys =
+                    json!({"AccessKeyId": id, "AccessKeySecret": secret, "SecurityToken": token, "Expiration": end});
                 (reply, keys.to_string())
             }
             ("POST", "/") if may_assume => {

@@ -4,6 +4,7 @@ mod attributes;
 mod data;
 mod fixture;
 mod names;
+mod object_access;
 mod objects;
 mod replicated;
 mod striped;

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation, Proxy};
+use integration_tests::{Sandbox, Tool};
 use store::{Checksum, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Writer};
 
 use crate::fixture::{Fixture, MIB, assert_fails, assert_same, fill};
@@ -207,4 +208,40 @@ async fn names_what_is_wrong_with_a_bucket_a_key_or_an_address() {
     let (_socket, address) = crate::fixture::refusing_port();
     let away = Fixture::new("{s3}", &[("fs.s3a.endpoint", &format!("http://{address}"))]);
     assert_fails(away.store.stat("/d").await, ErrorKind::Unreachable, &address);
+}
+
+#[tokio::test]
+async fn small_subtrees_come_in_one_request_as_their_own_listings_have_them() {
+    let proxy = Proxy::s3();
+    let fixture = through(&proxy, &[]);
+    let small = ["a", "a-b", "a.b", "ab", "b é", "c", "d", "e", "f"];
+    let odd = ["a/x/y/f", "a/x_$folder$", "a/only_$folder$", "a/empty/", "c/", "c.txt", "marker_$folder$"];
+    let keys = small.iter().map(|name| format!("{name}/f")).chain(odd.map(String::from));
+    keys.chain((0..100).map(|n| format!("wide/{n}"))).for_each(|key| fixture.sandbox.write(&format!("s3/{key}"), ""));
+
+    let names = [&small[..], &["marker", "wide"]].concat();
+    let subtrees = fixture.store.list_subtrees(&fixture.path(""), &names).await.unwrap();
+    assert_eq!(proxy.count(Operation::List), 2);
+    let mut paths = Vec::new();
+    for (path, page) in subtrees {
+        let mut expected = fixture.store.list_all(&path).await.unwrap();
+        expected.sort_by(|a, b| a.0.cmp(&b.0));
+        assert_eq!(page.entries, expected, "{path}");
+        paths.push(path);
+    }
+    let complete = small.iter().chain(&["a/x", "a/x/y", "a/only", "a/empty", "marker"]);
+    let mut complete = Vec::from_iter(complete.map(|name| fixture.path(name)));
+    paths.sort();
+    complete.sort();
+    assert_eq!(paths, complete);
+}
+
+#[test]
+fn a_job_lists_a_tree_of_small_directories_in_few_requests() {
+    let (sandbox, proxy) = (Sandbox::new(), Proxy::s3());
+    (0..40).for_each(|n| sandbox.write(&format!("s3/t/day={n}/hour=0/f"), "old"));
+    sandbox.write("local/s/new", "new");
+    let tool = Tool::local().within(&sandbox).args(proxy.options());
+    let outcome = tool.run(["--dry-run", "-update", "-delete", "file://{local}/s", "{s3}/t"]).success();
+    assert!(outcome.output().contains("day=39") && proxy.count(Operation::List) < 20, "{outcome}");
 }

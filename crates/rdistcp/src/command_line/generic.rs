@@ -124,5 +124,5 @@ fn existing_path(file: &str) -> io::Result<PathBuf> {
 }
 
 fn unreadable(option: &str, file: &str, cause: io::Error) -> String {
-    format!("cannot read '{file}' of -{option}: {cause}")
+    format!("cannot read '{}' of -{option}: {cause}", super::src_dest::without_login(file))
 }

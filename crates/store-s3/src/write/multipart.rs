@@ -33,7 +33,8 @@ impl Multipart {
     /// `original` is the object that the server will copy the parts from, if any.
     pub async fn begin(bucket: &Arc<Bucket>, key: &str, original: Option<&HeadObjectOutput>) -> Result<Self> {
         // AWS computes the checksums of the parts that it copies. MinIO rejects such parts for lacking one.
-        let has_crc = bucket.settings.parts.proof == Proof::Crc32c && (original.is_none() || bucket.settings.endpoint.is_aws());
+        let has_crc =
+            bucket.settings.parts.proof == Proof::Crc32c && (original.is_none() || bucket.settings.endpoint.is_aws());
         let request = |client: &Client| {
             let mut request = to_new_object!(bucket, key, client.create_multipart_upload());
             if has_crc {

@@ -93,6 +93,8 @@ impl Store for LocalStore {
                     entries.extend(accounts.stat(&entry.path())?.map(|status| (name, status)));
                 }
             }
+            // Neighbours in the listing are then neighbours on the target too, and one short listing there finds them.
+            entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
             Ok(Page { entries, ..Page::default() })
         };
         self.with_path(directory, list).await

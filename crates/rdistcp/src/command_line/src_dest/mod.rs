@@ -44,7 +44,7 @@ fn refusal_with(exit_code: i32, message: impl Into<String>) -> UsageError {
 }
 
 /// Leaves out the `key:secret@` that a URI may carry. The secret may hold slashes, but a port is no secret.
-fn without_login(path: &str) -> String {
+pub(super) fn without_login(path: &str) -> String {
     let Some((scheme, rest)) = path.split_once("://") else { return path.to_owned() };
     let authority = rest.split('/').next().unwrap_or_default();
     let has_secret = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());

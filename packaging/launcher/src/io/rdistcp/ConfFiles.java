@@ -28,7 +28,8 @@ final class ConfFiles {
         content = declarationFirst(Streams.readAll(input, MAX_BYTES));
       }
     } catch (IOException | IllegalArgumentException e) {
-      String problem = "Invalid arguments: cannot read '" + name + "' of -conf: " + e.getMessage();
+      String withoutLogin = name.replaceFirst("://[^/:@]+:[^@]*@", "://");
+      String problem = "Invalid arguments: cannot read '" + withoutLogin + "' of -conf: " + e.getMessage();
       throw new Failure(Failure.INVALID_ARGUMENT, problem, e);
     }
     return new URL(null, file.toURI().toString(), new FixedContent(file, content));
