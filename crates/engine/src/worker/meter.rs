@@ -20,9 +20,47 @@ pub struct Meter {
     bytes: AtomicU64,
     /// Grows with all work, also with work that is repeated or only reads.
     steps: AtomicU64,
-    waits: Mutex<Waits>,
+    waits: Mutex<WaitClock>,
     /// By the step at which they began, so the oldest comes first.
     in_transit: Mutex<BTreeMap<u64, Transit>>,
+}
+
+/// Counts the waits that still go on too, or a stall would be blamed on whatever had ended last.
+struct WaitClock {
+    /// The sum of all waits up to `since`.
+    total: Waits,
+    running: [(Limit, u32); 4],
+    since: Instant,
+}
+
+impl Default for WaitClock {
+    fn default() -> Self {
+        let running = [Limit::Source, Limit::Target, Limit::Metadata, Limit::Bandwidth].map(|limit| (limit, 0));
+        WaitClock { total: Waits::default(), running, since: Instant::now() }
+    }
+}
+
+impl WaitClock {
+    fn advance(&mut self) {
+        // Whole microseconds, which is what `Waits` keeps, so that frequent calls lose no time.
+        let step = Duration::from_micros(self.since.elapsed().as_micros() as u64);
+        self.since += step;
+        self.running.iter().for_each(|&(limit, count)| self.total.add(limit, step * count));
+    }
+
+    fn running_for(&mut self, limit: Limit) -> &mut u32 {
+        self.advance();
+        &mut self.running[limit as usize].1
+    }
+}
+
+/// Ends when it is dropped.
+struct Wait<'a>(&'a Mutex<WaitClock>, Limit);
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        *self.0.lock().unwrap().running_for(self.1) -= 1;
+    }
 }
 
 struct Transit {
@@ -45,14 +83,17 @@ impl Meter {
     }
 
     pub fn waits(&self) -> Waits {
-        *self.waits.lock().unwrap()
+        let mut clock = self.waits.lock().unwrap();
+        clock.advance();
+        clock.total
     }
 
     /// Charges the time that `work` takes to what it waits for.
     pub fn time<F: Future>(&self, limit: Limit, work: F) -> impl Future<Output = F::Output> {
-        let start = Instant::now();
+        *self.waits.lock().unwrap().running_for(limit) += 1;
+        let wait = Wait(&self.waits, limit);
         work.map(move |output| {
-            self.waits.lock().unwrap().add(limit, start.elapsed());
+            drop(wait);
             output
         })
     }
@@ -110,5 +151,23 @@ impl Drop for FileMeter<'_> {
         if let Some((step, _)) = &self.shown {
             self.meter.in_transit.lock().unwrap().remove(step);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_counts_while_it_goes_on_and_no_longer_once_it_is_given_up() {
+        let meter = Meter::default();
+        let stalled = meter.time(Limit::Target, std::future::pending::<()>());
+        std::thread::sleep(Duration::from_millis(1));
+        assert_eq!(meter.waits().longest(), Some(Limit::Target));
+        drop(stalled);
+        let (before, mut gain) = (meter.waits(), Waits::default());
+        std::thread::sleep(Duration::from_millis(1));
+        gain.add_gain(&meter.waits(), &before);
+        assert_eq!(gain.longest(), None);
     }
 }
