@@ -1,9 +1,9 @@
 //! The master's status page, through the ResourceManager's proxy.
 
 use std::env;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use integration_tests::cluster::{HOST, RESOURCE_MANAGER_WEB_PORT};
 use integration_tests::content::pattern;
 use integration_tests::{Running, Sandbox, Tool, wait_for};
 use serde_json::Value;
@@ -93,27 +93,32 @@ fn names_can_be_kept_off_the_page() {
     assert!(!all.contains(&sandbox.expand("{root}")) && !all.contains("onerror") && !all.contains("alert"), "{all}");
 }
 
-/// Every host but loopback fails to resolve, without a look-up.
-fn chromium(profile: &Path) -> Tool {
-    let is_root = profile.metadata().unwrap().uid() == 0;
-    Tool::new("chromium")
-        .args([
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-            "--no-proxy-server",
-            "--disable-sync",
-        ])
+/// Returns the page's DOM. No flag stops all of Chromium's probes, so it runs in a network namespace whose only way
+/// out is a relay to the ResourceManager. It is root there, and so needs `--no-sandbox`.
+fn render_in_chromium(url: &str, picture: &Path) -> String {
+    let home = tempfile::tempdir().unwrap();
+    let (socket, port) = (home.path().join("relay").display().to_string(), RESOURCE_MANAGER_WEB_PORT);
+    let _relay = Tool::new("socat").spawn([format!("UNIX-LISTEN:{socket},fork"), format!("TCP4:{HOST}:{port}")]);
+    wait_for("the relay", || Path::new(&socket).exists().then_some(()));
+    let script = format!(
+        r#"ip link set lo up || exit
+        socat TCP4-LISTEN:{port},fork "UNIX:$0" &
+        socat /dev/null TCP4:{HOST}:{port},retry=100,interval=0.1 && chromium "$@""#
+    );
+    Tool::new("unshare")
+        .args(["--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc", "sh", "-c", &script, &socket])
+        .args(["--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--no-proxy-server"])
         .args(["--disable-background-networking", "--disable-component-update", "--hide-scrollbars"])
-        .arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
-        .arg(format!("--user-data-dir={}", profile.display()))
-        .args(is_root.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", home.path().display()))
+        .arg(format!("--screenshot={}", picture.display()))
+        .run(["--window-size=1160,1050", "--dump-dom", url])
+        .success()
+        .stdout
 }
 
 /// `SCREENSHOT` names a file to keep the picture in.
 #[test]
-#[ignore = "long: needs chromium on PATH, and lets a job run for half a minute"]
+#[ignore = "long: needs chromium, socat and ip, and lets a job run for half a minute"]
 fn chromium_shows_a_hostile_name_as_text() {
     let sandbox = Sandbox::new();
     write_hostile_names(&sandbox, "attachments", 200 * MIB);
@@ -127,11 +132,8 @@ fn chromium_shows_a_hostile_name_as_text() {
         status["throughput"][12].is_object() && status["slowest"].to_string().contains("onerror")
     });
 
-    let (profile, in_sandbox) = (tempfile::tempdir().unwrap(), sandbox.local_dir().join("status.png"));
-    let picture = env::var_os("SCREENSHOT").map_or(in_sandbox, PathBuf::from);
-    let screenshot = format!("--screenshot={}", picture.display());
-    let dom =
-        chromium(profile.path()).run(["--window-size=1160,1050", &screenshot, "--dump-dom", &job.url]).success().stdout;
+    let picture = env::var_os("SCREENSHOT").map_or(sandbox.local_dir().join("status.png"), PathBuf::from);
+    let dom = render_in_chromium(&job.url, &picture);
     let as_text = HOSTILE.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     for part in [&format!("<code>{as_text}</code>"), "&lt;script&gt;alert(1)", "<polyline", "<td>container "] {
         assert!(dom.contains(part), "no {part} in {dom}");
