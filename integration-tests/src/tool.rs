@@ -158,6 +158,11 @@ impl Running {
         process::signal(self.child.id(), signal).or_panic();
     }
 
+    /// Sends SIGKILL, unless the process has ended. Returns whether it was sent.
+    pub fn kill(&mut self) -> bool {
+        !self.has_ended() && self.child.kill().is_ok()
+    }
+
     pub fn has_ended(&mut self) -> bool {
         !matches!(self.child.try_wait(), Ok(None))
     }

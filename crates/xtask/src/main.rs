@@ -2,9 +2,13 @@
 
 mod bench;
 mod cargo;
+mod chaos;
 mod cluster;
 mod demo;
 mod dist;
+mod profile;
+mod release;
+mod stale;
 mod test;
 
 use std::process::ExitCode;
@@ -15,15 +19,19 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Build dist/rdistcp.jar and dist/rdistcp
+    /// Build dist/rdistcp.jar, dist/rdistcp-dropin.jar and dist/rdistcp
     Dist(dist::Options),
-    /// Run two HDFS clusters and YARN on loopback
+    /// Build dist/, and pack it with the manual, a man page and shell completions
+    Release(release::Options),
+    /// Run two HDFS clusters, YARN and MinIO on loopback
     #[command(subcommand)]
     Cluster(cluster::Action),
     /// Build dist/ and run every test, on a cluster that is started if need be
     Test(test::Options),
     /// Build dist/ and copy a small tree between two HDFS clusters on YARN
     Demo,
+    /// Kill random processes of random copies, and check every file afterwards
+    Chaos(chaos::Options),
     /// Time rdistcp beside Apache DistCp. Keep the machine otherwise idle
     Bench(bench::Options),
 }
@@ -31,9 +39,11 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Dist(options) => dist::run(&options),
+        Task::Release(options) => release::run(&options),
         Task::Cluster(action) => cluster::run(action),
         Task::Test(options) => test::run(&options),
         Task::Demo => demo::run(),
+        Task::Chaos(options) => chaos::run(&options),
         Task::Bench(options) => bench::run(&options),
     };
     match result {
