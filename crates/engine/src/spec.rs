@@ -28,6 +28,9 @@ pub struct JobSpec {
     /// The client reads the journal at the end.
     #[serde(default)]
     pub returns_journal: bool,
+    /// An earlier job with the same target was killed.
+    #[serde(default)]
+    pub follows_crash: bool,
     pub log_dir: Option<Uri>,
     pub track_dir: Option<Uri>,
     /// Where the user wants a copy of the listing.

@@ -20,7 +20,7 @@ pub async fn run<'a>(client: &Client<'a>, planned: &Planned) -> Result<(JobView<
         tuning.streams_per_worker = tuning.max_streams.map_or(MIN_STREAMS, |streams| streams.min(64) as usize);
     }
     let (job_id, scratch) = (format!("job_local{}_0001", random_tag()), &client.scratch);
-    local_leftovers::clear(client, &spec).await;
+    spec.follows_crash = local_leftovers::clear(client, &spec).await;
     let running = local_leftovers::announce(client, &spec, &job_id).await?;
     let mut view = client.console.follow(&job_id);
     let job = Job {

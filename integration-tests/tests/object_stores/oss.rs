@@ -11,6 +11,8 @@ const SMALL_PARTS: &str = "-Dfs.oss.multipart.upload.size=5m";
 fn a_tree_goes_there_and_back_within_what_oss_supports() {
     let (sandbox, proxy) = (Sandbox::new(), Proxy::oss());
     write_small_and_large(&sandbox, "a/s/größe +%41");
+    // An upload in parts has no checksum here, so -update goes by times, which objects keep in whole seconds.
+    sandbox.set("a/s/größe +%41/large", &["mtime=1000"]);
     sandbox.mkdir("a/s/empty");
     sandbox.write("s3/t/old/f", "one");
     let tool = through(&proxy, &sandbox).arg(SMALL_PARTS);

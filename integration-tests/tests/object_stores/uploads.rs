@@ -95,26 +95,24 @@ fn an_interrupted_job_aborts_its_upload_and_leaves_the_old_object() {
 
 #[test]
 fn the_next_run_aborts_the_uploads_of_a_killed_local_job() {
-    let (sandbox, proxy) = (Sandbox::new(), Proxy::s3());
-    sandbox.write("a/s/f", large(0));
-    proxy.inject(Operation::ListUploads, Fault::Error(403, "AccessDenied"), 1000);
-    let tool = through(&proxy, &sandbox);
-    let mut job = tool.spawn(["--max-bandwidth", "2M", "-update", "{a}/s", "{s3}/t"]);
-    wait_for("a whole part", || (job.has_ended() || proxy.count(Operation::UploadPart) > 0).then_some(()));
-    job.signal(Signal::SIGKILL);
-    job.wait();
-    assert_eq!(sandbox.pending_uploads("s3/t"), ["f"]);
-    tool.run(["-update", "{a}/s", "{s3}/t"]).success();
-    assert_same(&sandbox, "a/s", "s3/t");
-    assert_no_pending_uploads(&sandbox);
-}
-
-#[test]
-fn an_unrecorded_upload_is_aborted_once_its_file_is_copied() {
-    let sandbox = Sandbox::new();
-    sandbox.write("a/s/f", large(0));
-    sandbox.begin_upload("s3/t/f");
-    sandbox.begin_upload("s3/t/foreign");
-    local(&sandbox).run(["-update", "{a}/s", "{s3}/t"]).success();
-    assert_eq!(sandbox.pending_uploads("s3/t"), ["foreign"]);
+    for may_list in [false, true] {
+        let (sandbox, proxy) = (Sandbox::new(), Proxy::s3());
+        sandbox.write("a/s/f", large(0));
+        let tool = through(&proxy, &sandbox);
+        let mut job = tool.spawn(["--max-bandwidth", "3M", "-update", "{a}/s", "{s3}/t"]);
+        wait_for("a whole part", || (job.has_ended() || proxy.count(Operation::UploadPart) > 0).then_some(()));
+        job.signal(Signal::SIGKILL);
+        job.wait();
+        assert_eq!(sandbox.pending_uploads("s3/t"), ["f"]);
+        assert_eq!(proxy.count(Operation::ListUploads), 0);
+        match may_list {
+            // As if the job had died before it could record this one.
+            true => sandbox.begin_upload("s3/t/f"),
+            false => proxy.inject(Operation::ListUploads, Fault::Error(403, "AccessDenied"), 1000),
+        }
+        sandbox.begin_upload("s3/t/foreign");
+        tool.run(["-update", "{a}/s", "{s3}/t"]).success();
+        assert_same(&sandbox, "a/s", "s3/t");
+        assert_eq!(sandbox.pending_uploads("s3/t"), ["foreign"]);
+    }
 }

@@ -33,6 +33,14 @@ struct Peer {
     share: Option<Share>,
 }
 
+/// What came of clearing up after a lost worker.
+struct Fenced {
+    worker: WorkerId,
+    swept: Result<(), JobError>,
+    /// The unfinished ones that the target still has.
+    uploads: Vec<(String, store::Uri)>,
+}
+
 pub struct Dispatcher<'a> {
     setting: &'a Arc<Setting>,
     ledger: &'a mut Ledger,
@@ -41,7 +49,7 @@ pub struct Dispatcher<'a> {
     overview: Overview,
     has_fleet: bool,
     own_events: mpsc::UnboundedReceiver<FleetEvent>,
-    fences: JoinSet<(WorkerId, Result<(), JobError>)>,
+    fences: JoinSet<Fenced>,
     started: Instant,
     has_told_of_ceiling: bool,
     accounted_entries: u64,
@@ -99,8 +107,9 @@ impl<'a> Dispatcher<'a> {
                 },
                 Some(event) = self.own_events.recv() => self.on_event(event),
                 Some(event) = fleet.recv() => self.on_event(event),
-                Some(Ok((worker, swept))) = self.fences.join_next() => {
+                Some(Ok(Fenced { worker, swept, uploads })) = self.fences.join_next() => {
                     self.scheduler.fenced(worker);
+                    self.ledger.suspect_uploads(uploads);
                     self.ledger.progress.has_litter |= swept.is_err();
                     swept
                 }
@@ -254,7 +263,8 @@ impl<'a> Dispatcher<'a> {
                         commit::abort_uploads(&*setting.stores, uploads).await?;
                         commit::sweep(&*setting.stores, directories?, &prefix).await
                     };
-                    (worker, fence.await)
+                    let swept = fence.await;
+                    Fenced { worker, swept, uploads: commit::list_uploads(&*setting.stores, &setting.spec).await }
                 });
             }
             Action::Fail(cause) => return Err(JobError::failed(cause)),

@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, watch};
 use super::Setting;
 use crate::journal::{JournalSaver, JournalWriter};
 use crate::work::{UploadNote, WorkerId};
-use crate::{Amount, JobError, Mode, Progress, Record};
+use crate::{Amount, JobError, Progress, Record};
 
 /// How long the journal may go unsaved with new records, and with a new upload.
 const SAVE_INTERVALS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(1)];
@@ -38,8 +38,8 @@ pub struct Ledger {
     pub part_directories: HashSet<Uri>,
     /// By id: the destination, and the worker with which the upload ends, unless it is shared.
     open_uploads: HashMap<String, (Uri, Option<WorkerId>)>,
-    /// The ids of unfinished uploads that are older than this attempt, by destination.
-    older_uploads: HashMap<Uri, Vec<String>>,
+    /// The ids of unfinished uploads that a crash may have left, by destination.
+    suspects: HashMap<Uri, Vec<String>>,
     pub has_deleted_sources: bool,
 }
 
@@ -61,7 +61,7 @@ impl Ledger {
             clashes: BTreeSet::new(),
             part_directories: HashSet::new(),
             open_uploads: HashMap::new(),
-            older_uploads: HashMap::new(),
+            suspects: HashMap::new(),
             has_deleted_sources: false,
         }
     }
@@ -105,17 +105,10 @@ impl Ledger {
         Ok(())
     }
 
-    /// A crash can come between an upload's start and its record. Where the store lists uploads, those of the files
-    /// that this attempt goes on to upload itself are taken for such, and aborted with its own.
-    pub async fn look_for_older_uploads(&mut self) {
-        let spec = &self.setting.spec;
-        if let Ok(store) = self.setting.stores.get(&spec.target)
-            && spec.copy.mode == Mode::Copy
-        {
-            for (path, id) in store.pending_uploads(&spec.target.path).await.unwrap_or_default() {
-                self.older_uploads.entry(Uri { path, ..spec.target.clone() }).or_default().push(id);
-            }
-        }
+    /// A crash can come between an upload's start and its record. Of these uploads, those of the files that this
+    /// attempt goes on to upload are taken for such, and aborted with its own.
+    pub fn suspect_uploads(&mut self, uploads: Vec<(String, Uri)>) {
+        uploads.into_iter().for_each(|(id, uri)| self.suspects.entry(uri).or_default().push(id));
     }
 
     pub fn note_upload(&mut self, worker: WorkerId, note: UploadNote) -> io::Result<()> {
@@ -123,8 +116,8 @@ impl Ledger {
         journal.add_upload(&note)?;
         // The local file is all that a killed local job leaves.
         journal.flush()?;
-        let older = self.older_uploads.remove(&note.uri).into_iter().flatten();
-        self.open_uploads.extend(older.map(|id| (id, (note.uri.clone(), None))));
+        let suspects = self.suspects.remove(&note.uri).into_iter().flatten();
+        self.open_uploads.extend(suspects.map(|id| (id, (note.uri.clone(), None))));
         self.has_unsaved_upload |= note.is_open;
         match note.is_open {
             true => self.open_uploads.insert(note.id, (note.uri, (!note.is_shared).then_some(worker))),

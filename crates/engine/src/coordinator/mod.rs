@@ -106,7 +106,10 @@ impl Job {
         let result = async {
             resume::carry_over(&setting, &earlier, &mut ledger)?;
             prepare(&setting, &earlier).await?;
-            cancel.run_until_cancelled(ledger.look_for_older_uploads()).await;
+            if setting.spec.follows_crash || setting.attempt.number > 1 {
+                let uploads = cancel.run_until_cancelled(commit::list_uploads(&*setting.stores, &setting.spec)).await;
+                ledger.suspect_uploads(uploads.unwrap_or_default());
+            }
             let listed = lister::start(setting.clone(), listing, saved_listing);
             let ending = Dispatcher::new(&setting, &mut ledger)?.run(listed, fleet, &cancel).await;
             if ending == Ending::Succeeded {

@@ -125,6 +125,7 @@ impl Planner<'_> {
             lists_first,
             is_listed_by_client: flags.is_some(),
             returns_journal,
+            follows_crash: false,
             log_dir,
             track_dir,
             listing_copy,
