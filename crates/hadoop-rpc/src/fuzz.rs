@@ -7,7 +7,7 @@ use prost::Message;
 
 use crate::error::Failure;
 use crate::rpc::ReplyHeader;
-use crate::{Credentials, Token, frame};
+use crate::{Credentials, Token, frame, sasl};
 
 #[test]
 fn fuzz_credentials() {
@@ -52,4 +52,13 @@ async fn read_replies(mut bytes: &[u8]) -> Result<usize, Failure> {
         replies += 1;
     }
     Ok(replies)
+}
+
+#[test]
+fn fuzz_challenges() {
+    let challenge = br#"realm="0",nonce="n",qop="auth-conf,auth-int",maxbuf=30,cipher="3des,rc4""#;
+    let demand = sasl::Demand { key: "key", levels: Vec::new() };
+    fuzzer::fuzz(&[challenge.to_vec()], |bytes| {
+        sasl::answer(bytes, &(&Token::default()).into(), "hdfs/0", &demand).map(|answer| answer.response.len())
+    });
 }

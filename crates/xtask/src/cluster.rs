@@ -7,6 +7,8 @@ use clap::{Args, Subcommand, value_parser};
 use integration_tests::Cluster;
 use integration_tests::cluster::{Shape, root};
 
+use crate::profile::{self, Step};
+
 #[derive(Subcommand)]
 pub enum Action {
     /// Start a cluster with empty file systems, in place of any earlier one
@@ -21,6 +23,10 @@ pub enum Action {
     Kill { name: String },
     /// Start one daemon again, on its old data
     Start { name: String },
+    /// A second cluster with Kerberos, a key server and encrypted connections
+    Secure { step: Step },
+    /// A second cluster with two NameNodes and two ResourceManagers
+    Ha { step: Step },
 }
 
 #[derive(Args)]
@@ -47,6 +53,8 @@ pub fn run(action: Action) -> Result<()> {
         Action::Env => Cluster::attach().map(|cluster| println!("{}", cluster.shell_exports())),
         Action::Kill { name } => Cluster::attach()?.kill(&name),
         Action::Start { name } => Cluster::attach()?.start(&name),
+        Action::Secure { step } => profile::secure(step),
+        Action::Ha { step } => profile::available(step),
     }
 }
 
@@ -91,6 +99,7 @@ impl UpOptions {
     fn into_shape(self) -> Shape {
         let base = if self.bench { Shape::bench() } else { Shape::test() };
         Shape {
+            is_hadoop_only: false,
             purpose: base.purpose,
             datanodes: self.datanodes.unwrap_or(base.datanodes),
             nodemanagers: self.nodemanagers.unwrap_or(base.nodemanagers),

@@ -6,6 +6,7 @@ mod daemon;
 mod installation;
 mod jvm;
 mod minio;
+pub mod profiles;
 mod readiness;
 mod shape;
 mod side;

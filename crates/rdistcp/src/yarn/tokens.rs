@@ -39,7 +39,8 @@ pub fn are_borrowed(client: &Client) -> bool {
 /// The job's length is not known before it has listed its sources, so this tells the user how long it may take.
 fn warning(token: &Token, now: i64) -> Option<String> {
     let delegation = token.delegation()?;
-    let (name, minutes) = (format!("The {} for {}", token.kind, token.service), (delegation.ends_at - now) / 60_000);
+    let (name, minutes) =
+        (format!("The {} for {}", token.kind, token.service), delegation.ends_at.saturating_sub(now) / 60_000);
     let outcome = "A job that runs longer fails there, and has to be resumed with -update";
     if minutes < COMFORTABLE_MINUTES {
         let minutes = minutes.max(0);

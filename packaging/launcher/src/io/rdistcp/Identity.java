@@ -4,26 +4,54 @@ import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.File;
 import java.io.IOException;
+import java.security.PrivilegedExceptionAction;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.SecurityUtil;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.security.token.Token;
+import org.apache.hadoop.security.token.TokenIdentifier;
 
 /** Who a job runs as, and the tokens that they already hold. */
 final class Identity {
   static final String KEYTAB_KEY = "rdistcp.kerberos.keytab";
 
   private static final String PRINCIPAL_KEY = "rdistcp.kerberos.principal";
+  private static final String HDFS_KIND = "HDFS_DELEGATION_TOKEN";
   private static final String TOKEN_FILE_KEY = "mapreduce.job.credentials.binary";
 
   private Identity() {}
 
-  /** The calling thread's user, unless a keytab is set. */
-  static UserGroupInformation user(Configuration conf) throws IOException {
+  interface Job extends PrivilegedExceptionAction<Integer> {
+    @Override
+    Integer run() throws IOException;
+  }
+
+  /** As the calling thread's user, unless a keytab is set. */
+  static int runAsUser(Configuration conf, Job job) throws IOException {
     String keytab = conf.getTrimmed(KEYTAB_KEY, "");
-    if (keytab.isEmpty()) {
-      return UserGroupInformation.getCurrentUser();
+    try {
+      return keytab.isEmpty() ? job.run() : logIn(conf, keytab).doAs(job);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw Failure.of(e);
     }
+  }
+
+  /** Servers know a process that has only tokens by their owner, whatever its account is called. */
+  static String name(UserGroupInformation user, Credentials credentials) throws IOException {
+    if (UserGroupInformation.isSecurityEnabled() && !hasKerberos(user)) {
+      for (Token<?> token : credentials.getAllTokens()) {
+        TokenIdentifier identifier = token.getKind().toString().equals(HDFS_KIND) ? token.decodeIdentifier() : null;
+        if (identifier != null && user.equals(UserGroupInformation.getLoginUser())) {
+          return identifier.getUser().getShortUserName();
+        }
+      }
+    }
+    return user.getShortUserName();
+  }
+
+  private static UserGroupInformation logIn(Configuration conf, String keytab) throws IOException {
     String principal = conf.getTrimmed(PRINCIPAL_KEY, "");
     if (principal.isEmpty() || !UserGroupInformation.isSecurityEnabled()) {
       String needs = PRINCIPAL_KEY + ", and hadoop.security.authentication=kerberos in core-site.xml";
@@ -50,7 +78,7 @@ final class Identity {
   }
 
   /** The user's own, then those of the file that Oozie or {@code -tokenCacheFile} names. */
-  static byte[] credentials(UserGroupInformation user, Configuration conf) throws IOException {
+  static Credentials credentials(UserGroupInformation user, Configuration conf) throws IOException {
     Credentials credentials = user.getCredentials();
     String file = conf.getTrimmed(TOKEN_FILE_KEY, "");
     if (!file.isEmpty()) {
@@ -60,7 +88,7 @@ final class Identity {
         throw Failure.during("Cannot read " + TOKEN_FILE_KEY + "=" + file, e);
       }
     }
-    return serialize(credentials);
+    return credentials;
   }
 
   static byte[] serialize(Credentials credentials) throws IOException {

@@ -55,7 +55,7 @@ public final class Launcher extends Configured implements Tool {
     settings.apply(arguments);
     ResolvedSettings resolved = settings.resolve();
     NativeClient client = new NativeClient(new ApacheDistCp(resolved), new Caller(getConf()));
-    return client.run(arguments.rest(), resolved);
+    return Identity.runAsUser(resolved.withoutDefaults(), () -> client.run(arguments.rest(), resolved));
   }
 
   /** Since the manifest names a main class, RunJar passes on one that the user names too. */

@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.slf4j.LoggerFactory;
 
@@ -24,13 +25,14 @@ final class NativeClient {
   }
 
   int run(List<String> args, ResolvedSettings resolved) throws IOException {
-    UserGroupInformation user = Identity.user(resolved.withoutDefaults());
+    UserGroupInformation user = UserGroupInformation.getCurrentUser();
     Kerberos kerberos = Identity.hasKerberos(user) ? new Kerberos(user, resolved.withDefaults()) : null;
     List<String> settings = resolved.pairs();
     Keystores.addTo(settings, resolved, args);
     TrustStore.addTo(settings, resolved.withoutDefaults(), args);
-    byte[] name = Utf8.encode(user.getShortUserName());
-    byte[] credentials = Identity.credentials(user, resolved.withoutDefaults());
+    Credentials held = Identity.credentials(user, resolved.withoutDefaults());
+    byte[] name = Utf8.encode(Identity.name(user, held));
+    byte[] credentials = Identity.serialize(held);
     Thread hook = new ShutdownHook();
     Runtime.getRuntime().addShutdownHook(hook);
     try {

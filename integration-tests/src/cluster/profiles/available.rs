@@ -1,0 +1,140 @@
+//! Two NameNodes with a shared edits directory, and two ResourceManagers with recovery. Failover is by command.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::{BLOCK_REPORT, Daemons, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER, quietly, together};
+use crate::cluster::site::{Settings, settings};
+use crate::cluster::{Cluster, DATANODE, HOST, Hdfs, NAMENODE, RELEASE};
+use crate::{Tool, http};
+
+const PROXY_PROVIDER: &str = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
+const STATE_STORE: &str = "org.apache.hadoop.yarn.server.resourcemanager.recovery.FileSystemRMStateStore";
+/// With the first of their ports. The fifth is the web server's.
+const RESOURCE_MANAGERS: [(&str, u16); 2] = [("rm1", 22030), ("rm2", 22040)];
+
+pub struct Available {
+    pub daemons: Daemons,
+}
+
+impl Available {
+    /// The default file system.
+    pub const URI: &str = "hdfs://pair";
+    pub const NAMENODES: [Hdfs; 2] = [
+        Hdfs { name: "nn1", rpc_port: 22020, web_port: 22870, release: RELEASE },
+        Hdfs { name: "nn2", rpc_port: 22021, web_port: 22871, release: RELEASE },
+    ];
+
+    pub fn client(&self, tool: Tool) -> Tool {
+        tool.env("HADOOP_CONF_DIR", self.daemons.client_conf())
+    }
+
+    /// The active one, then the standby.
+    pub fn namenodes(&self) -> Result<[Hdfs; 2]> {
+        let [first, second] = Self::NAMENODES;
+        Ok(if first.bean("NameNodeStatus")?["State"] == "active" { [first, second] } else { [second, first] })
+    }
+
+    /// The active one, then the standby.
+    pub fn resource_managers(&self) -> Result<[&'static str; 2]> {
+        let [(first, port), (second, _)] = RESOURCE_MANAGERS;
+        let is_active = http::get_json(port + 4, "/ws/v1/cluster/info")?["clusterInfo"]["haState"] == "ACTIVE";
+        Ok(if is_active { [first, second] } else { [second, first] })
+    }
+
+    /// Makes a NameNode or a ResourceManager the active one. The other must be dead, frozen or in standby.
+    pub fn activate(&self, name: &str) -> Result<()> {
+        let admin = if name.starts_with("nn") { "hdfs.tools.DFSHAAdmin" } else { "yarn.client.cli.RMAdminCLI" };
+        let mut command = Cluster::attach()?.command("hadoop");
+        // It asks the other one first.
+        let impatient =
+            ["-Dha.failover-controller.cli-check.rpc-timeout.ms=4000", "-Dipc.client.connect.max.retries=0"];
+        command.env("HADOOP_CONF_DIR", self.daemons.client_conf()).arg(format!("org.apache.hadoop.{admin}"));
+        quietly(command.args(impatient).args(["-transitionToActive", "--forceactive", name]), &self.daemons.home)
+    }
+
+    /// Starts a NameNode or a ResourceManager in standby, and waits until it can take over.
+    pub fn start(&self, name: &str) -> Result<()> {
+        let (class, ready) = match name.starts_with("nn") {
+            true => (NAMENODE, "processReport"),
+            false => (RESOURCE_MANAGER, "IPC Server listener on"),
+        };
+        self.launch(name, class)?;
+        self.daemons.await_log(name, ready, 1)
+    }
+
+    fn launch(&self, name: &str, class: &str) -> Result<()> {
+        self.daemons.launch(name, self.daemons.java(name)?.arg(class))
+    }
+
+    fn start_hdfs(&self) -> Result<()> {
+        quietly(self.daemons.java("nn1")?.args([NAMENODE, "-format"]), &self.daemons.home)?;
+        // What -bootstrapStandby would fetch, without one more JVM.
+        quietly(Command::new("cp").args(["-r", "nn1/dfs", "nn2/dfs"]), &self.daemons.home)?;
+        self.launch("dn", DATANODE)?;
+        together(&[&|| self.start("nn1"), &|| self.start("nn2")])?;
+        self.daemons.await_log("dn", BLOCK_REPORT, 2)?;
+        self.activate("nn1")
+    }
+
+    fn start_yarn(&self) -> Result<()> {
+        together(&[&|| self.start("rm1"), &|| self.start("rm2")])?;
+        self.activate("rm1")?;
+        self.launch("nm", NODE_MANAGER)?;
+        self.daemons.await_log("nm", NODE_REGISTERED, 1)
+    }
+
+    fn settings(&self) -> Settings {
+        let mut all = settings! {
+            "fs.defaultFS" => Self::URI,
+            "dfs.nameservices" => "pair",
+            "dfs.ha.namenodes.pair" => "nn1,nn2",
+            "dfs.ha.tail-edits.period" => 1,
+            "dfs.client.failover.proxy.provider.pair" => PROXY_PROVIDER,
+            "dfs.namenode.shared.edits.dir" => format!("file://{}", self.daemons.path("edits").display()),
+            "yarn.resourcemanager.cluster-id" => "pair",
+            "yarn.resourcemanager.ha.enabled" => true,
+            "yarn.resourcemanager.ha.rm-ids" => "rm1,rm2",
+            "yarn.resourcemanager.ha.automatic-failover.enabled" => false,
+            "yarn.resourcemanager.recovery.enabled" => true,
+            "yarn.resourcemanager.store.class" => STATE_STORE,
+            "yarn.resourcemanager.fs.state-store.uri" => format!("file://{}", self.daemons.path("state").display()),
+            "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms" => 1000,
+            // A master's token lapses 30 s after each roll. YARN ties that to these two.
+            "yarn.am.liveness-monitor.expiry-interval-ms" => 20_000,
+            "yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs" => 61,
+        };
+        for Hdfs { name, rpc_port, web_port, .. } in Self::NAMENODES {
+            all.insert(format!("dfs.namenode.rpc-address.pair.{name}"), format!("{HOST}:{rpc_port}"));
+            all.insert(format!("dfs.namenode.http-address.pair.{name}"), format!("{HOST}:{web_port}"));
+        }
+        for (name, port) in RESOURCE_MANAGERS {
+            all.insert(format!("yarn.resourcemanager.hostname.{name}"), "localhost".into());
+            all.extend(super::resource_manager_addresses(&format!(".{name}"), port));
+        }
+        all
+    }
+}
+
+impl Profile for Available {
+    const NAME: &str = "ha";
+
+    fn of(daemons: Daemons) -> Self {
+        Available { daemons }
+    }
+
+    fn boot(&self) -> Result<()> {
+        for name in ["client", "nn1", "nn2", "dn", "rm1", "rm2", "nm"] {
+            let own = match &name[..2] {
+                "nn" => settings! { "dfs.ha.namenode.id" => name },
+                "rm" => settings! { "yarn.resourcemanager.ha.id" => name },
+                _ => Settings::new(),
+            };
+            self.daemons
+                .configure(name, &[&self.settings(), &own])
+                .with_context(|| format!("cannot configure {name}"))?;
+        }
+        together(&[&|| self.start_hdfs(), &|| self.start_yarn()])
+    }
+}

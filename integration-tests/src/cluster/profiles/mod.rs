@@ -1,0 +1,224 @@
+//! Small clusters beside the shared one, each with its own YARN: one with Kerberos, and one that is highly available.
+//!
+//! They borrow the shared cluster's scripts and hosts file, and keep their state in `target/cluster-<name>`.
+
+mod available;
+mod realm;
+mod secure;
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{panic, thread};
+
+use anyhow::{Context, Result, ensure};
+
+pub use self::available::Available;
+pub use self::secure::Secure;
+use super::site::{self, Settings, settings};
+use super::{HOST, Purpose, RELEASE, installation, jvm};
+use crate::process::{self, Signal};
+use crate::wait::PATIENCE;
+use crate::{Cluster, paths, poll};
+
+const RESOURCE_MANAGER: &str = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
+const NODE_MANAGER: &str = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
+const BLOCK_REPORT: &str = "Successfully sent block report";
+const NODE_REGISTERED: &str = "Registered with ResourceManager";
+const SITE_FILES: [&str; 8] =
+    ["core-site", "hdfs-site", "yarn-site", "mapred-site", "capacity-scheduler", "kms-site", "kms-acls", "ssl-server"];
+
+/// The daemons of one profile, by name. They outlive this handle.
+#[derive(Clone, Debug)]
+pub struct Daemons {
+    home: PathBuf,
+}
+
+pub trait Profile: Sized {
+    const NAME: &str;
+
+    fn of(daemons: Daemons) -> Self;
+
+    /// Starts every daemon in an empty home, and waits until all serve.
+    fn boot(&self) -> Result<()>;
+
+    fn daemons() -> Daemons {
+        Daemons { home: paths::target().join(format!("cluster-{}", Self::NAME)) }
+    }
+
+    /// Replaces any earlier cluster of this profile. A failed start keeps its logs, but no processes.
+    fn up() -> Result<Self> {
+        Cluster::attach()?;
+        Self::down()?;
+        let (profile, daemons) = (Self::of(Self::daemons()), Self::daemons());
+        fs::create_dir_all(&daemons.home)?;
+        profile.boot().or_else(|error| daemons.stop().and(Err(error)))?;
+        Ok(profile)
+    }
+
+    fn down() -> Result<()> {
+        let daemons = Self::daemons();
+        daemons.stop()?;
+        if daemons.home.exists() { Ok(fs::remove_dir_all(&daemons.home)?) } else { Ok(()) }
+    }
+
+    /// The cluster that is up, or else a new one, which is stopped with the loan.
+    fn borrow() -> Result<Loan<Self>> {
+        let daemons = Self::daemons();
+        Ok(match daemons.running().is_empty() {
+            true => Loan { profile: Self::up()?, owned: Some(daemons) },
+            false => Loan { profile: Self::of(daemons), owned: None },
+        })
+    }
+}
+
+pub struct Loan<P> {
+    pub profile: P,
+    owned: Option<Daemons>,
+}
+
+impl<P> Drop for Loan<P> {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.owned.as_ref().map(Daemons::stop) {
+            eprintln!("warning: {error:#}");
+        }
+    }
+}
+
+impl Daemons {
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.home.join(relative)
+    }
+
+    /// The clients' `HADOOP_CONF_DIR`.
+    pub fn client_conf(&self) -> PathBuf {
+        self.path("client")
+    }
+
+    /// What the daemon has printed since it last started.
+    pub fn log(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name).join("log")).unwrap_or_default()).into_owned()
+    }
+
+    pub fn running(&self) -> Vec<String> {
+        let names = fs::read_dir(&self.home).into_iter().flatten().flatten();
+        names.map(|entry| entry.file_name().display().to_string()).filter(|name| self.pid(name).is_some()).collect()
+    }
+
+    pub fn signal(&self, name: &str, signal: Signal) -> Result<()> {
+        process::signal(self.pid(name).with_context(|| format!("{name} is not running"))?, signal)
+    }
+
+    pub fn kill(&self, name: &str) -> Result<()> {
+        self.signal(name, Signal::SIGKILL)?;
+        let ended = poll(Duration::from_secs(15), || self.pid(name).is_none().then_some(()));
+        ended.with_context(|| format!("{name} did not end"))
+    }
+
+    /// Waits until the daemon's log has `text` so many times.
+    pub fn await_log(&self, name: &str, text: &str, times: usize) -> Result<()> {
+        let (deadline, log) = (Instant::now() + PATIENCE, self.path(name).join("log"));
+        while self.log(name).matches(text).count() < times {
+            ensure!(self.pid(name).is_some(), "{name} stopped; see {}", log.display());
+            ensure!(Instant::now() < deadline, "{name} never logged {text:?}; see {}", log.display());
+            thread::sleep(Duration::from_millis(200));
+        }
+        Ok(())
+    }
+
+    /// The process id, provided that the process is still this daemon.
+    fn pid(&self, name: &str) -> Option<u32> {
+        let pid = fs::read_to_string(self.path(name).join("pid")).ok()?.parse().ok()?;
+        let folder = self.path(name).display().to_string();
+        process::arguments(pid).iter().any(|argument| argument.starts_with(&folder)).then_some(pid)
+    }
+
+    /// A container is known by its working directory, since it outlives a NodeManager that is killed.
+    fn stop(&self) -> Result<()> {
+        self.running().iter().try_for_each(|name| self.kill(name))?;
+        let containers = self.path("nm/nm-local-dir/usercache");
+        let pids = fs::read_dir("/proc")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        pids.filter(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(&containers)))
+            .try_for_each(|pid| process::signal(pid, Signal::SIGKILL))
+    }
+
+    /// A daemon's folder is its configuration, its working directory and the home of its data.
+    fn configure(&self, name: &str, layers: &[&Settings]) -> Result<()> {
+        let (folder, any_port) = (self.path(name), format!("{HOST}:0"));
+        let mut all = settings! {
+            "hadoop.tmp.dir" => folder.display(),
+            "dfs.replication" => 1,
+            "dfs.heartbeat.interval" => 1,
+            "dfs.namenode.fs-limits.min-block-size" => 4096,
+            "dfs.namenode.redundancy.considerLoad" => false,
+            "dfs.namenode.safemode.extension" => 0,
+            "dfs.datanode.hostname" => "localhost",
+            "dfs.datanode.address" => any_port,
+            "dfs.datanode.http.address" => any_port,
+            "dfs.datanode.https.address" => any_port,
+            "dfs.datanode.ipc.address" => any_port,
+            "mapreduce.framework.name" => "yarn",
+            "yarn.nodemanager.hostname" => "localhost",
+            "yarn.nodemanager.localizer.address" => any_port,
+            "yarn.nodemanager.webapp.address" => any_port,
+            "yarn.nodemanager.log-dirs" => folder.join("logs").display(),
+            "yarn.nodemanager.resource.memory-mb" => 32768,
+            "yarn.nodemanager.disk-health-checker.enable" => false,
+            "yarn.nodemanager.admin-env" => "MALLOC_ARENA_MAX=4,AWS_EC2_METADATA_DISABLED=true",
+            "yarn.resourcemanager.connect.retry-interval.ms" => 500,
+            "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms" => 250,
+            "yarn.scheduler.capacity.root.queues" => "default",
+            "yarn.scheduler.capacity.root.default.capacity" => 100,
+            "yarn.scheduler.capacity.maximum-am-resource-percent" => 0.5,
+        };
+        layers.iter().for_each(|&layer| all.extend(layer.clone()));
+        site::make_webapps(&folder)?;
+        for file in SITE_FILES {
+            fs::write(folder.join(format!("{file}.xml")), site::to_xml(&all))?;
+        }
+        Ok(fs::write(folder.join("log4j.properties"), site::LOG4J)?)
+    }
+
+    /// Up to the main class.
+    fn java(&self, name: &str) -> Result<Command> {
+        let (folder, jars) = (self.path(name), installation::jars(RELEASE)?);
+        let mut command = jvm::daemon_command(Purpose::Test, &folder, &jars, File::create(folder.join("log"))?)?;
+        command.current_dir(folder);
+        Ok(command)
+    }
+
+    /// One of the command's arguments must start with the daemon's folder.
+    fn launch(&self, name: &str, command: &mut Command) -> Result<()> {
+        let mut child = command.process_group(0).spawn().with_context(|| format!("cannot start {name}"))?;
+        fs::write(self.path(name).join("pid"), child.id().to_string())?;
+        thread::spawn(move || child.wait());
+        // A new process's arguments show in /proc only after a moment.
+        poll(Duration::from_secs(5), || self.pid(name));
+        Ok(())
+    }
+}
+
+/// The addresses of one ResourceManager, from `first_port` up. `suffix` is empty, or a dot and its id.
+fn resource_manager_addresses(suffix: &str, first_port: u16) -> Settings {
+    let services = ["address", "scheduler.address", "resource-tracker.address", "admin.address", "webapp.address"];
+    let address = |(service, port)| (format!("yarn.resourcemanager.{service}{suffix}"), format!("localhost:{port}"));
+    services.into_iter().zip(first_port..).map(address).collect()
+}
+
+/// Runs a program to its end, and shows its output only if it fails.
+fn quietly(command: &mut Command, folder: &Path) -> Result<()> {
+    let output = command.current_dir(folder).output().with_context(|| format!("cannot run {command:?}"))?;
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    ensure!(output.status.success(), "{command:?} failed in {}:\n{text}", folder.display());
+    Ok(())
+}
+
+/// Runs all steps at once, and waits for each.
+fn together(steps: &[&(dyn Fn() -> Result<()> + Sync)]) -> Result<()> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = steps.iter().map(|step| scope.spawn(step)).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    })
+}

@@ -1,0 +1,64 @@
+use integration_tests::cluster::Hdfs;
+use integration_tests::cluster::profiles::{Available, Profile};
+use integration_tests::content::pattern;
+use integration_tests::process::Signal;
+use integration_tests::{Sandbox, Tool};
+
+use crate::lossy::LossyRelay;
+use crate::support::Job;
+
+pub fn changes_whose_answers_are_lost_are_applied_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write_with("a/s/d/joined", pattern(3_000_000, 1), &["blocksize=1048576"]);
+    sandbox.write_with("a/s/longer", pattern(2000, 2), &["blocksize=1048576"]);
+    sandbox.write_with("b/t/longer", pattern(1000, 2), &["blocksize=1048576"]);
+    sandbox.write("b/t/extra", "gone");
+    let changes =
+        ["mkdirs", "create", "addBlock", "complete", "concat", "rename2", "delete", "append", "updatePipeline"];
+    let relay = LossyRelay::start(Hdfs::B.rpc_port, &changes, || ());
+    let (tool, target) = (Tool::local().within(&sandbox), format!("hdfs://{}{{root}}/t", relay.address));
+
+    let outcome = tool.run(["-update", "-append", "-pb", "{a}/s/longer", &format!("{target}/longer")]).success();
+    assert_eq!(outcome.counter("Bytes Copied"), 1000, "{outcome}");
+    let outcome = tool.run(["-update", "-delete", "-pb", "-blocksperchunk", "1", "{a}/s", &target]).success();
+    assert_eq!((outcome.counter("Files Copied"), outcome.counter("Files Skipped")), (1, 1), "{outcome}");
+    assert_eq!(relay.unused(), [""; 0]);
+    assert_eq!(sandbox.tree("b/t"), sandbox.tree("a/s"));
+}
+
+pub fn a_job_survives_a_killed_one(cluster: &Available) {
+    let [active, standby] = cluster.namenodes().unwrap();
+    let mut job = Job::start(cluster, "1500K");
+    job.assert_running();
+    cluster.daemons.kill(active.name).unwrap();
+    cluster.activate(standby.name).unwrap();
+    job.assert_finishes(cluster, standby);
+}
+
+pub fn a_job_survives_a_frozen_one(cluster: &Available) {
+    let [active, standby] = cluster.namenodes().unwrap();
+    let mut job = Job::start(cluster, "1500K");
+    job.assert_running();
+    cluster.daemons.signal(active.name, Signal::SIGSTOP).unwrap();
+    cluster.activate(standby.name).unwrap();
+    job.assert_finishes(cluster, standby);
+}
+
+/// Applied again, it would fail for want of its source, and the file would be copied again and counted as skipped.
+pub fn a_rename_that_the_dead_one_applied_is_not_applied_again(cluster: &Available) {
+    let [active, standby] = cluster.namenodes().unwrap();
+    let sandbox = Sandbox::new().also_on(active);
+    sandbox.write("a/s/f", "once");
+    let same_cluster = Available::of(cluster.daemons.clone());
+    let relay = LossyRelay::start(active.rpc_port, &["rename2"], move || {
+        same_cluster.daemons.kill(active.name).unwrap();
+        same_cluster.activate(standby.name).unwrap();
+    });
+    let tool = cluster.client(Tool::local()).within(&sandbox);
+    let tool = tool.arg(format!("-Ddfs.namenode.rpc-address.pair.{}={}", active.name, relay.address));
+    let outcome = tool.run(["{a}/s", &format!("{}{{root}}/t", Available::URI)]).success();
+    assert_eq!((outcome.counter("Files Copied"), relay.unused().len()), (1, 0), "{outcome}");
+    let sandbox = sandbox.also_on(standby);
+    assert_eq!(sandbox.tree(&format!("{}/t", standby.name)), sandbox.tree("a/s"));
+    cluster.start(active.name).unwrap();
+}

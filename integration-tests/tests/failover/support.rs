@@ -1,0 +1,59 @@
+use integration_tests::cluster::Hdfs;
+use integration_tests::cluster::profiles::Available;
+use integration_tests::content::pattern;
+use integration_tests::{Running, Sandbox, Tool, wait_for};
+
+const SMALL_FILES: usize = 40;
+const LARGE_FILES: usize = 2;
+
+/// A job from `s` to `t` on the name service, which also stages there. It moves 20 MiB, on several containers.
+pub struct Job {
+    sandbox: Sandbox,
+    running: Running,
+    first_namenode: Hdfs,
+    pub id: String,
+}
+
+impl Job {
+    /// Returns when the job is writing.
+    pub fn start(cluster: &Available, bandwidth: &str) -> Job {
+        let [first_namenode, _] = cluster.namenodes().unwrap();
+        let sandbox = Sandbox::new().also_on(Hdfs { name: "before", ..first_namenode });
+        for index in 0..SMALL_FILES {
+            sandbox.write(&format!("before/s/d{}/f{index}", index % 4), pattern(50_000, index));
+        }
+        for index in 0..LARGE_FILES {
+            sandbox.write_with(&format!("before/s/d{index}/large"), pattern(9 << 20, index), &["blocksize=1048576"]);
+        }
+        let spreading =
+            ["-Drdistcp.container.work.bytes=4m", "-Drdistcp.worker.streams=1", "-Drdistcp.divide.from.bytes=8m"];
+        let tool = cluster.client(Tool::jar()).within(&sandbox).args(spreading);
+        let mut running = tool.spawn(["--max-bandwidth", bandwidth, "-pb", "-m", "3", "{root}/s", "{root}/t"]);
+        let id = running.application_id();
+        wait_for("the job to write", || {
+            assert!(!running.has_ended(), "{}", running.output());
+            (sandbox.exists("before/t/d0") && !sandbox.list("before/t/d0").is_empty()).then_some(())
+        });
+        Job { sandbox, running, first_namenode, id }
+    }
+
+    #[track_caller]
+    pub fn assert_running(&mut self) {
+        assert!(!self.running.has_ended(), "the job ended before the fault:\n{}", self.running.output());
+    }
+
+    /// Each file must have been copied once, and nothing else may be left. A failed NameNode comes back as the standby.
+    #[track_caller]
+    pub fn assert_finishes(self, cluster: &Available, active: Hdfs) {
+        let outcome = self.running.wait();
+        if active.rpc_port != self.first_namenode.rpc_port {
+            // It may be frozen, or dead already.
+            cluster.daemons.kill(self.first_namenode.name).ok();
+            cluster.start(self.first_namenode.name).unwrap();
+        }
+        let outcome = outcome.success();
+        assert_eq!(outcome.counter("Files Copied"), (SMALL_FILES + LARGE_FILES) as u64, "{outcome}");
+        let sandbox = self.sandbox.also_on(Hdfs { name: "after", ..active });
+        assert_eq!(sandbox.tree("after/t"), sandbox.tree("after/s"));
+    }
+}

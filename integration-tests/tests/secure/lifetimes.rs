@@ -1,0 +1,39 @@
+//! Jobs that take longer than the far cluster's tokens last.
+
+use integration_tests::Running;
+use integration_tests::cluster::profiles::Secure;
+use integration_tests::content::pattern;
+
+use crate::relay;
+use crate::support::{FAILED, Scene};
+
+/// One file, whose blocks are located at once and then read for a minute and a half.
+fn slow_copy<'a>(cluster: &'a Secure, options: &[&str]) -> (Scene<'a>, Running) {
+    let scene = Scene::new(cluster);
+    scene.sandbox.write("local/slow", pattern(9 << 20, 3));
+    scene.shell("alice", ["-Ddfs.blocksize=1m", "-put", "slow", &format!("{}{}", Secure::FAR, scene.root)]);
+    let tool = scene.jar("alice").args(options).args(["--max-bandwidth", "100K"]);
+    let job = tool.spawn([&format!("{}{}", relay::forgetful(Secure::FAR), scene.root), "file://{local}/copy"]);
+    (scene, job)
+}
+
+pub fn a_job_outlasts_its_block_tokens_and_two_renewal_periods(cluster: &Secure) {
+    let (scene, job) = slow_copy(cluster, &[]);
+    job.wait().success().says("and cannot be renewed past that");
+    assert!(scene.sandbox.read("local/copy") == scene.sandbox.read("local/slow"));
+    assert!(cluster.daemons.log("far-dn").contains("is expired"));
+}
+
+pub fn a_client_replaces_its_own_token(cluster: &Secure) {
+    let (scene, job) = slow_copy(cluster, &["--local"]);
+    let outcome = job.wait().success();
+    assert!(outcome.output().matches("Created token for alice").count() > 1, "{outcome}");
+    assert!(scene.sandbox.read("local/copy") == scene.sandbox.read("local/slow"));
+}
+
+pub fn a_token_that_nobody_renews_fails_the_job_by_name(cluster: &Secure) {
+    let (scene, job) = slow_copy(cluster, &["-Dmapreduce.job.hdfs-servers.token-renewal.exclude=localhost"]);
+    let outcome = job.wait().exits(FAILED).says("it refused our delegation token");
+    outcome.says("NameNode at localhost:").says("token-renewal.exclude names its cluster");
+    assert!(!scene.sandbox.exists("local/copy"));
+}

@@ -1,0 +1,59 @@
+//! Jobs on the `secure` profile. Hadoop's own shell reads the results back.
+//!
+//! Under Rust's own harness, the daemons would have to live in a static, and so would never be ended.
+
+mod clusters;
+mod lifetimes;
+mod logins;
+mod relay;
+mod support;
+mod zones;
+
+use std::process::ExitCode;
+use std::sync::{Arc, LazyLock};
+
+use integration_tests::cluster::profiles::{Profile, Secure};
+use libtest_mimic::{Arguments, Trial};
+
+type Test = (&'static str, fn(&Secure));
+
+/// Pairs each function with its name.
+macro_rules! tests {
+    ($($test:path),* $(,)?) => { &[$((stringify!($test), $test)),*] };
+}
+
+const QUICK: &[Test] = tests![logins::a_ticket_cache_serves_a_job_whose_containers_have_only_tokens];
+
+/// Each starts several JVMs that log in, or waits for a token to lapse. They run with `--include-ignored`.
+const LONG: &[Test] = tests![
+    lifetimes::a_job_outlasts_its_block_tokens_and_two_renewal_periods,
+    lifetimes::a_client_replaces_its_own_token,
+    lifetimes::a_token_that_nobody_renews_fails_the_job_by_name,
+    logins::a_keytab_serves_without_a_ticket,
+    logins::a_proxy_user_owns_the_job_and_its_files,
+    logins::a_token_file_serves_local_copies,
+    logins::a_schedulers_tokens_submit_jobs_and_outlast_them,
+    logins::a_missing_credential_names_the_cluster_and_the_remedy,
+    clusters::datanodes_are_reached_at_each_level_of_protection,
+    clusters::less_protection_than_the_setting_is_refused,
+    clusters::an_insecure_cluster_needs_the_fallback_setting,
+    clusters::a_name_service_that_yarn_does_not_know_is_excluded_or_described,
+    clusters::webhdfs_takes_tokens_over_tls,
+    clusters::erasure_coded_files_are_copied_on_yarn,
+    zones::files_move_between_keys_verified_and_are_then_skipped,
+    zones::a_key_that_the_user_may_not_use_is_named,
+    zones::raw_paths_copy_ciphertext_without_the_key,
+];
+
+fn main() -> ExitCode {
+    let cluster = Arc::new(LazyLock::new(|| Secure::borrow().unwrap()));
+    let trial = move |&(name, test): &Test| {
+        let cluster = cluster.clone();
+        Trial::test(name, move || {
+            test(&cluster.profile);
+            Ok(())
+        })
+    };
+    let long = LONG.iter().map(trial.clone()).map(|trial| trial.with_ignored_flag(true));
+    libtest_mimic::run(&Arguments::from_args(), QUICK.iter().map(trial).chain(long).collect()).exit_code()
+}
