@@ -60,13 +60,19 @@ impl Round {
         let mut random = Rng::with_seed(seed);
         let victims = [Victim::Local, Victim::Client, Victim::Master, Victim::Worker, Victim::AllContainers];
         let (from, to) = (if random.bool() { "a" } else { "s3" }, if random.bool() { "b" } else { "s3-b" });
-        // No ceiling slows a copy on the server.
-        let longest_delay_ms = if (from, to) == ("s3", "s3-b") { 300 } else { 3000 };
+        // The victim and the job run through all their pairs in fifteen rounds.
+        let victim = victims[(seed % 5) as usize];
+        let longest_delay_ms = match (victim, from, to) {
+            // A worker starts late, and leaves early.
+            (Victim::Worker, ..) => 700,
+            // No ceiling slows a copy on the server.
+            (_, "s3", "s3-b") => 300,
+            _ => 3000,
+        };
         Self {
             seed,
-            // These two run through all their pairs in fifteen rounds.
             job: [Job::Mirror, Job::Overwrite, Job::Move][(seed % 3) as usize],
-            victim: victims[(seed % 5) as usize],
+            victim,
             from,
             to,
             delay: Duration::from_millis(random.u64(..longest_delay_ms)),
@@ -114,7 +120,7 @@ impl Round {
     fn populate(&self, sandbox: &Sandbox, source: &str, target: &str) {
         let mut random = Rng::with_seed(!self.seed);
         for n in 0..random.usize(10..30) {
-            let length = if n < 3 { random.usize(9 * MIB..13 * MIB) } else { random.usize(..20_000) };
+            let length = if n < 3 { random.usize((11 - n) * MIB..13 * MIB) } else { random.usize(..20_000) };
             let name = format!("d{}/f{n}", random.u8(..4));
             sandbox.write(&format!("{source}/{name}"), pattern(length, n));
             match random.u8(..5) {
@@ -129,6 +135,9 @@ impl Round {
         let [from, to] = [format!("{{{}}}/s", self.from), format!("{{{}}}/t", self.to)].map(|uri| sandbox.expand(&uri));
         let tool = if self.victim == Victim::Local { Tool::local() } else { Tool::standalone() };
         let tool = tool.within(sandbox).args(proxy.options()).args(SETTINGS);
+        // A job has to last until its worker has started.
+        let slower = ["-Drdistcp.max.bandwidth=4M", "-Drdistcp.s3.copy.on.server=false"];
+        let tool = if self.victim == Victim::Worker { tool.args(slower) } else { tool };
         match self.job {
             Job::Mirror => tool.args(["-update", "-delete", &from, &to]),
             Job::Overwrite => tool.args(["-overwrite", &from, &to]),
