@@ -9,7 +9,6 @@ use crate::support::Job;
 
 pub fn changes_whose_answers_are_lost_are_applied_once() {
     let sandbox = Sandbox::new();
-    sandbox.write_with("a/s/d/joined", pattern(3_000_000, 1), &["blocksize=1048576"]);
     sandbox.write_with("a/s/longer", pattern(2000, 2), &["blocksize=1048576"]);
     sandbox.write_with("b/t/longer", pattern(1000, 2), &["blocksize=1048576"]);
     sandbox.write("b/t/extra", "gone");
@@ -18,8 +17,9 @@ pub fn changes_whose_answers_are_lost_are_applied_once() {
     let relay = LossyRelay::start(Hdfs::B.rpc_port, &changes, || ());
     let (tool, target) = (Tool::local().within(&sandbox), format!("hdfs://{}{{root}}/t", relay.address));
 
-    let outcome = tool.run(["-update", "-append", "-pb", "{a}/s/longer", &format!("{target}/longer")]).success();
+    let outcome = tool.run(["-update", "-append", "-pb", "{a}/s", &target]).success();
     assert_eq!(outcome.counter("Bytes Copied"), 1000, "{outcome}");
+    sandbox.write_with("a/s/d/joined", pattern(3_000_000, 1), &["blocksize=1048576"]);
     let outcome = tool.run(["-update", "-delete", "-pb", "-blocksperchunk", "1", "{a}/s", &target]).success();
     assert_eq!((outcome.counter("Files Copied"), outcome.counter("Files Skipped")), (1, 1), "{outcome}");
     assert_eq!(relay.unused(), [""; 0]);

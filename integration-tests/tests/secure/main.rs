@@ -42,6 +42,7 @@ const LONG: &[Test] = tests![
     clusters::erasure_coded_files_are_copied_on_yarn,
     zones::files_move_between_keys_verified_and_are_then_skipped,
     zones::a_key_that_the_user_may_not_use_is_named,
+    zones::an_erasure_coded_file_in_a_zone_is_refused,
     zones::raw_paths_copy_ciphertext_without_the_key,
 ];
 

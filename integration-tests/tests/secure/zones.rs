@@ -66,3 +66,15 @@ pub fn raw_paths_copy_ciphertext_without_the_key(cluster: &Secure) {
     assert_verified(scene.jar("hadoop").run([raw("one/s"), raw("two/t")]));
     scene.assert_copied(&[&scene.home("two/t")]);
 }
+
+pub fn an_erasure_coded_file_in_a_zone_is_refused(cluster: &Secure) {
+    let scene = with_zones(cluster, [("one", "128"), ("two", "128")], true);
+    let set_policy = ["ec", "-setPolicy", "-path", &scene.home("two"), "-policy", "RS-6-3-1024k"];
+    scene.tool(Tool::new("hdfs"), "hadoop").run(set_policy).success();
+    let outcome = scene.jar("alice").run(["--local", &scene.home("one/s/small"), &scene.home("two")]);
+    outcome.exits(FAILED).says("it is both erasure coded and encrypted");
+    assert_eq!(
+        scene.shell("alice", ["-ls", "-C", &scene.home("two")]).stdout.replace(&scene.home("two/.Trash"), "").trim(),
+        ""
+    );
+}
