@@ -17,7 +17,7 @@ const FILES: [(&str, usize); 4] = [
 
 pub fn run() -> Result<()> {
     dist::run(&dist::Options::default())?;
-    let smallest = Shape { datanodes: 1, nodemanagers: 1, ..Shape::test() };
+    let smallest = Shape { datanodes: 1, nodemanagers: 1, is_hadoop_only: true, ..Shape::test() };
     cluster::with(Cluster::attach().ok(), smallest, |cluster| {
         Hdfs::ALL.iter().try_for_each(|hdfs| hdfs.delete(TREE))?;
         for (seed, (name, length)) in FILES.into_iter().enumerate() {

@@ -10,6 +10,9 @@ pub struct Shape {
     /// In each HDFS cluster.
     pub datanodes: u16,
     pub nodemanagers: u16,
+    /// Without MinIO, nothing has to come from conda-forge.
+    #[serde(default)]
+    pub is_hadoop_only: bool,
     /// Added to every site file.
     pub overrides: Settings,
 }
@@ -25,10 +28,22 @@ pub enum Purpose {
 impl Shape {
     /// Five DataNodes are what RS-3-2 needs.
     pub fn test() -> Self {
-        Self { purpose: Purpose::Test, datanodes: 5, nodemanagers: 2, overrides: Settings::new() }
+        Self {
+            purpose: Purpose::Test,
+            datanodes: 5,
+            nodemanagers: 2,
+            is_hadoop_only: false,
+            overrides: Settings::new(),
+        }
     }
 
     pub fn bench() -> Self {
-        Self { purpose: Purpose::Bench, datanodes: 1, nodemanagers: 2, overrides: Settings::new() }
+        Self {
+            purpose: Purpose::Bench,
+            datanodes: 1,
+            nodemanagers: 2,
+            is_hadoop_only: false,
+            overrides: Settings::new(),
+        }
     }
 }

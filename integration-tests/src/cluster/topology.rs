@@ -67,7 +67,7 @@ pub(super) fn daemons(shape: &Shape) -> Vec<(String, Role)> {
     }
     daemons.push(("rm".into(), Role::ResourceManager));
     daemons.extend((1..=shape.nodemanagers).map(|n| (format!("nm{n}"), Role::NodeManager { port: 18040 + n })));
-    daemons.push(("minio".into(), Role::Minio));
+    daemons.extend((!shape.is_hadoop_only).then(|| ("minio".into(), Role::Minio)));
     daemons
 }
 

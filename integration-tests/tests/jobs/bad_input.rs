@@ -30,7 +30,7 @@ fn mistakes_in_the_arguments() {
     assert_refused(Tool::local(), &["--max-bandwidth", "fast", "{a}/s", "{b}/t"], 255, "such as 200M");
     assert_refused(Tool::local(), &["-filters", "filters", "{a}/s", "{b}/t"], 25, "filters, line 3: `[oops`");
     assert_refused(Tool::local(), &["-pa", "file://{local}", "{b}/t"], 253, "no ACLs");
-    assert_refused(Tool::local(), &["{a}/s", "s3a://bucket/t"], 255, "s3a:// is not supported");
+    assert_refused(Tool::local(), &["{a}/s", "s3a://bucket/t"], 255, "NoSuchBucket");
     assert_refused(Tool::standalone(), &["-Dmapreduce.job.priority=soon", "{a}/s", "{b}/t"], 255, "soon");
 }
 

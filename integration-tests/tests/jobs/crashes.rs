@@ -50,7 +50,15 @@ fn a_second_master_does_not_overwrite_what_the_first_has_finished() {
     let sandbox = Sandbox::new();
     sandbox.write("a/s/done", "early");
     write_large_files(&sandbox, 1);
-    let flags = ["--report=report", "--max-bandwidth=800K", "-overwrite", "{a}/s", "{b}/t"];
+    let flags = [
+        "-Drdistcp.divide.from.bytes=8m",
+        "--report=report",
+        "--max-bandwidth=800K",
+        "-pb",
+        "-overwrite",
+        "{a}/s",
+        "{b}/t",
+    ];
     let mut job = Tool::standalone().within(&sandbox).arg("-Ddfs.replication=1").spawn(flags);
     let id = job.application_id();
     wait_for("a saved journal", || has_journal(&id).then_some(()));
