@@ -73,6 +73,9 @@ pub struct CopySpec {
     /// The journal gets a record of every file.
     #[serde(default)]
     pub keeps_records: bool,
+    /// Also of those that need nothing, which may be nearly all.
+    #[serde(default)]
+    pub keeps_skips: bool,
 }
 
 /// Outputs are not copies: the listing's neighbours of one key are decoded, joined and encoded.

@@ -68,7 +68,7 @@ impl Expected {
         }
     }
 
-    pub fn is_met(self) -> bool {
+    pub fn holds(self) -> bool {
         match self {
             Expected::Crc(digest, value) => crc_fast::Digest::finalize(&digest) == value,
             Expected::Md5(digest, value) => u128::from_be_bytes(digest.finalize().into()) == value,

@@ -117,7 +117,7 @@ impl Reader for ObjectReader {
         }
         if self.left.is_empty() {
             self.body = None;
-            if self.expected.take().is_some_and(|expected| !expected.is_met()) {
+            if self.expected.take().is_some_and(|expected| !expected.holds()) {
                 let mismatch = format!("the bytes from {} do not match the object's checksum", self.bucket.server());
                 return Err(Error::new(ErrorKind::Corrupt, mismatch));
             }

@@ -110,6 +110,7 @@ impl Planner<'_> {
             backup,
             // Unless it overwrites, a restarted master can tell from the target what is finished.
             keeps_records: returns_journal || options.delete_sources || options.existing == Existing::Overwrite,
+            keeps_skips: controls.report.is_some() || options.delete_sources,
             options,
         };
         Ok(JobSpec {

@@ -167,7 +167,10 @@ impl Run<'_> {
         report.entries += 1;
         report.counters.directories += u64::from(record.is_directory);
         record.count(&mut report.counters);
-        let is_news = !record.is_directory || spec.mode != Mode::Copy && record.fate != Fate::Skipped;
+        let is_news = match record.fate {
+            Fate::Skipped => spec.keeps_skips && !record.is_directory,
+            _ => spec.mode != Mode::Copy || !record.is_directory,
+        };
         if spec.keeps_records && is_news {
             report.records.push(record);
         }

@@ -22,10 +22,8 @@ impl Run<'_> {
     ) -> Result<Proof, Failure> {
         let is_upload = self.worker.target.capabilities().uploads;
         let is_direct = is_upload || self.worker.spec.options.direct;
-        if is_direct {
-            self.back_up(file).await?;
-        }
         if self.is_on_one_server(file)? {
+            self.back_up(file).await?;
             meter.show(&file.item);
             return self.copy_on_server(file).await;
         }

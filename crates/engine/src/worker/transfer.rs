@@ -181,6 +181,9 @@ impl Run<'_> {
                 }
             };
         }
+        if *path == destination {
+            self.back_up(file).await?;
+        }
         target.create(&path.path, &shape).await.on_target("create", destination)
     }
 
