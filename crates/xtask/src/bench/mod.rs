@@ -72,6 +72,11 @@ fn measure_all(cluster: &Cluster, options: &Options) -> Result<()> {
     for &workload in &options.workloads {
         let able = options.tools.iter().filter(|copier| copier.can_run(workload));
         let mut turns: Vec<_> = able.map(|&copier| (copier, Vec::new())).collect();
+        // The first reader of a new source pays for bringing it into memory, so that one is not timed.
+        if Workload::BULKY.contains(&workload) && !options.trial && options.tools.iter().any(|copier| copier.is_ours())
+        {
+            run_once(cluster, workload, Copier::RdistcpLocal, options)?;
+        }
         for _ in 0..options.runs {
             turns.retain_mut(|(copier, runs)| match run_once(cluster, workload, *copier, options) {
                 Ok(figures) => {
