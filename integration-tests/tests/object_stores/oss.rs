@@ -50,3 +50,12 @@ fn jindos_keys_work_and_s3_is_another_store() {
     assert_same(&sandbox, "s3-b/s", "s3/t");
     assert_eq!([proxy.count(Operation::Put), proxy.count(Operation::Copy)], [1, 0]);
 }
+
+#[test]
+fn one_bucket_behind_two_endpoints_is_not_moved_onto_itself() {
+    let (sandbox, proxy) = (Sandbox::new(), Proxy::oss());
+    sandbox.write("s3/s/d/f", "the only copy");
+    let args = ["--src", "{s3}/s", "--dest", "{oss}/s", "--deleteOnSuccess"];
+    through(&proxy, &sandbox).run(args).exits(1).says("onto itself");
+    assert_eq!(sandbox.read("s3/s/d/f"), b"the only copy");
+}

@@ -35,8 +35,13 @@ pub async fn check(stores: &dyn Stores, roots: &[Root], target: &Uri, deletes: b
 /// Two file systems do not agree on their root's time and on the inode number of each name in it.
 pub async fn is_one_store(stores: &dyn Stores, a: &Uri, b: &Uri) -> bool {
     let server = |uri: &Uri| stores.get(uri).ok()?.server();
-    if server(a).or(server(b)).is_some() {
-        return server(a) == server(b) && a.authority.eq_ignore_ascii_case(&b.authority);
+    let takes_uploads = |uri: &Uri| stores.get(uri).is_ok_and(|store| store.capabilities().uploads);
+    if takes_uploads(a) || takes_uploads(b) {
+        let is_plainly_one =
+            a.is_on_same_store(b) || server(a).is_some() && (server(a), &a.authority) == (server(b), &b.authority);
+        let may_be_one =
+            takes_uploads(a) == takes_uploads(b) && a.authority.split('.').next() == b.authority.split('.').next();
+        return is_plainly_one || may_be_one && shares_first_object(stores, a, b).await.unwrap_or_default();
     }
     let fingerprint = async |uri: &Uri| {
         let store = stores.get(uri).ok()?;
@@ -45,6 +50,19 @@ pub async fn is_one_store(stores: &dyn Stores, a: &Uri, b: &Uri) -> bool {
         Some((root.modified, children.into_iter().map(|(name, status)| (name, status.id)).collect::<Vec<_>>()))
     };
     a.is_on_same_store(b) || matches!(tokio::join!(fingerprint(a), fingerprint(b)), (Some(a), Some(b)) if a == b)
+}
+
+/// One bucket may be reached by two endpoints or with two sets of keys. A copy elsewhere would have a time of its own.
+async fn shares_first_object(stores: &dyn Stores, a: &Uri, b: &Uri) -> Option<bool> {
+    let (ours, theirs, mut path) = (stores.get(a).ok()?, stores.get(b).ok()?, a.path.clone());
+    let mut status = ours.stat(&path).await.ok()??;
+    while status.is_directory {
+        let entries = ours.list(&path, None).await.ok()?.entries;
+        let (name, first) = entries.into_iter().min_by_key(|(_, status)| status.is_directory)?;
+        (path, status) = (store::join_path(&path, &name), first);
+    }
+    let (first, second) = (ours.stat(&path).await.ok()??, theirs.stat(&path).await.ok()??);
+    Some(first.modified == second.modified && first.version?.eq_ignore_ascii_case(&second.version?))
 }
 
 /// Tells where in the target a source lies, if it does.
