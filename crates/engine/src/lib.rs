@@ -36,7 +36,7 @@ pub use controls::{Controls, DeleteCap, Mode, Selection, Timetable};
 pub use coordinator::{FleetEvent, Job};
 pub use error::{Fault, JobError};
 pub use excluded::spare_excluded;
-pub use files::copy_file;
+pub use files::{copy_file, local_uri};
 pub use journal::Journal;
 pub use options::{Existing, Options, OutputCodec, Preserve, Request, SnapshotRange, Sources, SrcDest};
 pub use plan::{Planner, plan, read_source_list};

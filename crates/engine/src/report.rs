@@ -31,7 +31,7 @@ struct SummaryLine<'a> {
     summary: Summary<'a>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Summary<'a> {
     result: &'a str,
     error: Option<&'a str>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use store::{Status, Upload, Uri};
 
-use crate::{Amount, Counters, Fate, FileInTransit, Reason, Record, Waits};
+use crate::{Amount, Counters, Fate, FileInTransit, Reason, Record, Waits, keys};
 
 pub type WorkerId = u64;
 pub type TaskId = u64;
@@ -87,6 +87,12 @@ pub struct Item {
 }
 
 impl Item {
+    /// Whether one call can look at both sources.
+    pub(crate) fn is_beside(&self, other: &Item) -> bool {
+        self.source.is_on_same_store(&other.source)
+            && keys::parent(&self.source.path) == keys::parent(&other.source.path)
+    }
+
     pub(crate) fn failure(&self, reason: Reason, cause: &str) -> Record {
         let record = Record::new(self.key.clone(), Some(self.source.clone()), self.len, Fate::Failed, reason);
         Record { detail: Some(cause.into()), ..record }
@@ -140,17 +146,11 @@ pub struct Report {
     pub records: Vec<Record>,
     /// Records for `-log`.
     pub log: Vec<String>,
-    pub ignored: Vec<IgnoredFailure>,
+    /// The sources that could not be read, under `-i`.
+    pub ignored: Vec<Record>,
     pub divided: Vec<Divided>,
     /// Destinations where a file and a directory have to change places at commit.
     pub clashes: Vec<Uri>,
     /// What ends the job.
     pub failure: Option<String>,
-}
-
-/// A source that could not be read, under `-i`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct IgnoredFailure {
-    pub item: Item,
-    pub cause: String,
 }

@@ -8,7 +8,6 @@ use std::path::Path;
 
 use engine::{JobError, JobSpec, Journal, Mode};
 use nix::unistd::Uid;
-use store::Uri;
 use tempfile::NamedTempFile;
 use yarn_am::Staging;
 
@@ -63,5 +62,5 @@ async fn clear_one(client: &Client<'_>, spec: &JobSpec, scratch: &Path) -> Resul
 }
 
 fn description(client: &Client<'_>, scratch: &Path) -> Result<Staging, JobError> {
-    Ok(Staging::at(&*client.stores, Uri::local(&std::path::absolute(scratch)?.to_string_lossy()))?)
+    Ok(Staging::at(&*client.stores, engine::local_uri(scratch)?)?)
 }

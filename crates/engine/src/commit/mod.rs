@@ -18,7 +18,7 @@ use crate::error::Context;
 use crate::{Attempt, JobError, Mode, snapshot};
 pub(crate) use sweep::sweep;
 pub use sweep::sweep_job;
-pub(crate) use uploads::{abort_uploads, list_uploads};
+pub(crate) use uploads::{abort_uploads, list_uploads, pending_uploads};
 
 pub const SUCCESS_MARKER: &str = "_SUCCESS";
 /// Calls in flight while deleting, sweeping or setting attributes.

@@ -16,11 +16,18 @@ pub async fn abort_uploads(stores: &dyn Stores, uploads: Vec<(String, Uri)>) -> 
     Ok(results.into_iter().collect::<store::Result<()>>()?)
 }
 
-/// The unfinished uploads below the target. Many stores and policies refuse the question, so any error means none.
+/// The id and destination of each unfinished upload below a directory.
+pub async fn pending_uploads(stores: &dyn Stores, directory: &Uri) -> store::Result<Vec<(String, Uri)>> {
+    let found = stores.get(directory)?.pending_uploads(&directory.path).await;
+    let found = found.cannot("list the unfinished uploads below", directory)?;
+    Ok(found.into_iter().map(|(path, id)| (id, Uri { path, ..directory.clone() })).collect())
+}
+
+/// Those below the target. Many stores and policies refuse the question, so any error means none.
 pub async fn list_uploads(stores: &dyn Stores, spec: &JobSpec) -> Vec<(String, Uri)> {
-    let found = match stores.get(&spec.target) {
-        Ok(store) if spec.copy.mode == Mode::Copy => store.pending_uploads(&spec.target.path).await.unwrap_or_default(),
-        _ => Vec::new(),
-    };
-    found.into_iter().map(|(path, id)| (id, Uri { path, ..spec.target.clone() })).collect()
+    if spec.copy.mode == Mode::Copy {
+        pending_uploads(stores, &spec.target).await.unwrap_or_default()
+    } else {
+        Vec::new()
+    }
 }

@@ -16,7 +16,7 @@ use crate::listing::Split;
 use crate::schedule::{Action, Group, OWN_WORKER, Scheduler, Unit};
 use crate::work::{Divided, FromWorker, Pulse, Report, Share, Task, TaskId, ToWorker, WorkerId};
 use crate::worker::Worker;
-use crate::{Amount, Ending, JobError, Limit, Reason, commit};
+use crate::{Amount, Ending, JobError, Limit, commit};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -223,9 +223,7 @@ impl<'a> Dispatcher<'a> {
             self.ledger.clashes.extend(clashes);
             self.ledger.part_directories.extend(part_directories);
             log.iter().try_for_each(|record| self.ledger.log(record))?;
-            ignored
-                .into_iter()
-                .try_for_each(|failure| self.ledger.ignore(failure.item.failure(Reason::Error, &failure.cause)))?;
+            ignored.into_iter().try_for_each(|failure| self.ledger.ignore(failure))?;
         }
         failure.map_or(Ok(()), |cause| Err(JobError::failed(cause)))
     }

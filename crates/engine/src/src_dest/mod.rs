@@ -112,9 +112,7 @@ impl Workplace<'_> {
         if !self.flags.cleans_up_pending || spec.copy.mode != Mode::Copy {
             return Ok(());
         }
-        let (target, store) = (&spec.target, self.stores.get(&spec.target)?);
-        let pending = store.pending_uploads(&target.path).await.cannot("list the unfinished uploads below", target)?;
-        let uploads = pending.into_iter().map(|(path, id)| (id, Uri { path, ..target.clone() }));
-        commit::abort_uploads(&**self.stores, uploads.collect()).await
+        let pending = commit::pending_uploads(&**self.stores, &spec.target).await?;
+        commit::abort_uploads(&**self.stores, pending).await
     }
 }

@@ -8,13 +8,13 @@ use crate::work::FileCopy;
 use crate::{Existing, Mode, Proof, Reason};
 
 pub enum Decision {
-    Skip(Reason, Option<Proof>),
+    Skip(Option<Proof>),
     Append { from: u64 },
     Copy,
 }
 
 impl Run<'_> {
-    /// The reason for a copy or an append goes into `file`.
+    /// Its reason goes into `file`.
     pub async fn decide(&self, file: &mut FileCopy) -> Result<Decision, Failure> {
         let spec = &self.worker.spec;
         let writes_in_place = spec.mode == Mode::Copy && (spec.options.direct || spec.options.append);
@@ -26,7 +26,7 @@ impl Run<'_> {
         (decision, file.reason) = match spec.options.existing {
             _ if spec.replaces_target => (Decision::Copy, Reason::Overwrite),
             Existing::Overwrite => (Decision::Copy, Reason::Overwrite),
-            Existing::Keep => return Ok(Decision::Skip(Reason::Exists, None)),
+            Existing::Keep => (Decision::Skip(None), Reason::Exists),
             Existing::Update => self.decide_update(file, existing).await?,
         };
         if !matches!(decision, Decision::Skip(..)) {
@@ -37,7 +37,7 @@ impl Run<'_> {
 
     async fn decide_update(&self, file: &FileCopy, existing: &Status) -> Result<(Decision, Reason), Failure> {
         let (spec, source, can) = (&self.worker.spec, &file.status, self.worker.target.capabilities());
-        let skip = |proof| (Decision::Skip(Reason::Equal, Some(proof)), Reason::Equal);
+        let skip = |proof| (Decision::Skip(Some(proof)), Reason::Equal);
         if source.len == 0 && existing.len == 0 {
             return Ok(skip(Proof::Checksum));
         }

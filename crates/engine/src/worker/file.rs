@@ -10,7 +10,7 @@ use super::failure::{Blame, Failure};
 use super::meter::FileMeter;
 use super::split::Look;
 use super::{Run, Worker};
-use crate::work::{FileCopy, IgnoredFailure, Item};
+use crate::work::{FileCopy, Item};
 use crate::{Amount, Fate, Limit, Mode, Proof, Reason, Record};
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(3)];
@@ -90,11 +90,10 @@ impl Run<'_> {
             }
         }
         let (from, proof) = match worker.meter.time(Limit::Metadata, self.decide(&mut file)).await? {
-            Decision::Skip(reason, proof) => {
+            Decision::Skip(proof) => {
                 if mode == Mode::Copy {
                     self.repair(&file).await?;
                 }
-                file.reason = reason;
                 return Ok(Some(self.done(&file, Fate::Skipped, 0, proof)));
             }
             Decision::Append { from } if mode == Mode::DryRun => (from, None),
@@ -186,7 +185,7 @@ impl Run<'_> {
                 if self.worker.spec.options.ignore_failures && error.kind != ErrorKind::Unreachable =>
             {
                 report.entries += 1;
-                report.ignored.push(IgnoredFailure { item: item.clone(), cause: error.message });
+                report.ignored.push(item.failure(Reason::Error, &error.message));
                 true
             }
             Failure::Source(error) | Failure::Target(error) => {

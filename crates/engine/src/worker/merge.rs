@@ -11,7 +11,7 @@ use super::meter::FileMeter;
 use super::output::{Interruption, Output};
 use super::uploads::OwnUpload;
 use crate::work::{FileCopy, Item};
-use crate::{Amount, Conversion, Fate, Limit, Mode, Proof, Reason, Record, keys};
+use crate::{Amount, Conversion, Fate, Limit, Mode, Proof, Reason, Record};
 
 /// An input up to this size is read whole, ahead of its turn. An output of more is heavy on memory.
 const SMALL_BYTES: u64 = 256 << 10;
@@ -99,11 +99,8 @@ impl Run<'_> {
     }
 
     async fn look_at_inputs(&self, merge: &mut Merge<'_>) -> Result<Vec<Status>, Failure> {
-        let are_neighbours = |a: &&Item, b: &&Item| {
-            a.source.is_on_same_store(&b.source) && keys::parent(&a.source.path) == keys::parent(&b.source.path)
-        };
         let runs: Vec<&[&Item]> =
-            merge.inputs.chunk_by(are_neighbours).flat_map(|run| run.chunks(LOOKUPS_PER_CALL)).collect();
+            merge.inputs.chunk_by(|a, b| a.is_beside(b)).flat_map(|run| run.chunks(LOOKUPS_PER_CALL)).collect();
         let lookups: Vec<_> = runs.into_iter().map(|run| self.look_at_neighbours(run)).collect();
         let (mut lookups, mut statuses) = (stream::iter(lookups).buffered(16), Vec::new());
         while let Some(found) = self.worker.meter.time(Limit::Metadata, lookups.next()).await {
@@ -156,9 +153,8 @@ impl Run<'_> {
         let result = async {
             let writer = worker.meter.time(Limit::Metadata, worker.target.create(&path.path, &shape)).await;
             let mut output = Output::new(worker, writer.on_target("create", destination)?, destination, &mut upload);
-            let codec = merge.conversion.codec.for_input(file.item.source.name());
             loop {
-                match self.pour(file, merge, statuses, ahead, codec, &mut output, meter).await {
+                match self.pour(file, merge, statuses, ahead, &mut output, meter).await {
                     Ok(()) => break,
                     Err(Interruption::Rewind) => {}
                     Err(Interruption::Failure(failure)) => return Err(failure),
@@ -181,18 +177,17 @@ impl Run<'_> {
     }
 
     /// Produces the whole output from its start.
-    #[expect(clippy::too_many_arguments, reason = "the parts of one merge, which are borrowed apart")]
     async fn pour(
         &self,
         file: &FileCopy,
         merge: &mut Merge<'_>,
         statuses: &[Status],
         ahead: usize,
-        codec: Option<Codec>,
         output: &mut Output<'_, '_>,
         meter: &mut FileMeter<'_>,
     ) -> Result<(), Interruption> {
         let (worker, destination) = (self.worker, &file.destination);
+        let codec = merge.conversion.codec.for_input(file.item.source.name());
         output.begin(codec);
         if let Some((old_len, existing)) = merge.old_len.zip(file.existing.as_ref()) {
             let mut old =

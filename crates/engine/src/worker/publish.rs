@@ -109,12 +109,13 @@ impl Run<'_> {
     pub async fn back_up(&self, file: &FileCopy) -> Result<(), Failure> {
         let (worker, key) = (self.worker, &file.item.key);
         worker.lease.check()?;
-        // What lies in a stand-in is this job's own.
-        let is_replaced = file.existing.is_some() && file.destination == worker.spec.work_path.join(key);
-        match worker.spec.backup.as_ref().filter(|_| is_replaced && !worker.spec.options.atomic) {
-            Some(backup) => backup.keep(&worker.stores, key, false).await.map_err(Failure::Target),
-            None => Ok(()),
+        let Some(backup) = &worker.spec.backup else { return Ok(()) };
+        // What lies in a stand-in or in an atomic job's path is this job's own.
+        if file.existing.is_none() || worker.spec.options.atomic || file.destination != worker.spec.work_path.join(key)
+        {
+            return Ok(());
         }
+        backup.keep(&worker.stores, key, false).await.map_err(Failure::Target)
     }
 
     pub async fn attributes(&self, file: &FileCopy) -> Result<Attributes, Failure> {

@@ -25,11 +25,7 @@ impl Run<'_> {
                 inputs.chunk_by(|a, b| a.key == b.key).map(|inputs| self.merge(conversion, inputs)).collect();
             stream::FuturesUnordered::from_iter(merges).count().await;
         }
-        let are_neighbours = |a: &Item, b: &Item| {
-            a.source.is_on_same_store(&b.source)
-                && keys::parent(&a.source.path) == keys::parent(&b.source.path)
-                && keys::parent(&a.key) == keys::parent(&b.key)
-        };
+        let are_neighbours = |a: &Item, b: &Item| a.is_beside(b) && keys::parent(&a.key) == keys::parent(&b.key);
         let runs: Vec<_> =
             items.chunk_by(are_neighbours).map(|run| self.neighbours(run, keys::parent(&run[0].key))).collect();
         stream::iter(runs).buffer_unordered(DIRECTORIES_AT_ONCE).count().await;

@@ -6,7 +6,6 @@ mod tokens;
 
 use engine::{Ending, JobError, Journal, Outcome, Progress};
 use hadoop_rpc::random_bytes;
-use store::Uri;
 use yarn_am::{Briefing, Handoff, Role, Staging, StatusSettings, UserArea, YarnSettings};
 use yarn_client::ApplicationClient;
 use yarn_client::proto::{ApplicationId, ApplicationState, Submission};
@@ -106,7 +105,7 @@ async fn stage(
         settled.save(&*client.stores, &staging.journal()).await?;
     }
     if let Some(path) = &planned.listing {
-        engine::copy_file(&*client.stores, &Uri::local(&path.to_string_lossy()), &staging.custom_listing()).await?;
+        engine::copy_file(&*client.stores, &engine::local_uri(path)?, &staging.custom_listing()).await?;
     }
     let briefing = Briefing {
         conf: client.conf.clone(),
