@@ -180,9 +180,10 @@ impl Cluster {
     }
 }
 
-/// The cluster's state, and its `HADOOP_HOME`.
+/// The cluster's state, and its `HADOOP_HOME`. A second checkout shares a cluster by linking to this directory.
 pub fn root() -> PathBuf {
-    paths::target().join("cluster")
+    let own = paths::target().join("cluster");
+    fs::read_link(&own).unwrap_or(own)
 }
 
 /// The clients' `HADOOP_CONF_DIR`.
