@@ -68,7 +68,7 @@
   <property>
     <name>rdistcp.retry.from</name>
     <value></value>
-    <description>A report whose copied and skipped files are left out. The flag is --retry-from.</description>
+    <description>A report whose copied files are copied again only if they differ. The flag is --retry-from.</description>
   </property>
   <property>
     <name>rdistcp.newer.than</name>
@@ -118,6 +118,21 @@
     <description>Larger files that one worker copies at once. In local mode the default is -m, or 8.</description>
   </property>
   <property>
+    <name>rdistcp.split.entries</name>
+    <value>500</value>
+    <description>The most entries that a worker is given at a time. At most 10000.</description>
+  </property>
+  <property>
+    <name>rdistcp.large.from.bytes</name>
+    <value>8m</value>
+    <description>A file of this size or more takes a stream of its own. Smaller ones go many at a time.</description>
+  </property>
+  <property>
+    <name>rdistcp.resume.from.bytes</name>
+    <value>256m</value>
+    <description>Of a file of this size or more, what was sent is kept for the next attempt.</description>
+  </property>
+  <property>
     <name>rdistcp.divide.from.bytes</name>
     <value>1g</value>
     <description>A file of this size or more is copied in ranges of about a quarter of it, and joined.</description>
@@ -131,8 +146,8 @@
   <property>
     <name>rdistcp.worker.lease.ms</name>
     <value>30000</value>
-    <description>A worker that has not heard from the master for this long stops, and its work is redone.
-      At least 2000.</description>
+    <description>A worker that has been silent for this long is given up, and its work is redone. A job whose
+      heartbeat has been silent for this long counts as dead. At least 2000.</description>
   </property>
   <property>
     <name>rdistcp.rpc.patience.ms</name>
@@ -143,8 +158,8 @@
   <property>
     <name>rdistcp.hdfs.list.locations</name>
     <value>true</value>
-    <description>On a cluster without block tokens, take block locations from listings, for files whose mode lets
-      the user read them. With false, the NameNode authorises and audits the opening of each file.</description>
+    <description>On a cluster without block tokens, compare files by the block locations in listings, where their
+      mode lets the user read them. A file that is copied is always opened through the NameNode.</description>
   </property>
   <property>
     <name>rdistcp.webhdfs.timeout.ms</name>
@@ -172,6 +187,12 @@
     <name>rdistcp.tls.ca.pem</name>
     <value></value>
     <description>The same, as text.</description>
+  </property>
+  <property>
+    <name>rdistcp.log.level</name>
+    <value></value>
+    <description>error, warn, info or debug. Without it, containers log at info, and the client shows only its console
+      lines. debug adds the decision on each file.</description>
   </property>
   <property>
     <name>rdistcp.status.page</name>

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use engine::work::WorkerId;
-use engine::{FleetEvent, Progress};
+use engine::job::FleetEvent;
+use engine::model::Progress;
+use engine::model::WorkerId;
 use hadoop_rpc::Token;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -181,7 +182,7 @@ impl Containers {
 
     fn start(&mut self, container: Container, node_token: Token) {
         let worker = container.id.number as WorkerId;
-        eprintln!("starting worker {worker} in {} on {}", container.id, container.node);
+        tracing::info!("starting worker {worker} in {} on {}", container.id, container.node);
         self.held.insert(
             worker,
             Held { id: container.id, node: container.node.clone(), stage: Stage::Starting(Instant::now()) },
@@ -193,7 +194,7 @@ impl Containers {
     fn on_completed(&mut self, status: &ContainerStatus) {
         let (worker, exit) = (status.id.number as WorkerId, status.exit_status());
         let ending = format!("ended with status {exit}: {}", yarn_client::summary(status.diagnostics()));
-        eprintln!("{} {ending}", status.id);
+        tracing::info!("{} {ending}", status.id);
         // A container that is taken back is the fault of neither its splits nor its host.
         let is_taken_back = TAKEN_BACK.contains(&exit);
         let held = if is_taken_back { self.held.remove(&worker) } else { self.forget(worker, &format!("it {ending}")) };

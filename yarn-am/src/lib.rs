@@ -1,11 +1,11 @@
-//! The job on YARN: what is staged for it, its master and workers, and how they and the client talk.
+//! The job on YARN: its executable, its master and workers, and how they and the client talk.
 
-mod briefing;
+mod container_config;
 mod containers;
+mod executable;
 mod master;
 mod server;
 mod settings;
-mod staging;
 mod status;
 mod wire;
 mod worker;
@@ -16,15 +16,20 @@ use hadoop_conf::Configuration;
 use hadoop_rpc::Login;
 use store::Stores;
 
-pub use briefing::{Briefing, Executable, Handoff, Role};
+pub use container_config::{ContainerConfig, Executable, Handoff, Role};
+pub use executable::cache_executable;
 pub use master::run_master;
 pub use settings::YarnSettings;
-pub use staging::{Staging, UserArea};
 pub use status::StatusSettings;
 pub use wire::Watcher;
 pub use worker::run_worker;
 
-/// Builds the back ends from the job's configuration, its user, and a name for audit logs.
-pub type OpenStores = fn(&Configuration, Login, &str) -> Arc<dyn Stores>;
+/// What a container needs from the program that it is part of.
+#[derive(Clone, Copy)]
+pub struct Host {
+    pub start_logging: fn(&Configuration),
+    /// Builds the back ends from the job's configuration, its user, and a name for audit logs.
+    pub open_stores: fn(&Configuration, Login, &str) -> Arc<dyn Stores>,
+}
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;

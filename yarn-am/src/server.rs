@@ -4,18 +4,23 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use engine::work::WorkerId;
-use engine::{FleetEvent, Progress};
+use engine::job::FleetEvent;
+use engine::model::Progress;
+use engine::model::WorkerId;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::containers::WorkerNews;
-use crate::wire::{self, Cancel, Hello, Inbox, Outbox, Welcome};
+use crate::wire::{self, Cancel, Hello, Inbox, Outbox};
+
+/// The scheduler gives a silent worker up by its lease. This only frees the connection.
+const SEND_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Server {
     pub key: [u8; 32],
-    pub welcome: Welcome,
+    /// This master's number in its application.
+    pub attempt: u32,
     pub fleet: mpsc::UnboundedSender<FleetEvent>,
     pub containers: mpsc::UnboundedSender<WorkerNews>,
     pub progress: watch::Receiver<Progress>,
@@ -35,12 +40,14 @@ impl Server {
     }
 
     async fn serve_one(self: Arc<Self>, stream: TcpStream) -> io::Result<()> {
-        match wire::accept(stream, &self.key).await? {
+        let peer = stream.peer_addr()?;
+        let accepted = wire::accept(stream, &self.key).await;
+        match accepted.inspect_err(|error| tracing::warn!("the handshake with {peer} has failed: {error}"))? {
             (Hello::Watcher, inbox, outbox) => self.serve_watcher(inbox, outbox).await,
-            (Hello::Worker { id, attempt }, inbox, outbox) if attempt == self.welcome.attempt.number => {
+            (Hello::Worker { id, attempt }, inbox, outbox) if attempt == self.attempt => {
                 self.containers.send(WorkerNews::Joined(id)).ok();
                 if let Err(error) = self.serve_worker(id, inbox, outbox).await {
-                    let cause = format!("the connection to worker {id} broke: {error}");
+                    let cause = format!("the connection to worker {id} at {peer} broke: {error}");
                     self.fleet.send(FleetEvent::Lost { id, is_dead: false, cause }).ok();
                 }
                 self.containers.send(WorkerNews::Left(id)).ok();
@@ -52,12 +59,11 @@ impl Server {
 
     /// Ends without an error when the job drops its link.
     async fn serve_worker(&self, id: WorkerId, mut inbox: Inbox, mut outbox: Outbox) -> io::Result<()> {
-        outbox.send(&self.welcome).await?;
         let (link, mut orders) = mpsc::unbounded_channel();
         self.fleet.send(FleetEvent::Joined { id, link }).ok();
         let send = async {
             while let Some(order) = orders.recv().await {
-                tokio::time::timeout(self.welcome.spec.tuning.lease, outbox.send(&order)).await??;
+                tokio::time::timeout(SEND_LIMIT, outbox.send(&order)).await??;
             }
             Ok(())
         };

@@ -3,8 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use engine::work::WorkerId;
-use engine::{Attempt, CopySpec, Progress};
+use engine::model::Progress;
+use engine::model::WorkerId;
 use futures::StreamExt;
 use hadoop_rpc::random_bytes;
 use hmac::{Hmac, KeyInit, Mac};
@@ -17,7 +17,6 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(20);
-/// A split holds all the inputs of a merged file.
 const MAX_FRAME_BYTES: usize = 1 << 30;
 const KEPT_BUFFER_BYTES: usize = 16 << 10;
 
@@ -26,13 +25,6 @@ const KEPT_BUFFER_BYTES: usize = 16 << 10;
 pub enum Hello {
     Worker { id: WorkerId, attempt: u32 },
     Watcher,
-}
-
-/// The first message to a worker.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Welcome {
-    pub spec: CopySpec,
-    pub attempt: Attempt,
 }
 
 /// All that a watcher can ask for.

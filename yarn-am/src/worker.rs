@@ -1,28 +1,29 @@
 //! A worker container: the engine's worker, at the end of a socket to the master.
 
-use engine::work::WorkerId;
-use engine::worker::Worker;
+use engine::model::WorkerId;
 use tokio::sync::mpsc;
 
-use crate::wire::{self, Hello, Welcome};
-use crate::{Failure, Handoff, OpenStores};
+use crate::wire::{self, Hello};
+use crate::{BoxError, Handoff, Host};
 
-pub async fn run_worker(open_stores: OpenStores) -> Result<(), Failure> {
+pub async fn run_worker(process: Host) -> Result<(), BoxError> {
     let (handoff, container) = Handoff::receive()?;
-    let (login, briefing) = (handoff.login(), handoff.briefing);
-    let (id, address) = (container.number as WorkerId, briefing.master.ok_or("the briefing names no master")?);
+    let (login, config) = (handoff.login(), handoff.config);
+    (process.start_logging)(&config.conf);
+    let (id, address) = (container.number as WorkerId, config.master.ok_or("the configuration names no master")?);
     let hello = Hello::Worker { id, attempt: container.attempt.number as u32 };
-    let connected = wire::connect(&address, &briefing.key, hello).await;
+    let connected = wire::connect(&address, &config.key, hello).await;
     let (mut inbox, mut outbox) =
         connected.map_err(|error| format!("cannot reach the master at {address}: {error}"))?;
-    let Welcome { spec, attempt } = inbox.receive().await?;
-    let stores = open_stores(&briefing.conf, login, &attempt.job_id);
-    let worker = Worker::new(spec, attempt, id, stores)?;
+    tracing::info!("worker {id} has reached the master at {address}");
 
     let ((link, orders), (tell, mut told)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     tokio::spawn(async move {
-        while let Ok(order) = inbox.receive().await {
-            link.send(order).ok();
+        loop {
+            match inbox.receive().await {
+                Ok(order) => drop(link.send(order)),
+                Err(error) => return tracing::info!("the connection to the master at {address} has ended: {error}"),
+            }
         }
     });
     tokio::spawn(async move {
@@ -30,7 +31,8 @@ pub async fn run_worker(open_stores: OpenStores) -> Result<(), Failure> {
             && outbox.send(&message).await.is_ok()
         {}
     });
-    let done = worker.serve(orders, |message| drop(tell.send(message))).await;
-    eprintln!("worker {id} handled {} files and {} bytes", done.files, done.bytes);
+    let open_stores = |job_id: &str| (process.open_stores)(&config.conf, login, job_id);
+    let done = engine::worker::serve(id, open_stores, orders, move |message| drop(tell.send(message)), None).await?;
+    tracing::info!("worker {id} handled {} files and {} bytes", done.files, done.bytes);
     Ok(())
 }

@@ -3,8 +3,10 @@
 use std::fs;
 use std::sync::Arc;
 
-use engine::work::{FromWorker, Report, Task, ToWorker};
-use engine::{Attempt, Ending, Existing, FleetEvent, Job, Options, Request, Sources};
+use engine::job::{FleetEvent, Job};
+use engine::model::{Existing, JobResult, Options, Request};
+use engine::model::{FromWorker, Report, Task, ToWorker};
+use engine::plan::spec_for;
 use store::{LocalStore, Store, Stores, Umask, Uri};
 use tokio::sync::mpsc;
 
@@ -24,35 +26,25 @@ async fn an_entry_that_no_worker_accounts_for_fails_the_job_before_it_deletes() 
     // More splits than the job's own worker takes at once.
     (0..1500).for_each(|index| fs::write(source.join(index.to_string()), "").unwrap());
     fs::write(target.join("extra"), "").unwrap();
-    let sources = [engine::local_uri(&source).unwrap()];
-    let request = Request {
-        sources: Sources::Paths(vec![sources[0].to_string()]),
-        target: engine::local_uri(&target).unwrap().to_string(),
-        options: Options { existing: Existing::Update, delete: true, ..Options::default() },
-        snapshots: None,
-        filters_file: None,
-        atomic_parent: None,
-        log_dir: None,
-        track_dir: None,
-        src_dest: None,
-    };
-    let spec = engine::plan(&request, &sources, &Default::default(), &LocalFiles, &sources[0]).await.unwrap();
+    let options = Options { existing: Existing::Update, delete: true, ..Options::default() };
+    let request = Request::new(source.to_str().unwrap(), target.to_str().unwrap(), options);
+    let stores: Arc<dyn Stores> = Arc::new(LocalFiles);
+    let spec = spec_for(&request, &Default::default(), &stores, &scratch).await.unwrap();
 
     let ((events, fleet), (link, mut orders)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     events.send(FleetEvent::Joined { id: 1, link }).ok();
     tokio::spawn(async move {
         while let Some(order) = orders.recv().await {
-            if let ToWorker::Assign { id, task: Task::Split(items), .. } = order {
+            if let ToWorker::Assign { id, task: Task::Split { items, .. }, .. } = order {
                 let report = Report { entries: items.len() as u64 - 1, ..Report::default() };
                 events.send(FleetEvent::Said(1, FromWorker::Finished { id, report: report.into() })).ok();
             }
         }
     });
-    let job = Job::new(spec, Arc::new(LocalFiles), Attempt { job_id: "job_1".into(), number: 1 }, scratch);
-    let ending = Job { fleet: Some(fleet), ..job }.run().await.ending;
+    let result = Job { fleet: Some(fleet), ..Job::new(spec, stores, scratch) }.run().await.unwrap().result;
     assert!(
-        matches!(&ending, Ending::Failed(error) if error.message.contains("entries are accounted for")),
-        "{ending:?}"
+        matches!(&result, JobResult::Failed(error) if error.message.contains("entries are accounted for")),
+        "{result:?}"
     );
     assert!(target.join("extra").exists());
 }

@@ -7,8 +7,18 @@ use crate::variables::Expander;
 use crate::{Configuration, Error, Location, site_file};
 
 /// In rising precedence.
-const SITE_FILES: [&str; 6] =
-    ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml", "distcp-site.xml", "rdistcp-site.xml"];
+const SITE_FILES: [&str; 7] = [
+    "core-site.xml",
+    EMRFS_SITE,
+    "hdfs-site.xml",
+    "yarn-site.xml",
+    "mapred-site.xml",
+    "distcp-site.xml",
+    "rdistcp-site.xml",
+];
+const EMRFS_SITE: &str = "emrfs-site.xml";
+/// On EMR, this follows the directory of the other files on Hadoop's class path.
+const EMRFS_DIR: &str = "/usr/share/aws/emr/emrfs/conf";
 
 /// Collects files and settings, and resolves them as Hadoop would. Nothing is read before [`Loader::resolve`].
 ///
@@ -42,9 +52,13 @@ impl Loader {
         Self::default()
     }
 
-    /// Adds those site files that the directory has.
+    /// Adds those site files that the directory has, and EMR's own `emrfs-site.xml` if it has none.
     pub fn add_dir(&mut self, dir: impl AsRef<Path>) {
-        self.files.extend(SITE_FILES.map(|name| SourceFile { path: dir.as_ref().join(name), required: false }));
+        let path = |name| match dir.as_ref().join(name) {
+            path if name == EMRFS_SITE && !path.exists() => Path::new(EMRFS_DIR).join(name),
+            path => path,
+        };
+        self.files.extend(SITE_FILES.map(|name| SourceFile { path: path(name), required: false }));
     }
 
     /// Adds a file that must exist.

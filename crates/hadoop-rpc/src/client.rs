@@ -1,5 +1,6 @@
 //! Calls on a service, with retries and failover between its servers.
 
+use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use hadoop_conf::Configuration;
 use prost::Message;
 use tokio::time::{Instant, sleep, timeout};
+use tracing::{info, warn};
 
 use crate::connection::Connection;
 use crate::error::{Error, Failure};
@@ -113,8 +115,8 @@ impl Client {
     async fn call_encoded(&self, method: &str, request: Vec<u8>) -> Result<bytes::Bytes, Error> {
         // A late renewal would cost all open files.
         let seat_wait = if method == "renewLease" { Duration::ZERO } else { SEAT_WAIT };
-        let method = MethodHeader { method: method.into(), protocol: self.service.protocol.into(), version: 1 };
-        let body = [method.encode_length_delimited_to_vec(), request].concat();
+        let called = MethodHeader { method: method.into(), protocol: self.service.protocol.into(), version: 1 };
+        let body = [called.encode_length_delimited_to_vec(), request].concat();
         let call_id = self.next_call.fetch_add(1, Ordering::Relaxed) & i32::MAX as u32;
         let mut header = frame::header(call_id as i32, &self.id, 0);
         header.caller_context =
@@ -126,11 +128,11 @@ impl Client {
         let (started, mut silences) = (Instant::now(), 0);
         loop {
             let seat = self.window.enter(seat_wait).await;
-            let connection = self.connection();
+            let (peer, connection) = self.connection();
             let wait = self.wait(silences);
             let failure = match timeout(wait, connection.call(call_id, frame::encode(&header, &body))).await {
                 Ok(Ok(reply)) => {
-                    seat.answered(Instant::now());
+                    self.note_window(seat.answered(Instant::now()), method, peer, "its answers are slow");
                     self.has_answered.store(true, Ordering::Relaxed);
                     return Ok(reply);
                 }
@@ -140,25 +142,30 @@ impl Client {
                     Failure::Network(format!("no answer in {} s", wait.as_secs()))
                 }
             };
-            self.leave(seat, &failure);
+            self.note_window(self.leave(seat, &failure), method, peer, &failure);
             match &failure {
                 Failure::Remote { class, .. } => {
                     self.has_answered.store(true, Ordering::Relaxed);
                     match class.as_str() {
-                        "StandbyException" | "ObserverRetryOnActiveException" => self.fail_over(&connection),
+                        _ if failure.is_from_standby() => self.fail_over(&connection, method, &failure),
                         "RetriableException" | "RetryStartFileException" | "NMNotYetReadyException" => {}
                         _ => return Err(self.error(failure)),
                     }
                 }
-                Failure::Network(_) => self.fail_over(&connection),
+                Failure::Network(_) => self.fail_over(&connection, method, &failure),
                 Failure::Protocol(_) | Failure::NoCredential => return Err(self.error(failure)),
             }
             header.retry_count += 1;
             let rounds = header.retry_count as u32 / self.service.addresses.len() as u32;
+            if rounds > 0 && started.elapsed() > self.patience() {
+                return Err(self.error(failure));
+            }
+            // Meeting a standby on the way to the active server is no trouble.
+            if rounds > 0 || !failure.is_from_standby() {
+                let (role, tries) = (self.service.role, header.retry_count);
+                warn!(method, peer, tries, cause = %failure, "retrying a call to the {role}");
+            }
             if rounds > 0 {
-                if started.elapsed() > self.patience() {
-                    return Err(self.error(failure));
-                }
                 // Calls that failed together must not come back together.
                 let jitter = 0.5 + f64::from(random_bytes::<1>()[0]) / 256.0;
                 sleep(Duration::from_millis(25 << rounds.min(6)).mul_f64(jitter)).await;
@@ -167,14 +174,20 @@ impl Client {
     }
 
     /// A server with a full queue also closes the connection, and that may be all that we learn.
-    fn leave(&self, seat: Seat, failure: &Failure) {
+    fn leave(&self, seat: Seat, failure: &Failure) -> Option<usize> {
         match failure {
             Failure::Remote { class, message } if class == "RetriableException" || message.contains("too busy") => {
-                seat.pushed_back(Instant::now());
+                seat.pushed_back(Instant::now())
             }
             Failure::Remote { .. } => seat.answered(Instant::now()),
             Failure::Network(_) if self.has_answered.load(Ordering::Relaxed) => seat.pushed_back(Instant::now()),
-            _ => {}
+            _ => None,
+        }
+    }
+
+    fn note_window(&self, shrunk_to: Option<usize>, method: &str, peer: &str, cause: impl Display) {
+        if let Some(calls_at_once) = shrunk_to {
+            info!(method, peer, calls_at_once, %cause, "backing off from the {}", self.service.role);
         }
     }
 
@@ -196,12 +209,14 @@ impl Client {
         }
     }
 
-    fn connection(&self) -> Arc<Connection> {
+    /// The present server's address, and the connection to it.
+    fn connection(&self) -> (&str, Arc<Connection>) {
         let mut link = self.link.lock().unwrap();
+        let peer = self.service.addresses[link.server].as_str();
         if let Some(open) = link.connection.as_ref().filter(|connection| !connection.is_closed()) {
-            return open.clone();
+            return (peer, open.clone());
         }
-        let address = self.service.addresses[link.server].clone();
+        let address = peer.to_owned();
         let (protocol, security, id) = (self.service.protocol, self.service.security.clone(), self.id);
         let (Identity { user, token }, slot) = (link.identity.clone(), self.slot.clone());
         let open = move |token| {
@@ -225,14 +240,18 @@ impl Client {
             }
             opened
         });
-        link.connection.insert(Arc::new(connection)).clone()
+        (peer, link.connection.insert(Arc::new(connection)).clone())
     }
 
     /// Of the many calls that fail together, only the first moves on to the next server.
-    fn fail_over(&self, failed: &Arc<Connection>) {
-        let mut link = self.link.lock().unwrap();
-        if link.connection.take_if(|current| Arc::ptr_eq(current, failed)).is_some() {
-            link.server = (link.server + 1) % self.service.addresses.len();
+    fn fail_over(&self, failed: &Arc<Connection>, method: &str, cause: &Failure) {
+        let (mut link, addresses) = (self.link.lock().unwrap(), &self.service.addresses);
+        if link.connection.take_if(|current| Arc::ptr_eq(current, failed)).is_some() && addresses.len() > 1 {
+            let peer = &addresses[link.server];
+            link.server = (link.server + 1) % addresses.len();
+            let next = &addresses[link.server];
+            drop(link);
+            info!(method, peer, next, %cause, "failing over to the next {}", self.service.role);
         }
     }
 

@@ -24,19 +24,24 @@ impl Error {
 }
 
 /// Why one try of a call failed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    Remote {
-        class: String,
-        message: String,
-    },
+    #[error("{class}: {message}")]
+    Remote { class: String, message: String },
+    #[error("{0}")]
     Network(String),
+    #[error("{0}")]
     Protocol(String),
-    /// The server demands Kerberos or a token, and we have neither.
+    #[error("the server demands Kerberos or a token, and we have neither")]
     NoCredential,
 }
 
 impl Failure {
+    pub fn is_from_standby(&self) -> bool {
+        let Failure::Remote { class, .. } = self else { return false };
+        matches!(class.as_str(), "StandbyException" | "ObserverRetryOnActiveException")
+    }
+
     pub fn from_reply(header: &ReplyHeader) -> Self {
         let class = header.exception_class().rsplit(['.', '$']).next().unwrap_or_default().to_owned();
         let before_trace = header.error_message().split("\n\tat ").next().unwrap_or_default();

@@ -72,7 +72,9 @@ impl Window {
 
 impl Seat<'_> {
     /// One slow call, or one pause of the server, shrinks nothing: a call that was sent after it has to be slow too.
-    pub fn answered(self, now: Instant) {
+    ///
+    /// Returns the window's size if it has shrunk.
+    pub fn answered(self, now: Instant) -> Option<usize> {
         let (mut state, took) = (self.window.state.lock().unwrap(), now - self.sent);
         state.quickest = state.quickest.min(took);
         if took < SLOW.max(state.quickest * SLOW_FACTOR) {
@@ -83,22 +85,25 @@ impl Seat<'_> {
                 self.window.give_back(&mut state);
             }
         } else if self.sent >= *state.slow_since.get_or_insert(now) && self.load(&state) > HARMLESS_CALLS {
-            self.halve(&mut state, now);
+            return self.halve(&mut state, now);
         }
+        None
     }
 
-    pub fn pushed_back(self, now: Instant) {
-        self.halve(&mut self.window.state.lock().unwrap(), now);
+    /// Returns the window's size if it has shrunk.
+    pub fn pushed_back(self, now: Instant) -> Option<usize> {
+        self.halve(&mut self.window.state.lock().unwrap(), now)
     }
 
     /// A call from before the last halving says nothing about the present size.
-    fn halve(&self, state: &mut State, now: Instant) {
-        if self.sent >= state.shrunk_at {
+    fn halve(&self, state: &mut State, now: Instant) -> Option<usize> {
+        (self.sent >= state.shrunk_at).then(|| {
             let size = self.load(state).div_ceil(2).max(1);
             let cut = state.size - size;
             state.excess += cut - self.window.free.forget_permits(cut);
             (state.size, state.answers_since_growth, state.shrunk_at) = (size, 0, now);
-        }
+            size
+        })
     }
 
     /// The part of the window that is in use.
@@ -129,14 +134,18 @@ mod tests {
         }
 
         /// Fills the window, ends all calls after `millis`, and returns their number.
-        async fn round(&mut self, millis: u64, end: fn(Seat, Instant)) -> usize {
+        async fn round(&mut self, millis: u64, end: fn(Seat, Instant) -> Option<usize>) -> usize {
             let mut seats = Vec::new();
             while seats.len() < 64 && self.window.free.available_permits() > 0 {
                 seats.push(self.window.enter(Duration::ZERO).await);
             }
             seats.iter_mut().for_each(|seat| seat.sent = self.now);
             self.now += Duration::from_millis(millis);
-            seats.into_iter().map(|seat| end(seat, self.now)).count()
+            let calls = seats.len();
+            for seat in seats {
+                end(seat, self.now);
+            }
+            calls
         }
 
         async fn answers(&mut self, millis: &[u64]) -> Vec<usize> {

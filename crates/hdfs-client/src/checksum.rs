@@ -14,13 +14,19 @@ const BLOCKS_AT_ONCE: usize = 8;
 
 impl Hdfs {
     /// The checksum of the first `len` bytes, which `located` must cover. `None` if the blocks have no common CRC type.
-    pub async fn checksum(&self, located: LocatedBlocks, len: u64, preferred: Flavor) -> Result<Option<Checksum>> {
+    pub async fn checksum(
+        &self,
+        path: &str,
+        located: LocatedBlocks,
+        len: u64,
+        preferred: Flavor,
+    ) -> Result<Option<Checksum>> {
         let policy = located.erasure_policy.as_ref();
         let blocks: Vec<(u64, ChecksumReply)> = stream::iter(located.blocks)
             .filter(|block| std::future::ready(block.offset < len))
             .map(|block| async move {
                 let wanted = block.block.len.min(len - block.offset);
-                Ok::<_, Error>((wanted, self.block_checksum(&block, policy, wanted, preferred).await?))
+                Ok::<_, Error>((wanted, self.block_checksum(path, &block, policy, wanted, preferred).await?))
             })
             .buffered(BLOCKS_AT_ONCE)
             .try_collect()
@@ -28,13 +34,14 @@ impl Hdfs {
         Ok(assemble(&blocks))
     }
 
-    pub(crate) async fn block_chunking(&self, block: &LocatedBlock) -> Result<Chunking> {
-        let reply = self.block_checksum(block, None, block.block.len, Flavor::BlockMd5).await?;
+    pub(crate) async fn block_chunking(&self, path: &str, block: &LocatedBlock) -> Result<Chunking> {
+        let reply = self.block_checksum(path, block, None, block.block.len, Flavor::BlockMd5).await?;
         chunking(reply.crc(), reply.bytes_per_crc).ok_or_else(|| Error::refused("it was written without checksums"))
     }
 
     async fn block_checksum(
         &self,
+        path: &str,
         block: &LocatedBlock,
         policy: Option<&ErasurePolicy>,
         len: u64,
@@ -44,7 +51,14 @@ impl Hdfs {
         for node in self.datanodes.by_preference(block) {
             match self.ask_for_checksum(&node, block, policy, len, flavor).await {
                 Ok(reply) => return Ok(reply),
-                Err(error) => last_error = Some(self.datanodes.blame(&node, error)),
+                Err(error) => {
+                    let error = self.datanodes.blame(&node, error);
+                    tracing::warn!(
+                        "the checksum of {path} at offset {} failed, trying another replica: {error}",
+                        block.offset
+                    );
+                    last_error = Some(error);
+                }
             }
         }
         Err(last_error.unwrap_or_else(|| block.missing()))

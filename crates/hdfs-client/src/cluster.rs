@@ -29,6 +29,8 @@ pub struct Hdfs {
     token: Arc<TokenSlot>,
     /// Known once a block has been located.
     pub(crate) has_block_tokens: OnceLock<bool>,
+    /// Asked at the first rename.
+    pub(crate) is_router: OnceCell<bool>,
     /// These three are fetched only on a cluster that needs them.
     defaults: OnceCell<ServerDefaults>,
     pub(crate) transfer_key: Mutex<Option<TransferKey>>,
@@ -61,6 +63,7 @@ impl Hdfs {
             login,
             token,
             has_block_tokens: OnceLock::new(),
+            is_router: OnceCell::new(),
             defaults: OnceCell::new(),
             transfer_key: Mutex::default(),
             kms: OnceCell::new(),
@@ -94,7 +97,9 @@ async fn renew_lease(hdfs: Weak<Hdfs>) {
         let Some(hdfs) = hdfs.upgrade() else { return };
         if Arc::strong_count(&hdfs.holder) > 1 {
             // A lease that is lost shows at the writer's next call.
-            hdfs.call::<()>("renewLease", RenewLeaseRequest { holder: hdfs.holder() }).await.ok();
+            if let Err(cause) = hdfs.call::<()>("renewLease", RenewLeaseRequest { holder: hdfs.holder() }).await {
+                tracing::warn!("cannot renew the lease on the open files of {}: {cause}", hdfs.uri);
+            }
         }
     }
 }

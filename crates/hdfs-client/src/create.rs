@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use store::{Error, Layout, NewFile, Redundancy, Result, Status, Writer};
+use store::{Error, ErrorKind, Layout, NewFile, Redundancy, Result, Status, Writer};
 
-use crate::proto::{self, Block};
+use crate::proto;
 use crate::zone::Encrypting;
 use crate::{FileWriter, Hdfs, error};
 
@@ -65,7 +65,7 @@ impl Hdfs {
         if cipher.is_err() {
             self.delete(path).await.ok();
         }
-        Ok(Created::Encrypted(Box::new(Encrypting { cipher: cipher?, stored: writer(status) })))
+        Ok(Created::Encrypted(Box::new(Encrypting::new(writer(status), cipher?))))
     }
 
     /// Gives up our lease on a file that we created and wrote nothing to.
@@ -74,27 +74,36 @@ impl Hdfs {
         Box::new(FileWriter::new(self, path, status, layout)).close().await.map(drop)
     }
 
-    /// Refuses a file that is erasure coded or encrypted.
-    pub async fn append(self: &Arc<Self>, path: &str) -> Result<FileWriter> {
-        let (last_block, chunking) = self.tail(path).await?;
-        let request = proto::HeldPathRequest { path: path.into(), holder: self.holder() };
-        let reply: proto::AppendReply = self.call("append", request).await?;
-        let layout = Layout { chunking, block_size: reply.status.block_size() };
-        FileWriter::new(self, path, reply.status.into(), layout).continue_after(last_block, reply.partial_block).await
-    }
-
-    /// A file's last block, and the chunking that an append has to continue.
-    async fn tail(&self, path: &str) -> Result<(Option<Block>, store::Chunking)> {
+    /// Refuses a file that is erasure coded. The writer of an encrypted one takes plaintext.
+    pub async fn append(self: &Arc<Self>, path: &str) -> Result<Box<dyn Writer>> {
         let status = self.stat(path).await?.ok_or_else(Error::not_found)?;
         if status.erasure_policy.is_some() {
             return Err(Error::refused("it is erasure coded, and cannot be appended to"));
         }
-        if status.is_encrypted && !error::is_raw(path) {
-            return Err(Error::refused("it is encrypted, and cannot be appended to"));
-        }
-        let Some(last) = self.locate(path, status.len.saturating_sub(1), 1).await?.blocks.pop() else {
-            return Ok((None, self.settings.chunking));
+        // All that may fail comes before the file is opened, since it would stay open.
+        let mut located = self.locate(path, status.len.saturating_sub(1), 1).await?;
+        let (last_block, chunking) = match located.blocks.pop() {
+            Some(last) => (Some(last.block.clone()), self.block_chunking(path, &last).await?),
+            None => (None, self.settings.chunking),
         };
-        Ok((Some(last.block.clone()), self.block_chunking(&last).await?))
+        let cipher = match located.encryption.filter(|_| !error::is_raw(path)) {
+            Some(encryption) => Some(self.cipher(&encryption).await?),
+            None => None,
+        };
+        let request = proto::HeldPathRequest { path: path.into(), holder: self.holder() };
+        let reply: proto::AppendReply = self.call("append", request).await?;
+        let opened = Status::from(reply.status);
+        if (opened.id, opened.len) != (status.id, status.len) {
+            self.recover_lease(path).await.ok();
+            return Err(Error::new(ErrorKind::Changed, "it changed while it was opened"));
+        }
+        let layout = Layout { chunking, block_size: opened.block_size };
+        let writer = Box::new(
+            FileWriter::new(self, path, opened, layout).continue_after(last_block, reply.partial_block).await?,
+        );
+        Ok(match cipher {
+            Some(cipher) => Box::new(Encrypting::new(writer, cipher)),
+            None => writer,
+        })
     }
 }

@@ -16,6 +16,7 @@ mod metadata;
 mod packet;
 mod pipeline;
 mod reader;
+pub mod router;
 mod settings;
 mod shards;
 mod status;

@@ -1,4 +1,4 @@
-//! Block locations that come with a listing, and so spare the NameNode a call for each file.
+//! Block locations that come with a listing, and so spare the NameNode a call for each file that is compared.
 
 use std::time::{Duration, Instant};
 

@@ -73,6 +73,7 @@ impl FileReader {
                 return Err(replicas.last_error.take().unwrap_or_else(|| block.missing()));
             }
             // Replicas move and block tokens expire.
+            tracing::info!("asking again where {} is at offset {}: no replica is left to try", self.path, block.offset);
             let fresh = self.hdfs.locate(&self.path, block.offset, 1).await?.blocks.into_iter().next();
             let fresh = fresh.filter(|fresh| fresh.block == block.block);
             *block = fresh.ok_or_else(|| Error::new(ErrorKind::Changed, "it changed while it was read"))?;
@@ -102,6 +103,12 @@ impl FileReader {
     async fn end_block(&mut self) {
         let nodes = std::mem::take(&mut self.replicas).corrupt;
         if !nodes.is_empty() {
+            let peers = Vec::from_iter(nodes.iter().map(|node| self.hdfs.datanodes.address(node))).join(", ");
+            tracing::warn!(
+                "reporting a corrupt replica of {} at offset {} on {peers}",
+                self.path,
+                self.blocks[0].offset
+            );
             let bad = LocatedBlock { nodes, storage_types: vec![], storage_ids: vec![], ..self.blocks[0].clone() };
             self.hdfs.call::<()>("reportBadBlocks", BadBlocksRequest { blocks: vec![bad] }).await.ok();
         }
@@ -126,7 +133,13 @@ impl Reader for FileReader {
                     if error.kind == ErrorKind::Corrupt {
                         self.replicas.corrupt.push(node.clone());
                     }
-                    self.replicas.last_error = Some(self.hdfs.datanodes.blame(&node, error));
+                    let error = self.hdfs.datanodes.blame(&node, error);
+                    tracing::warn!(
+                        "reading {} at offset {} failed, trying another replica: {error}",
+                        self.path,
+                        self.left.start
+                    );
+                    self.replicas.last_error = Some(error);
                     self.replicas.failed.push(node);
                 }
             }

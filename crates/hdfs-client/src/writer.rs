@@ -109,6 +109,7 @@ impl FileWriter {
                 Err(error) if error.class() == "NotReplicatedYetException" => wait.pause().await?,
                 // The suspects may be all the nodes that there are.
                 Err(error) if error.class() == "IOException" && !request.excluded.is_empty() => {
+                    tracing::info!("placing a block of {} on any DataNode, the excluded ones too: {error}", self.path);
                     self.hdfs.datanodes.forgive_all();
                     request.excluded.clear();
                 }
@@ -121,9 +122,12 @@ impl FileWriter {
         self.hdfs.datanodes.suspect(&broken.node);
         self.failed_tries += 1;
         let holds_older_bytes = block.len > 0;
+        let cause = self.hdfs.datanodes.blame(&broken.node, broken.cause);
         if holds_older_bytes || self.failed_tries >= TRIES_PER_BLOCK {
-            return Err(self.hdfs.datanodes.blame(&broken.node, broken.cause));
+            return Err(cause);
         }
+        let offset = self.status.len + self.finished_bytes;
+        tracing::warn!("writing {} again from offset {offset}, and excluding {cause}", self.path);
         let (path, holder) = (self.path.clone(), self.holder.to_string());
         let request = proto::AbandonBlockRequest { block, path, holder, file_id: self.status.id };
         self.hdfs.call::<()>("abandonBlock", request).await?;

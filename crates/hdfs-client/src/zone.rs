@@ -31,11 +31,12 @@ impl Hdfs {
     /// The composite CRC of the first `len` bytes of plaintext, without reading them. `None` before Hadoop 3.1.
     ///
     /// Plaintext is ciphertext XOR keystream, and a CRC is linear: the DataNodes give one term, and the key the other.
-    pub async fn plaintext_checksum(&self, located: LocatedBlocks, len: u64) -> Result<Option<Checksum>> {
+    pub async fn plaintext_checksum(&self, path: &str, located: LocatedBlocks, len: u64) -> Result<Option<Checksum>> {
         let Some(encryption) = located.encryption.clone() else {
-            return self.checksum(located, len, Flavor::Composite).await;
+            return self.checksum(path, located, len, Flavor::Composite).await;
         };
-        let Some(Checksum::Composite { kind, crc }) = self.checksum(located, len, Flavor::Composite).await? else {
+        let Some(Checksum::Composite { kind, crc }) = self.checksum(path, located, len, Flavor::Composite).await?
+        else {
             return Ok(None);
         };
         let crc = crc ^ keystream_term(self.cipher(&encryption).await?, kind, len).await;
@@ -90,16 +91,21 @@ impl Reader for Decrypting {
     }
 }
 
-/// Writes a new file from its start.
 pub(crate) struct Encrypting {
-    pub stored: Box<FileWriter>,
-    pub cipher: Cipher,
+    stored: Box<FileWriter>,
+    cipher: Cipher,
 }
 
 impl Encrypting {
+    /// Writes on from the length that the file had when it was opened.
+    pub fn new(stored: Box<FileWriter>, mut cipher: Cipher) -> Self {
+        cipher.move_to(stored.status().len);
+        Encrypting { stored, cipher }
+    }
+
     fn follow(&mut self, flow: Flow) -> Flow {
         if let Flow::Rewind(offset) = flow {
-            self.cipher.move_to(offset);
+            self.cipher.move_to(self.stored.status().len + offset);
         }
         flow
     }

@@ -33,7 +33,11 @@ impl Host for JvmHost<'_, '_> {
     }
 
     fn print(&self, text: &str) {
-        let _ = self.client.call(jni_str!("print"), jni_sig!("([B)V"), &[text.as_bytes()], nothing);
+        let _ = self.try_print(text);
+    }
+
+    fn try_print(&self, text: &str) -> io::Result<()> {
+        self.client.call(jni_str!("print"), jni_sig!("([B)V"), &[text.as_bytes()], nothing).map_err(io::Error::other)
     }
 
     fn executable(&self) -> io::Result<Vec<u8>> {

@@ -17,7 +17,7 @@ use jni::errors::{Error, ThrowRuntimeExAndDefault};
 use jni::objects::{JByteArray, JClass, JObject};
 use jni::sys::jint;
 use jni::{Env, EnvUnowned, JValue, jni_sig, jni_str};
-use rdistcp::command_line::{generic_options_first, split_generic_options};
+use rdistcp::args::{generic_options_first, split_generic_options};
 use rdistcp::{CancellationToken, Invocation};
 
 use crate::callee::Callee;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use hadoop_conf::Configuration;
 use hadoop_rpc::Login;
 use store::{Error, LocalStore, Result, Store, Stores, Umask, Uri};
-use store_hdfs::{HdfsStore, ViewStore};
+use store_hdfs::{DIRECT_SCHEME, HdfsStore, ViewStore};
 use store_s3::S3Store;
 use store_webhdfs::WebHdfsStore;
 
@@ -54,18 +54,24 @@ impl Backends {
     fn connect(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
         let (conf, scheme, authority) = (&self.conf, uri.scheme.as_str(), uri.authority.as_str());
         let refuse = |why: String| Err(Error::refused(why));
+        let own = self.own.upgrade().expect("it is in use");
+        if let Some(view) = ViewStore::behind(uri, conf, own.clone())? {
+            return Ok(Arc::new(view));
+        }
         if store_s3::SCHEMES.contains(&scheme) {
             return Ok(Arc::new(S3Store::new(uri, conf, &self.login.user)?));
         }
-        if !NATIVE_SCHEMES.contains(&scheme) {
+        if !NATIVE_SCHEMES.contains(&scheme) && scheme != DIRECT_SCHEME {
             return refuse(format!("no file system for the scheme \"{scheme}\""));
         }
         match (scheme, authority) {
             ("file", "" | "localhost") => Ok(Arc::new(LocalStore::new(Umask::from_conf(conf)?))),
             ("file", _) => refuse(format!("{uri} names a host; a local path starts with file:///")),
-            ("viewfs", _) => Ok(Arc::new(ViewStore::new(authority, conf, self.own.upgrade().expect("it is in use"))?)),
+            ("viewfs", _) => Ok(Arc::new(ViewStore::new(authority, conf, own)?)),
             (_, "") => refuse(format!("{uri} names no host, and fs.defaultFS is not of that scheme")),
-            ("hdfs", _) => Ok(Arc::new(HdfsStore::new(authority, conf, self.login.clone(), &self.caller_context)?)),
+            ("hdfs" | DIRECT_SCHEME, _) => {
+                Ok(Arc::new(HdfsStore::new(authority, conf, self.login.clone(), &self.caller_context)?))
+            }
             _ => Ok(Arc::new(WebHdfsStore::new(uri, conf, self.login.clone())?)),
         }
     }
@@ -81,14 +87,4 @@ pub fn inline_local_files(conf: &mut Configuration) -> Result<()> {
         conf.set(store_webhdfs::CA_FILE_KEY, "");
     }
     Ok(())
-}
-
-/// Where relative paths start: the user's home on the default file system, or the current directory if that is local.
-pub fn working_dir(conf: &Configuration, user: &str) -> Result<Uri> {
-    let default = conf.get("fs.defaultFS").unwrap_or("file:///");
-    let default = Uri::parse(default).map_err(|error| error.during("fs.defaultFS"))?;
-    Ok(match default.scheme.as_str() {
-        "file" => Uri::local(&std::env::current_dir()?.to_string_lossy()),
-        _ => default.with_path(conf.get("dfs.user.home.dir.prefix").unwrap_or("/user")).join(user),
-    })
 }

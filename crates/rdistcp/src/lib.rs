@@ -1,97 +1,60 @@
-//! The client: from a command line to an exit code, in a JVM or in the standalone executable.
+//! The client with its real back ends and YARN, for a JVM or the standalone executable.
 
 mod backends;
-mod client;
-pub mod command_line;
-mod conclusion;
-mod console;
-mod host;
-mod java;
-mod local;
-mod local_leftovers;
+mod logging;
+mod machine;
+mod own_thread;
+mod platform;
 mod yarn;
 
-use engine::Fault;
+use client::console::Console;
+use client::{Context, args::UsageError};
+use engine::JobError;
 
 pub use backends::open_stores;
-use command_line::Command;
-use console::Console;
+pub use client::{Host, Invocation, Java, Level, args};
 pub use hadoop_rpc::{Credentials, Issuer};
-pub use host::{Host, Invocation, Java, Level};
+pub use logging::log_to_stderr;
+use platform::Hadoop;
 pub use tokio_util::sync::CancellationToken;
 
 /// Runs one command to its end, or until `interrupt`, and returns its dialect's exit code for what happened.
-pub fn run(mut invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
-    store_s3::take_logins(&mut invocation.args, &mut invocation.conf);
-    let command = match command_line::parse(&invocation.args) {
-        Ok(Command::Copy(command)) => command,
-        Ok(other) => {
-            let version = concat!("rdistcp ", env!("CARGO_PKG_VERSION"), "\n");
-            host.print(if other == Command::Help { command_line::HELP } else { version });
-            return 0;
-        }
-        Err(error) => return refuse(host, &error),
+pub fn run(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
+    let ran = own_thread::run(host, |host| run_here(invocation, host, interrupt));
+    ran.unwrap_or_else(|error| client::fail(&Console::new(host), &JobError::failed(error)))
+}
+
+fn run_here(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
+    let (Invocation { mut args, mut conf, user, credentials }, console) = (invocation, &Console::new(host));
+    let typed = args.clone();
+    store_s3::take_logins(&mut args, &mut conf);
+    let start = || {
+        let (level, platform) = (logging::level(&conf).unwrap_or_default(), &Hadoop::new(&user, &credentials, host)?);
+        let context = Context { conf: conf.clone(), user, had_secrets: args != typed, platform, console, interrupt };
+        let show = |level, logger: &str, text: &str| console.log_verbatim(level, logger, text);
+        let runtime = runtime_builder(cores().max(2));
+        logging::block_on(runtime, level, show, client::run(args, context)).map_err(JobError::failed)
     };
-    command.configure(&mut invocation.conf);
-    let console = Console::for_request(host, &command.request);
-    let exit_code = if command.request.src_dest.is_some() { s3distcp_exit_code } else { apache_exit_code };
-    let result = runtime().map_err(engine::JobError::failed).and_then(|runtime| {
-        let result = runtime.block_on(client::copy(*command, invocation, &console, interrupt));
-        // A name look-up that hangs must not hold up the exit.
-        runtime.shutdown_background();
-        result
-    });
-    result.unwrap_or_else(|error| {
-        console.error(&error);
-        exit_code(error.fault)
-    })
-}
-
-fn apache_exit_code(fault: Fault) -> i32 {
-    match fault {
-        Fault::InvalidArguments => -1,
-        Fault::DuplicateDestination => -2,
-        Fault::AclsUnsupported => -3,
-        Fault::XattrsUnsupported => -4,
-        _ => -999,
-    }
-}
-
-fn s3distcp_exit_code(fault: Fault) -> i32 {
-    match fault {
-        Fault::BadPrefixesFile => 3,
-        Fault::ManifestNotWritable => 5,
-        Fault::TargetNotCreatable => 7,
-        Fault::ListingFailed => -4,
-        _ => 1,
-    }
+    start().unwrap_or_else(|error| client::fail(console, &error))
 }
 
 /// Reports a wrong command line, and returns its exit code.
-pub fn refuse(host: &dyn Host, error: &command_line::UsageError) -> i32 {
-    Console::new(host).error(&engine::JobError::invalid(error));
-    host.print(error.usage());
-    error.exit_code()
-}
-
-/// Few threads, whatever the machine: each costs address space, which YARN limits.
-pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    runtime_with(cores().max(2))
+pub fn refuse(host: &dyn Host, error: &UsageError) -> i32 {
+    client::refuse(&Console::new(host), error)
 }
 
 /// A container shares its node, and there threads that wake each other cost more than they gain.
 pub fn container_runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    runtime_with(cores().div_ceil(2))
+    runtime_builder(cores().div_ceil(2)).build()
 }
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(2, usize::from)
 }
 
-fn runtime_with(threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads.min(8))
-        .max_blocking_threads(16)
-        .enable_all()
-        .build()
+/// Few threads, whatever the machine: each costs address space, which YARN limits.
+fn runtime_builder(threads: usize) -> tokio::runtime::Builder {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.worker_threads(threads.min(8)).max_blocking_threads(16).enable_all();
+    builder
 }

@@ -1,12 +1,13 @@
 //! The standalone executable. It is also what YARN's containers run.
 
 use std::io::Write;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use hadoop_conf::Loader;
-use rdistcp::command_line::{apply_generic_options, generic_options_first};
+use rdistcp::args::{apply_generic_options, generic_options_first};
 use rdistcp::{CancellationToken, Credentials, Host, Invocation, Java, Level};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -16,15 +17,12 @@ const FAILED: i32 = -999;
 static SIGNAL: OnceLock<SignalKind> = OnceLock::new();
 
 fn main() -> ExitCode {
+    let host = yarn_am::Host { start_logging: rdistcp::log_to_stderr, open_stores: rdistcp::open_stores };
     let args: Result<Vec<String>, _> = std::env::args_os().skip(1).map(|arg| arg.into_string()).collect();
     let result =
         args.map_err(|arg| format!("the argument {arg:?} is not UTF-8").into()).and_then(|args| match &args[..] {
-            [role] if role == "master" => {
-                rdistcp::container_runtime()?.block_on(yarn_am::run_master(rdistcp::open_stores)).map(|()| 0)
-            }
-            [role] if role == "worker" => {
-                rdistcp::container_runtime()?.block_on(yarn_am::run_worker(rdistcp::open_stores)).map(|()| 0)
-            }
+            [role] if role == "master" => rdistcp::container_runtime()?.block_on(yarn_am::run_master(host)).map(|()| 0),
+            [role] if role == "worker" => rdistcp::container_runtime()?.block_on(yarn_am::run_worker(host)).map(|()| 0),
             _ => client(args),
         });
     let code = result.unwrap_or_else(|error| {
@@ -110,7 +108,12 @@ impl Host for Terminal {
     }
 
     fn print(&self, text: &str) {
-        std::io::stdout().write_all(text.as_bytes()).ok();
+        self.try_print(text).ok();
+    }
+
+    /// Rust's own handle would buffer, and take a descriptor that is not open for writing for a success.
+    fn try_print(&self, text: &str) -> std::io::Result<()> {
+        std::fs::File::from(std::io::stdout().as_fd().try_clone_to_owned()?).write_all(text.as_bytes())
     }
 
     fn executable(&self) -> std::io::Result<Vec<u8>> {

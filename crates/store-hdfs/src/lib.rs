@@ -1,8 +1,9 @@
 //! HDFS and viewfs, each as a [`store::Store`].
 
 mod hdfs;
+mod listing;
 mod striped;
 mod view;
 
 pub use hdfs::HdfsStore;
-pub use view::ViewStore;
+pub use view::{DIRECT_SCHEME, ViewStore};

@@ -17,10 +17,12 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use hadoop_conf::Configuration;
 use store::{Result, Status};
 use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
 
+use crate::etag;
 use crate::failure::{Failure, Remedy};
 use crate::keys::{Keys, configured_chain};
-use crate::location::Location;
+use crate::location::{Cloud, Location};
 use crate::pace::Pace;
 use crate::settings::{Lookup, Settings};
 use crate::transport::Transport;
@@ -34,7 +36,10 @@ const MAX_CORRECTIONS: u32 = 3;
 
 pub struct Bucket {
     pub name: String,
+    pub cloud: Cloud,
     pub settings: Settings,
+    /// Until the server rejects a conditional write.
+    pub takes_conditions: AtomicBool,
     /// Whom the keys stand for.
     pub identity: String,
     /// The owner that objects are reported to have.
@@ -73,7 +78,9 @@ impl Bucket {
         Ok(Bucket {
             name: location.bucket.into(),
             transport: Transport::new(conf, endpoint.uses_tls, endpoint.proxy.clone(), local_name, endpoint.timeout)?,
+            cloud: location.cloud,
             settings,
+            takes_conditions: true.into(),
             identity: chain.identity.clone(),
             user: user.into(),
             keys: Keys::new(chain),
@@ -83,17 +90,19 @@ impl Bucket {
         })
     }
 
-    pub async fn call<T, E, Reply>(&self, request: impl Fn(&Client) -> Reply) -> Result<T, Failure>
+    /// `key` is what the log names, and may be a prefix.
+    pub async fn call<T, E, Reply>(&self, key: &str, request: impl Fn(&Client) -> Reply) -> Result<T, Failure>
     where
         Reply: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: ProvideErrorMetadata + StdError + 'static,
     {
-        self.call_until(request, |_| true).await
+        self.call_until(key, request, |_| true).await
     }
 
     /// [`Bucket::call`] for replies that `is_whole` has to accept. The SDK takes an empty 200 for a success.
     pub async fn call_until<T, E, Reply>(
         &self,
+        key: &str,
         request: impl Fn(&Client) -> Reply,
         is_whole: impl Fn(&T) -> bool,
     ) -> Result<T, Failure>
@@ -105,10 +114,10 @@ impl Bucket {
         loop {
             let failure = match self.call_once(&request).await {
                 Ok(reply) if is_whole(&reply) => return Ok(reply),
-                Ok(_) => self.by_chance("its reply is incomplete"),
+                Ok(_) => self.by_chance("its reply is incomplete").of_request::<E>(),
                 Err(failure) => failure,
             };
-            self.recover(&mut tries, failure).await?;
+            self.recover(key, &mut tries, failure).await?;
         }
     }
 
@@ -121,17 +130,17 @@ impl Bucket {
         self.pace.turn().await;
         // The SDK's futures are tens of kilobytes large.
         let reply = Box::pin(request(&session.client)).await;
-        match &reply {
-            Ok(_) => self.pace.speed_up(),
-            Err(SdkError::ServiceError(_)) => {}
-            Err(_) => return reply.map_err(|error| Failure::of(error, self.server(), &session.region)),
+        if reply.is_ok() {
+            self.pace.speed_up();
         }
-        self.has_answered.store(true, Relaxed);
-        reply.map_err(|error| Failure::of(error, self.server(), &session.region))
+        if matches!(reply, Ok(_) | Err(SdkError::ServiceError(_))) {
+            self.has_answered.store(true, Relaxed);
+        }
+        reply.map_err(|error| Failure::of(error, self.server(), &session.region).of_request::<E>())
     }
 
     /// Returns when it is time for another try, and gives the failure back if there is to be none.
-    pub async fn recover(&self, tries: &mut Tries, failure: Failure) -> Result<(), Failure> {
+    pub async fn recover(&self, key: &str, tries: &mut Tries, failure: Failure) -> Result<(), Failure> {
         let waited = tries.first_failure.get_or_insert_with(Instant::now).elapsed();
         let goes_on = match &failure.remedy {
             Remedy::None => false,
@@ -161,6 +170,12 @@ impl Bucket {
         }
         let longest = FIRST_PAUSE.saturating_mul(1 << tries.pauses.min(16)).min(MAX_PAUSE);
         tries.pauses += 1;
+        let (method, peer, cause) = (failure.method, self.server(), &failure.error);
+        let path = format!("{}/{key}", self.name);
+        match failure.remedy {
+            Remedy::Region(_) => info!(method, path, peer, %cause, "turning to the bucket's region"),
+            _ => warn!(method, path, peer, tries = tries.pauses, %cause, "retrying a request"),
+        }
         sleep(longest.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         Ok(())
     }
@@ -179,13 +194,14 @@ impl Bucket {
 
     /// Listings have milliseconds and HEAD has none, so times are cut to seconds.
     pub fn file_status(&self, len: Option<i64>, seconds: Option<i64>, etag: Option<&str>) -> Status {
+        let (len, seconds) = (len.unwrap_or(0).max(0).cast_unsigned(), seconds.unwrap_or(0));
         Status {
-            len: len.unwrap_or(0).max(0).cast_unsigned(),
-            modified: seconds.unwrap_or(0).saturating_mul(1000),
+            len,
+            modified: seconds.saturating_mul(1000),
             mode: 0o644,
             owner: self.user.clone(),
             group: self.user.clone(),
-            version: etag.map(|etag| etag.trim_matches('"').to_owned()),
+            version: etag.and_then(|etag| etag::version(etag, len, seconds)),
             ..Status::default()
         }
     }

@@ -8,11 +8,30 @@ use crc_fast::CrcAlgorithm;
 use md5::{Digest, Md5};
 use store::{Checksum, CrcKind};
 
-/// The user metadata that keeps an object's CRC32C on a store that knows only MD5.
-pub const CRC_METADATA: &str = "rdistcp-crc32c";
+use crate::envelope::{self, Metadata};
+use crate::etag;
+
+/// The user metadata that keeps an object's CRC32C on a store that knows only MD5,
+const CRC_METADATA: &str = "rdistcp-crc32c";
+/// and the ETag of the bytes that it is the CRC of. Another program may replace those and keep the metadata.
+const ETAG_METADATA: &str = "rdistcp-etag";
+
+/// For an object that goes in one request, and so gets its MD5 as its ETag.
+pub fn crc_note(crc: u32, md5: u128) -> [(String, String); 2] {
+    [(CRC_METADATA.into(), crc_text(crc)), (ETAG_METADATA.into(), format!("{md5:032x}"))]
+}
+
+fn noted_crc<'a>(metadata: Option<&'a Metadata>, etag: Option<&str>) -> Option<&'a str> {
+    let is_current = metadata?.get(ETAG_METADATA)?.eq_ignore_ascii_case(etag?.trim_matches('"'));
+    metadata?.get(CRC_METADATA).map(String::as_str).filter(|_| is_current)
+}
 
 pub fn crc_text(crc: u32) -> String {
     BASE64_STANDARD.encode(crc.to_be_bytes())
+}
+
+pub fn md5_text(md5: u128) -> String {
+    BASE64_STANDARD.encode(md5.to_be_bytes())
 }
 
 /// `None` also for a checksum of the parts' checksums, which ends in their number.
@@ -24,11 +43,15 @@ pub fn new_crc32c() -> crc_fast::Digest {
     crc_fast::Digest::new(CrcAlgorithm::Crc32Iscsi)
 }
 
+/// What a file is compared by.
+pub fn of_file(head: &HeadObjectOutput) -> Option<Checksum> {
+    envelope::checksum(head.metadata()).or_else(|| stored(head))
+}
+
 /// A CRC of all of an object's bytes is what HDFS calls a composite CRC.
 pub fn stored(head: &HeadObjectOutput) -> Option<Checksum> {
     let of_all = |text| parse_crc(text).filter(|_| head.checksum_type() != Some(&ChecksumType::Composite));
-    let noted = head.metadata().and_then(|metadata| metadata.get(CRC_METADATA));
-    let crc32c = of_all(head.checksum_crc32_c()).or_else(|| parse_crc(noted.map(String::as_str)));
+    let crc32c = of_all(head.checksum_crc32_c()).or_else(|| parse_crc(noted_crc(head.metadata(), head.e_tag())));
     let as_kind = |kind| move |crc| Checksum::Composite { kind, crc };
     crc32c.map(as_kind(CrcKind::Crc32c)).or_else(|| of_all(head.checksum_crc32()).map(as_kind(CrcKind::Crc32)))
 }
@@ -47,7 +70,7 @@ impl Expected {
             (CrcAlgorithm::Crc32Iscsi, of_all(reply.checksum_crc32_c())),
             (CrcAlgorithm::Crc32IsoHdlc, of_all(reply.checksum_crc32())),
             (CrcAlgorithm::Crc64Nvme, of_all(reply.checksum_crc64_nvme())),
-            (CrcAlgorithm::Crc32Iscsi, reply.metadata().and_then(|all| all.get(CRC_METADATA)).map(String::as_str)),
+            (CrcAlgorithm::Crc32Iscsi, noted_crc(reply.metadata(), reply.e_tag())),
         ];
         let crc = crcs.into_iter().find_map(|(algorithm, text)| {
             let value = BASE64_STANDARD.decode(text?).ok()?.into_iter().fold(0, |sum, byte| sum << 8 | u64::from(byte));
@@ -57,7 +80,8 @@ impl Expected {
             && reply.server_side_encryption().is_none_or(|kind| *kind == ServerSideEncryption::Aes256);
         crc.or_else(|| {
             let etag = reply.e_tag().filter(|_| has_plain_etag && !uses_tls)?.trim_matches('"');
-            Some(Expected::Md5(Md5::new(), u128::from_str_radix(etag, 16).ok().filter(|_| etag.len() == 32)?))
+            let is_digest = etag::is_digest(etag, reply.content_length().unwrap_or(0).cast_unsigned());
+            Some(Expected::Md5(Md5::new(), u128::from_str_radix(etag, 16).ok().filter(|_| is_digest)?))
         })
     }
 

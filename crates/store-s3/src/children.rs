@@ -6,7 +6,8 @@ use store::{ErrorKind, Result, Status};
 use crate::bucket::Bucket;
 use crate::listing::{MAX_KEYS, Query};
 use crate::location::{FOLDER_ENDING, key_of, prefix_of};
-use crate::tree::{Meaning, meaning};
+use crate::markers::is_marker;
+use crate::tree::{Clash, Meaning, meaning};
 
 /// What a listing asks for beyond the names that it looks for, since other keys lie between them.
 const SPARE_KEYS: usize = 32;
@@ -17,9 +18,10 @@ impl Bucket {
     /// Lists only the stretch of a directory that holds the names, for as long as that pays.
     pub async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
         if let [name] = names
-            && let Ok(Some(file)) = self.stat_file(key_of(&store::join_path(directory, name))).await
+            && let Ok(Some(head)) = self.head(key_of(&store::join_path(directory, name)), false).await
+            && !is_marker(&head)
         {
-            return Ok(vec![Some(file)]);
+            return Ok(vec![Some(self.status_of(&head))]);
         }
         let mut found = vec![None; names.len()];
         let unsettled = match self.find_by_listing(&prefix_of(directory), names, &mut found).await {
@@ -28,7 +30,8 @@ impl Bucket {
         };
         let paths: Vec<_> =
             unsettled.into_iter().map(|index| (index, store::join_path(directory, names[index]))).collect();
-        let probes = stream::iter(paths).map(|(index, path)| async move { self.stat(&path).await.map(|s| (index, s)) });
+        let probes = stream::iter(paths)
+            .map(|(index, path)| async move { self.stat(&path, Clash::FileWins).await.map(|s| (index, s)) });
         for (index, status) in probes.buffer_unordered(16).try_collect::<Vec<_>>().await? {
             found[index] = status;
         }
@@ -54,7 +57,7 @@ impl Bucket {
                 token: token.as_deref().filter(|_| !seeks),
                 limit: Some(limit),
             };
-            let page = self.list_keys(query).await?;
+            let page = self.list_without_markers(query).await?;
             for entry in &page.keys {
                 let (name, status) = match meaning(entry, prefix) {
                     Meaning::File(name) => (name, entry.object.as_ref()),

@@ -9,11 +9,12 @@ use aws_sdk_s3::operation::upload_part_copy::UploadPartCopyOutput;
 use aws_sdk_s3::types::ChecksumAlgorithm;
 use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use store::{Error, Result, Status, Upload, Uri};
+use store::{Error, Result, Status, Upload};
 
 use crate::bucket::Bucket;
+use crate::etag::{if_match, pinned_time};
 use crate::location::{Location, key_of};
-use crate::request::{quoted_version, to_new_object, to_object};
+use crate::request::{to_new_object, to_object};
 use crate::settings::Proof;
 use crate::write::Multipart;
 
@@ -28,7 +29,7 @@ pub struct Original<'a> {
 }
 
 impl<'a> Original<'a> {
-    pub fn new(uri: &'a Uri, status: &'a Status) -> Result<Self> {
+    pub fn new(store::Original { uri, seen: status }: store::Original<'a>) -> Result<Self> {
         Ok(Original { bucket: Location::of(uri)?.bucket, key: key_of(&uri.path), status })
     }
 }
@@ -38,7 +39,8 @@ macro_rules! from_original {
     ($bucket:expr, $original:expr, $request:expr) => {{
         let request = $request
             .copy_source(format!("/{}/{}", $original.bucket, utf8_percent_encode($original.key, ESCAPED)))
-            .set_copy_source_if_match(quoted_version($original.status));
+            .set_copy_source_if_match(if_match($original.status))
+            .set_copy_source_if_unmodified_since(pinned_time($original.status));
         match &$bucket.settings.objects.customer_key {
             Some(customer) => request
                 .copy_source_sse_customer_algorithm("AES256")
@@ -55,7 +57,7 @@ impl Bucket {
         let multipart = Multipart::resume(self, key, &upload.id);
         let copied = async {
             self.copy_range(original, key, &upload, 0..upload.len).await?;
-            multipart.finish_listed(&upload).await
+            multipart.finish_listed(&upload, None).await
         };
         multipart.aborting_on_error(copied.await).await
     }
@@ -67,7 +69,7 @@ impl Bucket {
             request.set_checksum_algorithm(algorithm.clone()).send()
         };
         let has_etag = |reply: &CopyObjectOutput| reply.copy_object_result().is_some_and(|made| made.e_tag.is_some());
-        self.call_until(request, has_etag).await?;
+        self.call_until(key, request, has_etag).await?;
         Ok(())
     }
 
@@ -84,9 +86,9 @@ impl Bucket {
         let part_size = parts.size_for_copy(len)?;
         let look = |client: &Client| {
             let request = to_object!(self, original.key, client.head_object()).bucket(original.bucket);
-            request.set_if_match(quoted_version(original.status)).send()
+            request.set_if_match(if_match(original.status)).set_if_unmodified_since(pinned_time(original.status)).send()
         };
-        let multipart = Multipart::begin(self, key, Some(&self.call(look).await?)).await?;
+        let multipart = Multipart::begin(self, key, Some(&self.call(original.key, look).await?), None).await?;
         Ok(Some(Upload { id: multipart.id, part_size, len }))
     }
 
@@ -108,7 +110,7 @@ impl Bucket {
             };
             let has_etag =
                 |reply: &UploadPartCopyOutput| reply.copy_part_result().is_some_and(|part| part.e_tag.is_some());
-            self.call_until(request, has_etag).await.map(drop).map_err(Error::from)
+            self.call_until(key, request, has_etag).await.map(drop).map_err(Error::from)
         };
         let starts = range.step_by(upload.part_size as usize);
         stream::iter(starts).map(copy_part).buffer_unordered(PARTS_AT_ONCE).try_collect().await

@@ -2,6 +2,7 @@
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpRequest;
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -12,6 +13,7 @@ use crate::bucket::{Bucket, Tries};
 use crate::failure::{Failure, classify, one_line};
 use crate::listing::Query;
 use crate::location::FOLDER_ENDING;
+use crate::markers::is_marker;
 use crate::request::to_bucket;
 
 /// As in S3A. Each key of a batch counts as a write, and larger batches are throttled.
@@ -19,7 +21,7 @@ const BATCH_KEYS: usize = 250;
 
 impl Bucket {
     pub async fn delete_key(&self, key: &str) -> Result<()> {
-        match self.call(|client| to_bucket!(self, client.delete_object()).key(key).send()).await {
+        match self.call(key, |client| to_bucket!(self, client.delete_object()).key(key).send()).await {
             Err(failure) if !failure.is_missing() => Err(failure.into()),
             _ => Ok(()),
         }
@@ -43,9 +45,14 @@ impl Bucket {
                 break;
             }
         }
-        let marker = format!("{key}{FOLDER_ENDING}");
-        match self.head(&marker, false).await {
-            Ok(Some(head)) if head.content_length == Some(0) => self.delete_key(&marker).await,
+        let emrs = format!("{key}{FOLDER_ENDING}");
+        let is_empty = |head: &HeadObjectOutput| head.content_length == Some(0);
+        tokio::try_join!(self.delete_if(&emrs, is_empty), self.delete_if(key, is_marker)).map(drop)
+    }
+
+    async fn delete_if(&self, key: &str, is_marker: fn(&HeadObjectOutput) -> bool) -> Result<()> {
+        match self.head(key, false).await {
+            Ok(Some(head)) if is_marker(&head) => self.delete_key(key).await,
             Err(error) if error.kind != store::ErrorKind::PermissionDenied => Err(error),
             _ => Ok(()),
         }
@@ -62,14 +69,15 @@ impl Bucket {
                 let request = to_bucket!(self, client.delete_objects()).delete(batch.clone());
                 request.customize().mutate_request(prove_by_md5).send()
             };
-            let mut errors = self.call(request).await?.errors.unwrap_or_default();
+            let mut errors =
+                self.call(keys.first().map_or("", String::as_str), request).await?.errors.unwrap_or_default();
             errors.retain(|error| error.code() != Some("NoSuchKey"));
             let Some(first) = errors.first() else { return Ok(()) };
             let [key, code, message] = [first.key(), first.code(), first.message()].map(Option::unwrap_or_default);
             let (kind, remedy) = classify(200, code);
             let error =
                 Error::new(kind, one_line(&format!("{} did not delete {key}: {code}: {message}", self.server())));
-            self.recover(&mut tries, Failure { error, remedy, code: code.into() }).await?;
+            self.recover(key, &mut tries, Failure { remedy, method: Some("DeleteObjects"), ..error.into() }).await?;
             keys.retain(|key| errors.iter().any(|error| error.key().is_none_or(|failed| failed == key)));
         }
     }

@@ -15,6 +15,10 @@ pub struct Failure {
     pub remedy: Remedy,
     /// S3's name for the error. A reply to HEAD has none.
     pub code: String,
+    /// Of the reply, or 0 if none came.
+    pub status: u16,
+    /// S3's name for the request, such as `GetObject`, if it is known.
+    pub method: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +35,13 @@ pub enum Remedy {
 impl Failure {
     /// Something that may not happen again.
     pub fn by_chance(server: &str, cause: impl std::fmt::Display) -> Self {
-        Failure { error: Error::other(format!("{server}: {cause}")), remedy: Remedy::Repeat, code: String::new() }
+        Failure { remedy: Remedy::Repeat, ..Error::other(format!("{server}: {cause}")).into() }
+    }
+
+    /// `E` is the SDK's type for a request's errors, which is named after the request.
+    pub fn of_request<E>(self) -> Self {
+        let type_name = std::any::type_name::<E>().rsplit("::").next();
+        Failure { method: type_name.map(|name| name.trim_end_matches("Error")), ..self }
     }
 
     /// `region` is the one that the request was signed for.
@@ -52,7 +62,7 @@ impl Failure {
             _ => (ErrorKind::Other, Remedy::Repeat),
         };
         let verb = if kind == ErrorKind::Unreachable { "cannot reach " } else { "" };
-        Failure { error: Error::new(kind, format!("{verb}{server}: {}", causes(&error))), remedy, code: String::new() }
+        Failure { remedy, ..Error::new(kind, format!("{verb}{server}: {}", causes(&error))).into() }
     }
 
     fn of_reply(reply: &HttpResponse, error: &impl ProvideErrorMetadata, server: &str, region: &str) -> Self {
@@ -74,11 +84,24 @@ impl Failure {
             message += &format!(" (the bucket is in {})", one_line(right));
             remedy = Remedy::Region(right.into());
         }
-        Failure { error: Error::new(kind, message), remedy, code: code.into() }
+        Failure { error: Error::new(kind, message), remedy, code: code.into(), status, method: None }
     }
 
     pub fn is_missing(&self) -> bool {
         self.error.kind == ErrorKind::NotFound
+    }
+
+    pub fn is_unparsable(&self) -> bool {
+        self.status == 200 && self.code.is_empty()
+    }
+
+    pub fn is_not_implemented(&self) -> bool {
+        self.status == 501 || self.code == "NotImplemented"
+    }
+
+    /// The last is OSS's.
+    pub fn is_failed_condition(&self) -> bool {
+        self.status == 412 || matches!(self.code.as_str(), "PreconditionFailed" | "FileAlreadyExists")
     }
 
     pub fn is_unknown_upload(&self) -> bool {
@@ -107,6 +130,8 @@ pub fn classify(status: u16, code: &str) -> (ErrorKind, Remedy) {
         ("QuotaExceeded" | "XMinioAdminBucketQuotaExceeded", _) | (_, 507) => (Full, Remedy::None),
         ("InvalidObjectState" | "NotImplemented", _) | (_, 501) => (Refused, Remedy::None),
         ("AccessDenied" | "InvalidToken", _) | (_, 401 | 403) => (PermissionDenied, Remedy::None),
+        // Another conditional write of the key is under way.
+        ("ConditionalRequestConflict" | "Conflict" | "", 409) => (Other, Remedy::Repeat),
         ("RequestTimeout" | "IncompleteBody" | "OperationAborted", _) | (_, 200 | 408 | 500..) => {
             (Other, Remedy::Repeat)
         }
@@ -122,7 +147,7 @@ impl From<Failure> for Error {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Failure { error, remedy: Remedy::None, code: String::new() }
+        Failure { error, remedy: Remedy::None, code: String::new(), status: 0, method: None }
     }
 }
 

@@ -1,12 +1,13 @@
 //! Pages of keys, as the server has them.
 
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
-use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
+use aws_sdk_s3::operation::list_objects_v2::{ListObjectsV2Error, ListObjectsV2Output};
 use aws_sdk_s3::types::{ChecksumMode, EncodingType};
 use percent_encoding::percent_decode_str;
 use store::{Error, Result, Status};
 
-use crate::bucket::Bucket;
+use crate::bucket::{Bucket, Tries};
+use crate::failure::Failure;
 use crate::request::{to_bucket, to_object};
 use crate::settings::Proof;
 
@@ -36,18 +37,39 @@ pub struct Listed {
 }
 
 impl Bucket {
+    /// Servers other than AWS disagree on what `+` means in an encoded key, so they are asked to encode only those
+    /// pages that XML cannot carry.
+    async fn request_keys(&self, query: Query<'_>) -> Result<ListObjectsV2Output> {
+        let (mut encodes, mut tries) = (self.settings.endpoint.is_aws(), Tries::default());
+        loop {
+            let request = |client: &aws_sdk_s3::Client| {
+                to_bucket!(self, client.list_objects_v2())
+                    .prefix(query.prefix)
+                    .set_delimiter(query.is_shallow.then(|| "/".into()))
+                    .set_start_after(query.after.map(str::to_owned))
+                    .set_continuation_token(query.token.map(str::to_owned))
+                    .max_keys(query.limit.unwrap_or(MAX_KEYS).min(MAX_KEYS) as i32)
+                    .set_encoding_type(encodes.then_some(EncodingType::Url))
+                    .send()
+            };
+            let reply = self.call_once(request).await;
+            if !encodes && reply.as_ref().map_or_else(Failure::is_unparsable, has_replaced_characters) {
+                encodes = true;
+                continue;
+            }
+            let failure = match reply {
+                Ok(reply) if reply.is_truncated.is_some() => return Ok(reply),
+                Ok(_) => self.by_chance("its reply is incomplete"),
+                // S3 lists a missing prefix as empty. A 404 must not pass for a directory that has gone.
+                Err(failure) if failure.is_missing() => self.by_chance("it answered 404 to a listing"),
+                Err(failure) => failure,
+            };
+            self.recover(query.prefix, &mut tries, failure.of_request::<ListObjectsV2Error>()).await?;
+        }
+    }
+
     pub async fn list_keys(&self, query: Query<'_>) -> Result<KeyPage> {
-        let request = |client: &aws_sdk_s3::Client| {
-            to_bucket!(self, client.list_objects_v2())
-                .prefix(query.prefix)
-                .set_delimiter(query.is_shallow.then(|| "/".into()))
-                .set_start_after(query.after.map(str::to_owned))
-                .set_continuation_token(query.token.map(str::to_owned))
-                .max_keys(query.limit.unwrap_or(MAX_KEYS).min(MAX_KEYS) as i32)
-                .encoding_type(EncodingType::Url)
-                .send()
-        };
-        let reply = self.call_until(request, |reply: &ListObjectsV2Output| reply.is_truncated.is_some()).await?;
+        let reply = self.request_keys(query).await?;
         let token = reply.next_continuation_token().filter(|token| !token.is_empty() && Some(*token) != query.token);
         if reply.is_truncated == Some(true) && token.is_none() {
             return Err(Error::refused(format!("{} does not support version 2 of S3's listing", self.server())));
@@ -85,7 +107,8 @@ impl Bucket {
         let request = |client: &aws_sdk_s3::Client| {
             to_object!(self, key, client.head_object()).set_checksum_mode(mode.clone()).send()
         };
-        match self.call_until(request, |head: &HeadObjectOutput| head.e_tag.is_some()).await {
+        let is_whole = |head: &HeadObjectOutput| head.e_tag.is_some() || head.last_modified.is_some();
+        match self.call_until(key, request, is_whole).await {
             Ok(head) => Ok(Some(head)),
             Err(failure) if failure.is_missing() => Ok(None),
             Err(failure) => Err(failure.into()),
@@ -93,11 +116,20 @@ impl Bucket {
     }
 }
 
+/// Some servers put U+FFFD where XML has no way to write a character.
+fn has_replaced_characters(reply: &ListObjectsV2Output) -> bool {
+    let keys = reply.contents().iter().map(|object| object.key());
+    let prefixes = reply.common_prefixes().iter().map(|common| common.prefix());
+    keys.chain(prefixes).flatten().any(|key| key.contains(char::REPLACEMENT_CHARACTER))
+}
+
 pub fn decode_key(key: Option<&str>, encoding: Option<&EncodingType>) -> Result<String> {
     let key = key.unwrap_or_default();
     if encoding != Some(&EncodingType::Url) {
         return Ok(key.to_owned());
     }
-    let decoded = percent_decode_str(&key.replace('+', " ")).decode_utf8().map(|key| key.into_owned());
+    // A server that writes a blank as %20 means a plus by a plus.
+    let plus = if key.contains("%20") { "+" } else { " " };
+    let decoded = percent_decode_str(&key.replace('+', plus)).decode_utf8().map(|key| key.into_owned());
     decoded.map_err(|_| Error::refused(format!("the key {key} is not UTF-8")))
 }

@@ -4,15 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use aws_sdk_s3::primitives::ByteStream;
+use aws_sdk_s3::operation::get_object::{GetObjectError, GetObjectOutput};
+use aws_sdk_s3::primitives::{ByteStream, DateTime};
 use bytes::{Bytes, BytesMut};
 use store::{Error, ErrorKind, Packet, Reader, Result, Status};
 
 use crate::bucket::{Bucket, Tries};
 use crate::checksum::Expected;
 use crate::failure::{Failure, causes};
-use crate::request::{quoted_version, to_object};
+use crate::request::to_object;
 use crate::settings::Proof;
+use crate::{envelope, etag};
 
 /// Smaller pieces are gathered, since each packet costs its writer a system call or more.
 const MIN_PACKET_BYTES: u64 = 128 << 10;
@@ -21,6 +23,8 @@ pub struct ObjectReader {
     bucket: Arc<Bucket>,
     key: String,
     etag: Option<String>,
+    /// Only where the ETag proves nothing.
+    time: Option<DateTime>,
     len: u64,
     /// What has not been received yet.
     left: Range<u64>,
@@ -30,8 +34,23 @@ pub struct ObjectReader {
 
 impl ObjectReader {
     pub fn new(bucket: Arc<Bucket>, key: &str, status: &Status, left: Range<u64>) -> Self {
-        let (etag, len) = (quoted_version(status), status.len);
-        ObjectReader { bucket, key: key.into(), etag, len, left, body: None, expected: None }
+        let (etag, time, len) = (etag::if_match(status), etag::pinned_time(status), status.len);
+        ObjectReader { bucket, key: key.into(), etag, time, len, left, body: None, expected: None }
+    }
+
+    /// Not every server heeds `If-Match`, or has an ETag that changes.
+    fn is_another_version(&self, reply: &GetObjectOutput) -> bool {
+        let is_other =
+            |(found, seen): (&str, &str)| !found.trim_matches('"').eq_ignore_ascii_case(seen.trim_matches('"'));
+        let len = match reply.content_range() {
+            Some(range) => range.rsplit('/').next().and_then(|len| len.parse().ok()),
+            None => reply.content_length().map(i64::cast_unsigned),
+        };
+        reply.e_tag().zip(self.etag.as_deref()).is_some_and(is_other)
+            || self
+                .time
+                .zip(reply.last_modified)
+                .is_some_and(|(seen, found)| seen.secs() != found.secs() || len.is_some_and(|len| len != self.len))
     }
 
     async fn request(&mut self) -> Result<ByteStream, Failure> {
@@ -50,17 +69,16 @@ impl ObjectReader {
             request.send()
         });
         let reply = reply.await?;
+        if reply.e_tag.is_none() && (self.etag.is_some() || reply.last_modified.is_none()) {
+            return Err(bucket.by_chance("it sent something other than an object"));
+        }
+        if self.is_another_version(&reply) {
+            return Err(Error::new(ErrorKind::Changed, "it changed since it was looked at").into());
+        }
         if reply.content_length().is_some_and(|len| len.cast_unsigned() != end - start) {
             return Err(bucket.by_chance("it sent another length than was asked for"));
         }
-        // Not every server heeds `If-Match`.
-        match (reply.e_tag(), &self.etag) {
-            (None, Some(_)) => return Err(bucket.by_chance("it sent something other than an object")),
-            (Some(found), Some(seen)) if !found.trim_matches('"').eq_ignore_ascii_case(seen.trim_matches('"')) => {
-                return Err(Error::new(ErrorKind::Changed, "it changed since it was looked at").into());
-            }
-            _ => {}
-        }
+        envelope::refuse_reading(reply.metadata())?;
         if is_whole {
             self.expected = Expected::of(&reply, bucket.settings.endpoint.uses_tls);
         }
@@ -89,7 +107,9 @@ impl ObjectReader {
         loop {
             match self.try_receive().await {
                 Ok(piece) => return Ok(piece),
-                Err(failure) => self.bucket.recover(&mut tries, failure).await?,
+                Err(failure) => {
+                    self.bucket.recover(&self.key, &mut tries, failure.of_request::<GetObjectError>()).await?
+                }
             }
         }
     }

@@ -34,8 +34,3 @@ macro_rules! to_new_object {
 }
 
 pub(crate) use {to_bucket, to_new_object, to_object};
-
-/// For an `If-Match` header, so that only the object that was seen is read.
-pub fn quoted_version(status: &store::Status) -> Option<String> {
-    status.version.as_ref().map(|etag| format!("\"{etag}\""))
-}

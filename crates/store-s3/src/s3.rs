@@ -8,16 +8,18 @@ use aws_sdk_s3::Client;
 use hadoop_conf::Configuration;
 use md5::{Digest, Md5};
 use store::{
-    Capabilities, Checksum, Error, ErrorKind, Flavor, NewFile, Page, Reader, Result, Status, Store, Upload, Uri, Writer,
+    Checksum, ChecksumOptions, Error, ErrorKind, FileSystem, Kind, ListOptions, NewFile, Page, Properties, Reader,
+    Result, Status, Store, Upload, Uri, Writer,
 };
 
 use crate::bucket::Bucket;
-use crate::checksum;
 use crate::copy::Original;
 use crate::location::{Location, SCHEMES, key_of, prefix_of, writable};
 use crate::reader::ObjectReader;
 use crate::request::to_new_object;
+use crate::tree::Clash;
 use crate::write::{self, Multipart};
+use crate::{checksum, envelope, etag};
 
 pub struct S3Store {
     bucket: Arc<Bucket>,
@@ -50,8 +52,22 @@ fn below_root(path: &str) -> Result<&str> {
 
 #[async_trait]
 impl Store for S3Store {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities { checksums: true, uploads: true, implied_directories: true, ..Capabilities::default() }
+    fn properties(&self) -> Properties {
+        Properties {
+            checksums: true,
+            block_size: 32 << 20,
+            billed_reads: true,
+            implied_directories: true,
+            ..Properties::default()
+        }
+    }
+
+    fn file_system(&self) -> Option<&dyn FileSystem> {
+        None
+    }
+
+    fn multipart(&self) -> Option<&dyn store::Multipart> {
+        Some(self)
     }
 
     /// A bucket has several names, and any of them becomes the one that this store was opened by.
@@ -64,23 +80,22 @@ impl Store for S3Store {
     }
 
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        self.bucket.stat(path).await
+        self.bucket.stat(path, Clash::Refuse).await
     }
 
-    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+    async fn stat_many(&self, directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
         self.bucket.stat_children(directory, names).await
     }
 
-    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
-        self.bucket.list(directory, "", cursor).await
-    }
-
-    async fn list_starting_with(&self, directory: &str, start: &str, cursor: Option<&str>) -> Result<Page> {
-        self.bucket.list(directory, start, cursor).await
-    }
-
-    async fn list_subtrees(&self, directory: &str, names: &[&str]) -> Result<Vec<(String, Page)>> {
-        self.bucket.list_subtrees(directory, names).await
+    async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
+        let mut page = self.bucket.list(directory, options.prefix, options.cursor).await?;
+        if options.subtrees {
+            let subdirectories = page.entries.iter().filter(|(_, status)| status.is_directory);
+            let names: Vec<&str> = subdirectories.map(|(name, _)| name.as_str()).collect();
+            // After a failure the caller lists each directory, and so learns which one it concerns.
+            page.subtrees = self.bucket.list_subtrees(directory, &names).await.unwrap_or_default();
+        }
+        Ok(page)
     }
 
     /// A marker gets no storage class: the colder ones charge for a minimum size and time.
@@ -92,7 +107,7 @@ impl Store for S3Store {
                 let request = to_new_object!(bucket, key, client.put_object()).set_storage_class(None);
                 request.content_type("application/x-directory").content_length(0).send()
             };
-            bucket.call(request).await?;
+            bucket.call(key, request).await?;
         }
         Ok(())
     }
@@ -102,72 +117,63 @@ impl Store for S3Store {
     }
 
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
-        let key = writable(key_of(path))?;
-        if !file.overwrite && self.bucket.head(key, false).await?.is_some() {
-            return Err(Error::new(ErrorKind::AlreadyExists, "it exists already"));
+        write::create(&self.bucket, writable(key_of(path))?, file).await
+    }
+
+    async fn delete(&self, path: &str, kind: Kind) -> Result<()> {
+        match kind {
+            Kind::File => self.bucket.delete_key(below_root(path)?).await,
+            Kind::Directory => self.bucket.delete_tree(below_root(path)?).await,
         }
-        write::create(&self.bucket, key, file.len).await
     }
 
-    async fn rename(&self, _from: &str, _to: &str, _overwrite: bool) -> Result<()> {
-        Err(Error::refused("an object store cannot rename"))
-    }
-
-    async fn delete(&self, path: &str) -> Result<()> {
-        self.delete_directory(path).await?;
-        self.delete_file(path).await
-    }
-
-    async fn delete_file(&self, path: &str) -> Result<()> {
-        self.bucket.delete_key(below_root(path)?).await
-    }
-
-    async fn delete_directory(&self, path: &str) -> Result<()> {
-        self.bucket.delete_tree(below_root(path)?).await
-    }
-
-    /// As in S3A, the attributes that an object cannot have are dropped.
-    async fn set_mode(&self, _path: &str, _mode: u16) -> Result<()> {
-        Ok(())
-    }
-
-    async fn set_owner(&self, _path: &str, _owner: Option<&str>, _group: Option<&str>) -> Result<()> {
-        Ok(())
-    }
-
-    async fn set_times(&self, _path: &str, _modified: i64, _accessed: i64) -> Result<()> {
-        Ok(())
-    }
-
-    fn default_block_size(&self) -> u64 {
-        32 << 20
-    }
-
-    async fn checksum(&self, path: &str, len: u64, _preferred: Flavor) -> Result<Option<Checksum>> {
+    async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
+        let len = options.len;
         let head = self.bucket.head(key_of(path), true).await?.ok_or_else(Error::not_found)?;
         match head.content_length.unwrap_or(0).cast_unsigned() {
             stored if stored < len => Err(Error::new(ErrorKind::Changed, "its length changed")),
-            stored => Ok(checksum::stored(&head).filter(|_| stored == len)),
+            stored => Ok(checksum::of_file(&head).filter(|_| stored == len)),
+        }
+    }
+}
+
+#[async_trait]
+impl store::Multipart for S3Store {
+    async fn begin(&self, path: &str, len: u64, original: Option<store::Original<'_>>) -> Result<Option<Upload>> {
+        let key = writable(key_of(path))?;
+        match original {
+            Some(original) => self.bucket.begin_copy(&Original::new(original)?, key).await,
+            None => write::begin_upload(&self.bucket, key, len).await,
         }
     }
 
-    async fn begin_upload(&self, path: &str, len: u64) -> Result<Option<Upload>> {
-        write::begin_upload(&self.bucket, writable(key_of(path))?, len).await
+    async fn copy_range(
+        &self,
+        original: store::Original<'_>,
+        path: &str,
+        upload: &Upload,
+        range: Range<u64>,
+    ) -> Result<()> {
+        self.bucket.copy_range(&Original::new(original)?, key_of(path), upload, range).await
+    }
+
+    async fn parts(&self, path: &str, upload: &Upload) -> Result<Vec<Range<u64>>> {
+        Multipart::resume(&self.bucket, key_of(path), &upload.id).stored_ranges(upload).await
+    }
+
+    async fn complete(&self, path: &str, upload: &Upload, expected: Option<Checksum>) -> Result<()> {
+        Multipart::resume(&self.bucket, key_of(path), &upload.id).finish_listed(upload, expected).await
     }
 
     async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
         write::write_range(&self.bucket, key_of(path), upload, range)
     }
 
-    async fn finish_upload(&self, path: &str, upload: &Upload) -> Result<()> {
-        Multipart::resume(&self.bucket, key_of(path), &upload.id).finish_listed(upload).await
-    }
-
-    async fn abort_upload(&self, path: &str, id: &str) -> Result<()> {
+    async fn abort(&self, path: &str, id: &str) -> Result<()> {
         Multipart::resume(&self.bucket, key_of(path), id).abort().await
     }
 
-    async fn pending_uploads(&self, directory: &str) -> Result<Vec<(String, String)>> {
+    async fn pending(&self, directory: &str) -> Result<Vec<(String, String)>> {
         let prefix = prefix_of(directory);
         let mut found = Multipart::pending(&self.bucket, &prefix).await?;
         // MinIO lists those of one key or of a whole bucket, but not of a prefix.
@@ -178,26 +184,16 @@ impl Store for S3Store {
         Ok(found)
     }
 
+    fn digest(&self, status: &Status) -> Option<String> {
+        let is_plain = status.hint.get::<envelope::ClientEncrypted>().is_none();
+        etag::digest(status).filter(|_| is_plain).map(str::to_ascii_lowercase)
+    }
+
     fn server(&self) -> Option<String> {
         self.server.clone()
     }
 
-    async fn copy_on_server(&self, source: &Uri, status: &Status, path: &str) -> Result<()> {
-        self.bucket.copy(&Original::new(source, status)?, writable(key_of(path))?).await
-    }
-
-    async fn begin_copy_on_server(&self, source: &Uri, status: &Status, path: &str) -> Result<Option<Upload>> {
-        self.bucket.begin_copy(&Original::new(source, status)?, writable(key_of(path))?).await
-    }
-
-    async fn copy_range_on_server(
-        &self,
-        source: &Uri,
-        status: &Status,
-        path: &str,
-        upload: &Upload,
-        range: Range<u64>,
-    ) -> Result<()> {
-        self.bucket.copy_range(&Original::new(source, status)?, key_of(path), upload, range).await
+    async fn copy(&self, original: store::Original<'_>, path: &str) -> Result<()> {
+        self.bucket.copy(&Original::new(original)?, writable(key_of(path))?).await
     }
 }

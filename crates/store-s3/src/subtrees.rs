@@ -44,6 +44,7 @@ impl Bucket {
             }
         }
         keys.sort_by(|a, b| a.key.cmp(&b.key));
+        self.drop_markers(&mut keys, false).await?;
         let (mut waiting, mut pages) = (subtrees[..complete].to_vec(), Vec::new());
         while let Some(subtree) = waiting.pop() {
             let Some(page) = self.page_within(&keys, &subtree) else { continue };

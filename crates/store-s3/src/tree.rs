@@ -1,12 +1,26 @@
 //! Keys as files and directories.
 //!
-//! A directory `d` exists if a key starts with `d/`, or if there is an empty object `d_$folder$`.
+//! A directory `d` exists if a key starts with `d/`, or if there is an empty object `d_$folder$`. See also
+//! [`crate::markers`].
 
-use store::{Error, ErrorKind, Page, Result, Status};
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
+use store::{Error, ErrorKind, Hint, Page, Result, Status};
 
 use crate::bucket::Bucket;
+use crate::envelope::{ClientEncrypted, wrapped_key};
 use crate::listing::{Listed, Query};
 use crate::location::{FOLDER_ENDING, is_name, key_of, prefix_of};
+use crate::markers::is_marker;
+
+const UNNAMEABLE: &str = "no path can stand for this key; leave it out with a filter, or rename it";
+
+/// What a look at one name makes of an empty file with keys below its name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clash {
+    FileWins,
+    /// It may be some program's marker, and to take it for all that is there would leave a tree out.
+    Refuse,
+}
 
 /// What a key is to the directory that it was listed in.
 #[derive(Debug, PartialEq, Eq)]
@@ -34,14 +48,14 @@ pub fn meaning<'a>(listed: &'a Listed, prefix: &str) -> Meaning<'a> {
 }
 
 impl Bucket {
-    /// Where a name is both, this gives the file.
-    pub async fn stat(&self, path: &str) -> Result<Option<Status>> {
+    /// Where a name is both, a file with content wins.
+    pub async fn stat(&self, path: &str, clash: Clash) -> Result<Option<Status>> {
         let key = key_of(path);
         if key.is_empty() {
             return self.has_keys_below("").await.map(|_| Some(self.directory_status()));
         }
-        match self.stat_file(key).await {
-            Ok(Some(file)) => Ok(Some(file)),
+        match self.head(key, false).await {
+            Ok(Some(head)) => self.stat_object(key, &head, clash).await.map(Some),
             Ok(None) => Ok(self.is_directory(key).await?.then(|| self.directory_status())),
             // A reply to HEAD gives no reason. And a policy for `d/*` denies a look at `d` itself.
             Err(error) if error.kind == ErrorKind::PermissionDenied => {
@@ -52,9 +66,25 @@ impl Bucket {
         }
     }
 
-    pub async fn stat_file(&self, key: &str) -> Result<Option<Status>> {
-        let Some(head) = self.head(key, false).await? else { return Ok(None) };
-        Ok(Some(self.file_status(head.content_length, head.last_modified.map(|time| time.secs()), head.e_tag())))
+    async fn stat_object(&self, key: &str, head: &HeadObjectOutput, clash: Clash) -> Result<Status> {
+        let is_in_doubt = is_marker(head) || head.content_length == Some(0) && clash == Clash::Refuse;
+        let has_keys_below = is_in_doubt
+            && match self.has_keys_below(&format!("{key}/")).await {
+                // Whoever may read one object and list nothing means that object.
+                Err(error) if error.kind == ErrorKind::PermissionDenied && !is_marker(head) => false,
+                answer => answer?,
+            };
+        match has_keys_below {
+            false => Ok(self.status_of(head)),
+            true if is_marker(head) => Ok(self.directory_status()),
+            true => Err(Error::refused("it is both an empty file and a directory; remove or rename one of them")),
+        }
+    }
+
+    pub fn status_of(&self, head: &HeadObjectOutput) -> Status {
+        let status = self.file_status(head.content_length, head.last_modified.map(|time| time.secs()), head.e_tag());
+        let hint = wrapped_key(head.metadata()).map(|_| Hint::new(ClientEncrypted));
+        Status { hint: hint.unwrap_or_default(), ..status }
     }
 
     async fn is_directory(&self, key: &str) -> Result<bool> {
@@ -63,16 +93,18 @@ impl Bucket {
         Ok(has_keys? || marker.ok().flatten().is_some_and(|head| head.content_length == Some(0)))
     }
 
-    /// The cursor holds the server's token, and the last key so far.
+    /// The cursor holds the server's token, and the last key so far. With a `start`, a missing directory is empty.
     pub async fn list(&self, directory: &str, start: &str, cursor: Option<&str>) -> Result<Page> {
         let prefix = prefix_of(directory);
         let (token, last_before) = cursor.and_then(|cursor| cursor.split_once('\n')).unzip();
         let narrowed = format!("{prefix}{start}");
-        let listed = self.list_keys(Query { prefix: &narrowed, is_shallow: true, token, ..Query::default() }).await?;
-        if listed.keys.is_empty() && listed.token.is_none() && cursor.is_none() && !prefix.is_empty() {
-            return match self.stat(directory).await? {
+        let listed =
+            self.list_without_markers(Query { prefix: &narrowed, is_shallow: true, token, ..Query::default() }).await?;
+        let is_empty = listed.keys.is_empty() && listed.token.is_none() && cursor.is_none();
+        if is_empty && !prefix.is_empty() && start.is_empty() {
+            return match self.stat(directory, Clash::FileWins).await? {
                 None => Err(Error::not_found()),
-                Some(status) if status.is_directory || !start.is_empty() => Ok(Page::default()),
+                Some(status) if status.is_directory => Ok(Page::default()),
                 Some(_) => Err(Error::new(ErrorKind::NotADirectory, "it is not a directory")),
             };
         }
@@ -92,7 +124,10 @@ impl Bucket {
                     page.entries.extend((!is_listed).then(|| (name.into(), self.directory_status())));
                 }
                 Meaning::OwnMarker => {}
-                Meaning::Unnameable => page.unnameable.extend(self.keys_behind(entry, &prefix).await?),
+                Meaning::Unnameable => {
+                    let keys = self.keys_behind(entry, &prefix).await?;
+                    page.unusable.extend(keys.into_iter().map(|key| (key, UNNAMEABLE.into())));
+                }
             }
         }
         Ok(page)

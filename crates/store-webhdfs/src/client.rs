@@ -85,7 +85,7 @@ impl Client {
             match self.exchange(self.http.get(url.clone())).await {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(_) => return Err(Error::other(format!("{}: it redirected once more", peer(&url)))),
-                Err(failure) => avoided.add(&url, failure)?,
+                Err(failure) => avoided.add(request, &url, failure)?,
             }
         }
     }
@@ -150,6 +150,11 @@ impl Client {
                     if token.is_none() {
                         return Err(shut_out(lapsed_token(&cause)));
                     }
+                    tracing::info!(
+                        "{}: {} refused the delegation token, trying a new one",
+                        request.describe(),
+                        addresses[server]
+                    );
                     is_replaced = true;
                     continue;
                 }
@@ -158,6 +163,11 @@ impl Client {
             // Of the many calls that fail together, only the first moves on.
             self.active.compare_exchange(server, (server + 1) % addresses.len(), Relaxed, Relaxed).ok();
             tries += 1;
+            // An outage costs each call many tries, so ever fewer of them are logged.
+            if usize::is_power_of_two(tries) {
+                let (failed, next) = (&addresses[server], &addresses[self.active.load(Relaxed)]);
+                tracing::warn!("try {tries} of {} failed at {failed}, trying {next}: {cause}", request.describe());
+            }
             let rounds = tries / addresses.len();
             if rounds > 0 {
                 if started.elapsed()
@@ -242,11 +252,12 @@ pub struct Avoided {
 
 impl Avoided {
     /// Fails if another DataNode is not worth a try.
-    pub fn add(&mut self, url: &Url, failure: Failure) -> Result<()> {
+    pub fn add(&mut self, request: &Request, url: &Url, failure: Failure) -> Result<()> {
         self.count += 1;
         if matches!(failure, Failure::Final(_)) || self.count >= DATANODES_TO_TRY {
             return Err(failure.at(&peer(url)));
         }
+        tracing::warn!("{} failed, trying another DataNode: {}", request.describe(), failure.at(&peer(url)));
         self.host = url.host_str().map(str::to_owned);
         Ok(())
     }

@@ -87,6 +87,19 @@ pub struct DirectoryListing {
 #[serde(rename_all = "camelCase")]
 pub struct LocatedBlocks {
     pub is_under_construction: bool,
+    #[serde(default)]
+    pub located_blocks: Vec<LocatedBlock>,
+}
+
+#[derive(Deserialize)]
+pub struct LocatedBlock {
+    pub block: Block,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Block {
+    pub block_pool_id: String,
 }
 
 #[derive(Deserialize)]

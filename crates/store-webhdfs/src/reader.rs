@@ -62,7 +62,12 @@ impl WebReader {
             Err(failure) => failure,
         };
         self.failed_tries += 1;
-        if self.failed_tries < TRIES_WITHOUT_PROGRESS { Ok(()) } else { Err(failure.at(&peer(response.url()))) }
+        let cause = failure.at(&peer(response.url()));
+        if self.failed_tries >= TRIES_WITHOUT_PROGRESS {
+            return Err(cause);
+        }
+        tracing::warn!("reading {} broke off, resuming at offset {}: {cause}", self.path, self.left.start);
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::{Method, Url};
 use store::{Error, Result};
 
@@ -43,6 +43,11 @@ impl Request {
 
     pub fn with_some(self, name: &str, value: Option<impl Display>) -> Self {
         value.into_iter().fold(self, |request, value| request.with(name, value))
+    }
+
+    /// The operation and its path, for the log. The query may hold a token.
+    pub fn describe(&self) -> String {
+        format!("{} {}", self.op, percent_decode_str(&self.path[PREFIX.len()..]).decode_utf8_lossy())
     }
 
     /// Whether it may be sent again when its answer is lost.

@@ -5,14 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use async_trait::async_trait;
 use hadoop_conf::Configuration;
 use hadoop_rpc::Login;
-use hdfs_client::Settings;
+use hdfs_client::{Settings, router};
 use reqwest::Method;
 use reqwest::header::CONTENT_LENGTH;
 use serde::de::IgnoredAny;
 use store::{
-    AclEntry, Capabilities, Change, Checksum, Error, ErrorKind, Flavor, Layout, NewFile, Page, Reader, Redundancy,
-    Result, Status, Store, Uri, Writer, Xattr, checksums_of, list_children, namenode_order, probe_children,
+    AclEntry, Attribute, Change, Checksum, ChecksumOptions, Error, ErrorKind, FileSystem, Flavor, Kind, Layout,
+    ListOptions, Multipart, NewFile, Page, Properties, Reader, Redundancy, Result, Status, Store, Uri, Writer, Xattr,
+    checksums_of, list_stretch, namenode_order, stat_by_listing, stat_each,
 };
+use tokio::sync::OnceCell;
 
 use crate::client::{Avoided, Client, peer};
 use crate::json::{self, Reply};
@@ -29,6 +31,7 @@ pub struct WebHdfsStore {
     lacks_paged_listing: AtomicBool,
     lacks_block_locations: AtomicBool,
     has_rename_options: AtomicBool,
+    is_router: OnceCell<bool>,
 }
 
 impl WebHdfsStore {
@@ -40,6 +43,7 @@ impl WebHdfsStore {
             lacks_paged_listing: false.into(),
             lacks_block_locations: false.into(),
             has_rename_options: false.into(),
+            is_router: OnceCell::new(),
         })
     }
 
@@ -69,6 +73,32 @@ impl WebHdfsStore {
             }
             Err(error) => Err(error),
         }
+    }
+
+    async fn page_after(&self, directory: &str, after: &str) -> Result<Page> {
+        let after = Some(after).filter(|after| !after.is_empty());
+        let paged = Request::get("LISTSTATUS_BATCH", directory).with_some("startafter", after);
+        let listing: Option<json::DirectoryListing> = match after.is_some_and(has_blank_edge) {
+            true => None,
+            false => self.optional(paged, &self.lacks_paged_listing).await?,
+        };
+        let (Reply::Of(json::FileStatuses { files }), remaining) = match listing {
+            Some(listing) => (listing.partial_listing, listing.remaining_entries),
+            None => (self.client.call(Request::get("LISTSTATUS", directory)).await?, 0),
+        };
+        let mut entries = Vec::with_capacity(files.len());
+        for mut file in files {
+            match std::mem::take(&mut file.path_suffix) {
+                name if name.is_empty() => return Err(Error::new(ErrorKind::NotADirectory, "it is a file")),
+                name if name.contains('/') || name == "." || name == ".." => {
+                    return Err(Error::refused(format!("the server lists {name:?}, which is not a name")));
+                }
+                name if after.is_some_and(|after| namenode_order(&name, after).is_le()) => {}
+                name => entries.push((name, file.try_into()?)),
+            }
+        }
+        let cursor = entries.last().filter(|_| remaining > 0).map(|(name, _)| name.clone());
+        Ok(Page { entries, cursor, ..Page::default() })
     }
 
     async fn refuse_open(&self, path: &str) -> Result<()> {
@@ -104,7 +134,7 @@ impl WebHdfsStore {
             let (url, upload) = self.client.upload(request, &mut avoided).await?;
             match self.client.exchange(upload.header(CONTENT_LENGTH, 0)).await {
                 Ok(_) => return Ok(()),
-                Err(failure) => avoided.add(&url, failure)?,
+                Err(failure) => avoided.add(request, &url, failure)?,
             }
         }
     }
@@ -112,6 +142,47 @@ impl WebHdfsStore {
     /// The chunking is the DataNode's choice, which no request can set or show.
     fn layout(&self, status: &Status) -> Layout {
         Layout { chunking: self.settings.chunking, block_size: status.block_size }
+    }
+
+    /// HttpFS has no rename that overwrites, so there the old file is deleted first.
+    async fn plain_rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
+        let exists = || Error::new(ErrorKind::AlreadyExists, format!("{to} exists already"));
+        // Without options, a rename onto a directory moves into it.
+        if !self.has_rename_options.load(Relaxed) && self.stat(to).await?.is_some_and(|status| status.is_directory) {
+            return Err(exists());
+        }
+        if self.try_rename(from, to, overwrite).await? {
+            return Ok(());
+        }
+        let source = self.existing(from).await?;
+        if self.stat(to).await?.is_none() {
+            self.existing(&Uri::local(to).parent().path).await?;
+        } else if !overwrite || source.is_directory {
+            return Err(exists());
+        } else {
+            self.change(Request::new(Method::DELETE, "DELETE", to).with("recursive", false)).await?;
+            if self.try_rename(from, to, overwrite).await? {
+                return Ok(());
+            }
+        }
+        Err(Error::other("the server declined the rename"))
+    }
+
+    /// Asks once, with an operation that only a Router knows and yet does not support.
+    async fn is_router(&self) -> Result<bool> {
+        let ask = || async {
+            match self.client.call::<IgnoredAny>(Request::get("GETSERVERDEFAULTS", "/")).await {
+                Err(error) if error.kind == ErrorKind::Unreachable => Err(error),
+                answer => Ok(answer.is_err_and(|error| error.message.contains("GETSERVERDEFAULTS is not supported"))),
+            }
+        };
+        self.is_router.get_or_try_init(ask).await.copied()
+    }
+
+    /// `None` if the server does not tell.
+    async fn first_block(&self, path: &str) -> Result<Option<json::LocatedBlocks>> {
+        let request = Request::get("GET_BLOCK_LOCATIONS", path).with("offset", 0).with("length", 1);
+        self.optional(request, &self.lacks_block_locations).await
     }
 
     /// Returns false if a server without rename options declined, for whatever reason.
@@ -138,17 +209,18 @@ fn as_parameter(path: &str) -> String {
 pub(crate) async fn stat(client: &Client, path: &str) -> Result<Option<Status>> {
     match client.call::<Reply<json::FileStatus>>(Request::get("GETFILESTATUS", path)).await {
         Ok(Reply::Of(file)) => file.try_into().map(Some),
-        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if error.is_missing() => Ok(None),
         Err(error) => Err(error),
     }
 }
 
 #[async_trait]
 impl Store for WebHdfsStore {
-    fn capabilities(&self) -> Capabilities {
+    fn properties(&self) -> Properties {
         let is_writable = !self.client.is_read_only();
-        Capabilities {
+        Properties {
             blocks: true,
+            block_size: self.settings.block_size,
             checksums: true,
             unchecked_reads: true,
             acls: true,
@@ -156,49 +228,34 @@ impl Store for WebHdfsStore {
             erasure_coding: true,
             append: is_writable,
             concat: is_writable,
-            ..Capabilities::default()
+            ..Properties::default()
         }
     }
 
-    fn default_block_size(&self) -> u64 {
-        self.settings.block_size
+    fn file_system(&self) -> Option<&dyn FileSystem> {
+        Some(self)
+    }
+
+    fn multipart(&self) -> Option<&dyn Multipart> {
+        None
     }
 
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
         stat(&self.client, path).await
     }
 
-    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
+    async fn stat_many(&self, directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
         match self.lacks_paged_listing.load(Relaxed) {
-            true => probe_children(self, directory, names).await,
-            false => list_children(self, directory, names).await,
+            true => stat_each(self, directory, names).await,
+            false => {
+                stat_by_listing(self, directory, names, |after| async move { self.page_after(directory, &after).await })
+                    .await
+            }
         }
     }
 
-    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
-        let after = cursor.filter(|cursor| !cursor.is_empty());
-        let paged = Request::get("LISTSTATUS_BATCH", directory).with_some("startafter", after);
-        let listing: Option<json::DirectoryListing> = match after.is_some_and(has_blank_edge) {
-            true => None,
-            false => self.optional(paged, &self.lacks_paged_listing).await?,
-        };
-        let (Reply::Of(json::FileStatuses { files }), remaining) = match listing {
-            Some(listing) => (listing.partial_listing, listing.remaining_entries),
-            None => (self.client.call(Request::get("LISTSTATUS", directory)).await?, 0),
-        };
-        let mut entries = Vec::with_capacity(files.len());
-        for mut file in files {
-            match std::mem::take(&mut file.path_suffix) {
-                name if name.is_empty() => return Err(Error::new(ErrorKind::NotADirectory, "it is a file")),
-                name if name.contains('/') || name == "." || name == ".." => {
-                    return Err(Error::refused(format!("the server lists {name:?}, which is not a name")));
-                }
-                name if after.is_some_and(|after| namenode_order(&name, after).is_le()) => {}
-                name => entries.push((name, file.try_into()?)),
-            }
-        }
-        let cursor = entries.last().filter(|_| remaining > 0).map(|(name, _)| name.clone());
-        Ok(Page { entries, cursor, ..Page::default() })
+    async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
+        list_stretch(options, |after| self.page_after(directory, after)).await
     }
 
     /// Makes missing parents too.
@@ -228,42 +285,16 @@ impl Store for WebHdfsStore {
         // The upload replaces the inode.
         let status = Status { id: 0, ..self.existing(path).await? };
         if file.redundancy == Redundancy::Replicated && status.erasure_policy.is_some() {
-            self.delete(path).await?;
+            self.delete(path, Kind::File).await?;
             return Err(Error::refused("HttpFS cannot write a replicated file in an erasure-coded directory"));
         }
         let layout = self.layout(&status);
         Ok(Box::new(WebWriter::new(self.client.clone(), request.with("overwrite", true), status, layout)))
     }
 
-    async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
-        let status = self.existing(path).await?;
-        if status.erasure_policy.is_some() {
-            return Err(Error::refused("it is erasure coded, and cannot be appended to"));
-        }
-        self.refuse_open(path).await?;
-        let layout = self.layout(&status);
-        Ok(Box::new(WebWriter::new(self.client.clone(), Request::new(Method::POST, "APPEND", path), status, layout)))
-    }
-
-    /// WebHDFS cannot recover a lease. The DataNode closes the file by itself when an upload breaks off.
-    async fn force_close(&self, path: &str) -> Result<()> {
-        for _ in 0..240 {
-            if !self.is_open(path).await? {
-                return Ok(());
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(250)).await;
-        }
-        Err(Error::new(ErrorKind::Open, "the server did not close it within a minute"))
-    }
-
-    async fn is_open(&self, path: &str) -> Result<bool> {
-        let request = Request::get("GET_BLOCK_LOCATIONS", path).with("offset", 0).with("length", 1);
-        let located = self.optional::<json::LocatedBlocks>(request, &self.lacks_block_locations).await?;
-        Ok(located.is_some_and(|located| located.is_under_construction))
-    }
-
     /// The server's configuration picks the flavor. A prefix, which it cannot be asked for, is read.
-    async fn checksum(&self, path: &str, len: u64, preferred: Flavor) -> Result<Option<Checksum>> {
+    async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
+        let ChecksumOptions { len, flavor, .. } = options;
         let status = self.existing(path).await?;
         if status.len < len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
@@ -280,45 +311,31 @@ impl Store for WebHdfsStore {
             }
         }
         let [composite, md5] = checksums_of(self.open(path, &status, 0..len).await?, self.layout(&status)).await?;
-        Ok(Some(if is_striped || preferred == Flavor::Composite { composite } else { md5 }))
+        Ok(Some(if is_striped || flavor == Flavor::Composite { composite } else { md5 }))
     }
 
-    /// HttpFS has no rename that overwrites, so there the old file is deleted first.
-    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
-        let exists = || Error::new(ErrorKind::AlreadyExists, format!("{to} exists already"));
-        // Without options, a rename onto a directory moves into it.
-        if !self.has_rename_options.load(Relaxed) && self.stat(to).await?.is_some_and(|status| status.is_directory) {
-            return Err(exists());
-        }
-        if self.try_rename(from, to, overwrite).await? {
-            return Ok(());
-        }
-        let source = self.existing(from).await?;
-        if self.stat(to).await?.is_none() {
-            self.existing(&Uri::local(to).parent().path).await?;
-        } else if !overwrite || source.is_directory {
-            return Err(exists());
-        } else {
-            self.change(Request::new(Method::DELETE, "DELETE", to).with("recursive", false)).await?;
-            if self.try_rename(from, to, overwrite).await? {
-                return Ok(());
-            }
-        }
-        Err(Error::other("the server declined the rename"))
-    }
-
-    async fn delete(&self, path: &str) -> Result<()> {
+    async fn delete(&self, path: &str, _kind: Kind) -> Result<()> {
         self.change(Request::new(Method::DELETE, "DELETE", path).with("recursive", true)).await
     }
+}
 
-    async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
-        let request = Request::get("GETSNAPSHOTDIFF", directory).with("oldsnapshotname", older);
-        let request = request.with("snapshotname", newer.unwrap_or_default());
-        let Reply::Of(json::SnapshotReport { changes }) = self.client.call(request).await?;
-        changes
-            .iter()
-            .map(|change| Change::from_report(&change.kind, &change.source_path, &change.target_path))
-            .collect()
+#[async_trait]
+impl FileSystem for WebHdfsStore {
+    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
+        match self.is_router().await? {
+            true => router::rename(&WebRouter(self), from, to, overwrite).await,
+            false => self.plain_rename(from, to, overwrite).await,
+        }
+    }
+
+    async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
+        let status = self.existing(path).await?;
+        if status.erasure_policy.is_some() {
+            return Err(Error::refused("it is erasure coded, and cannot be appended to"));
+        }
+        self.refuse_open(path).await?;
+        let layout = self.layout(&status);
+        Ok(Box::new(WebWriter::new(self.client.clone(), Request::new(Method::POST, "APPEND", path), status, layout)))
     }
 
     async fn concat(&self, path: &str, parts: &[String]) -> Result<()> {
@@ -333,38 +350,24 @@ impl Store for WebHdfsStore {
         Ok(())
     }
 
-    async fn set_mode(&self, path: &str, mode: u16) -> Result<()> {
-        self.change(Request::put("SETPERMISSION", path).with("permission", format!("{mode:o}"))).await
+    async fn is_open(&self, path: &str) -> Result<bool> {
+        Ok(self.first_block(path).await?.is_some_and(|located| located.is_under_construction))
     }
 
-    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()> {
-        self.change(Request::put("SETOWNER", path).with_some("owner", owner).with_some("group", group)).await
-    }
-
-    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()> {
-        self.change(Request::put("SETTIMES", path).with("modificationtime", modified).with("accesstime", accessed))
-            .await
-    }
-
-    async fn set_replication(&self, path: &str, replication: u16) -> Result<()> {
-        self.change(Request::put("SETREPLICATION", path).with("replication", replication)).await
-    }
-
-    async fn set_erasure_policy(&self, directory: &str, policy: &str) -> Result<()> {
-        self.change(Request::put("SETECPOLICY", directory).with("ecpolicy", policy)).await
+    /// WebHDFS cannot recover a lease. The DataNode closes the file by itself when an upload breaks off.
+    async fn force_close(&self, path: &str) -> Result<()> {
+        for _ in 0..240 {
+            if !self.is_open(path).await? {
+                return Ok(());
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+        }
+        Err(Error::new(ErrorKind::Open, "the server did not close it within a minute"))
     }
 
     async fn acl(&self, path: &str) -> Result<Vec<AclEntry>> {
         let Reply::Of(json::AclStatus { entries }) = self.client.call(Request::get("GETACLSTATUS", path)).await?;
         entries.iter().map(|entry| json::parse_acl_entry(entry)).collect()
-    }
-
-    async fn set_acl(&self, path: &str, entries: &[AclEntry]) -> Result<()> {
-        // `SETACL` keeps the default entries if it is given none.
-        if !entries.iter().any(|entry| entry.is_default) {
-            self.change(Request::put("REMOVEACL", path)).await?;
-        }
-        self.change(Request::put("SETACL", path).with("aclspec", json::acl_spec(entries))).await
     }
 
     async fn xattrs(&self, path: &str) -> Result<Vec<Xattr>> {
@@ -373,9 +376,68 @@ impl Store for WebHdfsStore {
         xattrs.into_iter().map(Xattr::try_from).collect()
     }
 
-    async fn set_xattr(&self, path: &str, xattr: &Xattr) -> Result<()> {
-        let value = (!xattr.value.is_empty()).then(|| format!("0x{}", hex::encode(&xattr.value)));
-        let request = Request::put("SETXATTR", path).with("xattr.name", &xattr.name).with_some("xattr.value", value);
-        self.change(request.with("flag", "CREATE,REPLACE")).await
+    async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
+        let request = Request::get("GETSNAPSHOTDIFF", directory).with("oldsnapshotname", older);
+        let request = request.with("snapshotname", newer.unwrap_or_default());
+        let Reply::Of(json::SnapshotReport { changes }) = self.client.call(request).await?;
+        changes
+            .iter()
+            .map(|change| Change::from_report(&change.kind, &change.source_path, &change.target_path))
+            .collect()
+    }
+
+    async fn sync(&self, _path: &str) -> Result<()> {
+        Ok(())
+    }
+
+    async fn set_attribute(&self, path: &str, attribute: Attribute<'_>) -> Result<()> {
+        let put = |op| Request::put(op, path);
+        let request = match attribute {
+            Attribute::Mode(mode) => put("SETPERMISSION").with("permission", format!("{mode:o}")),
+            Attribute::Owner { owner, group } => put("SETOWNER").with_some("owner", owner).with_some("group", group),
+            Attribute::Times { modified, accessed } => {
+                put("SETTIMES").with("modificationtime", modified).with("accesstime", accessed)
+            }
+            Attribute::Replication(replication) => put("SETREPLICATION").with("replication", replication),
+            Attribute::ErasurePolicy(policy) => put("SETECPOLICY").with("ecpolicy", policy),
+            Attribute::Acl(entries) => {
+                // `SETACL` keeps the default entries if it is given none.
+                if !entries.iter().any(|entry| entry.is_default) {
+                    self.change(put("REMOVEACL")).await?;
+                }
+                put("SETACL").with("aclspec", json::acl_spec(entries))
+            }
+            Attribute::Xattr(Xattr { name, value }) => {
+                let value = (!value.is_empty()).then(|| format!("0x{}", hex::encode(value)));
+                put("SETXATTR").with("xattr.name", name).with_some("xattr.value", value).with("flag", "CREATE,REPLACE")
+            }
+        };
+        self.change(request).await
+    }
+}
+
+struct WebRouter<'a>(&'a WebHdfsStore);
+
+#[async_trait]
+impl router::Router for WebRouter<'_> {
+    async fn stat(&self, path: &str) -> Result<Option<Status>> {
+        self.0.stat(path).await
+    }
+
+    async fn block_pool(&self, path: &str) -> Result<Option<String>> {
+        match self.0.first_block(path).await {
+            Err(error) if error.kind == ErrorKind::PermissionDenied => Ok(None),
+            located => {
+                Ok(located?.and_then(|mut located| located.located_blocks.pop()).map(|first| first.block.block_pool_id))
+            }
+        }
+    }
+
+    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
+        self.0.plain_rename(from, to, overwrite).await
+    }
+
+    async fn delete(&self, path: &str) -> Result<()> {
+        self.0.delete(path, Kind::File).await
     }
 }

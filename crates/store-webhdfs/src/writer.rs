@@ -63,7 +63,7 @@ impl WebWriter {
     /// Another DataNode can take over only if this one got nothing.
     fn recover(&mut self, url: &Url, failure: Failure) -> Result<Flow> {
         match failure {
-            Failure::Unsent(_) => self.avoided.add(url, failure).map(|()| Flow::Rewind(0)),
+            Failure::Unsent(_) => self.avoided.add(&self.request, url, failure).map(|()| Flow::Rewind(0)),
             _ => Err(failure.at(&peer(url))),
         }
     }

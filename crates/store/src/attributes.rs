@@ -52,6 +52,9 @@ impl PartialEq for Hint {
 impl Eq for Hint {}
 
 impl Status {
+    /// The `len` of a link that is not followed. No file is expected to have it, so none is taken for equal.
+    pub const LINK_LEN: u64 = (1 << 47) + 1;
+
     /// Whether two looks at one path saw the same content.
     pub fn is_same_version(&self, other: &Status) -> bool {
         // Where there is a token, it decides: an object store's listing and its HEAD may round the time differently.

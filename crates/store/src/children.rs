@@ -1,18 +1,13 @@
 //! Finds many names in one directory by listing only the stretch that holds them.
 
-use crate::{ErrorKind, Page, Result, Status, Store, probe_children};
+use crate::{ErrorKind, ListOptions, Page, Result, Status, Store, stat_each};
 
 /// A page costs the NameNode about as much as this many single look-ups.
 const NAMES_WORTH_A_PAGE: usize = 16;
 const NAMES_WORTH_A_TRY: usize = 3;
 
-/// [`Store::stat_children`] for a store that lists in a NameNode's order, and takes any name as a cursor.
-pub async fn list_children(store: &dyn Store, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
-    list_children_by(store, directory, names, |after| async move { store.list(directory, Some(&after)).await }).await
-}
-
-/// [`list_children`] with the pages that `page_after` gives.
-pub async fn list_children_by<F: Future<Output = Result<Page>>>(
+/// [`Store::stat_many`] for a store that lists in a NameNode's order, and whose pages may start after any name.
+pub async fn stat_by_listing<F: Future<Output = Result<Page>>>(
     store: &dyn Store,
     directory: &str,
     names: &[&str],
@@ -21,7 +16,7 @@ pub async fn list_children_by<F: Future<Output = Result<Page>>>(
     let mut found = vec![None; names.len()];
     let left = find_by_listing(page_after, names, &mut found).await?;
     let left_names: Vec<&str> = left.iter().map(|&index| names[index]).collect();
-    for (index, status) in left.into_iter().zip(probe_children(store, directory, &left_names).await?) {
+    for (index, status) in left.into_iter().zip(stat_each(store, directory, &left_names).await?) {
         found[index] = status;
     }
     Ok(found)
@@ -44,7 +39,7 @@ async fn find_by_listing<F: Future<Output = Result<Page>>>(
         }
         let page = match page_after(after).await {
             Ok(page) => page,
-            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
+            Err(error) if error.is_missing() => return Ok(Vec::new()),
             Err(error) if matches!(error.kind, ErrorKind::PermissionDenied | ErrorKind::Refused) => break,
             Err(error) => return Err(error),
         };
@@ -64,10 +59,16 @@ async fn find_by_listing<F: Future<Output = Result<Page>>>(
     Ok(open)
 }
 
-/// [`Store::list_starting_with`] for a store that lists in a NameNode's order, and takes any name as a cursor.
-pub async fn list_stretch(store: &dyn Store, directory: &str, start: &str, cursor: Option<&str>) -> Result<Page> {
-    let mut page = store.list(directory, Some(cursor.unwrap_or(just_before(start)))).await?;
-    page.cursor.take_if(|last| !last.starts_with(start) && namenode_order(last, start).is_gt());
+/// [`Store::list`] for a store that lists in a NameNode's order, and whose pages may start after any name.
+pub async fn list_stretch<'a, F: Future<Output = Result<Page>>>(
+    options: ListOptions<'a>,
+    page_after: impl FnOnce(&'a str) -> F,
+) -> Result<Page> {
+    let start = options.prefix;
+    let mut page = page_after(options.cursor.unwrap_or(just_before(start))).await?;
+    // A cursor that starts with a slash stands for a name that is not UTF-8.
+    page.cursor
+        .take_if(|last| !last.starts_with(start) && !last.starts_with('/') && namenode_order(last, start).is_gt());
     Ok(page)
 }
 

@@ -51,6 +51,19 @@ impl Error {
         Self::new(ErrorKind::NotFound, "no such file or directory")
     }
 
+    pub fn unsupported(feature: &str) -> Self {
+        Self::refused(format!("the file system does not support {feature}"))
+    }
+
+    pub fn read_only_in_view(path: &str, reason: &str) -> Self {
+        Self::new(ErrorKind::PermissionDenied, format!("{path} {reason}, and viewfs keeps it read-only"))
+    }
+
+    /// Nothing has that path, be it because an ancestor is a file.
+    pub fn is_missing(&self) -> bool {
+        matches!(self.kind, ErrorKind::NotFound | ErrorKind::NotADirectory)
+    }
+
     /// Puts what was being done before the cause.
     pub fn during(self, action: impl Display) -> Self {
         Error { kind: self.kind, message: format!("{action}: {}", self.message) }

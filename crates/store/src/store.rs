@@ -1,53 +1,75 @@
+//! What every store can do. The rest is in [`FileSystem`] and [`Multipart`].
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
 
-use crate::{AclEntry, Checksum, Chunking, Error, Flavor, Reader, Result, Status, Uri, Writer, Xattr, join_path};
+use crate::{Checksum, Chunking, FileSystem, Flavor, Multipart, Reader, Result, Status, Uri, Writer, join_path};
 
 /// Finds the store behind a URI's scheme and authority.
 pub trait Stores: Send + Sync {
     fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>>;
 }
 
-/// Which optional parts of [`Store`] work.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Capabilities {
+pub struct Properties {
     /// Files have their own block size and replication.
     pub blocks: bool,
+    /// Of new files.
+    pub block_size: u64,
     pub checksums: bool,
     /// Nothing shows a byte that changes on its way to a reader.
     pub unchecked_reads: bool,
+    /// Downloads cost money, so a file is not read merely to be compared.
+    pub billed_reads: bool,
     pub acls: bool,
     pub xattrs: bool,
     pub erasure_coding: bool,
     pub append: bool,
     pub concat: bool,
-    /// A file takes its name, whole, when its writer is closed, and nothing can be renamed. See [`Upload`].
-    pub uploads: bool,
     /// A directory exists while anything lies below it. It has no attributes, and may share its name with a file.
     pub implied_directories: bool,
 }
 
-/// Part of a directory.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ListOptions<'a> {
+    /// From the page before.
+    pub cursor: Option<&'a str>,
+    /// Names that do not start with this may be left out.
+    pub prefix: &'a str,
+    /// Fill [`Page::subtrees`], as far as that is cheaper than listing each directory.
+    pub subtrees: bool,
+}
+
+/// Part of a directory, of bounded size.
 #[derive(Debug, Default)]
 pub struct Page {
     pub entries: Vec<(String, Status)>,
     /// Leads to the next page, if there is one.
     pub cursor: Option<String>,
-    /// Keys here that no path can stand for, such as `a//b`, each relative to the directory.
-    pub unnameable: Vec<String>,
+    /// Names here that cannot be copied, each with the reason: a key such as `a//b`, a link that leads in a circle.
+    pub unusable: Vec<(String, String)>,
+    /// The paths and whole listings of some directories below this one.
+    pub subtrees: Vec<(String, Page)>,
 }
 
-/// A file whose ranges any process may write. It is invisible until it is finished, and stays until it is aborted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Upload {
-    pub id: String,
-    /// Ranges start at multiples of this.
-    pub part_size: u64,
+#[derive(Clone, Copy, Debug)]
+pub struct ChecksumOptions<'a> {
+    /// Of this many bytes from the start.
     pub len: u64,
+    /// The store may answer in the other flavor.
+    pub flavor: Flavor,
+    /// The answer may be that of the file as this status describes it, if its hints save a call.
+    pub seen: Option<&'a Status>,
+}
+
+/// On an object store, a file and a directory may have one name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Directory,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,50 +84,45 @@ pub enum Redundancy {
 /// The shape of a file to create. What is left out comes from the job's configuration.
 #[derive(Clone, Debug, Default)]
 pub struct NewFile {
+    /// Without it, a name that is taken is `AlreadyExists`. An object store says so when the writer is closed.
     pub overwrite: bool,
     pub mode: Option<u16>,
     pub replication: Option<u16>,
     pub block_size: Option<u64>,
     pub chunking: Option<Chunking>,
     pub redundancy: Redundancy,
-    /// The exact length, if it is known. Without it, a store with uploads never asks for a rewind.
+    /// The exact length, if it is known. Without it, an object store never asks for a rewind.
     pub len: Option<u64>,
 }
 
-/// Paths are relative, each with a leading slash, and name their ancestors as the older snapshot does.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
-    /// What lies below a new directory is not reported.
-    Created(String),
-    Deleted(String),
-    Modified(String),
-    /// `to` alone is a path of the newer snapshot.
-    Renamed {
-        from: String,
-        to: String,
-    },
-}
-
-impl Change {
-    /// One entry of HDFS's report, whose kinds have a label in RPC and a name in WebHDFS.
-    pub fn from_report(kind: &str, path: &str, new_path: &str) -> Result<Self> {
-        let key = |path: &str| if path.is_empty() { String::new() } else { format!("/{path}") };
-        match kind {
-            "+" | "CREATE" => Ok(Change::Created(key(path))),
-            "-" | "DELETE" => Ok(Change::Deleted(key(path))),
-            "M" | "MODIFY" => Ok(Change::Modified(key(path))),
-            "R" | "RENAME" => Ok(Change::Renamed { from: key(path), to: key(new_path) }),
-            _ => Err(Error::refused(format!("its snapshot report has an entry of the unknown kind {kind}"))),
-        }
-    }
-}
-
-/// A file system. Paths are absolute and normalised.
+/// A tree of files. Paths are absolute and normalised. No method that changes data has a default.
 #[async_trait]
 pub trait Store: Send + Sync {
-    fn capabilities(&self) -> Capabilities;
+    fn properties(&self) -> Properties;
 
-    /// Where a path really is, behind links, mounts and other names of this store. It need not exist.
+    /// `None` for an object store. There a file takes its name, whole, when its writer is closed.
+    fn file_system(&self) -> Option<&dyn FileSystem>;
+
+    fn multipart(&self) -> Option<&dyn Multipart>;
+
+    /// Where a path of a mount table lies, with all that is below it. See [`crate::Location`].
+    fn mounted(&self, _path: &str) -> Option<Uri> {
+        None
+    }
+
+    /// Whether a path is a mount point, or a directory above one. It can then be neither deleted nor replaced.
+    fn is_in_mount_table(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// This store, but following no symbolic link below `root`. `None` if it has no links.
+    ///
+    /// Such a link shows as a file that cannot be read and equals no other. Nothing lies below it.
+    fn without_links_below(&self, _root: &str) -> Option<Arc<dyn Store>> {
+        None
+    }
+
+    /// Where a path really is, behind links and other names of this store. It need not exist.
     async fn canonical(&self, uri: &Uri) -> Result<Uri> {
         Ok(uri.clone())
     }
@@ -113,218 +130,35 @@ pub trait Store: Send + Sync {
     /// `None` if nothing is there, also when an ancestor is a file.
     async fn stat(&self, path: &str) -> Result<Option<Status>>;
 
-    /// [`Store::stat`] for many names in one directory, in as few calls as the store can manage.
-    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
-        probe_children(self, directory, names).await
-    }
-
-    /// [`Store::stat_children`] for files that are about to be read or compared, so their statuses may bring hints.
-    async fn stat_children_to_read(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
-        self.stat_children(directory, names).await
+    /// [`Store::stat`] for many names in one directory, in as few calls as the store can manage. With `hints`, the
+    /// statuses may bring what makes [`Store::checksum`] cheaper.
+    async fn stat_many(&self, directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
+        stat_each(self, directory, names).await
     }
 
     /// Entries come in an order that only the store knows.
-    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page>;
+    async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page>;
 
-    /// Like [`Store::list`], but it may leave out names that do not start with `start`.
-    async fn list_starting_with(&self, directory: &str, _start: &str, cursor: Option<&str>) -> Result<Page> {
-        self.list(directory, cursor).await
+    /// Reads part of the file that `seen` describes. Fails with `Changed` or `Open` rather than read another.
+    async fn open(&self, path: &str, seen: &Status, range: Range<u64>) -> Result<Box<dyn Reader>>;
+
+    /// `None` if the store has none.
+    async fn checksum(&self, _path: &str, _options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
+        Ok(None)
     }
-
-    /// The paths and whole listings of directories at and below these subdirectories, as far as that is cheaper than
-    /// listing each. The caller lists the others.
-    async fn list_subtrees(&self, _directory: &str, _names: &[&str]) -> Result<Vec<(String, Page)>> {
-        Ok(Vec::new())
-    }
-
-    /// Succeeds if the directory exists. A missing parent is `NotFound`, or is made where the store cannot help it.
-    async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()>;
-
-    /// Reads part of the file that `status` describes. Fails with `Changed` or `Open` rather than read another.
-    async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>>;
 
     /// A missing parent is `NotFound`, or is made where the store cannot help it.
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>>;
 
-    /// One step. Without `overwrite`, an existing destination is `AlreadyExists`.
-    /// Only HttpFS takes two steps to overwrite.
-    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()>;
+    /// Succeeds if the directory exists. A missing parent is `NotFound`, or is made where the store cannot help it.
+    async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()>;
 
-    /// Removes a file or a whole tree, and succeeds if it is already gone.
-    async fn delete(&self, path: &str) -> Result<()>;
-
-    /// [`Store::delete`] for what is known to be a file. A directory of the same name stays.
-    async fn delete_file(&self, path: &str) -> Result<()> {
-        self.delete(path).await
-    }
-
-    /// [`Store::delete`] for what is known to be a directory. A file of the same name stays.
-    async fn delete_directory(&self, path: &str) -> Result<()> {
-        self.delete(path).await
-    }
-
-    async fn set_mode(&self, path: &str, mode: u16) -> Result<()>;
-
-    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()>;
-
-    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()>;
-
-    /// Makes the closed files at and below `path` outlast a power cut, if closing has not done that.
-    async fn make_durable(&self, _path: &str) -> Result<()> {
-        Ok(())
-    }
-
-    /// Whether some client is writing the file, as far as the store can tell.
-    async fn is_open(&self, _path: &str) -> Result<bool> {
-        Ok(false)
-    }
-
-    /// The block size of new files.
-    fn default_block_size(&self) -> u64;
-
-    /// The checksum of the first `len` bytes, in the preferred flavor if possible. `None` if the store has none.
-    async fn checksum(&self, _path: &str, _len: u64, _preferred: Flavor) -> Result<Option<Checksum>> {
-        Ok(None)
-    }
-
-    /// [`Store::checksum`], which may be that of the file as `seen` describes it.
-    async fn checksum_as_seen(&self, path: &str, _seen: &Status, len: u64, flavor: Flavor) -> Result<Option<Checksum>> {
-        self.checksum(path, len, flavor).await
-    }
-
-    async fn set_replication(&self, _path: &str, _replication: u16) -> Result<()> {
-        unsupported("replication")
-    }
-
-    /// The entries beyond those that the mode implies.
-    async fn acl(&self, _path: &str) -> Result<Vec<AclEntry>> {
-        unsupported("ACLs")
-    }
-
-    /// Replaces the whole ACL, and with it the mode's nine bits. `entries` includes those that the mode implies.
-    async fn set_acl(&self, _path: &str, _entries: &[AclEntry]) -> Result<()> {
-        unsupported("ACLs")
-    }
-
-    async fn xattrs(&self, _path: &str) -> Result<Vec<Xattr>> {
-        unsupported("extended attributes")
-    }
-
-    async fn set_xattr(&self, _path: &str, _xattr: &Xattr) -> Result<()> {
-        unsupported("extended attributes")
-    }
-
-    async fn set_erasure_policy(&self, _directory: &str, _policy: &str) -> Result<()> {
-        unsupported("erasure coding")
-    }
-
-    /// Writes at the end of a closed file.
-    async fn append(&self, _path: &str) -> Result<Box<dyn Writer>> {
-        unsupported("append")
-    }
-
-    /// Ends a failed append, so that the file is closed at whatever length it reached.
-    async fn force_close(&self, _path: &str) -> Result<()> {
-        Ok(())
-    }
-
-    /// What happened below a directory between two of its snapshots. `None` stands for the live tree.
-    async fn snapshot_diff(&self, _directory: &str, _older: &str, _newer: Option<&str>) -> Result<Vec<Change>> {
-        unsupported("snapshots")
-    }
-
-    /// Moves the bytes of `parts`, its siblings, to the end of `path`.
-    async fn concat(&self, _path: &str, _parts: &[String]) -> Result<()> {
-        unsupported("concat")
-    }
-
-    /// `None` if a file of this length goes in one piece.
-    async fn begin_upload(&self, _path: &str, _len: u64) -> Result<Option<Upload>> {
-        Ok(None)
-    }
-
-    /// A range that is written twice replaces itself.
-    async fn write_range(&self, _path: &str, _upload: &Upload, _range: Range<u64>) -> Result<Box<dyn Writer>> {
-        unsupported("uploads")
-    }
-
-    /// Gives the file its name, unless a range is missing.
-    async fn finish_upload(&self, _path: &str, _upload: &Upload) -> Result<()> {
-        unsupported("uploads")
-    }
-
-    /// Succeeds if the upload is already finished or aborted.
-    async fn abort_upload(&self, _path: &str, _id: &str) -> Result<()> {
-        unsupported("uploads")
-    }
-
-    /// The path and id of every unfinished upload below a directory.
-    async fn pending_uploads(&self, _directory: &str) -> Result<Vec<(String, String)>> {
-        Ok(Vec::new())
-    }
-
-    /// Equal for stores that can copy each other's files without our moving the bytes.
-    fn server(&self) -> Option<String> {
-        None
-    }
-
-    /// Copies the file that `status` describes, from a store of the same server, in one piece.
-    async fn copy_on_server(&self, _source: &Uri, _status: &Status, _path: &str) -> Result<()> {
-        unsupported("copies on the server")
-    }
-
-    /// [`Store::begin_upload`] for a file whose ranges all come from [`Store::copy_range_on_server`].
-    async fn begin_copy_on_server(&self, _source: &Uri, _status: &Status, _path: &str) -> Result<Option<Upload>> {
-        Ok(None)
-    }
-
-    /// [`Store::write_range`], with the bytes at that range of a file on the same server.
-    async fn copy_range_on_server(
-        &self,
-        _source: &Uri,
-        _status: &Status,
-        _path: &str,
-        _upload: &Upload,
-        _range: Range<u64>,
-    ) -> Result<()> {
-        unsupported("copies on the server")
-    }
+    /// Removes a file or a whole tree, and succeeds if it is already gone. Only an object store heeds `kind`.
+    async fn delete(&self, path: &str, kind: Kind) -> Result<()>;
 }
 
-fn unsupported<T>(feature: &str) -> Result<T> {
-    Err(Error::refused(format!("the file system does not support {feature}")))
-}
-
-/// [`Store::stat_children`] with one call for each name.
-pub async fn probe_children<S: Store + ?Sized>(
-    store: &S,
-    directory: &str,
-    names: &[&str],
-) -> Result<Vec<Option<Status>>> {
+/// [`Store::stat_many`] with one call for each name.
+pub async fn stat_each<S: Store + ?Sized>(store: &S, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
     let paths: Vec<String> = names.iter().map(|name| join_path(directory, name)).collect();
     stream::iter(paths).map(|path| async move { store.stat(&path).await }).buffered(16).try_collect().await
-}
-
-impl dyn Store + '_ {
-    /// Makes a directory and its missing ancestors, all with the same mode.
-    pub async fn make_directories(&self, uri: &Uri, mode: Option<u16>) -> Result<()> {
-        match self.make_directory(&uri.path, mode).await {
-            Err(error) if error.kind == crate::ErrorKind::NotFound && uri.path != "/" => {
-                Box::pin(self.make_directories(&uri.parent(), mode)).await?;
-                self.make_directory(&uri.path, mode).await
-            }
-            result => result,
-        }
-    }
-
-    /// A whole directory at once.
-    pub async fn list_all(&self, directory: &str) -> Result<Vec<(String, Status)>> {
-        let mut all = self.list(directory, None).await?;
-        while let Some(cursor) = all.cursor {
-            let page = self.list(directory, Some(&cursor)).await?;
-            all.entries.extend(page.entries);
-            all.cursor = page.cursor;
-        }
-        Ok(all.entries)
-    }
 }

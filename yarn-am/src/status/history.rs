@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use engine::Amount;
+use engine::model::Amount;
 use serde::Serialize;
 
 const MAX_POINTS: usize = 240;

@@ -1,6 +1,6 @@
 //! A snapshot in Prometheus's text format. No label holds a file name.
 
-use engine::Amount;
+use engine::model::Amount;
 
 use super::snapshot::Snapshot;
 

@@ -12,12 +12,12 @@ mod snapshot;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use engine::Progress;
+use engine::model::Progress;
 use hadoop_conf::Configuration;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use crate::Failure;
+use crate::BoxError;
 use history::{History, Sample};
 use snapshot::Snapshot;
 
@@ -29,7 +29,7 @@ pub async fn start(
     host: &str,
     job_id: &str,
     progress: watch::Receiver<Progress>,
-) -> Result<String, Failure> {
+) -> Result<String, BoxError> {
     let StatusSettings { is_served, shows_names } = StatusSettings::from_conf(conf)?;
     if !is_served {
         return Ok(String::new());

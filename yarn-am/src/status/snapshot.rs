@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use engine::{Amount, Limit, Progress};
+use engine::model::{Amount, Limit, Progress};
 use serde::Serialize;
 
 use super::history::{History, Speed};

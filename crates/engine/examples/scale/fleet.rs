@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use engine::work::{FromWorker, Item, Pulse, Report, Task, TaskId, ToWorker, WorkerId};
-use engine::{Amount, FileInTransit, FleetEvent, Waits};
+use engine::job::FleetEvent;
+use engine::model::{Amount, FileInTransit, Waits};
+use engine::model::{FromWorker, Heartbeat, Item, Report, Task, TaskId, ToWorker, WorkerId};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
@@ -42,14 +43,14 @@ impl Fleet {
         self.events.send(FleetEvent::Joined { id: worker, link }).ok();
         let (mut tasks, mut done, mut slowest) = (JoinSet::new(), Amount::default(), Vec::new());
         let first_beat = tokio::time::Instant::now() + HEARTBEAT.mul_f64(worker as f64 / self.size as f64 % 1.0);
-        let mut heartbeat = tokio::time::interval_at(first_beat, HEARTBEAT);
-        heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut beats = tokio::time::interval_at(first_beat, HEARTBEAT);
+        beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 order = orders.recv() => {
                     let Some(order) = order else { return };
                     std::hint::black_box(serde_json::to_vec(&order).unwrap());
-                    if let ToWorker::Assign { id, task: Task::Split(items), .. } = order {
+                    if let ToWorker::Assign { id, task: Task::Split { items, .. }, .. } = order {
                         self.world.handouts.add(&self.world.tree, items.iter().map(|item| number_of(&item.key)));
                         slowest = items.iter().take(SLOWEST_FILES).map(in_transit).collect();
                         tasks.spawn(self.work(id, &items));
@@ -57,10 +58,10 @@ impl Fleet {
                 }
                 Some(Ok((id, report))) = tasks.join_next() => {
                     done += report.counters.skipped;
-                    self.tell(worker, pulse(done, &slowest));
+                    self.tell(worker, heartbeat(done, &slowest));
                     self.tell(worker, FromWorker::Finished { id, report: report.into() });
                 }
-                _ = heartbeat.tick() => self.tell(worker, pulse(done, &slowest)),
+                _ = beats.tick() => self.tell(worker, heartbeat(done, &slowest)),
             }
         }
     }
@@ -85,15 +86,13 @@ fn in_transit(item: &Item) -> FileInTransit {
     FileInTransit { source: item.source.to_string(), len: item.len, sent: 0, seconds: 1.5 }
 }
 
-fn pulse(done: Amount, slowest: &[FileInTransit]) -> FromWorker {
-    FromWorker::Heartbeat(Box::new(Pulse {
+fn heartbeat(done: Amount, slowest: &[FileInTransit]) -> FromWorker {
+    FromWorker::Heartbeat(Box::new(Heartbeat {
         stamp: 0,
         steps: done.files,
         done,
         is_throttled: false,
-        has_litter: false,
         waits: Waits::default(),
         slowest: slowest.to_vec(),
-        uploads: Vec::new(),
     }))
 }

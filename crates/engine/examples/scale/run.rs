@@ -3,10 +3,13 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use tokio::time::Instant;
 
-use engine::{Attempt, Ending, Existing, Job, Options, Request, Sources};
-use store::Uri;
+use engine::job::Job;
+use engine::model::{Existing, JobResult, Options, Request};
+use engine::plan::spec_for;
+use store::Stores;
 use tokio::sync::mpsc;
 
 use crate::fleet::Fleet;
@@ -65,9 +68,9 @@ impl Run<'_> {
             events.closed().await;
             started.elapsed()
         });
-        let outcome = Job { fleet: Some(fleet_events), ..job }.run().await;
+        let outcome = Job { fleet: Some(fleet_events), ..job }.run().await.unwrap();
         let end = started.elapsed();
-        assert_eq!((outcome.ending, outcome.progress.notices), (Ending::Succeeded, vec![]));
+        assert_eq!((outcome.result, outcome.progress.notices), (JobResult::Succeeded, vec![]));
 
         let World { tree, handouts, deleted, made, has_implied_directories } = &*world;
         for number in 1..tree.files().end {
@@ -101,22 +104,16 @@ impl Run<'_> {
         World { tree, has_implied_directories: self.shape == "tiny-objects", handouts, deleted, made }
     }
 
-    async fn job(&self, world: &Arc<World>) -> Job {
-        let maps = Some(self.workers + 1);
-        let request = Request {
-            sources: Sources::Paths(vec![SOURCE.into()]),
-            target: TARGET.into(),
-            options: Options { existing: Existing::Update, delete: true, maps, ..Options::default() },
-            snapshots: None,
-            filters_file: None,
-            atomic_parent: None,
-            log_dir: None,
-            track_dir: None,
-            src_dest: None,
-        };
-        let (stores, source) = (Arc::new(Sides(world.clone())), [Uri::parse(SOURCE).unwrap()]);
-        let spec = engine::plan(&request, &source, &Default::default(), &*stores, &source[0]).await.unwrap();
-        Job::new(spec, stores, Attempt { job_id: "job_scale".into(), number: 1 }, self.scratch.into())
+    async fn job(&self, world: &Arc<World>) -> Job<'static> {
+        let options =
+            Options { existing: Existing::Update, delete: true, maps: Some(self.workers + 1), ..Options::default() };
+        let (stores, request): (Arc<dyn Stores>, _) =
+            (Arc::new(Sides(world.clone())), Request::new(SOURCE, TARGET, options));
+        Job::new(
+            spec_for(&request, &Default::default(), &stores, self.scratch).await.unwrap(),
+            stores,
+            self.scratch.into(),
+        )
     }
 }
 

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use async_trait::async_trait;
-use store::{Capabilities, Error, NewFile, Page, Reader, Result, Status, Store, Stores, Uri, Writer};
+use engine::model::names::LOCK_PREFIX;
+use store::{
+    Attribute, Error, ErrorKind, FileSystem, Kind, ListOptions, Multipart, NewFile, Page, Properties, Reader, Result,
+    Status, Store, Stores, Uri, Writer,
+};
 
 use crate::run::Handouts;
 
@@ -119,29 +123,34 @@ struct Side {
 }
 
 fn needless<T>(path: &str) -> Result<T> {
-    Err(Error::refused(format!("{path} is the same on both sides")))
+    Err(Error::new(ErrorKind::PermissionDenied, format!("{path} is not worth writing")))
 }
 
 #[async_trait]
 impl Store for Side {
-    fn capabilities(&self) -> Capabilities {
+    fn properties(&self) -> Properties {
         let implied_directories = self.world.has_implied_directories && !self.is_source;
-        Capabilities { implied_directories, ..Capabilities::default() }
+        Properties { implied_directories, block_size: 128 << 20, ..Properties::default() }
     }
 
-    /// Only the master's own worker, which is a real one, looks at single sources.
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        let number = number_of(path);
-        if self.is_source && number > 0 {
-            self.world.handouts.add(&self.world.tree, [number].into_iter());
-        }
-        Ok(Some(self.world.tree.status(number)))
+        Ok(Some(self.world.tree.status(number_of(path))))
     }
 
-    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
+    /// Only the master's own worker, which is a real one, looks at sources in this way.
+    async fn stat_many(&self, _directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
+        let (World { tree, handouts, .. }, numbers) = (&*self.world, names.iter().map(|name| number_of(name)));
+        handouts.add(tree, numbers.clone().filter(|_| self.is_source));
+        Ok(numbers.map(|number| Some(tree.status(number))).collect())
+    }
+
+    async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
+        if !options.prefix.is_empty() {
+            return Ok(Page::default());
+        }
         let tree = &self.world.tree;
         let children = tree.children(number_of(directory));
-        let start = cursor.map_or(children.start, |after| number_of(after) + 1);
+        let start = options.cursor.map_or(children.start, |after| number_of(after) + 1);
         let end = children.end.min(start + PAGE_ENTRIES);
         let present = (start..end).filter(|&child| !(self.is_source && tree.is_extra(child)));
         let entries = present.map(|child| (tree.name(child), tree.status(child))).collect();
@@ -149,11 +158,14 @@ impl Store for Side {
     }
 
     async fn make_directory(&self, path: &str, _mode: Option<u16>) -> Result<()> {
+        if path.contains(LOCK_PREFIX) {
+            return needless(path);
+        }
         self.world.made.add(number_of(path));
         Ok(())
     }
 
-    async fn delete(&self, path: &str) -> Result<()> {
+    async fn delete(&self, path: &str, _kind: Kind) -> Result<()> {
         assert!(!self.is_source, "the source {path} was deleted");
         self.world.deleted.add(number_of(path));
         Ok(())
@@ -167,23 +179,42 @@ impl Store for Side {
         needless(path)
     }
 
+    fn file_system(&self) -> Option<&dyn FileSystem> {
+        (!self.properties().implied_directories).then_some(self)
+    }
+
+    fn multipart(&self) -> Option<&dyn Multipart> {
+        None
+    }
+}
+
+#[async_trait]
+impl FileSystem for Side {
     async fn rename(&self, from: &str, _to: &str, _overwrite: bool) -> Result<()> {
         needless(from)
     }
 
-    async fn set_mode(&self, path: &str, _mode: u16) -> Result<()> {
+    async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
         needless(path)
     }
 
-    async fn set_owner(&self, path: &str, _owner: Option<&str>, _group: Option<&str>) -> Result<()> {
+    async fn concat(&self, path: &str, _parts: &[String]) -> Result<()> {
         needless(path)
     }
 
-    async fn set_times(&self, path: &str, _modified: i64, _accessed: i64) -> Result<()> {
+    async fn is_open(&self, _path: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn force_close(&self, path: &str) -> Result<()> {
         needless(path)
     }
 
-    fn default_block_size(&self) -> u64 {
-        128 << 20
+    async fn sync(&self, path: &str) -> Result<()> {
+        needless(path)
+    }
+
+    async fn set_attribute(&self, path: &str, _attribute: Attribute<'_>) -> Result<()> {
+        needless(path)
     }
 }

@@ -1,124 +1,130 @@
 //! `-delete`: removes the target's extra entries, and puts those in place that waited for their names.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::io;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, stream};
-use store::Uri;
+use store::Kind;
 
-use super::CALLS_AT_ONCE;
-use super::extras::{Extras, Listings, Tree};
-use super::guard::Guard;
-use crate::coordinator::{Ledger, Setting};
-use crate::error::Context;
-use crate::{Fate, JobError, Mode, Reason, Record, keys};
+use super::extras::{Extras, Tree};
+use super::{Commit, linked_sources, moved_sources};
+use crate::context::JobContext;
+use crate::model::{DeleteCap, FileResult, JobError, Mode, Placement, Reason, Record};
+use crate::target::{CALLS_AT_ONCE, Target};
 
-pub async fn delete_extras(setting: &Arc<Setting>, ledger: &mut Ledger) -> Result<(), JobError> {
-    let spec = &setting.spec;
-    let guard = Guard::new(spec, std::mem::take(&mut ledger.spared_keys))?;
-    let (stand_ins, listings) = (stand_ins(setting, ledger).await?, Listings::make(setting).await?);
-    for (key, cause) in &listings.target.unreadable {
-        if !guard.spares(key)? && !guard.spares(&keys::any_child(key))? {
-            tolerate(setting, ledger, cause.clone())?;
+/// A share is one of the files that the target had before the job, and copying would add to them. Returns their count.
+pub async fn check_share_before_copying(
+    context: &JobContext,
+    cap: DeleteCap,
+    protected: BTreeSet<String>,
+    earlier_count: Option<u64>,
+) -> Result<u64, JobError> {
+    let extras = Extras::find(context, protected, BTreeSet::new()).await?;
+    let count = extras.files_in_target.min(earlier_count.unwrap_or(u64::MAX));
+    cap.check(extras.files, count, "the target").map(|()| count)
+}
+
+pub async fn delete_extras(commit: &mut Commit<'_>) -> Result<(), JobError> {
+    let JobContext { spec, target, .. } = commit.context;
+    let (mut protected, replaced) = (std::mem::take(&mut commit.state.protected), staged_keys(commit).await?);
+    let mut extras = Extras::find(commit.context, protected.clone(), replaced.clone()).await?;
+    if let (Some(target), true) = (target, spec.copy.options.placement == Placement::Atomic) {
+        return remove(commit, target, &extras, replaced, false).await;
+    }
+    let has_extras = extras.entries()?.next().is_some();
+    let mut linked = if has_extras { linked_sources::find(commit.context).await? } else { BTreeSet::new() };
+    if !linked.is_empty() {
+        protected.append(&mut linked);
+        extras = Extras::find(commit.context, protected, replaced.clone()).await?;
+    }
+    std::mem::take(&mut extras.unreadable).into_iter().try_for_each(|cause| tolerate(commit, cause))?;
+    if let Some(target) = target {
+        for lock in &extras.locks {
+            target.refuse_live_lock(&target.locate(lock)?).await?;
         }
+        moved_sources::protect(commit, &mut extras, &replaced).await?;
     }
-    let (shared, replaced) = (setting.clone(), stand_ins.keys().cloned().collect::<HashSet<_>>());
-    let extras = tokio::task::spawn_blocking(move || Extras::find(&shared, listings, &guard, &replaced)).await??;
-
-    // A share is one of what the target had before the job.
-    let created = if spec.copy.mode == Mode::Copy { ledger.progress.counters.created } else { 0 };
     let cap = spec.max_delete.filter(|_| spec.copy.mode != Mode::Check);
-    let within_cap =
-        cap.map_or(Ok(()), |cap| cap.check(extras.files, extras.files_in_target.saturating_sub(created), "the target"));
-    if spec.copy.mode == Mode::Copy {
-        within_cap?;
-        return remove(setting, ledger, &extras, stand_ins).await;
+    let count = commit.state.facts.target_files.unwrap_or(extras.files_in_target);
+    let within_cap = cap.map_or(Ok(()), |cap| cap.check(extras.files, count, "the target"));
+    let Some(target) = target else {
+        let result = if spec.copy.mode == Mode::Check { FileResult::Differs } else { FileResult::Deleted };
+        extras.entries()?.try_for_each(|entry| commit.state.count_and_record(record(entry?, result), true))?;
+        return within_cap;
+    };
+    within_cap?;
+    commit.confirm().await?;
+    if let Some(lock) = &commit.lock {
+        lock.confirm().await?;
     }
-    let fate = if spec.copy.mode == Mode::Check { Fate::Differs } else { Fate::Deleted };
-    extras.entries()?.try_for_each(|entry| ledger.settle(&record(entry?, fate)))?;
-    within_cap
+    tracing::info!("deleting {} files", extras.files);
+    remove(commit, target, &extras, replaced, true).await
 }
 
-fn record((key, status): hadoop_io::listing::Record, fate: Fate) -> Record {
-    Record { is_directory: status.is_directory, ..Record::new(key, None, status.length, fate, Reason::Extra) }
+fn record((key, status): hadoop_io::listing::Record, result: FileResult) -> Record {
+    Record { is_directory: status.is_directory, ..Record::new(key, None, status.length, result, Reason::Extra) }
 }
 
-fn tolerate(setting: &Setting, ledger: &mut Ledger, cause: String) -> Result<(), JobError> {
-    if !setting.spec.copy.options.ignore_failures {
+fn tolerate(commit: &mut Commit, cause: String) -> Result<(), JobError> {
+    if !commit.context.spec.copy.options.ignore_failures {
         return Err(JobError::failed(cause));
     }
-    ledger.progress.notice(format!("Ignored because of -i: {cause}"));
+    commit.state.progress.notice(format!("Ignored because of -i: {cause}"));
     Ok(())
 }
 
-/// What was built under another name, by the key that it waits for.
-async fn stand_ins(setting: &Setting, ledger: &Ledger) -> Result<HashMap<String, Uri>, JobError> {
-    let (spec, mut stand_ins) = (&setting.spec, HashMap::new());
-    let store = setting.stores.get(&spec.target)?;
-    for destination in &ledger.clashes {
-        let stand_in = destination.parent().join(&setting.attempt.stand_in_name(destination.name()));
+/// The keys that an entry of the other kind waits for.
+async fn staged_keys(commit: &Commit<'_>) -> Result<BTreeSet<String>, JobError> {
+    let mut keys = commit.state.facts.type_conflicts.clone();
+    for (key, target) in commit.state.facts.type_conflicts.iter().zip(commit.context.target.iter().cycle()) {
         // There is none if its source failed under -i.
-        if spec.copy.mode != Mode::Copy || store.stat(&stand_in.path).await.cannot("replace", destination)?.is_some() {
-            stand_ins.insert(destination.path_below(&spec.target).unwrap_or_default().to_owned(), stand_in);
+        if target.replacement(key)?.stat().await?.is_none() {
+            keys.remove(key);
         }
     }
-    Ok(stand_ins)
+    Ok(keys)
 }
 
 async fn remove(
-    setting: &Setting,
-    ledger: &mut Ledger,
+    commit: &mut Commit<'_>,
+    target: &Target,
     extras: &Extras,
-    stand_ins: HashMap<String, Uri>,
+    staged: BTreeSet<String>,
+    is_counted: bool,
 ) -> Result<(), JobError> {
-    let (stand_ins, has_failed) = (&Mutex::new(stand_ins), &AtomicBool::new(false));
+    let (staged, has_failed) = (&Mutex::new(staged), &AtomicBool::new(false));
     let remove = |tree: io::Result<Tree>| async move {
-        let tree = tree?;
-        let removed = remove_tree(setting, &tree).await;
-        let stand_in = removed.as_ref().ok().and_then(|()| stand_ins.lock().unwrap().remove(&tree.key));
-        if let Some(stand_in) = stand_in {
-            swap_in(setting, &stand_in, &tree.key).await?;
-        }
-        Ok::<_, JobError>((tree.entries, removed))
+        let Tree { key, is_directory, entries } = tree?;
+        let removed = target.remove(&key, if is_directory { Kind::Directory } else { Kind::File }).await;
+        let is_awaited = removed.is_ok() && staged.lock().unwrap().remove(&key);
+        let swapped = if is_awaited { target.swap_in(&key).await } else { Ok(()) };
+        Ok::<_, JobError>((entries, removed, swapped))
     };
     // After a failure the calls in flight are still heard out, so that all that was deleted is recorded.
     let trees = extras.trees()?.take_while(|_| !has_failed.load(Relaxed));
-    let (mut removals, mut entries, mut result) =
-        (stream::iter(trees).map(remove).buffered(CALLS_AT_ONCE), extras.entries()?, Ok(()));
+    let (mut removals, mut entries) = (stream::iter(trees).map(remove).buffered(CALLS_AT_ONCE), extras.entries()?);
+    let (keeps_records, mut result) = (commit.context.spec.copy.keeps_records, Ok(()));
     while let Some(removal) = removals.next().await {
-        let (count, removed) = removal?;
-        for entry in entries.by_ref().take(count) {
-            match &removed {
-                Ok(()) => ledger.settle(&record(entry?, Fate::Deleted))?,
-                Err(error) => {
-                    ledger.settle(&Record { detail: Some(error.message.clone()), ..record(entry?, Fate::Failed) })?
-                }
-            }
+        let (count, removed, swapped) = removal?;
+        for entry in entries.by_ref().take(if is_counted { count } else { 0 }) {
+            let record = match &removed {
+                Ok(()) => record(entry?, FileResult::Deleted),
+                Err(error) => Record { detail: Some(error.message.clone()), ..record(entry?, FileResult::Failed) },
+            };
+            tracing::debug!("{:?} {}: {}", record.result, record.key, record.reason.in_words());
+            commit.state.count_and_record(record, keeps_records)?;
         }
-        result = result.and(removed.or_else(|error| tolerate(setting, ledger, error.message)));
+        let removed =
+            removed.or_else(|error| if is_counted { tolerate(commit, error.message) } else { Err(error.into()) });
+        result = result.and(removed).and(swapped.map_err(JobError::from));
         has_failed.store(result.is_err(), Relaxed);
     }
     result?;
-    let left = std::mem::take(&mut *stand_ins.lock().unwrap());
-    for (key, stand_in) in left {
-        swap_in(setting, &stand_in, &key).await?;
+    let left = std::mem::take(&mut *staged.lock().unwrap());
+    for key in left {
+        target.swap_in(&key).await?;
     }
     Ok(())
-}
-
-async fn remove_tree(setting: &Setting, Tree { key, is_directory, .. }: &Tree) -> store::Result<()> {
-    let uri = setting.spec.target.join(key);
-    let store = setting.stores.get(&uri)?;
-    if let Some(backup) = &setting.spec.copy.backup {
-        backup.keep(&setting.stores, key, *is_directory).await?;
-    }
-    let deleted = if *is_directory { store.delete_directory(&uri.path) } else { store.delete_file(&uri.path) };
-    deleted.await.cannot("delete", &uri)
-}
-
-async fn swap_in(setting: &Setting, stand_in: &Uri, key: &str) -> store::Result<()> {
-    let destination = setting.spec.target.join(key);
-    setting.stores.get(stand_in)?.rename(&stand_in.path, &destination.path, false).await.cannot("replace", &destination)
 }

@@ -7,26 +7,28 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hadoop_io::listing::{Record, Sorted, sort};
 use store::{ErrorKind, Status};
 
-use super::CALLS_AT_ONCE;
-use super::sorted::key_and_kind;
-use crate::attributes::Attributes;
-use crate::coordinator::Setting;
-use crate::error::Context;
-use crate::listing::{Entry, records};
-use crate::{JobError, keys};
+use crate::context::JobContext;
+use crate::listing::{Entry, LISTING, key_and_kind, records};
+use crate::model::{JobError, Placement, blocking, keys};
+use crate::target::{Attributes, CALLS_AT_ONCE, Target};
+
+pub async fn finish(context: &JobContext, target: &Target) -> Result<(), JobError> {
+    let root = target.locate("")?;
+    // An atomic job that copies nothing still has a target.
+    if context.spec.copy.options.placement == Placement::Atomic && root.stat().await?.is_none() {
+        target.make_top(true, None, false).await?;
+    }
+    if root.store.properties().implied_directories || root.store.is_in_mount_table(root.path()) {
+        mark_empty(context, target).await?;
+    }
+    set_attributes(context, target).await
+}
 
 /// Where directories are implied by what they hold, an empty one needs a marker.
-pub async fn mark_empty(setting: &Setting) -> Result<(), JobError> {
-    let (target, store) = (&setting.spec.target, &setting.stores.get(&setting.spec.target)?);
-    if !store.capabilities().implied_directories {
-        return Ok(());
-    }
-    let (listing, scratch) = (setting.listing_path(), setting.scratch.clone());
-    let outline = tokio::task::spawn_blocking(move || sort_outline(&listing, &scratch)).await??;
-    let mark = |key: io::Result<String>| async move {
-        let directory = target.join(&key?);
-        Ok::<_, JobError>(store.make_directory(&directory.path, None).await.cannot("make the directory", &directory)?)
-    };
+async fn mark_empty(context: &JobContext, target: &Target) -> Result<(), JobError> {
+    let scratch = context.scratch.clone();
+    let outline = blocking(move || Ok(sort_outline(&scratch.join(LISTING), &scratch)?)).await?;
+    let mark = |key: io::Result<String>| async move { Ok::<_, JobError>(target.mark_directory(&key?).await?) };
     stream::iter(empty_directories(outline)).map(mark).buffer_unordered(CALLS_AT_ONCE).try_collect().await
 }
 
@@ -62,13 +64,13 @@ fn empty_directories(outline: Sorted) -> impl Iterator<Item = io::Result<String>
     })
 }
 
-pub async fn set_attributes(setting: &Setting) -> Result<(), JobError> {
-    if !Attributes::concern_directories(&setting.spec.copy) {
+async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), JobError> {
+    if !Attributes::concern_directories(&context.spec.copy) {
         return Ok(());
     }
     // A directory that its owner cannot enter would lock us out of those below it.
     let mut locking = Vec::new();
-    let directories = records(&setting.listing_path())?.filter_map(|record| match record {
+    let directories = records(&context.scratch.join(LISTING))?.filter_map(|record| match record {
         Ok((_, status)) if !status.is_directory => None,
         Ok(record) if record.1.permission & 0o100 == 0 => {
             locking.push(record);
@@ -76,33 +78,24 @@ pub async fn set_attributes(setting: &Setting) -> Result<(), JobError> {
         }
         record => Some(record.map_err(JobError::from).and_then(Entry::from_record)),
     });
-    let calls = stream::iter(directories).map(|entry| async { set_one(setting, entry?).await });
+    let calls = stream::iter(directories).map(|entry| async { set_one(context, target, entry?).await });
     calls.buffer_unordered(CALLS_AT_ONCE).try_collect::<()>().await?;
     locking.sort_by_key(|(key, _)| std::cmp::Reverse(key.len()));
     for record in locking {
-        set_one(setting, Entry::from_record(record)?).await?;
+        set_one(context, target, Entry::from_record(record)?).await?;
     }
     Ok(())
 }
 
 /// Mode, owner and times are those of the listing. ACLs and xattrs are read now.
-async fn set_one(setting: &Setting, Entry { key, source, status }: Entry) -> Result<(), JobError> {
-    let spec = &setting.spec.copy;
-    let (destination, source_store) = (spec.work_path.join(&key), setting.stores.get(&source)?);
-    let target = setting.stores.get(&destination)?;
-    let status = Status { has_acl: spec.options.preserve.acl, ..status };
-    let attributes = match Attributes::read(spec, &*source_store, &source.path, &status).await {
+async fn set_one(context: &JobContext, target: &Target, Entry { key, source, status }: Entry) -> Result<(), JobError> {
+    let (spec, status) = (&context.spec.copy, Status { has_acl: context.spec.copy.options.preserve.acl, ..status });
+    match Attributes::read(spec, &context.stores.locate(&source)?, &status).await {
         Err(error)
-            if spec.options.ignore_failures
-                && matches!(error.kind, ErrorKind::NotFound | ErrorKind::PermissionDenied) =>
+            if spec.options.ignore_failures && (error.is_missing() || error.kind == ErrorKind::PermissionDenied) =>
         {
-            return Ok(());
+            Ok(())
         }
-        attributes => attributes.cannot("read the attributes of", &source)?,
-    };
-    // It is missing only if its source vanished, which a worker has reported.
-    if let Some(current) = target.stat(&destination.path).await.cannot("look at", &destination)? {
-        attributes.apply(&*target, &destination.path, &current).await.cannot("set the attributes of", &destination)?;
+        attributes => Ok(target.finish_directory(&key, &attributes?).await?),
     }
-    Ok(())
 }

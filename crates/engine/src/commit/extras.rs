@@ -1,28 +1,31 @@
 //! Finds what the target has and the listing lacks, by merging the two in tree order.
 
-use std::collections::HashSet;
-use std::fs::File;
-use std::io::{self, BufWriter};
-use std::iter::Peekable;
+use std::collections::{BTreeSet, HashSet};
+use std::io;
 use std::path::PathBuf;
 
 use hadoop_io::CopyListingFileStatus;
-use hadoop_io::listing::{Record, Sorted, Writer};
+use hadoop_io::listing::{Record, Sorter};
 
-use super::guard::Guard;
-use super::sorted::{TargetListing, list_target, sort_keys};
-use crate::coordinator::Setting;
-use crate::filter::Filter;
-use crate::listing::{Entry, records};
-use crate::{Attempt, JobError, keys};
+use store::Status;
+
+use super::delete_filter::DeleteFilter;
+use crate::context::JobContext;
+use crate::listing::{self, Entry, LEFT_OUT, LISTING, SortedKeys, SortedWalk, Walk, records, sort_keys, sort_walk};
+use crate::model::names;
+use crate::model::{JobError, blocking, keys};
 
 pub struct Extras {
     /// A local SequenceFile in tree order.
     path: PathBuf,
-    /// The places in it, in rising order, of the directories that have to stay for what they hold.
-    kept: Vec<u64>,
+    /// The places in it of the entries that have to stay after all.
+    kept: BTreeSet<u64>,
     pub files: u64,
     pub files_in_target: u64,
+    /// Why directories could not be listed that may hold more.
+    pub unreadable: Vec<String>,
+    /// The keys of other jobs' locks below the target's top.
+    pub locks: Vec<String>,
 }
 
 /// An extra entry that lies in no other.
@@ -33,118 +36,119 @@ pub struct Tree {
     pub entries: usize,
 }
 
-/// What the merge reads, each in tree order.
-pub struct Listings {
-    listed: Sorted,
-    left_out: Sorted,
-    pub target: TargetListing,
-}
+/// The extra directories around the present key, with their places, unless they are known to stay.
+#[derive(Default)]
+struct Ancestors(Vec<(String, u64)>);
 
-impl Listings {
-    /// The sources are sorted while the target is listed.
-    pub async fn make(setting: &Setting) -> Result<Self, JobError> {
-        let describe = |Entry { key, status, .. }| {
-            let (is_directory, length, modification_time) = (status.is_directory, status.len, status.modified);
-            (key, CopyListingFileStatus { is_directory, length, modification_time, ..Default::default() })
-        };
-        let (listed, left_out, target) = tokio::try_join!(
-            sort_keys(setting, setting.listing_path()),
-            sort_keys(setting, setting.left_out_path()),
-            list_target(setting, Filter::default(), keys::tree_order, describe),
-        )?;
-        Ok(Listings { listed, left_out, target })
-    }
-}
-
-/// A sorted listing, asked about keys in rising order.
-struct Cursor {
-    records: Peekable<Sorted>,
-    key: Option<String>,
-    has_file: bool,
-    has_directory: bool,
-}
-
-impl Cursor {
-    fn new(records: Sorted) -> Self {
-        Cursor { records: records.peekable(), key: None, has_file: false, has_directory: false }
+impl Ancestors {
+    fn move_to(&mut self, key: &str) {
+        while self.0.pop_if(|(directory, _)| !keys::is_at_or_below(key, directory)).is_some() {}
     }
 
-    /// An object store may have both kinds under one key. A directory needs no record if something is below it.
-    fn has(&mut self, key: &str, is_directory: bool) -> io::Result<bool> {
-        if self.key.as_deref() != Some(key) {
-            (self.key, self.has_file, self.has_directory) = (Some(key.into()), false, false);
-            let is_reached =
-                |next: &io::Result<Record>| next.as_ref().map_or(true, |next| keys::tree_order(&next.0, key).is_le());
-            while let Some((listed, status)) = self.records.next_if(is_reached).transpose()? {
-                self.has_file |= listed == key && !status.is_directory;
-                self.has_directory |= listed == key && status.is_directory;
-            }
-            self.has_directory |= matches!(self.records.peek(), Some(Ok((next, _))) if keys::is_at_or_below(next, key));
-        }
-        Ok(if is_directory { self.has_directory } else { self.has_file })
+    /// On an object store, a file may have the key of a directory that does not hold it.
+    fn take_those_of(&mut self, key: &str) -> impl Iterator<Item = u64> {
+        self.0.extract_if(.., move |(directory, _)| directory != key).map(|(_, place)| place)
     }
 }
 
 impl Extras {
     /// `replaced` holds the keys that an entry of the other kind waits for. Nothing at or below them may have to stay.
-    pub fn find(
-        setting: &Setting,
-        Listings { listed, left_out, target }: Listings,
-        guard: &Guard,
-        replaced: &HashSet<String>,
+    pub async fn find(
+        context: &JobContext,
+        protected: BTreeSet<String>,
+        replaced: BTreeSet<String>,
     ) -> Result<Self, JobError> {
-        let (mut listed, mut left_out) = (Cursor::new(listed), Cursor::new(left_out));
-        let own_temporary = format!("/{}", Attempt::job_prefix(&setting.attempt.job_id));
-        let mut extras =
-            Extras { path: setting.scratch.join("extras.seq"), kept: Vec::new(), files: 0, files_in_target: 0 };
-        let mut writer = Writer::new(BufWriter::new(File::create(&extras.path)?))?;
-        let check_may_stay = |key: &str| match keys::ancestry(key).find(|key| replaced.contains(*key)) {
-            Some(old) => {
-                let (old, kept) = (setting.spec.target.join(old), setting.spec.target.join(key));
-                Err(JobError::failed(format!("cannot replace {old}, since -delete must leave {kept} alone")))
+        let JobContext { spec, target_stores, attempt, scratch, .. } = context;
+        let (own_temporary, mut locks) = (format!("/{}", attempt.job_prefix()), Vec::new());
+        let describe = |Entry { key, status, .. }| {
+            if names::is_lock(keys::name(&key)) {
+                locks.extend((keys::parent(&key) != Some("")).then(|| key.clone()));
             }
-            None => Ok(()),
+            let (is_directory, length, modification_time) = (status.is_directory, status.len, status.modified);
+            let length = if length == Status::LINK_LEN { 0 } else { length };
+            let status = CopyListingFileStatus { is_directory, length, modification_time, ..Default::default() };
+            (!key.contains(&own_temporary)).then_some((key, status))
         };
-        target.unreadable.iter().try_for_each(|(key, _)| check_may_stay(key))?;
+        let walk =
+            Walk::below(target_stores.clone(), spec.copy.work_path.clone(), spec.copy.tuning.directories_at_once);
+        let [listing, left_out] = [LISTING, LEFT_OUT].map(|name| scratch.join(name));
+        let (listed, left_out, target) = tokio::try_join!(
+            biased;
+            sort_keys(&listing, scratch),
+            sort_keys(&left_out, scratch),
+            sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe),
+        )?;
+        let filter = DeleteFilter::new(spec, listing::roots(spec, scratch)?, protected)?;
+        let (path, (kept, files, files_in_target, unreadable)) = (scratch.join("extras.seq"), Default::default());
+        let mut extras = Extras { path, kept, files, files_in_target, unreadable, locks };
+        blocking(move || extras.merge(listed, left_out, target, &filter, &replaced).map(|()| extras)).await
+    }
+
+    fn merge(
+        &mut self,
+        mut listed: SortedKeys,
+        mut left_out: SortedKeys,
+        target: SortedWalk,
+        filter: &DeleteFilter,
+        replaced: &BTreeSet<String>,
+    ) -> Result<(), JobError> {
+        for (key, cause) in &target.unreadable {
+            filter.check_may_stay(key, replaced)?;
+            if !filter.protects(key)? && !filter.protects(&keys::any_child(key))? {
+                self.unreadable.push(cause.clone());
+            }
+        }
         let partly_unknown: HashSet<&str> = target.unreadable.iter().flat_map(|(key, _)| keys::ancestry(key)).collect();
-        let mut unselected: Option<String> = None;
-        // The extra directories around the present key, with their places, unless they are known to stay.
-        let (mut around, mut written) = (Vec::<(String, u64)>::new(), 0);
+        let (mut writer, mut written) = (listing::create(&self.path)?, 0);
+        let (mut ancestors, mut spared_tree) = (Ancestors::default(), None::<String>);
         for record in target.records {
             let (key, status) = record?;
-            if key.contains(&own_temporary) {
+            let is_lock = names::is_lock(keys::name(&key));
+            self.files_in_target += u64::from(!status.is_directory && !is_lock);
+            if is_lock && keys::parent(&key) == Some("") || listed.has(&key, status.is_directory)? {
                 continue;
             }
-            extras.files_in_target += u64::from(!status.is_directory);
-            if key.is_empty() || listed.has(&key, status.is_directory)? {
-                continue;
+            ancestors.move_to(&key);
+            let is_in_spared_tree = spared_tree.as_ref().is_some_and(|top| keys::is_at_or_below(&key, top));
+            let spares_tree = !is_in_spared_tree && (left_out.has(&key, false)? || filter.may_be_in_use(&key, &status));
+            if spares_tree {
+                spared_tree = Some(key.clone());
             }
-            while around.pop_if(|(directory, _)| !keys::is_at_or_below(&key, directory)).is_some() {}
-            if left_out.has(&key, false)? {
-                unselected = Some(key.clone());
-            }
-            if unselected.as_ref().is_some_and(|top| keys::is_at_or_below(&key, top))
-                || guard.spares(&key)?
-                || !status.is_directory && guard.leaves_out(&key, status.length, status.modification_time)?
+            if is_in_spared_tree
+                || spares_tree
+                || filter.protects(&key)?
+                || !status.is_directory && filter.leaves_out(&key, status.length, status.modification_time)?
             {
-                check_may_stay(&key)?;
-                // On an object store, a file may have the key of a directory that does not hold it.
-                extras.kept.extend(around.extract_if(.., |(directory, _)| *directory != key).map(|(_, place)| place));
+                filter.check_may_stay(&key, replaced)?;
+                self.kept.extend(ancestors.take_those_of(&key));
             } else if !(status.is_directory && partly_unknown.contains(key.as_str())) {
-                extras.files += u64::from(!status.is_directory);
+                self.files += u64::from(!status.is_directory);
                 writer.append(&key, &status)?;
-                around.extend(status.is_directory.then_some((key, written)));
+                ancestors.0.extend(status.is_directory.then_some((key, written)));
                 written += 1;
             }
         }
-        writer.flush()?;
-        Ok(extras)
+        Ok(writer.flush()?)
+    }
+
+    /// Lets the files stay that `stays` picks, with the directories that hold them.
+    pub fn keep(&mut self, mut stays: impl FnMut(&str, u64) -> Result<bool, JobError>) -> Result<(), JobError> {
+        let mut ancestors = Ancestors::default();
+        for (place, record) in (0..).zip(records(&self.path)?) {
+            let (key, status) = record?;
+            ancestors.move_to(&key);
+            if status.is_directory {
+                ancestors.0.push((key, place));
+            } else if stays(&key, status.length)? {
+                self.kept.extend(ancestors.take_those_of(&key).chain([place]));
+                self.files -= 1;
+            }
+        }
+        Ok(())
     }
 
     pub fn entries(&self) -> io::Result<impl Iterator<Item = io::Result<Record>>> {
-        let goes = move |(place, record): &(u64, io::Result<Record>)| {
-            record.is_err() || self.kept.binary_search(place).is_err()
-        };
+        let goes = move |(place, record): &(u64, io::Result<Record>)| record.is_err() || !self.kept.contains(place);
         Ok((0..).zip(records(&self.path)?).filter(goes).map(|(_, record)| record))
     }
 

@@ -1,104 +1,155 @@
 //! What happens once, after the last worker has finished: the commit of a good job, or the cleanup of a failed one.
 
 mod delete;
+mod delete_filter;
 mod directories;
 mod extras;
-mod guard;
-mod sorted;
+mod linked_sources;
+mod moved_sources;
+mod recovery;
 mod sources;
-mod sweep;
 mod track;
-mod uploads;
-
-use std::sync::Arc;
 
 use store::{NewFile, Uri};
 
-use crate::coordinator::{Ledger, Setting};
-use crate::error::Context;
-use crate::{Attempt, JobError, Mode, snapshot};
-pub(crate) use sweep::sweep;
-pub use sweep::sweep_job;
-pub(crate) use uploads::{abort_uploads, list_uploads, pending_uploads};
+use crate::context::JobContext;
+use crate::model::files::export;
+use crate::model::{Event, JobError, JobResult, Placement};
+use crate::state::{JobState, Owner};
+use crate::target::{Lock, Target};
+pub use delete::check_share_before_copying;
+pub use recovery::recover;
 
 pub const SUCCESS_MARKER: &str = "_SUCCESS";
-/// Calls in flight while deleting, sweeping or setting attributes.
-const CALLS_AT_ONCE: usize = 32;
 
-pub(crate) async fn commit(setting: &Arc<Setting>, ledger: &mut Ledger) -> Result<(), JobError> {
-    let Setting { spec, stores, .. } = &**setting;
-    let options = &spec.copy.options;
-    // The target of an atomic job is new, so it has nothing to delete.
-    if options.delete && !options.atomic {
-        delete::delete_extras(setting, ledger).await?;
-    }
-    if spec.copy.mode != Mode::Copy {
-        return sources::delete_sources(setting, ledger).await;
-    }
-    if let Err(error) = abort_uploads(&**stores, ledger.uploads_of(None)).await {
-        ledger.progress.notice(error.message);
-    }
-    directories::mark_empty(setting).await?;
-    directories::set_attributes(setting).await?;
-    if spec.snapshots.is_some() {
-        sweep(&**stores, [spec.target.clone()].into(), snapshot::PARKING_PREFIX).await?;
-    }
-    if options.atomic {
-        rename_work_path(setting).await?;
-    }
-    sources::delete_sources(setting, ledger).await?;
-    if let Some(track_dir) = &spec.track_dir {
-        track::save_listings(setting, track_dir).await?;
-    }
-    if let Some(log_dir) = &spec.log_dir {
-        save_log(setting, ledger, log_dir).await?;
-        let (marker, file) = (log_dir.join(SUCCESS_MARKER), NewFile { overwrite: true, ..NewFile::default() });
-        store::write_all(&*stores.get(log_dir)?, &marker.path, &file, Default::default())
-            .await
-            .cannot("write", marker)?;
-    }
-    Ok(())
+pub struct Commit<'a> {
+    pub context: &'a JobContext,
+    pub state: &'a mut JobState,
+    pub owner: Option<&'a Owner>,
+    /// Held by a job that deletes.
+    pub lock: Option<Lock>,
 }
 
-/// Keeps the finished files and the log, and removes all that is temporary.
-pub(crate) async fn abort(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
-    if setting.spec.copy.mode != Mode::Copy {
-        return Ok(());
-    }
-    let aborted = abort_uploads(&*setting.stores, ledger.uploads_of(None)).await;
-    let moved = sources::delete_sources(setting, ledger).await;
-    remove_temporaries(setting, ledger).await?;
-    if let Some(log_dir) = &setting.spec.log_dir {
-        save_log(setting, ledger, log_dir).await?;
-    }
-    aborted.and(moved)
-}
-
-async fn remove_temporaries(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
-    let Setting { spec, stores, attempt, .. } = setting;
-    if spec.copy.options.atomic {
-        sweep_job(stores, spec, &attempt.job_id).await?;
-    } else {
-        let mut directories = std::mem::take(&mut ledger.part_directories);
-        directories.extend(ledger.clashes.iter().map(Uri::parent));
-        sweep(&**stores, directories, &Attempt::job_prefix(&attempt.job_id)).await?;
-    }
-    Ok(())
-}
-
-async fn save_log(setting: &Setting, ledger: &mut Ledger, log_dir: &Uri) -> Result<(), JobError> {
-    setting.export(&ledger.flushed_log()?, &log_dir.join("part-m-00000")).await
-}
-
-async fn rename_work_path(setting: &Setting) -> Result<(), JobError> {
-    let (work_path, target) = (&setting.spec.copy.work_path, &setting.spec.target);
-    let store = setting.stores.get(target)?;
-    let rename = async {
-        if store.stat(&work_path.path).await?.is_none() {
-            store.make_directories(work_path, None).await?;
+impl Commit<'_> {
+    /// All entries are accounted for.
+    pub async fn run(&mut self) -> Result<(), JobError> {
+        let JobContext { spec, target, attempt, .. } = self.context;
+        let options = &spec.copy.options;
+        let is_atomic = options.placement == Placement::Atomic;
+        tracing::info!("committing");
+        if let Some(target) = target {
+            self.confirm().await?;
+            match self.remove_temporaries(target).await {
+                // They would move into the target with the rest.
+                Err(error) if is_atomic => return Err(error),
+                Err(error) => self.note_failed_cleanup(&error),
+                Ok(()) => {}
+            }
         }
-        store.make_directories(&target.parent(), None).await?;
-        store.rename(&work_path.path, &target.path, false).await
-    };
-    Ok(rename.await.cannot("commit the -atomic copy to", target)?)
+        // The path of an atomic job is new, unless an earlier attempt has left files in it.
+        if if is_atomic { target.is_some() && attempt.number > 1 } else { options.delete } {
+            delete::delete_extras(self).await?;
+        }
+        let Some(target) = target else { return sources::delete_sources(self, &JobResult::Succeeded).await };
+        if let Some(lock) = self.lock.take()
+            && let Err(error) = lock.release().await
+        {
+            self.note_failed_cleanup(&error.into());
+        }
+        directories::finish(self.context, target).await?;
+        if spec.snapshots.is_some() {
+            self.confirm().await?;
+            target.remove_parking().await?;
+        }
+        if let Some(track_dir) = &spec.track_dir {
+            track::save_listings(self.context, track_dir).await?;
+        }
+        self.save_log().await?;
+        if is_atomic {
+            self.state.record(Event::Renaming)?;
+        }
+        if is_atomic || options.delete_sources {
+            self.save_result(&JobResult::Succeeded).await?;
+        }
+        self.finish(target).await
+    }
+
+    /// The steps that cannot be undone. They may be repeated, and need nothing but the journal.
+    pub async fn finish(&mut self, target: &Target) -> Result<(), JobError> {
+        let JobContext { spec, stores, .. } = self.context;
+        if spec.copy.options.placement == Placement::Atomic {
+            target.rename_to(&spec.target).await?;
+        }
+        sources::delete_sources(self, &JobResult::Succeeded).await?;
+        if let Some(log_dir) = &spec.log_dir {
+            let marker = stores.locate(&log_dir.join(SUCCESS_MARKER))?;
+            let file = NewFile { overwrite: true, ..NewFile::default() };
+            marker.cannot("write", store::write_all(&*marker.store, marker.path(), &file, Default::default()).await)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the finished files, and what a resumed job can go on with. Removes all else that is temporary.
+    ///
+    /// `searches` is for a job whose workers have not told where they wrote.
+    pub async fn end_early(&mut self, result: &JobResult, searches: bool) -> Result<(), JobError> {
+        let JobContext { spec, target: Some(target), .. } = self.context else { return Ok(()) };
+        if let Some(lock) = self.lock.take() {
+            // The recovery tries again.
+            lock.release().await.ok();
+        }
+        let was_finishing = self.state.facts.finishing.is_some();
+        if was_finishing {
+            self.save_result(result).await?;
+        }
+        self.confirm().await?;
+        let recovered = recover(self.state, &target.cleanup(), &spec.footprint(), true, searches).await;
+        // Their outputs are finished, and the next run must not merge them again.
+        if spec.copy.options.delete_sources && (searches || !was_finishing) {
+            self.save_result(result).await?;
+            sources::delete_sources(self, result).await?;
+        }
+        recovered
+    }
+
+    pub fn note_failed_cleanup(&mut self, error: &JobError) {
+        self.state.progress.needs_cleanup = true;
+        self.state.progress.notice(format!("Could not clean up: {error}"));
+    }
+
+    pub async fn save_log(&mut self) -> Result<(), JobError> {
+        let Some(log_dir) = &self.context.spec.log_dir else { return Ok(()) };
+        export(&*self.context.stores, &self.state.flushed_log()?, &log_dir.join("part-m-00000")).await
+    }
+
+    /// From here on, a master that takes over finishes with this result, and copies nothing.
+    async fn save_result(&mut self, result: &JobResult) -> Result<(), JobError> {
+        if self.context.spec.copy.options.delete_sources {
+            self.state.record(Event::DeletingSources)?;
+        }
+        self.state.record(Event::Finishing(self.state.outcome(result.clone()).into()))?;
+        self.state.save(self.owner).await.map(drop)
+    }
+
+    async fn confirm(&self) -> Result<(), JobError> {
+        let Some(owner) = self.owner else { return Ok(()) };
+        owner.confirm().await
+    }
+
+    async fn remove_temporaries(&mut self, target: &Target) -> Result<(), JobError> {
+        let (cleanup, facts) = (target.cleanup(), &self.state.facts);
+        let mut directories = facts.dirty.clone();
+        // The master does not know where a lost worker wrote inside a staged directory.
+        for key in &facts.type_conflicts {
+            let staged: Uri = target.replacement(key)?.uri;
+            directories.extend(cleanup.search(&staged, u64::MAX).await?.0);
+        }
+        cleanup.sweep_before_commit(&directories).await?;
+        // Each file is accounted for, so what a failed try has left open can only be an upload.
+        let mut unsettled = facts.unsettled(None);
+        unsettled.opened.retain(|opened| target.locate(&opened.key).is_ok_and(|file| file.is_object()));
+        unsettled.outputs.clear();
+        let (events, _) = cleanup.settle(&self.context.spec.copy.work_path, unsettled, false).await?;
+        Ok(events.into_iter().try_for_each(|event| self.state.record(event))?)
+    }
 }

@@ -1,12 +1,12 @@
 //! `--deleteOnSuccess`: deletes the sources whose copies are published, if they are closed and unchanged.
 
 use futures::{StreamExt, stream};
-use store::{Status, Uri};
+use store::{Error, ErrorKind, Kind, Uri};
 
-use super::CALLS_AT_ONCE;
-use crate::coordinator::{Ledger, Setting};
-use crate::error::Context;
-use crate::{Fate, JobError, Mode, Reason, Record};
+use super::Commit;
+use crate::context::JobContext;
+use crate::model::{FileResult, JobError, JobResult, Reason, Record, Version};
+use crate::target::{CALLS_AT_ONCE, starts_with};
 
 enum Verdict {
     Deleted,
@@ -14,48 +14,45 @@ enum Verdict {
     Kept(&'static str),
 }
 
-/// A job that has failed does this too, so that its next run does not merge the same files again.
-pub async fn delete_sources(setting: &Setting, ledger: &mut Ledger) -> Result<(), JobError> {
-    let Setting { spec, stores, .. } = setting;
-    if !spec.copy.options.delete_sources || std::mem::replace(&mut ledger.has_deleted_sources, true) {
+pub async fn delete_sources(commit: &mut Commit<'_>, result: &JobResult) -> Result<(), JobError> {
+    let (context @ JobContext { spec, target, .. }, state) = (commit.context, &mut *commit.state);
+    if !spec.copy.options.delete_sources {
         return Ok(());
     }
-    // A later attempt must know that these sources are done, and not missing.
-    ledger.save_journal().await?;
-    let movable = || {
-        let is_movable = |record: &Record| record.movable.is_some() && !record.is_provisional;
-        Ok::<_, JobError>(
-            setting.journal().records()?.filter(move |record| record.as_ref().ok().is_none_or(is_movable)),
-        )
-    };
-    let count = movable()?.count() as u64;
-    if let Some(cap) = spec.max_delete {
-        cap.check(count, ledger.progress.listed.files, "the source")?;
+    state.flush()?;
+    let due =
+        || Ok::<_, JobError>(state.journal.records()?.filter(|it| it.as_ref().ok().is_none_or(Record::lets_source_go)));
+    let (count, records, listed) = (due()?.count() as u64, due()?, state.progress.listed.files);
+    if let Some(cap) = spec.max_delete.filter(|_| count > 0) {
+        // Runs that each fail halfway must not delete together what one whole run may not.
+        cap.check(if *result == JobResult::Succeeded { count } else { listed.max(count) }, listed, "the source")?;
     }
-    if count > 0 && spec.copy.mode == Mode::Copy {
-        stores.get(&spec.target)?.make_durable(&spec.target.path).await.cannot("sync", &spec.target)?;
+    if let Some(target) = target.as_ref().filter(|_| count > 0) {
+        tracing::info!("deleting {count} sources");
+        target.sync().await?;
     }
     let delete = |record: std::io::Result<Record>| async move {
         let record = record?;
-        let verdict = match record.source.as_ref().zip(record.movable.as_deref()) {
-            Some((source, seen)) => delete_one(setting, source, seen).await.cannot("delete the source", source),
+        let verdict = match &record.source {
+            Some(source) => delete_one(context, source, &record).await,
             None => Ok(Verdict::WasGone),
         };
         Ok::<_, JobError>((record, verdict))
     };
-    let (mut deletions, mut first_error) = (stream::iter(movable()?).map(delete).buffer_unordered(CALLS_AT_ONCE), None);
+    let (mut deletions, mut first_error) = (stream::iter(records).map(delete).buffer_unordered(CALLS_AT_ONCE), None);
     while let Some(deletion) = deletions.next().await {
         let (Record { key, source, len, .. }, verdict) = deletion?;
         match verdict {
-            Ok(Verdict::Deleted) => ledger.settle(&Record::new(key, source, len, Fate::Deleted, Reason::Moved))?,
+            Ok(Verdict::Deleted) => state
+                .count_and_record(Record::new(key, source, len, FileResult::Deleted, Reason::SourceDeleted), true)?,
             Ok(Verdict::WasGone) => {}
             Ok(Verdict::Kept(why)) => {
                 let source = source.map(|source| source.to_string()).unwrap_or_default();
-                ledger.progress.notice(format!("The source {source} is not deleted: {why}"));
+                state.progress.notice(format!("The source {source} is not deleted: {why}"));
             }
-            Err(error) if error.kind == store::ErrorKind::Unreachable => return Err(error.into()),
+            Err(error) if error.kind == ErrorKind::Unreachable => return Err(error.into()),
             Err(error) if spec.copy.options.ignore_failures || first_error.is_some() => {
-                ledger.progress.notice(error.message)
+                state.progress.notice(error.message)
             }
             Err(error) => first_error = Some(error),
         }
@@ -63,13 +60,35 @@ pub async fn delete_sources(setting: &Setting, ledger: &mut Ledger) -> Result<()
     first_error.map_or(Ok(()), |error| Err(error.into()))
 }
 
-async fn delete_one(setting: &Setting, source: &Uri, seen: &Status) -> store::Result<Verdict> {
-    let store = setting.stores.get(source)?;
-    match store.stat(&source.path).await? {
-        None => Ok(Verdict::WasGone),
-        Some(now) if !now.is_same_version(seen) => Ok(Verdict::Kept("it has changed since it was copied")),
-        Some(_) if store.is_open(&source.path).await? => Ok(Verdict::Kept("it is open for writing")),
-        Some(_) if setting.spec.copy.mode != Mode::Copy => Ok(Verdict::Deleted),
-        Some(_) => store.delete_file(&source.path).await.map(|()| Verdict::Deleted),
+async fn delete_one(context: &JobContext, source: &Uri, record: &Record) -> store::Result<Verdict> {
+    let source = context.stores.locate(source)?;
+    let copy = match &context.target {
+        Some(target) => Some((target, target.locate(&record.key)?)),
+        None => None,
+    };
+    let copied = match &copy {
+        Some((_, copy)) => copy.stat().await?,
+        None => None,
+    };
+    if source.is_open().await? {
+        return Ok(Verdict::Kept("it is open for writing"));
+    }
+    let Some(now) = source.stat().await? else { return Ok(Verdict::WasGone) };
+    // Between two runs, a file may have been edited and given back its time.
+    let has_same_bytes = async || match record.crc32c.filter(|_| record.reason == Reason::DoneEarlier) {
+        Some(crc32c) => starts_with(&source, &now, now.len, crc32c).await,
+        None => Ok(true),
+    };
+    if record.version != Some(Version::of(&now)) || !has_same_bytes().await? {
+        return Ok(Verdict::Kept("it has changed since it was copied"));
+    }
+    let Some((target, copy)) = copy else { return Ok(Verdict::Deleted) };
+    match copied.filter(|copied| copied.len == now.len || context.spec.copy.conversion.is_some()) {
+        None => Ok(Verdict::Kept("its copy is no longer there")),
+        Some(copied) if target.is_one_entry((&source, &now), (&copy, &copied)).await? => source
+            .cannot("delete the source", Err(Error::refused(format!("{copy} is the same file under another name")))),
+        Some(_) => source
+            .cannot("delete the source", source.store.delete(source.path(), Kind::File).await)
+            .map(|()| Verdict::Deleted),
     }
 }

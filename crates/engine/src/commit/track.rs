@@ -1,39 +1,49 @@
 //! `-xtrack`: saves both sides' sorted listings for another tool to compare.
 
-use std::fs::File;
-use std::io::BufWriter;
-
-use hadoop_io::listing::{Sorted, Writer, sort};
+use hadoop_io::listing::{Sorted, Sorter, sort};
 use store::Uri;
-use tokio::task::spawn_blocking;
 
-use super::sorted::list_target;
-use crate::JobError;
-use crate::coordinator::Setting;
-use crate::filter::Filter;
-use crate::listing::{Entry, records};
+use crate::context::JobContext;
+use crate::listing::{self, Entry, LISTING, Walk, records, sort_walk};
+use crate::model::files::export;
+use crate::model::filter::Filter;
+use crate::model::{JobError, blocking};
 
-pub async fn save_listings(setting: &Setting, directory: &Uri) -> Result<(), JobError> {
-    let mut target = list_target(setting, Filter::new(&setting.spec.exclusions)?, str::cmp, Entry::into_record).await?;
+/// The work path of an atomic job is listed under the name that it is about to get.
+pub async fn save_listings(context: &JobContext, directory: &Uri) -> Result<(), JobError> {
+    let JobContext { spec, target_stores, scratch, .. } = context;
+    let (filter, mut sorter) = (Filter::new(&spec.exclusions)?, Sorter::new(str::cmp, scratch));
+    let describe = |entry: Entry| {
+        let source = spec.target.join(&entry.key);
+        (!filter.excludes(&source).unwrap_or(false)).then(|| Entry { source, ..entry }.into_record())
+    };
+    let work_path = spec.copy.work_path.clone();
+    if let Some(status) = target_stores.locate(&work_path)?.stat().await?.filter(|status| !status.is_directory) {
+        describe(Entry { key: String::new(), source: work_path.clone(), status })
+            .iter()
+            .try_for_each(|it| sorter.push(it))?;
+    }
+    let walk = Walk::below(target_stores.clone(), work_path, spec.copy.tuning.directories_at_once);
+    let mut target = sort_walk(walk.filtered(filter.clone()), sorter, describe).await?;
     if let Some((_, cause)) = target.unreadable.pop() {
         return Err(JobError::failed(cause));
     }
-    let (listing, scratch) = (records(&setting.listing_path())?, setting.scratch.clone());
-    let source = spawn_blocking(move || sort(listing, str::cmp, &scratch)).await??;
-    save(setting, source, &directory.join("source_sorted.seq")).await?;
-    save(setting, target.records, &directory.join("target_sorted.seq")).await
+    let (listing, scratch) = (records(&scratch.join(LISTING))?, scratch.clone());
+    let source = blocking(move || Ok(sort(listing, str::cmp, &scratch)?)).await?;
+    save(context, source, &directory.join("source_sorted.seq")).await?;
+    save(context, target.records, &directory.join("target_sorted.seq")).await
 }
 
-async fn save(setting: &Setting, records: Sorted, to: &Uri) -> Result<(), JobError> {
-    let path = setting.scratch.join("sorted.seq");
-    let mut writer = Writer::new(BufWriter::new(File::create(&path)?))?;
+async fn save(context: &JobContext, records: Sorted, to: &Uri) -> Result<(), JobError> {
+    let path = context.scratch.join("sorted.seq");
+    let mut writer = listing::create(&path)?;
     let write = move || {
         for record in records {
             let (key, status) = record?;
             writer.append(&key, &status)?;
         }
-        writer.flush()
+        Ok(writer.flush()?)
     };
-    spawn_blocking(write).await??;
-    setting.export(&path, to).await
+    blocking(write).await?;
+    export(&*context.stores, &path, to).await
 }

@@ -1,20 +1,24 @@
 //! The listing: every file and directory of a job, each with its place in the target.
 
-mod backlog;
 mod prepared;
+mod scratch;
+mod sorted;
+mod splits;
 mod walk;
 
 use futures::stream::BoxStream;
 use hadoop_io::CopyListingFileStatus;
 use store::{Status, Uri};
 
-use crate::JobError;
-use crate::work::Item;
-pub(crate) use backlog::{Backlog, MAX_SPLIT_AGE, Split, read_split, records};
+use crate::model::{Item, JobError};
 pub use prepared::ListingFile;
+pub(crate) use scratch::{LEFT_OUT, LISTING, ListingWriter, Roots, create, records, roots};
+pub use scratch::{MORE_ROOTS, PREPARED, SETTLED, client_files};
+pub(crate) use sorted::{SortedKeys, SortedWalk, key_and_kind, sort_keys, sort_walk};
+pub(crate) use splits::{MAX_SPLIT_AGE, Split, SplitWriter, read_items};
 pub(crate) use walk::Walk;
 
-/// A source of entries. A job walks its roots, unless [`crate::Job::listing`] gives it one of these.
+/// A source of entries. A job walks its roots, unless [`crate::job::Job::listing`] gives it one of these.
 ///
 /// The entries of such a listing may come in any order, and directories may be left out. The job takes all of them,
 /// and refuses keys that repeat or leave the target, before it writes anything.
@@ -105,6 +109,7 @@ impl Entry {
 
 impl From<Entry> for Item {
     fn from(entry: Entry) -> Item {
-        Item { key: entry.key, source: entry.source, len: entry.status.len, is_directory: entry.status.is_directory }
+        let Entry { key, source, status } = entry;
+        Item { key, source, len: status.len, is_directory: status.is_directory, earlier: None }
     }
 }

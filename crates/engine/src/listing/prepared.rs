@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use hadoop_io::listing::sort;
-use store::{Capabilities, Stores, Uri};
+use store::{Properties, Uri};
 
 use super::{Entry, Found, Listing, records};
-use crate::{Fault, JobError, JobSpec, keys};
+use crate::model::{Fault, JobError, JobSpec, keys};
 
 const RECORDS_PER_PAGE: usize = 1000;
 
@@ -37,15 +37,8 @@ impl Listing for ListingFile {
 }
 
 impl ListingFile {
-    /// Brings a listing from a store into the local directory `scratch`.
-    pub async fn fetch(stores: &dyn Stores, uri: &Uri, scratch: &Path) -> Result<Self, JobError> {
-        let path = scratch.join("fetched.seq");
-        crate::files::download(stores, uri, &mut std::fs::File::create(&path)?).await?;
-        Ok(ListingFile(path))
-    }
-
     /// Refuses keys that leave the target, repeat, or lie below a file, and sources that the job would destroy.
-    pub(crate) fn check_keys(path: &Path, scratch: &Path, spec: &JobSpec, can: Capabilities) -> Result<(), JobError> {
+    pub(crate) fn check_keys(path: &Path, scratch: &Path, spec: &JobSpec, can: Properties) -> Result<(), JobError> {
         let target = &spec.target;
         let mut previous: Option<(String, hadoop_io::CopyListingFileStatus)> = None;
         for record in sort(records(path)?, keys::tree_order, scratch)? {

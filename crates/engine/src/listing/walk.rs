@@ -2,16 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, FuturesUnordered};
-use futures::{FutureExt, StreamExt};
-use store::{ErrorKind, Page, Stores, Uri};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use store::{ErrorKind, ListOptions, Page, Stores, Uri};
 
-use super::{Entry, Found, Listing};
-use crate::filter::Filter;
-use crate::{JobError, Root, keys};
+use super::{Entry, Found, Listing, Roots};
+use crate::model::filter::Filter;
+use crate::model::names::is_lock;
+use crate::model::{JobError, JobSpec, Root, keys};
 
 const ROOTS_PER_PAGE: usize = 1000;
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
@@ -21,17 +23,17 @@ pub struct Walk {
     stores: Arc<dyn Stores>,
     filter: Filter,
     directories_at_once: usize,
-    roots: std::vec::IntoIter<Root>,
+    roots: Roots,
+    /// Present if the trees are a job's sources.
+    job: Option<Arc<JobSpec>>,
+    excluded: Arc<AtomicU64>,
     pruned_keys: HashSet<String>,
     /// A stack: going deep first keeps it short.
     waiting: Vec<Directory>,
-    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Listed>)>>,
+    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Page>)>>,
     /// Directories that came with an ancestor's page.
-    read_ahead: HashMap<Uri, Page>,
+    read_ahead: HashMap<String, Page>,
 }
-
-/// A page, and those of directories below it, by their paths.
-type Listed = (Page, Vec<(String, Page)>);
 
 struct Directory {
     key: String,
@@ -41,10 +43,21 @@ struct Directory {
 }
 
 impl Walk {
-    pub fn new(stores: Arc<dyn Stores>, roots: Vec<Root>, filter: Filter, directories_at_once: usize) -> Self {
-        let (roots, waiting, running) = (roots.into_iter(), Vec::new(), FuturesUnordered::new());
-        let (pruned_keys, read_ahead) = (HashSet::new(), HashMap::new());
-        Walk { stores, filter, directories_at_once, roots, pruned_keys, waiting, running, read_ahead }
+    /// All that is below a directory. What vanishes meanwhile is passed over.
+    pub fn below(stores: Arc<dyn Stores>, directory: Uri, directories_at_once: usize) -> Self {
+        let roots = Box::new(std::iter::once(Ok(Root::contents_of(directory))));
+        let (filter, job, excluded, pruned_keys, waiting, running, read_ahead) = Default::default();
+        Walk { stores, filter, directories_at_once, roots, job, excluded, pruned_keys, waiting, running, read_ahead }
+    }
+
+    /// A job's sources, without what its filters exclude and without the files by which jobs are run.
+    pub fn of_sources(stores: Arc<dyn Stores>, spec: &Arc<JobSpec>, roots: Roots) -> Result<Self, JobError> {
+        let walk = Walk::below(stores, spec.target.clone(), spec.copy.tuning.directories_at_once);
+        Ok(Walk { roots, filter: Filter::new(&spec.exclusions)?, job: Some(spec.clone()), ..walk })
+    }
+
+    pub fn filtered(self, filter: Filter) -> Self {
+        Walk { filter, ..self }
     }
 
     /// Leaves out these keys and all below them, unless they are roots.
@@ -52,37 +65,50 @@ impl Walk {
         Walk { pruned_keys, ..self }
     }
 
+    /// Counts the paths that the filter leaves out.
+    pub fn excluded(&self) -> Arc<AtomicU64> {
+        self.excluded.clone()
+    }
+
+    /// One at a time, for callers that gain nothing from pages.
+    pub fn entries(self) -> BoxStream<'static, Result<Found, JobError>> {
+        Box::new(self).pages().map_ok(|page| stream::iter(page).map(Ok)).try_flatten().boxed()
+    }
+
     async fn next_page(&mut self) -> Result<Option<Vec<Found>>, JobError> {
         while self.running.len() < self.directories_at_once
             && let Some(directory) = self.waiting.pop()
         {
-            self.running.push(match self.read_ahead.remove(&directory.source).filter(|_| directory.cursor.is_none()) {
-                Some(page) => std::future::ready((directory, Ok((page, Vec::new())))).boxed(),
+            let may_be_known = directory.cursor.is_none() && !self.read_ahead.is_empty();
+            let known = may_be_known.then(|| self.read_ahead.remove(&directory.source.to_string())).flatten();
+            self.running.push(match known {
+                Some(page) => std::future::ready((directory, Ok(page))).boxed(),
                 None => read_page(self.stores.clone(), directory).boxed(),
             });
         }
         let mut found = Vec::new();
         match self.running.next().await {
-            Some((directory, Ok((page, subtrees)))) => {
-                self.read_ahead
-                    .extend(subtrees.into_iter().map(|(path, page)| (directory.source.with_path(&path), page)));
-                self.visit_page(directory, page, &mut found)?;
-            }
-            // It was removed since its parent was listed. Its own entry fails when a worker looks for it.
-            Some((directory, Err(error))) if error.kind == ErrorKind::NotFound && !directory.is_root => {}
+            Some((directory, Ok(page))) => self.visit_page(directory, page, &mut found)?,
+            Some((_, Err(error))) if error.is_missing() && self.job.is_none() => {}
             Some((Directory { key, source, is_root, .. }, Err(error))) => {
-                let cause = format!("cannot list {source}: {error}");
                 if is_root || error.kind == ErrorKind::Unreachable {
-                    return Err(JobError::failed(cause));
+                    return Err(error.into());
                 }
+                // It may have moved to a place that was listed already, so its copy must stay.
+                let cause = match error.is_missing() {
+                    true => format!("cannot list {source}: it is gone since its parent was listed"),
+                    false => error.message,
+                };
                 let is_excluded =
                     self.filter.excludes(&source)? || self.filter.excludes(&source.join(&keys::any_child("")))?;
                 found.push(Found::Unreadable { key, source, cause, is_excluded });
             }
-            None if self.roots.len() == 0 => return Ok(None),
             None => {
-                for Root { source, status, key, is_listed } in Vec::from_iter(self.roots.by_ref().take(ROOTS_PER_PAGE))
-                {
+                let roots: Vec<Root> = self.roots.by_ref().take(ROOTS_PER_PAGE).collect::<Result<_, _>>()?;
+                if roots.is_empty() {
+                    return Ok(None);
+                }
+                for Root { source, status, key, is_listed } in roots {
                     self.visit(Entry { key, source, status }, true, is_listed, &mut found)?;
                 }
             }
@@ -92,12 +118,13 @@ impl Walk {
 
     fn visit_page(&mut self, directory: Directory, page: Page, found: &mut Vec<Found>) -> Result<(), JobError> {
         let key_of = |name: &str| [&directory.key, "/", name].concat();
-        for name in &page.unnameable {
+        self.read_ahead.extend(page.subtrees);
+        for (name, cause) in &page.unusable {
             let text = format!("{}/{name}", directory.source.to_string().trim_end_matches('/'));
             found.push(Found::Unreadable {
                 key: key_of(name),
                 source: Uri { path: store::join_path(&directory.source.path, name), ..directory.source.clone() },
-                cause: format!("no path can stand for the key {text}; leave it out with a filter, or rename it"),
+                cause: format!("cannot copy {text}: {cause}"),
                 is_excluded: self.filter.matches(&text)?,
             });
         }
@@ -106,7 +133,11 @@ impl Walk {
         found.reserve(page.entries.len());
         for (name, status) in page.entries {
             let entry = Entry { key: key_of(&name), source: directory.source.join(&name), status };
-            self.visit(entry, false, true, found)?;
+            let is_ours =
+                |job: &Arc<JobSpec>| is_lock(&name) || entry.status.is_directory && job.is_staging(&entry.source);
+            if !self.job.as_ref().is_some_and(is_ours) && !self.pruned_keys.contains(&entry.key) {
+                self.visit(entry, false, true, found)?;
+            }
         }
         if page.cursor.is_some() {
             self.waiting.insert(below, Directory { cursor: page.cursor, ..directory });
@@ -116,9 +147,6 @@ impl Walk {
 
     /// An excluded directory is still walked: each path is tested by itself.
     fn visit(&mut self, entry: Entry, is_root: bool, is_listed: bool, found: &mut Vec<Found>) -> Result<(), JobError> {
-        if !is_root && self.pruned_keys.contains(&entry.key) {
-            return Ok(());
-        }
         if entry.status.is_directory {
             self.waiting.push(Directory {
                 key: entry.key.clone(),
@@ -127,7 +155,9 @@ impl Walk {
                 is_root,
             });
         }
-        if is_listed && !self.filter.excludes(&entry.source)? {
+        if is_listed && self.filter.excludes(&entry.source)? {
+            self.excluded.fetch_add(1, Relaxed);
+        } else if is_listed {
             found.push(Found::Entry(entry));
         }
         Ok(())
@@ -140,19 +170,25 @@ impl Listing for Walk {
     }
 }
 
-async fn read_page(stores: Arc<dyn Stores>, directory: Directory) -> (Directory, store::Result<Listed>) {
+/// The page's subtrees come back under their URIs as the walk names them, which behind a mount are not the store's.
+async fn read_page(stores: Arc<dyn Stores>, directory: Directory) -> (Directory, store::Result<Page>) {
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
         let page = async {
-            let (store, path) = (stores.get(&directory.source)?, &directory.source.path);
-            let page = store.list(path, directory.cursor.as_deref()).await?;
-            let subdirectories = page.entries.iter().filter(|(_, status)| status.is_directory);
-            let names: Vec<&str> = subdirectories.map(|(name, _)| name.as_str()).collect();
-            let subtrees = store.list_subtrees(path, &names).await.unwrap_or_default();
-            Ok::<_, store::Error>((page, subtrees))
+            let location = stores.locate(&directory.source)?;
+            let options = ListOptions { cursor: directory.cursor.as_deref(), prefix: "", subtrees: true };
+            let mut page = location.list(options).await?;
+            for (path, _) in &mut page.subtrees {
+                let below = path.strip_prefix(location.path().trim_end_matches('/')).unwrap_or(path);
+                *path = directory.source.join(below).to_string();
+            }
+            Ok::<_, store::Error>(page)
         };
         match (page.await, pauses.next()) {
-            (Err(error), Some(pause)) if error.is_worth_retrying() => tokio::time::sleep(pause).await,
+            (Err(error), Some(pause)) if error.is_worth_retrying() => {
+                tracing::warn!("trying again: {error}");
+                tokio::time::sleep(pause).await
+            }
             (page, _) => return (directory, page),
         }
     }

@@ -1,17 +1,23 @@
 //! Fits a job's options to what its stores can do, or refuses it.
 
-use store::{Capabilities, Stores, Uri};
+use store::{Properties, Stores, Uri};
 
-use crate::{Fault, JobError, Options, Preserve, Request, Root};
+use crate::model::{Fault, JobError, Options, Placement, Preserve, Request};
 
 const RAW_PREFIX: &str = "/.reserved/raw";
 
 /// Returns the options that apply, and whether both sides are raw paths.
-pub fn fit(request: &Request, roots: &[Root], target: &Uri, stores: &dyn Stores) -> Result<(Options, bool), JobError> {
-    let (mut options, is_raw, can) =
-        (request.options.clone(), check_raw(roots, target)?, stores.get(target)?.capabilities());
-    for uri in [target].into_iter().chain(roots.iter().map(|root| &root.source)) {
-        let can = stores.get(uri)?.capabilities();
+pub fn fit(
+    request: &Request,
+    sources: &[&Uri],
+    target: &Uri,
+    stores: &dyn Stores,
+) -> Result<(Options, bool), JobError> {
+    let (mut options, is_raw, store) =
+        (request.options.clone(), check_raw(sources, target)?, stores.locate(target)?.store);
+    let is_atomic = options.placement == Placement::Atomic;
+    for uri in [target].into_iter().chain(sources.iter().copied()) {
+        let can = stores.locate(uri)?.store.properties();
         // Jindo's --preserveMeta keeps whatever both sides have.
         if request.src_dest.is_some() {
             options.preserve.acl &= can.acls;
@@ -20,13 +26,13 @@ pub fn fit(request: &Request, roots: &[Root], target: &Uri, stores: &dyn Stores)
         check_attributes(&options, is_raw, uri, can)?;
     }
     let refuse = |lack: &str| Err(JobError::invalid(format!("the file system of {target} has no {lack}")));
-    if options.blocks_per_chunk.is_some() && !can.concat {
+    if options.blocks_per_chunk.is_some() && !store.properties().concat {
         return refuse("concat, which -blocksperchunk needs");
     }
-    if can.uploads {
+    if store.file_system().is_none() {
         match &request.src_dest {
-            None if options.atomic => return refuse("rename, which -atomic needs"),
-            Some(_) if options.atomic => return refuse("rename, which --enableTransaction needs"),
+            None if is_atomic => return refuse("rename, which -atomic needs"),
+            Some(_) if is_atomic => return refuse("rename, which --enableTransaction needs"),
             Some(flags) if flags.append_to_last => return refuse("append, which --appendToLastFile needs"),
             _ => options.preserve = Preserve::default(),
         }
@@ -34,18 +40,20 @@ pub fn fit(request: &Request, roots: &[Root], target: &Uri, stores: &dyn Stores)
     Ok((options, is_raw))
 }
 
-fn check_raw(roots: &[Root], target: &Uri) -> Result<bool, JobError> {
-    let is_raw = |uri: &Uri| uri.path.starts_with(RAW_PREFIX);
-    match roots.iter().find(|root| is_raw(&root.source) != is_raw(target)) {
+pub fn is_raw(uri: &Uri) -> bool {
+    uri.path.starts_with(RAW_PREFIX)
+}
+
+fn check_raw(sources: &[&Uri], target: &Uri) -> Result<bool, JobError> {
+    match sources.iter().find(|source| is_raw(source) != is_raw(target)) {
         None => Ok(is_raw(target)),
         Some(odd) => Err(JobError::invalid(format!(
-            "only one of {} and {target} is under {RAW_PREFIX}; either all paths are, or none",
-            odd.source
+            "only one of {odd} and {target} is under {RAW_PREFIX}; either all paths are, or none"
         ))),
     }
 }
 
-fn check_attributes(options: &Options, is_raw: bool, uri: &Uri, can: Capabilities) -> Result<(), JobError> {
+fn check_attributes(options: &Options, is_raw: bool, uri: &Uri, can: Properties) -> Result<(), JobError> {
     let lacks = |fault, feature: &str| Err(JobError::new(fault, format!("the file system of {uri} has no {feature}")));
     if options.preserve.acl && !can.acls {
         return lacks(Fault::AclsUnsupported, "ACLs, which -pa needs");

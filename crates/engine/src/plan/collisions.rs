@@ -1,52 +1,77 @@
 //! Finds two sources with one destination. They can only meet near their roots, so little has to be listed.
 
-use std::collections::BTreeMap;
+use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use hadoop_io::CopyListingFileStatus;
+use hadoop_io::listing::{Record, Sorter};
 use store::{Stores, Uri};
 
-use crate::error::Context;
-use crate::filter::Filter;
-use crate::{JobError, Root};
+use super::glob::children;
+use crate::listing::{self, records};
+use crate::model::filter::Filter;
+use crate::model::{JobError, JobSpec};
 
-/// A source that wants a key. One that is not `is_copied` takes part only through its children.
-struct Claim {
-    source: Uri,
-    is_directory: bool,
-    is_copied: bool,
-}
+const DIRECTORIES_AT_ONCE: usize = 16;
 
-pub async fn check(stores: &dyn Stores, roots: &[Root], target: &Uri, filter: &Filter) -> Result<(), JobError> {
-    if roots.len() < 2 {
+/// Goes down one level in each round. Only directories that share a key, and are not both copied, are listed.
+pub async fn check(stores: &dyn Stores, spec: &JobSpec, scratch: &Path) -> Result<(), JobError> {
+    if spec.root_count < 2 {
         return Ok(());
     }
-    let mut claims: BTreeMap<String, Vec<Claim>> = BTreeMap::new();
-    for root in roots {
-        let is_copied = root.is_listed && !filter.excludes(&root.source)?;
-        let claim = Claim { source: root.source.clone(), is_directory: root.status.is_directory, is_copied };
-        claims.entry(root.key.clone()).or_default().push(claim);
+    let (filter, shared) = (Filter::new(&spec.exclusions)?, scratch.join("shared.seq"));
+    let (mut claims, mut directories) = (Sorter::new(str::cmp, scratch), listing::create(&shared)?);
+    for root in listing::roots(spec, scratch)? {
+        let root = root?;
+        let (is_top, claim) = (root.key.is_empty(), claim(root.key, &root.source, root.status.is_directory));
+        if is_top && root.status.is_directory {
+            directories.append(&claim.0, &claim.1)?;
+        }
+        if root.is_listed {
+            claims.push(&claim)?;
+        }
     }
-    // A key sorts before those below it, so all its claims are in when it is taken.
-    while let Some((key, rivals)) = claims.pop_first() {
-        if let [first, second, ..] = rivals.iter().filter(|claim| claim.is_copied).collect::<Vec<_>>()[..] {
-            return Err(JobError::duplicate(&first.source, &second.source, target.join(&key)));
-        }
-        if rivals.len() == 1 && !key.is_empty() {
-            continue;
-        }
-        let directories = rivals.into_iter().filter(|claim| claim.is_directory).map(|claim| claim.source);
-        let list = |directory: Uri| async move {
-            let children = stores.get(&directory)?.list_all(&directory.path).await.cannot("list", &directory)?;
-            Ok::<_, JobError>((directory, children))
+    loop {
+        directories.flush()?;
+        let list = |directory: std::io::Result<Record>| {
+            let (key, directory) = directory?;
+            let found = children(stores, Uri::parse(&directory.path)?, false);
+            Ok::<_, JobError>(
+                found.map_ok(move |(uri, status)| claim(format!("{key}/{}", uri.name()), &uri, status.is_directory)),
+            )
         };
-        let mut listings = stream::iter(directories).map(list).buffered(16);
-        while let Some((directory, children)) = listings.try_next().await? {
-            for (name, status) in children {
-                let source = directory.join(&name);
-                let claim = Claim { is_copied: !filter.excludes(&source)?, source, is_directory: status.is_directory };
-                claims.entry(format!("{key}/{name}")).or_default().push(claim);
+        let mut found = stream::iter(records(&shared)?).map(list).try_flatten_unordered(DIRECTORIES_AT_ONCE);
+        while let Some(claim) = found.try_next().await? {
+            claims.push(&claim)?;
+        }
+        directories = listing::create(&shared)?;
+        let start = directories.position();
+        let mut sorted = std::mem::replace(&mut claims, Sorter::new(str::cmp, scratch)).finish()?.peekable();
+        let (mut last_key, mut copied) = (None, None::<String>);
+        while let Some((key, source)) = sorted.next().transpose()? {
+            let has_rival_before = last_key.as_ref() == Some(&key);
+            copied.take_if(|_| !has_rival_before);
+            if !filter.matches(&source.path)?
+                && let Some(other) = copied.replace(source.path.clone())
+            {
+                return Err(JobError::duplicate(
+                    (&other).min(&source.path),
+                    (&other).max(&source.path),
+                    spec.target.join(&key),
+                ));
             }
+            let has_rival = has_rival_before || matches!(sorted.peek(), Some(Ok((next, _))) if *next == key);
+            if has_rival && source.is_directory && !key.is_empty() {
+                directories.append(&key, &source)?;
+            }
+            last_key = Some(key);
+        }
+        if directories.position() == start {
+            return Ok(());
         }
     }
-    Ok(())
+}
+
+fn claim(key: String, source: &Uri, is_directory: bool) -> Record {
+    (key, CopyListingFileStatus { path: source.to_string(), is_directory, ..Default::default() })
 }

@@ -1,69 +1,101 @@
 //! Hadoop's globs, matched one path component at a time.
 
-use fancy_regex::Regex;
-use futures::{StreamExt, TryStreamExt, stream};
-use store::{ErrorKind, Status, Store, Stores, Uri};
+use std::collections::HashSet;
+use std::future::ready;
+use std::sync::Arc;
 
-use crate::JobError;
-use crate::error::Context;
-use crate::filter::literal;
+use fancy_regex::Regex;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use store::{ListOptions, Status, Stores, Uri};
+
+use crate::model::filter::literal;
+use crate::model::{JobError, keys};
 
 const LOOKUPS_AT_ONCE: usize = 32;
 const MAX_ALTERNATIVES: usize = 10_000;
 const MAX_NESTING: usize = 20;
 
+type Matches<'a, T = Status> = BoxStream<'a, Result<(Uri, T), JobError>>;
+/// A stream, and its error for being empty.
+type Pending<'a, T> = (Matches<'a, T>, Option<JobError>);
+
 /// All matches, in the order of their globs. A glob without a match is an error.
-pub async fn expand_all(stores: &dyn Stores, globs: &[Uri]) -> Result<Vec<(Uri, Status)>, JobError> {
-    stream::iter(globs).map(|glob| expand(stores, glob)).buffered(LOOKUPS_AT_ONCE).try_concat().await
+pub fn expand_all<'a>(stores: &'a dyn Stores, globs: impl Iterator<Item = Uri> + Send + 'a) -> Matches<'a> {
+    let expand = move |glob: Uri| {
+        let missing = JobError::invalid(format!("the source {glob} doesn't exist"));
+        Ok((expand(stores, &glob)?, Some(missing)))
+    };
+    flatten_ahead(stream::iter(globs).map(expand).boxed())
 }
 
-async fn expand(stores: &dyn Stores, glob: &Uri) -> Result<Vec<(Uri, Status)>, JobError> {
-    let store = stores.get(glob)?;
+/// Chains streams. Several fetch their first item at once.
+fn flatten_ahead<'a, T: Send + 'a>(streams: BoxStream<'a, Result<Pending<'a, T>, JobError>>) -> Matches<'a, T> {
+    let start = |(mut rest, if_empty): Pending<'a, T>| async move {
+        match rest.try_next().await? {
+            Some(first) => Ok(stream::iter([Ok(first)]).chain(rest).boxed()),
+            None => if_empty.map_or(Ok(stream::empty().boxed()), Err),
+        }
+    };
+    streams.map_ok(start).try_buffered(LOOKUPS_AT_ONCE).try_flatten().boxed()
+}
+
+fn expand<'a>(stores: &'a dyn Stores, glob: &Uri) -> Result<Matches<'a>, JobError> {
     let malformed = |cause: String| JobError::failed(format!("the source {glob} is not a valid glob: {cause}"));
-    let mut matches = Vec::new();
-    for alternative in expand_groups_with_slashes(&glob.path).map_err(malformed)? {
+    let mut alternatives = expand_groups_with_slashes(&glob.path).map_err(malformed)?;
+    alternatives.sort();
+    let mut found = Vec::new();
+    for alternative in alternatives {
         let components = alternative.split('/').filter(|component| !component.is_empty()).map(Component::parse);
-        let components = components.collect::<Result<Vec<_>, _>>().map_err(malformed)?;
-        matches.extend(find(&*store, glob.with_path("/"), &components).await.cannot("look at the source", glob)?);
+        found.push(find(stores, glob.with_path("/"), components.collect::<Result<_, _>>().map_err(malformed)?));
     }
-    matches.sort_by(|a, b| a.0.cmp(&b.0));
-    matches.dedup_by(|a, b| a.0 == b.0);
-    if matches.is_empty() {
-        return Err(JobError::invalid(format!("the source {glob} doesn't exist")));
-    }
-    Ok(matches)
+    let (may_repeat, mut seen) = (found.len() > 1, HashSet::new());
+    let is_new = move |(uri, _): &(Uri, Status)| ready(!may_repeat || seen.insert(keys::fingerprint(&uri.path)));
+    Ok(stream::iter(found).flatten().try_filter(is_new).boxed())
 }
 
-async fn find(store: &dyn Store, root: Uri, components: &[Component]) -> store::Result<Vec<(Uri, Status)>> {
-    let mut candidates: Vec<(Uri, Option<Status>)> = vec![(root, None)];
+fn find(stores: &dyn Stores, mut start: Uri, components: Vec<Component>) -> Matches<'_> {
+    let mut components = components.into_iter().peekable();
+    while let Some(Component::Name(name)) = components.next_if(|next| matches!(next, Component::Name(_))) {
+        start = start.join(&name);
+    }
+    let mut candidates: Matches<Option<Status>> = stream::iter([Ok((start, None))]).boxed();
     for component in components {
-        candidates.retain(|(_, status)| status.as_ref().is_none_or(|status| status.is_directory));
+        let directories = candidates.try_filter(|(_, status)| ready(status.as_ref().is_none_or(|it| it.is_directory)));
         candidates = match component {
-            Component::Name(name) => candidates.into_iter().map(|(uri, _)| (uri.join(name), None)).collect(),
+            Component::Name(name) => directories.map_ok(move |(uri, _)| (uri.join(&name), None)).boxed(),
             Component::Pattern(pattern) => {
-                let listings = stream::iter(candidates).map(|(uri, _)| matching_children(store, uri, pattern));
-                listings.buffered(LOOKUPS_AT_ONCE).try_concat().await?
+                let (pattern, listings) =
+                    (Arc::new(pattern), directories.map_ok(move |(uri, _)| (children(stores, uri, true), None)));
+                let matches = move |(uri, _): &(Uri, Status)| ready(pattern.is_match(uri.name()).unwrap_or(false));
+                flatten_ahead(listings.boxed()).try_filter(matches).map_ok(|(uri, status)| (uri, Some(status))).boxed()
             }
         };
     }
-    let confirm = |(uri, status): (Uri, Option<Status>)| async move {
-        let status = if status.is_some() { status } else { store.stat(&uri.path).await? };
-        Ok(Vec::from_iter(status.map(|status| (uri, status))))
+    let confirm = move |(uri, status): (Uri, Option<Status>)| async move {
+        let source = stores.locate(&uri)?;
+        let status = if status.is_some() { Ok(status) } else { source.store.stat(source.path()).await };
+        Ok(source.cannot("look at the source", status)?.map(|status| (uri, status)))
     };
-    stream::iter(candidates).map(confirm).buffered(LOOKUPS_AT_ONCE).try_concat().await
+    candidates.map_ok(confirm).try_buffered(LOOKUPS_AT_ONCE).try_filter_map(|found| ready(Ok(found))).boxed()
 }
 
-async fn matching_children(
-    store: &dyn Store,
-    directory: Uri,
-    pattern: &Regex,
-) -> store::Result<Vec<(Uri, Option<Status>)>> {
-    let children = match store.list_all(&directory.path).await {
-        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
-        children => children?,
+/// A page at a time.
+pub fn children(stores: &dyn Stores, directory: Uri, may_be_missing: bool) -> Matches<'_> {
+    let next_page = move |cursor: Option<Option<String>>| {
+        let directory = directory.clone();
+        async move {
+            let Some(cursor) = cursor else { return Ok(None) };
+            let options = ListOptions { cursor: cursor.as_deref(), ..ListOptions::default() };
+            let page = match stores.locate(&directory)?.list(options).await {
+                Err(error) if error.is_missing() && may_be_missing && cursor.is_none() => return Ok(None),
+                page => page?,
+            };
+            let entries = page.entries.into_iter().map(move |(name, status)| Ok((directory.join(&name), status)));
+            Ok::<_, JobError>(Some((stream::iter(entries), page.cursor.map(Some))))
+        }
     };
-    let matching = children.into_iter().filter(|(name, _)| pattern.is_match(name.as_str()).unwrap_or(false));
-    Ok(matching.map(|(name, status)| (directory.join(&name), Some(status))).collect())
+    stream::try_unfold(Some(None), next_page).try_flatten().boxed()
 }
 
 enum Component {

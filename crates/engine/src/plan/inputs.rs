@@ -1,39 +1,62 @@
 //! The files that users write: source lists and exclusion patterns.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
 
 use hadoop_conf::Configuration;
 use store::{Stores, Uri};
 
-use crate::error::Context;
-use crate::{JobError, Request, Sources, filter};
+use crate::listing::Roots;
+use crate::model::{JobError, JobSpec, Request, Sources, filter};
 
 pub const MAX_LIST_BYTES: u64 = 64 << 20;
 const MAX_FILTER_BYTES: u64 = 1 << 20;
+const MAX_WARNINGS: usize = 20;
 const MAX_PATTERNS: usize = 10_000;
 const REGEX_KEY_FILTER: &str = "org.apache.hadoop.tools.RegexpInConfigurationFilter";
 
-/// The source paths or globs of a request. Arguments that repeat count once.
-pub async fn read_source_list(sources: &Sources, stores: &dyn Stores, working_dir: &Uri) -> Result<Vec<Uri>, JobError> {
-    let resolve = |text: &str| Uri::resolve(text, working_dir).map_err(JobError::invalid);
-    match sources {
-        Sources::Paths(paths) => {
-            let mut uris = paths.iter().map(|path| resolve(path)).collect::<Result<Vec<_>, _>>()?;
-            let mut seen = HashSet::new();
-            uris.retain(|uri| seen.insert(uri.clone()));
-            Ok(uris)
-        }
-        Sources::ListFile(path) => {
-            let list = resolve(path)?;
-            let content = store::read_all(&*stores.get(&list)?, &list.path, MAX_LIST_BYTES).await;
-            let content = content.cannot("read the source list", &list)?;
-            let uris = parse_lines(&content, &list.to_string(), |line| resolve(line).map_err(|error| error.message))?;
-            if uris.is_empty() {
-                return Err(JobError::invalid(format!("the source list {list} names no path")));
+/// The source paths or globs of a request. Those of a file stay text until they are needed, since they may be many.
+#[derive(Default)]
+pub struct SourceList {
+    arguments: Vec<Uri>,
+    /// A file's content, and where its relative paths start.
+    file: Option<(String, Uri)>,
+}
+
+impl SourceList {
+    /// Arguments that repeat count once.
+    pub async fn read(sources: &Sources, stores: &dyn Stores, working_dir: &Uri) -> Result<Self, JobError> {
+        let resolve = |text: &str| Uri::resolve(text, working_dir).map_err(JobError::invalid);
+        match sources {
+            Sources::Paths(paths) => {
+                let mut arguments = paths.iter().map(|path| resolve(path)).collect::<Result<Vec<_>, _>>()?;
+                let mut seen = HashSet::new();
+                arguments.retain(|uri| seen.insert(uri.clone()));
+                Ok(SourceList { arguments, file: None })
             }
-            Ok(uris)
+            Sources::ListFile(path) => {
+                let list = stores.locate(&resolve(path)?)?;
+                let content = store::read_all(&*list.store, list.path(), MAX_LIST_BYTES).await;
+                let content = list.cannot("read the source list", content)?;
+                let check = |line: &str| resolve(line).map(drop).map_err(|error| error.message);
+                if parse_lines(&content, &list.to_string(), check)?.is_empty() {
+                    return Err(JobError::invalid(format!("the source list {list} names no path")));
+                }
+                let text = String::from_utf8(content).map_err(JobError::failed)?;
+                Ok(SourceList { arguments: Vec::new(), file: Some((text, working_dir.clone())) })
+            }
         }
+    }
+
+    /// That of the file, if the sources come from one.
+    pub fn text(&self) -> Option<&str> {
+        self.file.as_ref().map(|(text, _)| text.as_str())
+    }
+
+    pub fn uris(&self) -> impl Iterator<Item = Uri> + Send {
+        let listed =
+            self.file.iter().flat_map(|(text, base)| lines(text).filter_map(|(_, line)| Uri::resolve(line, base).ok()));
+        self.arguments.iter().cloned().chain(listed)
     }
 }
 
@@ -46,7 +69,10 @@ pub async fn read_exclusions(
 ) -> Result<Vec<String>, JobError> {
     let (flag, is_jindo) = (request.filters_file.as_deref(), request.src_dest.is_some());
     let adapt = if is_jindo { filter::with_optional_scheme } else { str::to_owned };
-    let check = |pattern: &str| filter::compile(pattern).map(|_| adapt(pattern));
+    let check = |pattern: &str| match pattern.chars().find(|character| character.is_control()) {
+        Some(control) => Err(format!("it holds the control character {}", control.escape_unicode())),
+        None => filter::compile(pattern).map(|_| adapt(pattern)),
+    };
     let path = match (conf.get("distcp.filters.class"), flag.or(conf.get("distcp.filters.file"))) {
         (Some(REGEX_KEY_FILTER), _) => {
             const KEY: &str = "distcp.exclude-file-regex";
@@ -60,10 +86,10 @@ pub async fn read_exclusions(
     match std::fs::File::open(path).and_then(|file| file.take(MAX_FILTER_BYTES + 1).read_to_end(&mut content)) {
         Ok(_) => {}
         Err(error) if is_jindo && error.kind() == std::io::ErrorKind::NotFound => {
-            let uri = Uri::resolve(path, working_dir).map_err(JobError::invalid)?;
-            let read = store::read_all(&*stores.get(&uri)?, &uri.path, MAX_FILTER_BYTES).await;
-            content = read
-                .cannot(&format!("read the --filters file {path} locally or as"), &uri)
+            let file = stores.locate(&Uri::resolve(path, working_dir).map_err(JobError::invalid)?)?;
+            let read = store::read_all(&*file.store, file.path(), MAX_FILTER_BYTES).await;
+            content = file
+                .cannot(&format!("read the --filters file {path} locally or as"), read)
                 .map_err(JobError::invalid)?;
         }
         Err(error) => {
@@ -88,10 +114,36 @@ pub fn parse_lines<T>(
     let text = std::str::from_utf8(content).map_err(|error| {
         bad_line(content[..error.valid_up_to()].split(|&byte| byte == b'\n').count(), "the text is not UTF-8")
     })?;
+    let parse = |(number, line): (usize, &str)| match line.contains('\0') {
+        true => Err(bad_line(number, "it holds the control character NUL; is the file UTF-16?")),
+        false => parse(line).map_err(|cause| bad_line(number, &cause)),
+    };
+    lines(text).map(parse).collect()
+}
+
+/// Those that are not blank, with their numbers. Editors and web pages add blanks that nobody sees.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'..='\u{200f}' | '\u{2060}');
     let lines = text.lines().enumerate().flat_map(|(index, line)| line.split('\r').map(move |line| (index + 1, line)));
-    let lines = lines.map(|(number, line)| (number, line.trim_start_matches('\u{feff}').trim_ascii()));
-    let parse = |(number, line): (usize, &str)| parse(line).map_err(|cause| bad_line(number, &cause));
-    lines.filter(|(_, line)| !line.is_empty()).map(parse).collect()
+    lines.map(move |(number, line)| (number, line.trim_matches(is_blank))).filter(|(_, line)| !line.is_empty())
+}
+
+/// A warning for each pattern that can match no URI of the job, and so neither excludes nor protects anything.
+pub fn useless_patterns(spec: &JobSpec, roots: Roots, is_jindo: bool) -> Result<Vec<String>, JobError> {
+    let mut starts = BTreeSet::from([spec.target.with_path("/").to_string()]);
+    for root in roots.take_while(|_| !spec.exclusions.is_empty()) {
+        starts.insert(root?.source.with_path("/").to_string());
+    }
+    // These are matched against paths too.
+    starts.extend((is_jindo || spec.snapshots.is_some()).then(|| "/".into()));
+    let warning = |pattern: &String| {
+        let line = if is_jindo { filter::without_optional_scheme(pattern) } else { pattern };
+        let flaw = filter::flaw(line, &starts)?;
+        Some(format!(
+            "The filter `{line}` cannot match any path, since {flaw}. A pattern must match a whole URI, as `.*/tmp(/.*)?` does"
+        ))
+    };
+    Ok(spec.exclusions.iter().filter_map(warning).take(MAX_WARNINGS).collect())
 }
 
 #[cfg(test)]
@@ -100,7 +152,9 @@ mod tests {
 
     #[test]
     fn a_file_as_people_save_it_reads_like_the_clean_one() {
-        for saved in ["a\nb c", "\u{feff}a\r\nb c\r\n", "\n\na \n \n\tb c\n\n", "a\rb c\r"] {
+        for saved in
+            ["a\nb c", "\u{feff}a\r\nb c\r\n", "\n\na \n \n\tb c\n\n", "a\rb c\r", "a\u{a0}\n\u{3000}b c\u{200b}"]
+        {
             assert_eq!(parse_lines(saved.as_bytes(), "list", |line| Ok(line.to_owned())).unwrap(), ["a", "b c"]);
         }
     }

@@ -11,12 +11,11 @@ mod tests;
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use crate::work::{TaskId, WorkerId};
-use crate::{Amount, Tuning};
+use crate::model::{Amount, TaskId, Tuning, WorkerId};
 pub use roster::Busy;
 use roster::{Health, Roster, Worker};
 
-/// The worker inside the coordinator's own process. It needs no lease, since the two can only die together.
+/// The worker inside the master's own process. It is given up only if it is stuck.
 pub const OWN_WORKER: WorkerId = 0;
 /// One batch fills a worker's slots, and the next hides the gap.
 const BATCHES_PER_WORKER: usize = 2;
@@ -50,7 +49,6 @@ pub enum Action<T> {
         worker: WorkerId,
         id: TaskId,
         task: T,
-        is_redo: bool,
     },
     /// Cut the link to a worker that is idle or given up.
     Dismiss(WorkerId),
@@ -67,13 +65,12 @@ struct Ticket<T> {
     unit: Unit<T>,
     /// The lost workers that it may be to blame for.
     losses: u32,
-    is_redo: bool,
     group: Option<TaskId>,
 }
 
 impl<T> Ticket<T> {
     fn new(unit: Unit<T>, group: Option<TaskId>) -> Self {
-        Ticket { unit, losses: 0, is_redo: false, group }
+        Ticket { unit, losses: 0, group }
     }
 }
 
@@ -188,7 +185,6 @@ impl<T: Clone> Scheduler<T> {
         };
         for mut ticket in running.into_values() {
             self.release(&ticket);
-            ticket.is_redo = true;
             ticket.losses += u32::from(!is_preempted);
             if ticket.losses >= self.tuning.tries_per_split && !self.is_stopping {
                 self.actions.push(Action::Fail(format!("{} workers were lost on one split; {cause}", ticket.losses)));
@@ -225,7 +221,7 @@ impl<T: Clone> Scheduler<T> {
         self.workers.iter().filter(|(_, state)| state.is_busy()).map(|(id, _)| id)
     }
 
-    /// How many workers beside the coordinator's own the remaining work is worth.
+    /// How many workers beside the master's own the remaining work is worth.
     pub fn wanted_workers(&self) -> usize {
         let by_files = self.unfinished.files / self.tuning.files_per_container;
         let worth = by_files.max(self.unfinished.bytes / self.tuning.bytes_per_container) as usize;
@@ -247,8 +243,9 @@ impl<T: Clone> Scheduler<T> {
     }
 
     fn give_up_overdue(&mut self, now: Time) {
-        let leased = self.workers.iter().filter(|&(id, state)| id != OWN_WORKER && state.is_alive());
-        let overdue: Vec<_> = leased.filter_map(|(id, state)| Some((id, self.complaint(state, now)?))).collect();
+        let leased = self.workers.iter().filter(|(_, state)| state.is_alive());
+        let overdue: Vec<_> =
+            leased.filter_map(|(id, state)| Some((id, self.complaint(state, id == OWN_WORKER, now)?))).collect();
         for (worker, complaint) in overdue {
             self.lost(worker, false, format!("worker {worker} {complaint}"), now);
         }
@@ -268,10 +265,10 @@ impl<T: Clone> Scheduler<T> {
         }
     }
 
-    fn complaint(&self, state: &Worker<T>, now: Time) -> Option<String> {
+    fn complaint(&self, state: &Worker<T>, is_own: bool, now: Time) -> Option<String> {
         let inactive = now - state.last_active;
-        let limit = if state.is_busy() { self.tuning.stall_limit } else { Some(IDLE_LIMIT) };
-        if now - state.last_heard > self.tuning.lease {
+        let limit = if state.is_busy() { self.tuning.stall_limit } else { Some(IDLE_LIMIT).filter(|_| !is_own) };
+        if !is_own && now - state.last_heard > self.tuning.lease {
             return Some(format!("was silent for {} s", self.tuning.lease.as_secs()));
         }
         limit.filter(|&limit| inactive > limit).map(|limit| format!("made no progress for {} s", limit.as_secs()))
@@ -286,7 +283,7 @@ impl<T: Clone> Scheduler<T> {
             && let Some(ticket) = self.queues[queue].pop_front()
         {
             let id = self.new_id();
-            self.actions.push(Action::Assign { worker, id, task: ticket.unit.task.clone(), is_redo: ticket.is_redo });
+            self.actions.push(Action::Assign { worker, id, task: ticket.unit.task.clone() });
             self.running_streams += usize::from(is_stream);
             self.workers.change(worker, |state| {
                 state.last_active = now;

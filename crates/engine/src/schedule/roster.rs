@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ticket, Time};
-use crate::work::{TaskId, WorkerId};
+use crate::model::{TaskId, WorkerId};
 
 pub enum Health {
     Alive,

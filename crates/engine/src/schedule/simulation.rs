@@ -7,8 +7,8 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::{Action, Scheduler, Unit};
-use crate::work::{TaskId, WorkerId};
-use crate::{Amount, Options, Tuning};
+use crate::model::{Amount, Options, Tuning};
+use crate::model::{TaskId, WorkerId};
 
 const WORKERS: usize = 1000;
 const TASKS: usize = 6000;

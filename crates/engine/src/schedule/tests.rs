@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::Options;
+use crate::model::Options;
 
 const LEASE: Duration = Duration::from_secs(30);
 
@@ -57,7 +57,7 @@ fn a_split_is_redone_only_after_the_lease_and_the_fence() {
     assert_eq!(scheduler.poll(LEASE), [Action::Fence { worker: 1, tasks: vec![7], cause: "cut off".into() }]);
     assert_eq!(scheduler.poll(LEASE), []);
     scheduler.fenced(1);
-    assert!(matches!(scheduler.poll(LEASE)[..], [Action::Assign { worker: OWN_WORKER, task: 7, is_redo: true, .. }]));
+    assert!(matches!(scheduler.poll(LEASE)[..], [Action::Assign { worker: OWN_WORKER, task: 7, .. }]));
 }
 
 #[test]
@@ -82,9 +82,7 @@ fn a_split_outlives_any_number_of_preempted_workers() {
     for worker in 1..=10 {
         let now = LEASE * worker as u32;
         scheduler.joined(worker, now);
-        assert!(
-            matches!(scheduler.poll(now)[..], [Action::Assign { task: 7, is_redo, .. }] if is_redo == (worker > 1))
-        );
+        assert!(matches!(scheduler.poll(now)[..], [Action::Assign { task: 7, .. }]));
         // The connection breaks before YARN says why.
         scheduler.lost(worker, false, "cut off".into(), now);
         scheduler.preempted(worker);

@@ -3,93 +3,132 @@
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use store::{Checksum, Error, ErrorKind, Flavor, Hasher, Layout, Status, Store, Uri};
+use store::{Checksum, ChecksumOptions, Error, ErrorKind, Flavor, Hasher, Layout, Location, Status};
 
-use super::Run;
-use super::failure::{Blame, Failure};
-use crate::work::FileCopy;
+use super::decide::Comparison;
+use super::{Worker, source};
+use crate::model::{CopyError, Mode, Pair, Proof, Reading, Verify};
+use crate::target::Attributes;
 
-impl Run<'_> {
-    /// Compares the first `len` bytes of a source with its whole destination. `None` if a side has no checksums.
-    pub async fn compare_stored(&self, file: &FileCopy, len: u64) -> Result<Option<bool>, Failure> {
-        let (spec, sides) =
-            (&self.worker.spec, [self.source_store(file)?.capabilities(), self.worker.target.capabilities()]);
-        let verdict = if spec.reads_back {
-            self.compare_bytes(file, 0..len, &file.destination).await.map(Some)
-        } else if spec.options.skip_checksums {
-            Ok(None)
-        } else if file
-            .existing
-            .as_ref()
-            .is_some_and(|existing| existing.version.is_some() && existing.version == file.status.version)
-        {
-            Ok(Some(true))
-        } else if sides.iter().any(|side| !side.checksums) {
-            Ok(None)
-        } else if sides.iter().any(|side| side.uploads) {
-            self.compare_with_object(file, len, sides.map(|side| side.uploads)).await
-        } else {
-            self.compare(file, 0..len, &file.destination, file.existing.as_ref()).await.map(Some)
+/// A pair, with the way to both of its sides.
+pub struct Files<'a> {
+    pub worker: &'a Worker,
+    pub pair: Pair,
+    pub source: Location,
+    pub destination: Location,
+}
+
+impl<'a> Files<'a> {
+    pub fn of(worker: &'a Worker, pair: Pair) -> Result<Self, CopyError> {
+        let source = worker.stores.locate(&pair.item.source).reading(&pair.item.source)?;
+        Ok(Files { worker, source, destination: worker.target_stores.locate(&pair.destination)?, pair })
+    }
+
+    pub async fn attributes(&self) -> Result<Attributes, CopyError> {
+        Attributes::read(&self.worker.spec, &self.source, &self.pair.source).await.map_err(CopyError::Source)
+    }
+
+    pub fn preserved_block_size(&self) -> Option<u64> {
+        let preserve = self.worker.spec.options.preserve;
+        let is_preserved = (preserve.block_size || preserve.checksum_type) && !self.source.is_object();
+        Some(self.pair.source.block_size).filter(|&size| size > 0 && is_preserved)
+    }
+
+    /// Compares the destination with as much of the start of the source.
+    pub async fn compare_existing(&self, must_know: bool) -> Result<Comparison, CopyError> {
+        let Some(existing) = &self.pair.existing else { return Ok(Comparison::Different) };
+        let (spec, range) = (&self.worker.spec, 0..existing.len);
+        let sides = [&self.source, &self.destination].map(|side| side.store.properties());
+        let verdict = async {
+            if spec.options.verify == Verify::ReadBack {
+                return self.compare_bytes(range, &self.destination).await.map(Some);
+            }
+            let digest = |side: &Location, status| side.store.multipart()?.digest(status);
+            let digests = digest(&self.source, &self.pair.source).zip(digest(&self.destination, existing));
+            // A listing does not show all that can make two objects with equal bytes differ, such as a wrapped key.
+            let is_plain = async || {
+                let now = self.source.stat().await.map_err(CopyError::Source)?;
+                Ok::<_, CopyError>(
+                    now.is_some_and(|now| self.source.store.multipart().and_then(|it| it.digest(&now)).is_some()),
+                )
+            };
+            let is_twin = digests.is_some_and(|(ours, theirs)| ours == theirs) && existing.len == self.pair.source.len;
+            if is_twin && (!must_know || is_plain().await?) {
+                return Ok(Some(true));
+            }
+            match (must_know, sides.iter().all(|side| side.checksums), sides.map(|side| side.billed_reads)) {
+                (false, false, _) => Ok(None),
+                (true, ..) | (_, _, [false, false]) => {
+                    self.compare(range, &self.destination, Some(existing)).await.map(Some)
+                }
+                (_, _, is_billed) => self.compare_without_download(existing, is_billed).await,
+            }
         };
-        match verdict {
+        let proof = if spec.options.verify == Verify::ReadBack { Proof::Readback } else { Proof::Checksum };
+        match verdict.await {
+            Ok(Some(true)) => Ok(Comparison::Equal(proof)),
+            Ok(Some(false)) => Ok(Comparison::Different),
+            Ok(None) => Ok(Comparison::Unknown),
             // A target that cannot be read is replaced. One that is open fails at that step.
-            Err(Failure::Target(error)) if error.kind != ErrorKind::Unreachable => Ok(Some(false)),
-            verdict => verdict,
+            Err(CopyError::Target(error)) if error.kind != ErrorKind::Unreachable && spec.mode != Mode::Check => {
+                Ok(Comparison::Different)
+            }
+            // The server may still be able to copy what we may not read.
+            Err(CopyError::Source(error))
+                if error.kind == ErrorKind::Refused
+                    && spec.mode != Mode::Check
+                    && self.destination.shares_server_with(&self.source) =>
+            {
+                Ok(Comparison::Different)
+            }
+            Err(error) => Err(error),
         }
     }
 
     /// An object is not downloaded for want of a checksum, since that would recur, and be billed, in every run.
-    async fn compare_with_object(
+    async fn compare_without_download(
         &self,
-        file: &FileCopy,
-        len: u64,
-        is_object: [bool; 2],
-    ) -> Result<Option<bool>, Failure> {
-        let (store, source, destination) = (self.source_store(file)?, &file.item.source, &file.destination);
+        existing: &Status,
+        is_billed: [bool; 2],
+    ) -> Result<Option<bool>, CopyError> {
+        let (len, flavor) = (existing.len, Flavor::Composite);
         let (ours, theirs) = tokio::join!(
-            store.checksum_as_seen(&source.path, &file.status, len, Flavor::Composite),
-            self.worker.target.checksum(&destination.path, len, Flavor::Composite)
+            self.source.checksum(ChecksumOptions { len, flavor, seen: Some(&self.pair.source) }),
+            self.destination.checksum(ChecksumOptions { len, flavor, seen: None })
         );
-        let (ours, theirs) = (ours.reading(source)?, theirs.on_target("read", destination)?);
+        let ours = match ours {
+            // Times must not stand in for a checksum that exists and could not be had.
+            Err(error) if source::may_be_readable_despite(&error) => return Ok(Some(false)),
+            ours => ours.map_err(CopyError::Source)?,
+        };
+        let theirs = theirs?;
         if let Some(verdict) = ours.zip(theirs).and_then(|(ours, theirs)| ours.same_bytes_as(&theirs)) {
             return Ok(Some(verdict));
         }
-        let (known, hashed) = match (is_object, ours, theirs, &file.existing) {
-            ([false, true], _, Some(known), _) => {
-                (known, self.hash(&*store, source, &file.status, 0..len, known.layout(), Side::Source).await?)
-            }
-            ([true, false], Some(known), _, Some(existing)) if len == file.status.len => (
-                known,
-                self.hash(&*self.worker.target, destination, existing, 0..len, known.layout(), Side::Target).await?,
+        Ok(match (is_billed, ours, theirs) {
+            ([false, true], _, Some(known)) => Some(self.hash_source(0..len, known.layout()).await?.contains(&known)),
+            ([true, false], Some(known), _) if len == self.pair.source.len => Some(
+                hash(self.worker, &self.destination, existing, 0..len, known.layout(), false).await?.contains(&known),
             ),
-            _ => return Ok(None),
-        };
-        Ok(Some(hashed.contains(&known)))
+            _ => None,
+        })
     }
 
-    pub async fn look_at_copy(&self, copy: &Uri) -> Result<Status, Failure> {
-        let status = self.worker.target.stat(&copy.path).await.and_then(|status| status.ok_or_else(Error::not_found));
-        status.on_target("verify", copy)
-    }
-
-    /// Reads a range of a source and all of `copy`.
-    pub async fn compare_bytes(&self, file: &FileCopy, range: Range<u64>, copy: &Uri) -> Result<bool, Failure> {
-        let (source, written) = (&file.item.source, self.look_at_copy(copy).await?);
+    /// Reads a range of the source and all of `copy`.
+    pub async fn compare_bytes(&self, range: Range<u64>, copy: &Location) -> Result<bool, CopyError> {
+        let written = look_at_copy(copy).await?;
         if written.len != range.end - range.start {
             return Ok(false);
         }
-        let mut original = self.source_store(file)?.open(&source.path, &file.status, range).await.reading(source)?;
-        let mut copied =
-            Side::Target.blame(self.worker.target.open(&copy.path, &written, 0..written.len).await, copy)?;
-        let mut theirs = Bytes::new();
-        while let Some(store::Packet { data: mut ours, .. }) = original.next().await.reading(source)? {
-            self.pay(ours.len() as u64).await?;
-            self.worker.meter.step();
+        let mut original = self.source.open(&self.pair.source, range).await.map_err(CopyError::Source)?;
+        let (mut copied, mut theirs) = (copy.open(&written, 0..written.len).await?, Bytes::new());
+        while let Some(store::Packet { data: mut ours, .. }) = original.next().await.reading(&self.source)? {
+            self.worker.pay(ours.len() as u64).await?;
             while !ours.is_empty() {
                 if theirs.is_empty() {
                     match copied.next().await {
                         Ok(Some(packet)) => theirs = packet.data,
-                        Err(error) if error.kind != ErrorKind::Corrupt => return Side::Target.blame(Err(error), copy),
+                        Err(error) if error.kind != ErrorKind::Corrupt => copy.cannot("read back", Err(error))?,
                         _ => return Ok(false),
                     }
                 }
@@ -104,25 +143,15 @@ impl Run<'_> {
         Ok(true)
     }
 
-    /// Compares a range of a source with all of `copy`. It reads bytes only where stored checksums cannot tell.
+    /// Compares a range of the source with all of `copy`. It reads bytes only where stored checksums cannot tell.
     /// `seen` describes a copy that we have not written to.
-    pub async fn compare(
-        &self,
-        file: &FileCopy,
-        range: Range<u64>,
-        copy: &Uri,
-        seen: Option<&Status>,
-    ) -> Result<bool, Failure> {
-        let (store, target, source) = (self.source_store(file)?, &*self.worker.target, &file.item.source);
+    pub async fn compare(&self, range: Range<u64>, copy: &Location, seen: Option<&Status>) -> Result<bool, CopyError> {
         let len = range.end - range.start;
         let of_source = async |flavor| match range.start {
-            0 => store.checksum_as_seen(&source.path, &file.status, len, flavor).await.reading(source),
+            0 => source::checksum(&self.source, ChecksumOptions { len, flavor, seen: Some(&self.pair.source) }).await,
             _ => Ok(None),
         };
-        let of_copy = async |flavor| match seen {
-            Some(seen) => target.checksum_as_seen(&copy.path, seen, len, flavor).await.on_target("read", copy),
-            None => target.checksum(&copy.path, len, flavor).await.on_target("read", copy),
-        };
+        let of_copy = async |flavor| copy.checksum(ChecksumOptions { len, flavor, seen }).await;
         let (ours, theirs) = tokio::join!(of_source(Flavor::Composite), of_copy(Flavor::Composite));
         let (ours, theirs) = (ours?, theirs?);
         if let (Some(ours), Some(theirs)) = (ours, theirs) {
@@ -135,57 +164,46 @@ impl Run<'_> {
                 }
                 _ => ours.same_bytes_as(&theirs),
             };
-            // Striping changes the MD5 flavor without showing in its layout, so only its "equal" is final.
+            // Striping changes the MD5 flavor without showing in its layout, so there "different" proves nothing.
             if verdict == Some(true)
                 || verdict.is_some() && (ours.flavor(), theirs.flavor()) == (Flavor::Composite, Flavor::Composite)
             {
                 return Ok(verdict == Some(true));
             }
         }
-        let written = self.look_at_copy(copy).await?;
-        let theirs =
-            match theirs.filter(|theirs| theirs.flavor() == Flavor::Composite || written.erasure_policy.is_none()) {
-                Some(theirs) => theirs,
-                None => {
-                    self.hash(target, copy, &written, 0..len, Layout::single_block(Default::default()), Side::Target)
-                        .await?[0]
-                }
-            };
-        Ok(self.hash(&*store, source, &file.status, range, theirs.layout(), Side::Source).await?.contains(&theirs))
+        let written = look_at_copy(copy).await?;
+        let theirs = theirs.filter(|theirs| theirs.flavor() == Flavor::Composite || written.erasure_policy.is_none());
+        let theirs = match theirs {
+            Some(theirs) => theirs,
+            None => {
+                hash(self.worker, copy, &written, 0..len, Layout::single_block(Default::default()), false).await?[0]
+            }
+        };
+        Ok(ours == Some(theirs) || self.hash_source(range, theirs.layout()).await?.contains(&theirs))
     }
 
-    pub async fn hash(
-        &self,
-        store: &dyn Store,
-        uri: &Uri,
-        status: &Status,
-        range: Range<u64>,
-        layout: Layout,
-        side: Side,
-    ) -> Result<[Checksum; 2], Failure> {
-        let mut reader = side.blame(store.open(&uri.path, status, range).await, uri)?;
-        let mut hasher = Hasher::new(layout);
-        while let Some(packet) = side.blame(reader.next().await, uri)? {
-            let bytes = if let Side::Source = side { packet.data.len() as u64 } else { 0 };
-            self.pay(bytes).await?;
-            self.worker.meter.step();
-            hasher.update(&packet.data);
-        }
-        Ok(hasher.finish())
+    async fn hash_source(&self, range: Range<u64>, layout: Layout) -> Result<[Checksum; 2], CopyError> {
+        hash(self.worker, &self.source, &self.pair.source, range, layout, true).await
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Side {
-    Source,
-    Target,
+pub async fn look_at_copy(copy: &Location) -> store::Result<Status> {
+    copy.cannot("verify", copy.stat().await?.ok_or_else(Error::not_found))
 }
 
-impl Side {
-    fn blame<T>(self, result: store::Result<T>, uri: &Uri) -> Result<T, Failure> {
-        match self {
-            Side::Source => result.reading(uri),
-            Side::Target => result.on_target("read back", uri),
-        }
+pub async fn hash(
+    worker: &Worker,
+    file: &Location,
+    status: &Status,
+    range: Range<u64>,
+    layout: Layout,
+    is_source: bool,
+) -> Result<[Checksum; 2], CopyError> {
+    let side = if is_source { CopyError::Source } else { CopyError::Target };
+    let (mut reader, mut hasher) = (file.open(status, range).await.map_err(side)?, Hasher::new(layout));
+    while let Some(packet) = file.cannot("read", reader.next().await).map_err(side)? {
+        worker.pay(if is_source { packet.data.len() as u64 } else { 0 }).await?;
+        hasher.update(&packet.data);
     }
+    Ok(hasher.finish())
 }

@@ -1,92 +1,150 @@
-//! Skip, append or copy.
+//! What an entry needs. No store is asked here, so a copy, a dry run and a check cannot disagree.
 
-use store::{Error, ErrorKind, Status};
+use store::Status;
 
-use super::Run;
-use super::failure::{Blame, Failure};
-use crate::work::FileCopy;
-use crate::{Existing, Mode, Proof, Reason};
+use crate::model::{CopySpec, Existing, Mode, Pair, Proof, Reason, Verify};
 
-pub enum Decision {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
     Skip(Option<Proof>),
-    Append { from: u64 },
+    MakeDirectory,
     Copy,
+    Append,
+    /// Decide again, knowing whether the destination equals the start of the source. With `must_know`, the files are
+    /// read if no checksums can tell.
+    Compare {
+        must_know: bool,
+    },
 }
 
-impl Run<'_> {
-    /// Its reason goes into `file`.
-    pub async fn decide(&self, file: &mut FileCopy) -> Result<Decision, Failure> {
-        let spec = &self.worker.spec;
-        let writes_in_place = spec.mode == Mode::Copy && (spec.options.direct || spec.options.append);
-        if self.is_redo && writes_in_place && self.close_what_was_left(file).await? {
-            return Ok(Decision::Copy);
-        }
-        let Some(existing) = &file.existing else { return Ok(Decision::Copy) };
-        let decision;
-        (decision, file.reason) = match spec.options.existing {
-            _ if spec.replaces_target => (Decision::Copy, Reason::Overwrite),
-            Existing::Overwrite => (Decision::Copy, Reason::Overwrite),
-            Existing::Keep => (Decision::Skip(None), Reason::Exists),
-            Existing::Update => self.decide_update(file, existing).await?,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Comparison {
+    Equal(Proof),
+    Different,
+    Unknown,
+}
+
+/// What the two stores allow for this pair.
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    /// The block size that a new copy would be given, if it is preserved.
+    pub block_size: Option<u64>,
+    pub can_append: bool,
+}
+
+pub fn decide(spec: &CopySpec, pair: &Pair, limits: Limits, contents: Option<Comparison>) -> (Action, Reason) {
+    let make = if pair.source.is_directory { Action::MakeDirectory } else { Action::Copy };
+    let Some(existing) = &pair.existing else { return (make, Reason::Missing) };
+    if existing.is_directory != pair.source.is_directory {
+        return (make, Reason::Kind);
+    }
+    if existing.is_directory {
+        return (Action::Skip(None), Reason::Exists);
+    }
+    match spec.options.existing {
+        _ if spec.mode == Mode::Check || pair.is_own_copy => update(spec, pair, existing, limits, contents),
+        _ if spec.replaces_target => (Action::Copy, Reason::Overwrite),
+        Existing::Overwrite => (Action::Copy, Reason::Overwrite),
+        Existing::Keep => (Action::Skip(None), Reason::Exists),
+        Existing::Update | Existing::Append => update(spec, pair, existing, limits, contents),
+    }
+}
+
+fn update(
+    spec: &CopySpec,
+    pair: &Pair,
+    existing: &Status,
+    limits: Limits,
+    contents: Option<Comparison>,
+) -> (Action, Reason) {
+    let (source, options, is_check) = (&pair.source, &spec.options, spec.mode == Mode::Check);
+    let skip = |proof| (Action::Skip(Some(proof)), if pair.is_own_copy { Reason::DoneEarlier } else { Reason::Equal });
+    if source.len != existing.len {
+        let can_grow = limits.can_append && existing.erasure_policy.is_none() && !existing.is_encrypted;
+        let may_append = options.existing == Existing::Append && !is_check && (1..source.len).contains(&existing.len);
+        return match contents {
+            None if may_append && can_grow => (Action::Compare { must_know: false }, Reason::Grown),
+            Some(Comparison::Equal(_)) => (Action::Append, Reason::Grown),
+            _ => (Action::Copy, Reason::Length),
         };
-        if !matches!(decision, Decision::Skip(..)) {
-            self.refuse_open_target(file).await?;
-        }
-        Ok(decision)
+    }
+    let lacks_block_size =
+        options.preserve.block_size && limits.block_size.is_some_and(|size| size != existing.block_size);
+    // Apache DistCp lets any empty file stand.
+    if !is_check && lacks_block_size && (source.len > 0 || pair.is_own_copy) {
+        return (Action::Copy, Reason::BlockSize);
+    }
+    if source.len == 0 {
+        return skip(Proof::Checksum);
+    }
+    // Times prove nothing, so they may only spare a copy that the user would have let stand anyway.
+    let must_know = pair.is_own_copy || options.delete_sources || is_check && options.verify != Verify::Length;
+    match contents {
+        None if must_know || options.verify != Verify::Length => (Action::Compare { must_know }, Reason::Equal),
+        Some(Comparison::Equal(proof)) => skip(proof),
+        Some(Comparison::Different) => (Action::Copy, Reason::Content),
+        _ if is_check || !spec.compares_times || source.modified <= existing.modified => skip(Proof::Length),
+        _ => (Action::Copy, Reason::Newer),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use store::Uri;
+
+    use super::*;
+    use crate::model::{Item, Options, Tuning};
+
+    /// The decision on a source of 10 bytes, whose destination has `len` bytes and is newer.
+    fn on(options: Options, len: u64, is_own_copy: bool, contents: Option<Comparison>) -> Action {
+        let spec = CopySpec {
+            tuning: Tuning::new(&options, &Default::default()).unwrap(),
+            options,
+            mode: Mode::Copy,
+            work_path: Uri::local("/t"),
+            is_raw: false,
+            compares_times: true,
+            replaces_target: false,
+            is_logged: false,
+            is_resumed: false,
+            conversion: None,
+            backup: None,
+            keeps_records: false,
+            keeps_skips: false,
+        };
+        let pair = Pair {
+            item: Item { key: "/f".into(), source: Uri::local("/s/f"), len: 10, is_directory: false, earlier: None },
+            source: Status { len: 10, modified: 1, ..Status::default() },
+            destination: Uri::local("/t/f"),
+            existing: Some(Status { len, modified: 2, ..Status::default() }),
+            is_own_copy,
+        };
+        decide(&spec, &pair, Limits { block_size: None, can_append: true }, contents).0
     }
 
-    async fn decide_update(&self, file: &FileCopy, existing: &Status) -> Result<(Decision, Reason), Failure> {
-        let (spec, source, can) = (&self.worker.spec, &file.status, self.worker.target.capabilities());
-        let skip = |proof| (Decision::Skip(Some(proof)), Reason::Equal);
-        if source.len == 0 && existing.len == 0 {
-            return Ok(skip(Proof::Checksum));
-        }
-        if source.len == existing.len {
-            if can.blocks
-                && self.preserved_block_size(file).is_some_and(|size| size != existing.block_size)
-                && spec.options.preserve.block_size
-            {
-                return Ok((Decision::Copy, Reason::BlockSize));
-            }
-            return Ok(match self.compare_stored(file, source.len).await? {
-                Some(true) => skip(if spec.reads_back { Proof::Readback } else { Proof::Checksum }),
-                Some(false) => (Decision::Copy, Reason::Content),
-                None if !spec.compares_times || source.modified <= existing.modified => skip(Proof::Length),
-                None => (Decision::Copy, Reason::Newer),
-            });
-        }
-        let can_append =
-            spec.options.append && can.append && existing.erasure_policy.is_none() && !existing.is_encrypted;
-        if can_append
-            && (1..source.len).contains(&existing.len)
-            && self.compare_stored(file, existing.len).await? == Some(true)
-        {
-            return Ok((Decision::Append { from: existing.len }, Reason::Grown));
-        }
-        Ok((Decision::Copy, Reason::Length))
+    fn with(existing: Existing) -> Options {
+        Options { existing, ..Options::default() }
     }
 
-    pub async fn refuse_open_target(&self, file: &FileCopy) -> Result<(), Failure> {
-        match self.worker.target.is_open(&file.destination.path).await {
-            Ok(true) => Err(Error::new(ErrorKind::Open, "another client has it open for writing")),
-            Err(error) if error.kind != ErrorKind::NotFound => Err(error),
-            _ => Ok(()),
-        }
-        .on_target("replace", &file.destination)
+    #[test]
+    fn a_file_that_exists_is_kept_unless_it_is_the_jobs_own_and_differs() {
+        assert_eq!(on(with(Existing::Keep), 4, false, None), Action::Skip(None));
+        assert_eq!(on(with(Existing::Keep), 4, true, None), Action::Copy);
+        assert_eq!(on(with(Existing::Keep), 10, true, None), Action::Compare { must_know: true });
     }
 
-    /// A lost worker that wrote in place may have left half a file. Returns whether that has to be written anew.
-    async fn close_what_was_left(&self, file: &mut FileCopy) -> Result<bool, Failure> {
-        let (spec, target, path) = (&self.worker.spec, &self.worker.target, &file.destination);
-        let Some(existing) = &file.existing else { return Ok(false) };
-        let was_open = target.is_open(&path.path).await.on_target("look at", path)?;
-        if spec.options.append {
-            if was_open {
-                target.force_close(&path.path).await.on_target("close", path)?;
-                file.existing = target.stat(&path.path).await.on_target("look at", path)?;
-            }
-            return Ok(false);
-        }
-        Ok(was_open || existing.modified >= spec.planned_at)
+    #[test]
+    fn a_time_never_vouches_for_a_source_that_is_to_be_deleted() {
+        let unchecked = Options { verify: Verify::Length, ..with(Existing::Update) };
+        assert_eq!(on(unchecked.clone(), 10, false, None), Action::Skip(Some(Proof::Length)));
+        let moving = Options { delete_sources: true, ..unchecked };
+        assert_eq!(on(moving, 10, false, None), Action::Compare { must_know: true });
+    }
+
+    #[test]
+    fn only_a_proven_prefix_is_appended_to() {
+        let after = |contents| on(with(Existing::Append), 4, false, Some(contents));
+        assert_eq!(after(Comparison::Equal(Proof::Checksum)), Action::Append);
+        assert_eq!([after(Comparison::Unknown), after(Comparison::Different)], [Action::Copy; 2]);
     }
 }

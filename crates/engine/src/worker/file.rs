@@ -1,17 +1,21 @@
-//! One entry from start to end: its tries, and what the report says of it.
+//! One entry from start to end: its tries, and its record.
 
 use std::time::Duration;
 
-use store::{Error, ErrorKind, Status};
+use store::{Error, ErrorKind, Location, Status};
 use tokio::sync::SemaphorePermit;
+use tracing::Instrument;
 
-use super::decide::Decision;
-use super::failure::{Blame, Failure};
-use super::meter::FileMeter;
-use super::split::Look;
-use super::{Run, Worker};
-use crate::work::{FileCopy, Item};
-use crate::{Amount, Fate, Limit, Mode, Proof, Reason, Record};
+use super::compare::Files;
+use super::copy::{Copy, Tries};
+use super::decide::{Action, Limits, decide};
+use super::task::{Lookup, TaskContext};
+use super::{Worker, ranges, source};
+use crate::model::{
+    Amount, Claim, CopyError, Event, Existing, FileResult, Item, Limit, Mode, Pair, Placement, Proof, Reading, Reason,
+    Record, Version,
+};
+use crate::target::{Target, refuse_open, staged_replacement};
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(3)];
 
@@ -20,180 +24,235 @@ pub struct Retries(usize);
 
 impl Retries {
     /// Waits and returns true, if another try may get past the failure.
-    pub async fn pause_after(&mut self, failure: &Failure, worker: &Worker) -> bool {
-        let is_full = matches!(failure, Failure::Target(error) if error.kind == ErrorKind::Full);
-        let may_pass = matches!(failure, Failure::Source(error) | Failure::Target(error) if error.is_worth_retrying());
+    pub async fn pause_after(&mut self, failure: &CopyError, worker: &Worker) -> bool {
+        let (CopyError::Source(error) | CopyError::Target(error)) = failure else { return false };
+        let is_full = matches!(failure, CopyError::Target(error) if error.kind == ErrorKind::Full);
         let pause = if is_full && worker.slots.shrink() {
             RETRY_PAUSES[0]
-        } else if (is_full || may_pass) && self.0 < RETRY_PAUSES.len() {
+        } else if (is_full || error.is_worth_retrying()) && self.0 < RETRY_PAUSES.len() {
             self.0 += 1;
             RETRY_PAUSES[self.0 - 1]
         } else {
             return false;
         };
-        worker.lease.wait(tokio::time::sleep(pause)).await.ok();
+        tracing::warn!("trying again in {pause:?}: {error}");
+        worker.link.wait(tokio::time::sleep(pause)).await.ok();
         true
     }
 }
 
-impl Run<'_> {
-    /// `was_divided` marks a file whose ranges could not be joined. It goes in one stream, and its bytes are counted.
-    pub async fn entry(&self, item: &Item, mut look: Option<Look>, was_divided: bool) {
-        let worker = self.worker;
-        let (mut meter, mut retries) = (worker.meter.start(if was_divided { item.len } else { 0 }), Retries::default());
-        let is_settled = loop {
-            let result = async {
-                let slot = worker.lease.wait(worker.slots.take()).await?;
-                // Boxed only now, so that the many entries that wait for a slot stay small.
-                Box::pin(self.try_entry(item, look.take(), was_divided, slot, &mut meter)).await
-            };
-            match result.await {
-                Ok(record) => break record.map(|record| self.account_for(record)).is_some(),
-                Err(failure) if retries.pause_after(&failure, worker).await => {}
-                Err(failure) => break self.fail(item, failure),
-            }
+/// `after_ranges` is for a file whose ranges could not be joined. It goes in one stream.
+pub async fn entry(task: &TaskContext<'_>, item: &Item, mut lookup: Option<Lookup>, after_ranges: Option<Tries<'_>>) {
+    let (worker, may_divide) = (task.worker, after_ranges.is_none());
+    let mut tries = after_ranges.unwrap_or_else(|| Tries::new(worker.meter.start(0), task.is_redo));
+    let mut retries = Retries::default();
+    let is_accounted_for = loop {
+        let result = async {
+            let slot = worker.link.wait(worker.slots.take()).await?;
+            // Boxed only now, so that the many entries that wait for a slot stay small.
+            let work = Box::pin(try_entry(task, item, lookup.take(), may_divide, slot, &mut tries));
+            work.instrument(tracing::info_span!("file", key = item.key)).await
         };
-        if is_settled && !item.is_directory {
-            meter.finish(Amount::file(item.len));
+        match result.await {
+            Ok(is_done) => break is_done,
+            Err(error) if retries.pause_after(&error, worker).await => {}
+            Err(error) => break task.report.forgive(item, error).map(|failure| task.report.ignore(failure)).is_some(),
         }
+    };
+    if is_accounted_for && !item.is_directory {
+        tries.meter.finish(Amount::file(item.len));
     }
+}
 
-    /// `None` if other tasks will finish it.
-    async fn try_entry(
-        &self,
-        item: &Item,
-        look: Option<Look>,
-        was_divided: bool,
-        slot: SemaphorePermit<'_>,
-        meter: &mut FileMeter<'_>,
-    ) -> Result<Option<Record>, Failure> {
-        let (worker, mode) = (self.worker, self.worker.spec.mode);
-        let Look { source, destination, existing } = match look {
-            Some(look) => look,
-            None => worker.meter.time(Limit::Metadata, self.look(item)).await?,
-        };
-        let status = self.still_there(item, source)?;
-        let mut file = FileCopy { item: item.clone(), status, destination, existing, reason: Reason::Missing };
-        self.allow_shared_name(&mut file)?;
-        if mode == Mode::Check {
-            return worker.meter.time(Limit::Source, self.check(&file)).await.map(Some);
+/// False if other tasks will finish it.
+async fn try_entry(
+    task: &TaskContext<'_>,
+    item: &Item,
+    lookup: Option<Lookup>,
+    may_divide: bool,
+    slot: SemaphorePermit<'_>,
+    tries: &mut Tries<'_>,
+) -> Result<bool, CopyError> {
+    let worker = task.worker;
+    let Lookup { source, destination, existing, claim } = match lookup {
+        Some(lookup) => lookup,
+        None => worker.meter.time(Limit::Metadata, task.look(item)).await?,
+    };
+    let (from, to) =
+        (worker.stores.locate(&item.source).reading(&item.source)?, worker.target_stores.locate(&destination)?);
+    let pair = Pair {
+        item: item.clone(),
+        source: still_there(item, &from, &to, source)?,
+        destination,
+        existing,
+        is_own_copy: false,
+    };
+    let files = &pair_up(Files { worker, pair, source: from, destination: to }, tries.may_be_published).await?;
+    let (action, reason) = worker.meter.time(Limit::Metadata, choose(files)).await?;
+    let (pair, spec) = (&files.pair, &worker.spec);
+
+    let record = match (&worker.target, action) {
+        (None, Action::Skip(proof)) if spec.mode == Mode::Check => check_attributes(files, proof).await?,
+        (None, _) if spec.mode == Mode::Check => item.record(pair.source.len, FileResult::Differs, reason),
+        (None, _) => record(files, action, reason, None),
+        (Some(target), _) if item.is_directory => {
+            let place = (files.destination.clone(), pair.existing.as_ref());
+            worker
+                .meter
+                .time(Limit::Metadata, target.copy_directory(&worker.link, &item.key, &pair.source, place))
+                .await?;
+            record(files, action, reason, None)
         }
-        if item.is_directory {
-            return worker.meter.time(Limit::Metadata, self.directory_entry(&file)).await.map(Some);
-        }
-        if file.existing.as_ref().is_some_and(|existing| existing.is_directory) {
-            file.destination = self.stand_in(&file.destination, "directory", "file")?;
-            file.existing = None;
-            if self.makes_directories() {
-                file.existing =
-                    worker.target.stat(&file.destination.path).await.on_target("look at", &file.destination)?;
+        (Some(_), Action::Skip(proof)) => {
+            // A skipped file still gets its source's attributes.
+            let attributes = files.attributes().await?;
+            worker.link.check()?;
+            attributes.apply(&files.destination, pair.existing.as_ref().unwrap_or(&pair.source)).await?;
+            match reason == Reason::DoneEarlier && (tries.may_be_published || !spec.is_resumed) {
+                true => record(files, Action::Copy, tries.reason.unwrap_or(Reason::Missing), proof),
+                false => record(files, action, reason, None),
             }
         }
-        let (from, proof) = match worker.meter.time(Limit::Metadata, self.decide(&mut file)).await? {
-            Decision::Skip(proof) => {
-                if mode == Mode::Copy {
-                    self.repair(&file).await?;
-                }
-                return Ok(Some(self.done(&file, Fate::Skipped, 0, proof)));
+        (Some(target), _) => {
+            refuse_own_destination(target, files).await?;
+            let own_claim = vec![Claim::new(&item.key, pair.source.len)];
+            let claims_ahead =
+                pair.existing.is_none() || spec.options.existing == Existing::Keep && !spec.replaces_target;
+            let claim = claim.unwrap_or_else(|| claims_ahead.then(|| task.claim(own_claim.clone())).flatten());
+            let (copy, reason) = (Copy { task, target, files, claim }, *tries.reason.get_or_insert(reason));
+            if action == Action::Copy && may_divide && ranges::divide(&copy, reason).await? {
+                return Ok(false);
             }
-            Decision::Append { from } if mode == Mode::DryRun => (from, None),
-            Decision::Append { from } => (from, Some(self.append(&file, from, slot, meter).await?)),
-            Decision::Copy if mode == Mode::DryRun => (0, None),
-            Decision::Copy if !was_divided && self.divide(&file).await? => return Ok(None),
-            Decision::Copy => (0, Some(self.copy(&file, slot, meter).await?)),
-        };
-        Ok(Some(self.done(&file, Fate::Copied, file.status.len - from, proof)))
-    }
-
-    /// The source's status now, unless it is no longer what was listed.
-    pub fn still_there(&self, item: &Item, now: Option<Status>) -> Result<Status, Failure> {
-        let source = &item.source;
-        let has_implied_directories = |store: &dyn store::Store| store.capabilities().implied_directories;
-        let error = match now {
-            Some(status) if status.is_directory == item.is_directory => return Ok(status),
-            _ if item.is_directory && has_implied_directories(&*self.worker.stores.get(source).reading(source)?) => {
-                if now.is_none() || has_implied_directories(&*self.worker.target) {
-                    return Ok(Status { is_directory: true, ..Status::default() });
-                }
-                Error::refused("it is both a key and a prefix of keys, which the target cannot hold under one name")
+            let proof = copy.whole(action == Action::Append, slot, tries).await?;
+            if !claims_ahead && reason == Reason::Overwrite {
+                claim_replaced(task, pair);
             }
-            Some(_) => Error::refused("it has changed between file and directory since it was listed"),
-            None => Error::new(ErrorKind::NotFound, "it is gone since it was listed"),
-        };
-        Err(error).reading(source)
-    }
+            task.report.lock().counters.bytes_reused += if spec.is_resumed { tries.reused.unwrap_or(0) } else { 0 };
+            record(files, action, reason, Some(proof))
+        }
+    };
+    task.report.account_for(pair, record);
+    Ok(true)
+}
 
-    /// Between two object stores, a file and a directory of one name are not in each other's way.
-    fn allow_shared_name(&self, file: &mut FileCopy) -> Result<(), Failure> {
-        if file.existing.as_ref().is_some_and(|existing| existing.is_directory != file.status.is_directory)
-            && self.worker.target.capabilities().implied_directories
-            && self.source_store(file)?.capabilities().implied_directories
-        {
-            file.existing = file.status.is_directory.then(|| file.status.clone());
+/// The planner has looked at the roots alone.
+async fn refuse_own_destination(target: &Target, files: &Files<'_>) -> Result<(), CopyError> {
+    let Files { pair, source, destination, .. } = files;
+    match pair.existing.as_ref().filter(|_| !destination.is_object()) {
+        Some(existing) if target.is_one_entry((source, &pair.source), (destination, existing)).await? => {
+            Err(Error::refused(format!("{source} would be copied onto itself, as {destination}")).into())
         }
-        Ok(())
+        _ => Ok(()),
     }
+}
 
-    /// The record of a file that was copied or skipped, whose lines also go to `-log`.
-    pub fn done(&self, file: &FileCopy, fate: Fate, bytes: u64, proof: Option<Proof>) -> Record {
-        let (spec, source, is_skipped) = (&self.worker.spec, &file.item.source, fate == Fate::Skipped);
-        let name = spec.work_path.join(&file.item.key);
-        if spec.is_logged {
-            let log = &mut self.report.lock().unwrap().log;
-            let (len, old_len) = (file.status.len, file.existing.as_ref().map_or(0, |existing| existing.len));
-            let what = if is_skipped { "FILE_SKIPPED" } else { "FILE_COPIED" };
-            log.extend(is_skipped.then(|| format!("SKIP: {source}")));
-            log.extend(
-                spec.options
-                    .verbose_log
-                    .then(|| format!("{what}: source={source}, size={len} --> target={name}, size={old_len}")),
-            );
+/// Losing this claim costs another copy, so that of a large file is saved at once.
+pub fn claim_replaced(task: &TaskContext, pair: &Pair) {
+    let claim = Event::Claimed(vec![Claim::new(&pair.item.key, pair.source.len)]);
+    match pair.source.len >= task.worker.spec.tuning.resume_from_bytes {
+        true => drop(task.worker.link.save(claim)),
+        false => task.report.lock().events.push(claim),
+    }
+}
+
+/// The source's status now, unless it is no longer what was listed.
+pub fn still_there(
+    item: &Item,
+    source: &Location,
+    target: &Location,
+    now: Option<Status>,
+) -> Result<Status, CopyError> {
+    let error = match now {
+        Some(status) if status.is_directory == item.is_directory => return Ok(status),
+        // What was listed below it is looked at by itself.
+        _ if item.is_directory && source.is_object() && (now.is_none() || target.is_object()) => {
+            return Ok(Status { is_directory: true, ..Status::default() });
         }
-        let is_at_target = !is_skipped || proof.is_some_and(|proof| proof != Proof::Length);
-        let is_stand_in = file.destination != name && !self.worker.target.capabilities().implied_directories;
-        Record {
-            proof,
-            bytes_read: bytes,
-            bytes_written: bytes,
-            is_provisional: spec.mode == Mode::Copy && (spec.options.atomic || is_stand_in),
-            movable: (spec.options.delete_sources && is_at_target).then(|| file.status.clone().into()),
-            ..file.record(fate, file.reason)
+        _ if item.is_directory && source.is_object() => {
+            Error::refused("it is both a key and a prefix of keys, which the target cannot hold under one name")
+        }
+        Some(_) => Error::refused("it has changed between file and directory since it was listed"),
+        None => Error::new(ErrorKind::NotFound, "it is gone since it was listed"),
+    };
+    Err(error).reading(source)
+}
+
+/// Settles what stands in the entry's place.
+async fn pair_up(mut files: Files<'_>, may_be_published: bool) -> Result<Files<'_>, CopyError> {
+    let Files { worker, pair, source, destination } = &mut files;
+    if pair.existing.as_ref().is_some_and(|existing| existing.is_directory != pair.source.is_directory) {
+        if source.is_object() && destination.is_object() {
+            // Between two object stores, a file and a directory of one name are not in each other's way.
+            pair.existing = pair.source.is_directory.then(|| pair.source.clone());
+        } else if worker.spec.mode == Mode::DryRun || worker.spec.mode == Mode::Copy && !pair.source.is_directory {
+            let Worker { spec, attempt, link, .. } = worker;
+            let (key, is_directory) = (&pair.item.key, pair.source.is_directory);
+            *destination = staged_replacement(spec, attempt, link, key, destination.clone(), is_directory)?;
+            let is_staged = spec.mode == Mode::Copy && destination.uri != pair.destination;
+            pair.existing = if is_staged { destination.stat().await? } else { None };
+            pair.destination = destination.uri.clone();
         }
     }
+    let claimed_lens = pair.item.earlier.as_ref().map_or(&[][..], |earlier| &earlier.claimed_lens);
+    let keeps_equal_files = worker.spec.options.existing != Existing::Overwrite;
+    let is_claimed = |existing: &Status| may_be_published && keeps_equal_files || claimed_lens.contains(&existing.len);
+    let is_in_work_path = worker.spec.options.placement == Placement::Atomic && worker.spec.mode == Mode::Copy;
+    pair.is_own_copy = pair.existing.as_ref().is_some_and(|existing| is_in_work_path || is_claimed(existing));
+    Ok(files)
+}
 
-    pub fn account_for(&self, record: Record) {
-        let (spec, mut report) = (&self.worker.spec, self.report.lock().unwrap());
-        report.entries += 1;
-        report.counters.directories += u64::from(record.is_directory);
-        record.count(&mut report.counters);
-        let is_news = match record.fate {
-            Fate::Skipped => spec.keeps_skips && !record.is_directory,
-            _ => spec.mode != Mode::Copy || !record.is_directory,
-        };
-        if spec.keeps_records && is_news {
-            report.records.push(record);
+async fn choose(files: &Files<'_>) -> Result<(Action, Reason), CopyError> {
+    let (spec, pair, can) = (&files.worker.spec, &files.pair, files.destination.store.properties());
+    let limits = Limits { block_size: files.preserved_block_size().filter(|_| can.blocks), can_append: can.append };
+    let decision = match decide(spec, pair, limits, None) {
+        (Action::Compare { must_know }, _) => {
+            decide(spec, pair, limits, Some(files.compare_existing(must_know).await?))
         }
+        decision => decision,
+    };
+    let writes = matches!(decision.0, Action::Copy | Action::Append) && spec.mode != Mode::Check;
+    if writes && pair.existing.is_some() {
+        refuse_open(&files.destination).await?;
     }
+    // An open file shows only its full blocks, so it may equal a copy of just those.
+    let may_be_longer = pair.source.len.is_multiple_of(pair.source.block_size.max(1));
+    if !pair.source.is_directory && (writes || may_be_longer && matches!(decision.0, Action::Skip(Some(_)))) {
+        source::refuse_open_in_snapshot(&files.source).await?;
+    }
+    Ok(decision)
+}
 
-    /// Returns whether the job goes on.
-    pub fn fail(&self, item: &Item, failure: Failure) -> bool {
-        let mut report = self.report.lock().unwrap();
-        match failure {
-            Failure::Stopped => false,
-            // A source that is down as a whole is not one bad file.
-            Failure::Source(error)
-                if self.worker.spec.options.ignore_failures && error.kind != ErrorKind::Unreachable =>
-            {
-                report.entries += 1;
-                report.ignored.push(item.failure(Reason::Error, &error.message));
-                true
-            }
-            Failure::Source(error) | Failure::Target(error) => {
-                report.records.push(item.failure(Reason::Error, &error.message));
-                self.worker.failure.get_or_init(|| error.message);
-                self.worker.lease.revoke();
-                false
-            }
+async fn check_attributes(files: &Files<'_>, proof: Option<Proof>) -> Result<Record, CopyError> {
+    let Pair { item, source, existing, .. } = &files.pair;
+    let record = |result, reason| item.record(source.len, result, reason);
+    Ok(match files.attributes().await?.difference(&files.destination, existing.as_ref().unwrap_or(source)).await? {
+        Some(name) => {
+            Record { detail: Some(format!("the {name} differs")), ..record(FileResult::Differs, Reason::Attributes) }
         }
+        None => Record { proof, ..record(FileResult::Skipped, Reason::Equal) },
+    })
+}
+
+/// `copy_proof` is that of a copy that was made.
+pub fn record(files: &Files, action: Action, reason: Reason, copy_proof: Option<Proof>) -> Record {
+    let (spec, pair) = (&files.worker.spec, &files.pair);
+    let (result, proof, bytes_read) = match action {
+        Action::Skip(proof) => (FileResult::Skipped, proof, 0),
+        Action::Append => {
+            (FileResult::Copied, copy_proof, pair.source.len - pair.existing.as_ref().map_or(0, |old| old.len))
+        }
+        _ => (FileResult::Copied, copy_proof, pair.source.len),
+    };
+    let is_at_target = result == FileResult::Copied || proof.is_some_and(|proof| proof != Proof::Length);
+    let is_staged = || spec.options.delete && pair.destination != spec.work_path.join(&pair.item.key);
+    Record {
+        proof,
+        bytes_read,
+        is_provisional: spec.keeps_records
+            && spec.mode == Mode::Copy
+            && (spec.options.placement == Placement::Atomic || is_staged()),
+        version: (spec.options.delete_sources && is_at_target && !pair.item.is_directory)
+            .then(|| Version::of(&pair.source)),
+        ..pair.item.record(pair.source.len, result, reason)
     }
 }

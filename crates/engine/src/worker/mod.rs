@@ -1,158 +1,155 @@
-//! A worker: takes tasks from a coordinator, and decides, copies, verifies and publishes their files.
+//! A worker: takes tasks from a master, and decides, copies, verifies and publishes their files.
 
-mod check;
 mod compare;
+mod copy;
 mod decide;
-mod directories;
-mod failure;
 mod file;
-mod lease;
+mod formats;
 mod merge;
-mod meter;
-mod output;
+mod merged_content;
 mod pace;
-mod publish;
 mod ranges;
+mod report;
 mod source;
-mod split;
-mod transfer;
-mod uploads;
+mod task;
 mod verify;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
-use store::{Store, Stores, Uri};
-use tokio::sync::{Notify, mpsc};
+use store::Stores;
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+use tracing::Instrument;
 
-use crate::schedule::OWN_WORKER;
-use crate::work::{FromWorker, Pulse, Report, Task, ToWorker, UploadNote, WorkerId};
-use crate::{Amount, Attempt, CopySpec, JobError};
-use lease::Lease;
-use meter::Meter;
+use crate::model::{
+    Amount, Attempt, CopyError, CopySpec, FromWorker, Heartbeat, JobError, Lease, Limit, MasterLink, Meter, Report,
+    Task, ToWorker, Welcome, WorkerId,
+};
+use crate::target::{Target, stores_of_target};
 use pace::{Slots, Throttle};
+use task::TaskContext;
 
 const HEARTBEAT: Duration = Duration::from_millis(250);
 const MIN_HEAVY_MERGES: usize = 8;
+/// A master that cannot reach its staging renews no lease, and may yet go on.
+const LEASES_OF_PATIENCE: u32 = 20;
 
 /// What all of a worker's tasks share.
-pub struct Worker {
+struct Worker {
     spec: CopySpec,
     attempt: Attempt,
-    id: WorkerId,
     stores: Arc<dyn Stores>,
-    target: Arc<dyn Store>,
-    lease: Lease,
+    target_stores: Arc<dyn Stores>,
+    target: Option<Target>,
+    link: MasterLink,
     slots: Slots,
     /// Each holds buffers for its codecs, its inputs and its writer.
     heavy_merges: Slots,
     throttle: Throttle,
-    upload_notes: Mutex<Vec<UploadNote>>,
-    /// Brings the next heartbeat forward.
-    has_news: Notify,
     meter: Meter,
-    temporary_names: AtomicU64,
-    has_litter: AtomicBool,
     /// The first failure stops all tasks, so each of them has to report it.
     failure: OnceLock<String>,
 }
 
-/// One task in progress.
-struct Run<'a> {
-    worker: &'a Worker,
-    is_redo: bool,
-    /// Held while a large file is in transit, so that a task is one stream.
-    stream: tokio::sync::Mutex<()>,
-    report: Mutex<Report>,
+/// Serves until `orders` closes, then removes what it has not finished. Returns what it did.
+///
+/// `open_stores` gets the job's id. A worker inside its master's process shares that one's `lease`.
+pub async fn serve(
+    id: WorkerId,
+    open_stores: impl FnOnce(&str) -> Arc<dyn Stores>,
+    mut orders: mpsc::UnboundedReceiver<ToWorker>,
+    tell: impl Fn(FromWorker) + Send + Sync + 'static,
+    lease: Option<Arc<Lease>>,
+) -> Result<Amount, JobError> {
+    let Some(ToWorker::Welcome(welcome)) = orders.recv().await else { return Ok(Amount::default()) };
+    let stores = open_stores(&welcome.attempt.job_id);
+    let worker = Arc::new(Worker::new(*welcome, stores, MasterLink::new(id, tell))?);
+    let (term, is_leased_by_master, started) = (worker.spec.tuning.lease, lease.is_none(), Instant::now());
+    let lease = lease.unwrap_or_else(|| Arc::new(Lease::new(term)));
+    let (mut tasks, mut has_master) = (JoinSet::new(), true);
+    let mut heartbeat = tokio::time::interval(HEARTBEAT);
+    heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    while has_master && lease.overdue() < term * LEASES_OF_PATIENCE || !tasks.is_empty() && lease.holds() {
+        tokio::select! {
+            biased;
+            _ = heartbeat.tick() => worker.beat(started),
+            order = orders.recv(), if has_master => match order {
+                Some(ToWorker::Assign { id, task, is_redo }) => {
+                    let (worker, lease) = (worker.clone(), lease.clone());
+                    let run = async move { (id, lease.guard(worker.run(task, is_redo)).await) };
+                    tasks.spawn(run.instrument(tracing::info_span!("task", id)));
+                }
+                Some(ToWorker::Share(share)) => {
+                    worker.throttle.set_rate(share.bytes_per_second);
+                    worker.slots.set_share(share.small_files);
+                }
+                Some(ToWorker::Renew { stamp }) if is_leased_by_master => {
+                    lease.renew(started + Duration::from_millis(stamp));
+                }
+                Some(ToWorker::Answer(number, items)) => worker.link.on_answer(number, items),
+                Some(ToWorker::Renew { .. } | ToWorker::Welcome(_)) => {}
+                Some(ToWorker::Abort) => worker.link.stop.cancel(),
+                None => {
+                    has_master = false;
+                    worker.link.stop.cancel();
+                }
+            },
+            // A task that stopped because the link is gone must not pass for finished.
+            Some(Ok((id, report))) = tasks.join_next() => if has_master {
+                worker.beat(started);
+                worker.link.tell(FromWorker::Finished { id, report: report.into() });
+            },
+        }
+    }
+    Ok(worker.meter.total())
 }
 
 impl Worker {
-    pub fn new(spec: CopySpec, attempt: Attempt, id: WorkerId, stores: Arc<dyn Stores>) -> Result<Self, JobError> {
+    fn new(Welcome { spec, attempt }: Welcome, stores: Arc<dyn Stores>, link: MasterLink) -> Result<Self, JobError> {
+        let target_stores = stores_of_target(&stores, &spec.work_path)?;
         Ok(Worker {
-            target: stores.get(&spec.work_path)?,
-            lease: Lease::new((id != OWN_WORKER).then_some(spec.tuning.lease)),
+            target: Target::for_job(&target_stores, &spec, &attempt),
             slots: Slots::new(spec.tuning.small_files_per_worker),
             heavy_merges: Slots::new(spec.tuning.streams_per_worker.max(MIN_HEAVY_MERGES)),
             throttle: Throttle::new(),
-            upload_notes: Mutex::default(),
-            has_news: Notify::new(),
             meter: Meter::default(),
-            temporary_names: AtomicU64::new(0),
-            has_litter: AtomicBool::new(false),
             failure: OnceLock::new(),
             spec,
             attempt,
-            id,
             stores,
+            target_stores,
+            link,
         })
     }
 
-    /// Serves until `orders` closes or the lease lapses, then removes what it has not finished. Returns what it did.
-    pub async fn serve(self, mut orders: mpsc::UnboundedReceiver<ToWorker>, tell: impl Fn(FromWorker)) -> Amount {
-        let worker = Arc::new(self);
-        let mut tasks = JoinSet::new();
-        let mut heartbeat = tokio::time::interval(HEARTBEAT);
-        heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        while !worker.lease.has_lapsed() {
-            tokio::select! {
-                order = orders.recv() => match order {
-                    Some(ToWorker::Assign { id, task, is_redo }) => {
-                        tasks.spawn(worker.clone().run(task, is_redo).map(move |report| (id, report)));
-                    }
-                    Some(ToWorker::Share(share)) => {
-                        worker.throttle.set_rate(share.bytes_per_second);
-                        worker.slots.set_share(share.small_files);
-                    }
-                    Some(ToWorker::Renew { stamp }) => worker.lease.renew(stamp),
-                    Some(ToWorker::Abort) => worker.lease.revoke(),
-                    None => break,
-                },
-                // A task that the lapse cut short must not be reported as finished.
-                Some(Ok((id, report))) = tasks.join_next() => if !worker.lease.has_lapsed() {
-                    tell(worker.heartbeat());
-                    tell(FromWorker::Finished { id, report: report.into() });
-                },
-                _ = heartbeat.tick() => tell(worker.heartbeat()),
-                () = worker.has_news.notified() => tell(worker.heartbeat()),
-            }
-        }
-        worker.lease.revoke();
-        tasks.join_all().await;
-        worker.meter.total()
-    }
-
-    async fn discard(&self, unfinished: &Uri) {
-        self.has_litter.fetch_or(self.target.delete(&unfinished.path).await.is_err(), Relaxed);
-    }
-
-    fn heartbeat(&self) -> FromWorker {
-        FromWorker::Heartbeat(Box::new(Pulse {
-            stamp: self.lease.stamp(),
+    fn beat(&self, started: Instant) {
+        self.link.tell(FromWorker::Heartbeat(Box::new(Heartbeat {
+            stamp: started.elapsed().as_millis() as u64,
             steps: self.meter.steps(),
             done: self.meter.total(),
             is_throttled: self.throttle.has_held_back(),
-            has_litter: self.has_litter.load(Relaxed),
             waits: self.meter.waits(),
             slowest: self.meter.slowest(),
-            uploads: std::mem::take(&mut self.upload_notes.lock().unwrap()),
-        }))
+        })));
     }
 
-    async fn run(self: Arc<Self>, task: Task, is_redo: bool) -> Report {
-        let run = Run { worker: &self, is_redo, stream: Default::default(), report: Default::default() };
-        let work = async {
-            match task {
-                Task::Split(items) => run.split(items).await,
-                Task::Range(divided, index) => run.range(&divided, index).await,
-                Task::Join(divided) => run.join(*divided).await,
-            }
-        };
-        match std::panic::AssertUnwindSafe(work).catch_unwind().await {
-            Ok(()) => Report { failure: self.failure.get().cloned(), ..run.report.into_inner().unwrap() },
+    async fn run(&self, task: Task, is_redo: bool) -> Report {
+        let context = TaskContext::new(self, is_redo);
+        match std::panic::AssertUnwindSafe(context.run(task)).catch_unwind().await {
+            Ok(()) => Report { failure: self.failure.get().cloned(), ..context.report.into_inner() },
             Err(_) => Report { failure: Some("internal error: a task panicked".into()), ..Report::default() },
+        }
+    }
+
+    /// Waits until the worker's share of the bandwidth covers these bytes.
+    async fn pay(&self, bytes: u64) -> Result<(), CopyError> {
+        self.meter.step();
+        match self.throttle.book(bytes) {
+            Some(until) => self.link.wait(self.meter.time(Limit::Bandwidth, tokio::time::sleep_until(until))).await,
+            None => self.link.check(),
         }
     }
 }

@@ -1,186 +1,299 @@
 //! A large file as ranges that any workers copy into parts, which are then joined.
 //!
-//! Nothing here fails a job. Whatever goes wrong, the file is copied again in one stream, which finds the cause.
+//! Only a store that is down fails the job here. After any other error the file goes in one stream, which finds the cause.
 
-use store::{Error, Upload, Uri};
+use std::ops::Range;
 
-use super::Run;
-use super::failure::{Blame, Failure};
-use super::transfer::{Sink, Transfer};
-use crate::work::{Divided, FileCopy, UploadNote};
-use crate::{Amount, Fate, Limit, Proof, random_tag};
+use store::{Checksum, ChecksumOptions, CrcKind, Error, ErrorKind, Evidence, Flavor, Layout, Upload};
+
+use super::compare::{Files, hash, look_at_copy};
+use super::copy::{Copy, Tries};
+use super::decide::Action;
+use super::file;
+use super::source::{self, FileContent};
+use super::task::TaskContext;
+use super::verify::has_checksum;
+use crate::model::transfer::{Content, send};
+use crate::model::{Amount, ChunkedFile, CopyError, Limit, Placement, Proof, Reason, Verify};
+use crate::target::WriteAs;
 
 /// Keeps the scheduler's list and the NameNode's concat call short.
-const MAX_PARTS: u64 = 4000;
+const MAX_RANGES: u64 = 4000;
 /// A file at the threshold gets this many ranges.
-const MIN_PARTS: u64 = 4;
+const MIN_RANGES: u64 = 4;
 
-impl Run<'_> {
-    /// Returns whether the file is left to range tasks.
-    pub async fn divide(&self, file: &FileCopy) -> Result<bool, Failure> {
-        let (spec, target, len) = (&self.worker.spec, &self.worker.target, file.status.len);
-        if target.capabilities().uploads {
-            return self.divide_upload(file).await;
+/// Returns whether the file is left to range tasks.
+pub async fn divide(copy: &Copy<'_>, reason: Reason) -> Result<bool, CopyError> {
+    let (pair, tuning) = (&copy.files.pair, &copy.files.worker.spec.tuning);
+    let wanted = (tuning.divide_from_bytes / MIN_RANGES).max(pair.source.len.div_ceil(MAX_RANGES)).max(1);
+    let (range_len, upload) = match copy.files.destination.is_object() {
+        true => match upload_for(copy).await? {
+            Some(upload) => (wanted.next_multiple_of(upload.part_size), Some(upload)),
+            None => return Ok(false),
+        },
+        false => match range_len_for_concat(copy, wanted).await? {
+            Some(range_len) => (range_len, None),
+            None => return Ok(false),
+        },
+    };
+    copy.await_claim().await?;
+    copy.task.report.lock().chunked.push(ChunkedFile { pair: pair.clone(), reason, range_len, upload });
+    Ok(true)
+}
+
+async fn range_len_for_concat(copy: &Copy<'_>, wanted: u64) -> Result<Option<u64>, CopyError> {
+    let Files { worker, pair, destination, .. } = copy.files;
+    let (spec, len) = (&worker.spec, pair.source.len);
+    let goes_whole = len < spec.tuning.divide_from_bytes
+        || spec.options.placement == Placement::Direct
+        || spec.tuning.max_streams == Some(1);
+    if spec.options.blocks_per_chunk.is_none() && goes_whole {
+        return Ok(None);
+    }
+    let can = destination.store.properties();
+    let block_size = copy.files.preserved_block_size().unwrap_or(can.block_size);
+    let chosen = spec.options.blocks_per_chunk.map(|blocks| block_size.saturating_mul(blocks.into()).min(len));
+    let range_len = chosen.unwrap_or(wanted).max(len.div_ceil(MAX_RANGES)).next_multiple_of(block_size.max(1));
+    if range_len >= len || !can.concat || spec.is_raw {
+        return Ok(None);
+    }
+    let directory = destination.parent().stat().await?.unwrap_or_default();
+    let is_striped = directory.erasure_policy.is_some()
+        || spec.options.preserve.erasure_coding && pair.source.erasure_policy.is_some();
+    let has_kept_stream = copy.task.is_redo && copy.target.kept(destination, &copy.tag()).stat().await?.is_some();
+    Ok((!is_striped && !directory.is_encrypted && !has_kept_stream).then_some(range_len))
+}
+
+/// The one that an earlier attempt has begun for this version of the source, or a new one.
+async fn upload_for(copy: &Copy<'_>) -> Result<Option<Upload>, CopyError> {
+    let Files { worker, pair, source, destination } = copy.files;
+    let (tuning, original) = (&worker.spec.tuning, copy.original());
+    // Whatever the server copies in parts is divided, so that the master learns of its upload.
+    let least = match original {
+        Some(_) => tuning.large_from_bytes.min(5 << 20),
+        None => tuning.divide_from_bytes.min(tuning.resume_from_bytes),
+    };
+    // Bytes that nothing checks before the object appears have to go in one stream, which is checked as it is read.
+    if pair.source.len < least || source::has_unchecked_reads(worker, source) && expected_crc(copy).await?.is_none() {
+        return Ok(None);
+    }
+    let file = copy.new_copy(WriteAs::Copy, copy.resume_tag());
+    let earlier = pair.item.earlier.iter().flat_map(|earlier| &earlier.uploads);
+    if let Some((_, upload)) = earlier.into_iter().find(|(tag, _)| Some(tag) == file.tag.as_ref())
+        && destination.multipart()?.parts(destination.path(), upload).await.is_ok()
+    {
+        return Ok(Some(upload.clone()));
+    }
+    match copy.target.begin_upload(&worker.link, &file, original).await {
+        Err(CopyError::Target(error)) if !error.is_worth_retrying() && error.kind != ErrorKind::Unreachable => Ok(None),
+        begun => begun,
+    }
+}
+
+/// What the parts of an upload must add up to, where bytes could change unnoticed between the source and us.
+async fn expected_crc(copy: &Copy<'_>) -> Result<Option<Checksum>, CopyError> {
+    let Files { worker, pair, source, .. } = copy.files;
+    if !source::has_unchecked_reads(worker, source) && !source.is_object()
+        || worker.spec.options.verify == Verify::Length
+    {
+        return Ok(None);
+    }
+    let stored =
+        source::checksum(source, ChecksumOptions { len: pair.source.len, flavor: Flavor::Composite, seen: None });
+    Ok(stored.await?.filter(|stored| matches!(stored, Checksum::Composite { kind: CrcKind::Crc32c, .. })))
+}
+
+async fn crc32c_of_source(Files { worker, pair, source, .. }: &Files<'_>) -> Result<Checksum, CopyError> {
+    let len = pair.source.len;
+    match source::checksum(source, ChecksumOptions { len, flavor: Flavor::Composite, seen: None }).await? {
+        Some(stored @ Checksum::Composite { kind: CrcKind::Crc32c, .. }) => Ok(stored),
+        _ => Ok(hash(worker, source, &pair.source, 0..len, Layout::single_block(Default::default()), true).await?[0]),
+    }
+}
+
+fn part_tag(copy: &Copy, chunked: &ChunkedFile, index: usize) -> String {
+    format!("{}.{}.{index}", copy.tag(), chunked.range_len)
+}
+
+pub async fn copy_range(task: &TaskContext<'_>, chunked: ChunkedFile, index: usize) {
+    let Some(target) = &task.worker.target else { return };
+    let copied = async {
+        let files = &Files::of(task.worker, chunked.pair.clone())?;
+        let copy = Copy { task, target, files, claim: None };
+        match &chunked.upload {
+            Some(upload) => upload_range(&copy, upload, chunked.range(index)).await,
+            None => write_part(&copy, part_tag(&copy, &chunked, index), chunked.range(index)).await,
         }
-        let block_size = self.preserved_block_size(file).unwrap_or(target.default_block_size());
-        let wanted = match spec.options.blocks_per_chunk {
-            Some(blocks) => block_size.saturating_mul(blocks.into()),
-            None if len < spec.tuning.divide_from_bytes
-                || spec.options.direct
-                || spec.tuning.max_streams == Some(1) =>
-            {
-                len
-            }
-            None => spec.tuning.divide_from_bytes / MIN_PARTS,
+    };
+    match copied.await {
+        Ok(reused) => task.report.lock().counters.bytes_reused += if task.worker.spec.is_resumed { reused } else { 0 },
+        Err(error) => drop(ends_the_job(task, &chunked, error)),
+    }
+}
+
+fn ends_the_job(task: &TaskContext, chunked: &ChunkedFile, error: CopyError) -> bool {
+    match error.kind() {
+        None | Some(ErrorKind::Unreachable) => task.report.forgive(&chunked.pair.item, error).is_none(),
+        Some(_) => {
+            tracing::warn!("{} will be copied in one stream: {}", chunked.pair.item.source, error.into_cause());
+            false
+        }
+    }
+}
+
+/// A part gets its name only when it is verified. Returns the bytes that were there already.
+async fn write_part(copy: &Copy<'_>, tag: String, range: Range<u64>) -> Result<u64, CopyError> {
+    let (worker, mut file) = (copy.files.worker, copy.new_copy(WriteAs::Hidden, Some(tag.clone())));
+    file.len = range.end - range.start;
+    let (mut pending, mut meter) = (copy.target.begin(&worker.link, file), worker.meter.start(range.start));
+    let result = async {
+        let attributes = copy.files.attributes().await?;
+        if copy.task.is_redo {
+            copy.target.take_kept(&mut pending, &tag).await?;
+        }
+        let (_, proof) = copy.fill(&mut pending, range.clone(), &attributes, None, &mut meter).await?;
+        copy.read_back(range.clone(), &pending.path, proof).await?;
+        meter.reach(range.end);
+        copy.target.keep(&pending).await?;
+        Ok(pending.start)
+    }
+    .await;
+    copy.target.end(pending, result.as_ref().err()).await;
+    result
+}
+
+/// Returns the bytes that were there already.
+async fn upload_range(copy: &Copy<'_>, upload: &Upload, range: Range<u64>) -> Result<u64, CopyError> {
+    let Files { worker, pair, destination, .. } = copy.files;
+    let (mut meter, mut missing) = (worker.meter.start(range.start), vec![range.clone()]);
+    if copy.task.is_redo {
+        let parts = destination.cannot("write", destination.multipart()?.parts(destination.path(), upload).await)?;
+        for part in parts.into_iter().filter(|part| range.contains(&part.start)) {
+            let rest = missing.pop().unwrap_or_default();
+            missing.extend([rest.start..part.start, part.end..rest.end]);
+        }
+    }
+    meter.show(&pair.item);
+    for run in missing.iter().filter(|run| !run.is_empty()).cloned() {
+        worker.link.check()?;
+        if let Some(original) = copy.original() {
+            worker.meter.time(Limit::Target, copy.target.copy_range(destination, upload, original, run)).await?;
+            continue;
+        }
+        let mut content = FileContent::open(copy.files, run.clone(), &mut meter).await?;
+        let (first, mut writer) = (content.next().await?, copy.target.range_writer(destination, upload, run).await?);
+        send(&mut content, first, &mut *writer, None, &worker.meter, |_, flow| destination.cannot("write", flow))
+            .await?;
+        if destination.cannot("write", worker.meter.time(Limit::Target, writer.close()).await)? == Evidence::Unchecked {
+            destination.cannot::<()>("write", Err(Error::other("the store checks no checksum of a part")))?;
+        }
+    }
+    meter.reach(range.end);
+    Ok(range.end - range.start - missing.iter().map(|run| run.end - run.start).sum::<u64>())
+}
+
+pub async fn join(task: &TaskContext<'_>, chunked: ChunkedFile) {
+    let (Some(target), pair) = (&task.worker.target, &chunked.pair) else { return };
+    // A worker that was lost may have published the file.
+    let mut tries = Tries::new(task.worker.meter.start(pair.source.len), true);
+    (tries.reason, tries.may_be_published) = (Some(chunked.reason), task.is_redo && pair.existing.is_none());
+    let joined = async {
+        let files = &Files::of(task.worker, pair.clone())?;
+        let copy = Copy { task, target, files, claim: None };
+        let proof = match &chunked.upload {
+            Some(upload) => join_upload(&copy, upload, &mut tries).await?,
+            None => join_parts(&copy, &chunked, &mut tries).await?,
         };
-        if wanted >= len || !target.capabilities().concat || spec.is_raw {
-            return Ok(false);
+        task.report.account_for(pair, file::record(files, Action::Copy, chunked.reason, Some(proof)));
+        Ok(())
+    };
+    match joined.await.map_err(|error| ends_the_job(task, &chunked, error)) {
+        Ok(()) => {
+            file::claim_replaced(task, pair);
+            tries.meter.finish(Amount::file(pair.source.len));
         }
-        let range_len = wanted.max(len.div_ceil(MAX_PARTS)).next_multiple_of(block_size);
-        let parent = file.destination.parent();
-        let directory = target.stat(&parent.path).await.on_target("look at", &parent)?.unwrap_or_default();
-        let is_striped = directory.erasure_policy.is_some()
-            || spec.options.preserve.erasure_coding && file.status.erasure_policy.is_some();
-        if range_len >= len || is_striped || directory.is_encrypted {
-            return Ok(false);
-        }
-        let tag = format!("{:x}{:x}", random_tag(), random_tag());
-        self.report.lock().unwrap().divided.push(Divided { file: file.clone(), range_len, tag, upload: None });
-        Ok(true)
+        Err(false) => file::entry(task, &pair.item, None, Some(tries)).await,
+        Err(true) => {}
     }
+}
 
-    async fn divide_upload(&self, file: &FileCopy) -> Result<bool, Failure> {
-        let (tuning, target, len) = (&self.worker.spec.tuning, &self.worker.target, file.status.len);
-        let destination = &file.destination;
-        // Whatever the server copies in parts is divided, so that the coordinator learns of its upload.
-        let begun = match self.is_on_one_server(file)? {
-            false if len < tuning.divide_from_bytes => return Ok(false),
-            true => target.begin_copy_on_server(&file.item.source, &file.status, &destination.path).await,
-            false => target.begin_upload(&destination.path, len).await,
+/// Whether the parts are of no more use. They stay if the job is ending, for the one that resumes it.
+fn spoils_the_parts<T>(result: &Result<T, CopyError>) -> bool {
+    result.as_ref().is_err_and(|error| error.kind().is_some_and(|kind| kind != ErrorKind::Unreachable))
+}
+
+async fn join_upload(copy: &Copy<'_>, upload: &Upload, tries: &mut Tries<'_>) -> Result<Proof, CopyError> {
+    let Files { worker, pair, source, destination } = copy.files;
+    // Nothing has vouched for the parts that were kept, unless the source's version follows from its content.
+    let (len, is_continued, mut expected) = (pair.source.len, copy.task.is_redo && !source.is_object(), None);
+    let completed = async {
+        expected = match is_continued {
+            true => Some(crc32c_of_source(copy.files).await?),
+            false => expected_crc(copy).await?,
         };
-        let Ok(Some(upload)) = begun else { return Ok(false) };
-        self.worker.tell_of_upload(UploadNote {
-            uri: destination.clone(),
-            id: upload.id.clone(),
-            is_open: true,
-            is_shared: true,
-        });
-        let range_len =
-            (tuning.divide_from_bytes / MIN_PARTS).max(len.div_ceil(MAX_PARTS)).next_multiple_of(upload.part_size);
-        let divided = Divided { file: file.clone(), range_len, tag: String::new(), upload: Some(upload) };
-        self.report.lock().unwrap().divided.push(divided);
-        Ok(true)
+        source::check_unchanged(source, &pair.source).await?;
+        tries.may_be_published = true;
+        copy.target.complete_upload(&worker.link, &copy.new_copy(WriteAs::Copy, None), upload, expected).await
     }
-
-    async fn upload_range(&self, file: &FileCopy, upload: &Upload, range: std::ops::Range<u64>) -> Result<(), Failure> {
-        let (mut meter, destination) = (self.worker.meter.start(range.start), &file.destination);
-        self.worker.lease.check()?;
-        if self.is_on_one_server(file)? {
-            let copy = self.worker.target.copy_range_on_server(
-                &file.item.source,
-                &file.status,
-                &destination.path,
-                upload,
-                range.clone(),
-            );
-            self.worker.meter.time(Limit::Target, copy).await.on_target("write", destination)?;
-            meter.reach(range.end);
-            return Ok(());
-        }
-        let transfer = Transfer { file, range, sink: Sink::Upload(upload), slot: None, has_begun: &mut false };
-        self.transfer(transfer, &mut meter).await.map(drop)
+    .await;
+    if completed.is_ok() || spoils_the_parts(&completed) {
+        copy.target.end_upload(&worker.link, destination, &upload.id, completed.is_ok()).await;
     }
+    completed?;
+    if is_continued && !has_checksum(worker, destination, len, expected.as_slice()).await? {
+        copy.accept(copy.files.compare(0..len, destination, None).await?, destination).await?;
+    }
+    copy.verify_pieces(destination).await?;
+    let proof = if copy.original().is_some() { Proof::ServerCopy } else { Proof::StoreChecksum };
+    copy.read_back(0..len, destination, proof).await
+}
 
-    /// A part gets its name only when it is verified.
-    pub async fn range(&self, divided: &Divided, index: usize) {
-        let (file, range, target) = (&divided.file, divided.range(index), &self.worker.target);
-        if let Some(upload) = &divided.upload {
-            return drop(self.upload_range(file, upload, range).await);
+async fn join_parts(copy: &Copy<'_>, chunked: &ChunkedFile, tries: &mut Tries<'_>) -> Result<Proof, CopyError> {
+    let (Files { worker, pair, source, destination }, target) = (copy.files, copy.target);
+    let tags: Vec<String> = (0..chunked.range_count()).map(|index| part_tag(copy, chunked, index)).collect();
+    let mut pending = target.begin(&worker.link, copy.new_copy(WriteAs::Hidden, Some(copy.tag())));
+    let result = async {
+        let attributes = copy.files.attributes().await?;
+        worker.link.check()?;
+        target.take_kept(&mut pending, &tags[0]).await?;
+        let do_not_add_up =
+            || destination.cannot::<()>("join", Err(Error::new(ErrorKind::Corrupt, "the parts do not add up")));
+        if pending.start != chunked.range_len {
+            do_not_add_up()?;
         }
-        let (path, part) = (self.temporary_path(file), self.part_path(divided, index));
-        let mut meter = self.worker.meter.start(range.start);
-        let mut has_begun = false;
-        let result = async {
-            let sink = Sink::Create(&path, self.shape(file, &self.attributes(file).await?));
-            self.transfer(Transfer { file, range, sink, slot: None, has_begun: &mut has_begun }, &mut meter).await?;
-            self.worker.lease.check()?;
-            target.rename(&path.path, &part.path, true).await.on_target("publish", &part)
+        // A part that is too short would put those after it in the wrong place.
+        let kept = target.kept(destination, &copy.tag());
+        let parts = destination.parent().children(kept.uri.name()).await?;
+        let is_whole = |(index, tag): (usize, &String)| {
+            let (part, range) = (target.kept(destination, tag), chunked.range(index));
+            parts.iter().any(|(name, status)| name == part.uri.name() && status.len == range.end - range.start)
         };
-        if result.await.is_err() && has_begun {
-            self.worker.discard(&path).await;
+        if !tags.iter().enumerate().skip(1).all(is_whole) {
+            do_not_add_up()?;
         }
-    }
-
-    pub async fn join(&self, divided: Divided) {
-        let file = &divided.file;
-        let result = match &divided.upload {
-            Some(upload) => self.join_upload(file, upload).await,
-            None => self.join_parts(&divided).await,
-        };
-        let Ok(proof) = result else { return self.entry(&file.item, None, true).await };
-        self.worker.meter.start(file.status.len).finish(Amount::file(file.status.len));
-        self.account_for(self.done(file, Fate::Copied, file.status.len, Some(proof)));
-    }
-
-    async fn join_upload(&self, file: &FileCopy, upload: &Upload) -> Result<Proof, Failure> {
-        let destination = &file.destination;
-        let finished = async {
-            self.check_unchanged(&file.item.source, &file.status).await?;
-            self.back_up(file).await?;
-            self.worker.target.finish_upload(&destination.path, upload).await.on_target("join", destination)
-        }
-        .await;
-        if !self.worker.lease.has_lapsed() {
-            self.worker.end_upload(destination, upload.id.clone(), finished.is_ok()).await;
-        }
-        finished?;
-        let proof = if self.is_on_one_server(file)? { Proof::ServerCopy } else { Proof::StoreChecksum };
-        let checked = async {
-            self.check_pieced(file, destination).await?;
-            self.read_back(file, 0..file.status.len, destination, proof).await
-        };
-        match checked.await {
-            // The next try must not find it there and skip it.
-            Err(Failure::Source(_) | Failure::Target(_)) => self.reject(file, destination).await,
-            checked => checked,
-        }
-    }
-
-    async fn join_parts(&self, divided: &Divided) -> Result<Proof, Failure> {
-        let (worker, joined) = (self.worker, self.temporary_path(&divided.file));
-        let parts: Vec<Uri> = (0..divided.part_count()).map(|index| self.part_path(divided, index)).collect();
-        let result = self.try_join(&divided.file, &joined, &parts).await;
-        if result.is_err() {
-            worker.discard(&joined).await;
-            for part in parts.iter().filter(|_| !worker.lease.has_lapsed()) {
-                worker.discard(part).await;
-            }
-        }
-        result.map(|()| match (worker.spec.reads_back, worker.spec.options.skip_checksums) {
-            (true, _) => Proof::Readback,
-            (_, true) => Proof::Length,
-            _ => Proof::Checksum,
-        })
-    }
-
-    async fn try_join(&self, file: &FileCopy, joined: &Uri, parts: &[Uri]) -> Result<(), Failure> {
-        let (target, destination) = (&self.worker.target, &file.destination);
-        let attributes = self.attributes(file).await?;
-        self.worker.lease.check()?;
-        // Under our own name, the file is swept if we are lost, and so cannot be published late.
-        target.rename(&parts[0].path, &joined.path, false).await.on_target("join", destination)?;
-        let rest: Vec<String> = parts[1..].iter().map(|part| part.path.clone()).collect();
-        target.concat(&joined.path, &rest).await.on_target("join", destination)?;
-        self.check_unchanged(&file.item.source, &file.status).await?;
-        let status = target.stat(&joined.path).await.on_target("join", destination)?;
+        target.join(&pending, &tags[1..]).await?;
+        source::check_unchanged(source, &pair.source).await?;
         // Each part was verified, so the length proves the rest: concat moves blocks, not bytes.
-        let status = status.filter(|status| status.len == file.status.len);
-        let status = status.ok_or_else(|| Error::other("the parts do not add up")).on_target("join", destination)?;
-        self.check_pieced(file, joined).await?;
-        self.publish(file, joined, &status, &attributes).await
+        let status = look_at_copy(&pending.path).await?;
+        if status.len != pair.source.len {
+            do_not_add_up()?;
+        }
+        match copy.task.is_redo {
+            // Nothing has vouched for the parts that were kept.
+            true => copy.accept(copy.files.compare(0..status.len, &pending.path, None).await?, &pending.path).await?,
+            false => copy.verify_pieces(&pending.path).await?,
+        }
+        target.publish(&mut pending, &status, &attributes).await
     }
-
-    fn part_path(&self, divided: &Divided, index: usize) -> Uri {
-        divided.file.destination.parent().join(&self.worker.attempt.part_name(&divided.tag, index))
+    .await;
+    tries.may_be_published |= pending.may_be_published;
+    target.end(pending, result.as_ref().err()).await;
+    if spoils_the_parts(&result) {
+        target.discard_kept(destination, &tags).await;
     }
+    result.map(|()| match worker.spec.options.verify {
+        Verify::Length => Proof::Length,
+        Verify::Checksum => Proof::Checksum,
+        Verify::ReadBack => Proof::Readback,
+    })
 }

@@ -1,33 +1,119 @@
-//! Opens sources. Where bytes come without CRCs, a whole file is checked against the checksum that its store has.
+//! Reads sources. Where bytes come without CRCs, a whole file is checked against the checksum that its store has.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use async_trait::async_trait;
-use store::{Checksum, Error, ErrorKind, Flavor, Hasher, Layout, Packet, Reader, Result, Status, Store, Uri};
+use store::{
+    Change, Checksum, ChecksumOptions, Error, ErrorKind, Flavor, Hasher, Layout, Location, Packet, Reader, Status,
+};
 
-use super::Run;
-use super::failure::{Blame, Failure};
+use super::Worker;
+use super::compare::Files;
+use crate::model::transfer::Content;
+use crate::model::{CopyError, FileMeter, Limit, Reading, Verify};
 
-impl Run<'_> {
-    /// Whether it is up to us to find bytes that changed on their way from this store.
-    pub fn checks_reads_of(&self, store: &dyn Store) -> bool {
-        store.capabilities().unchecked_reads && !self.worker.spec.options.skip_checksums
+/// Whether it is up to us to find bytes that changed on their way from this store.
+pub fn has_unchecked_reads(worker: &Worker, source: &Location) -> bool {
+    source.store.properties().unchecked_reads && worker.spec.options.verify != Verify::Length
+}
+
+pub fn may_be_readable_despite(checksum_error: &Error) -> bool {
+    !matches!(checksum_error.kind, ErrorKind::NotFound | ErrorKind::Changed | ErrorKind::Open | ErrorKind::Unreachable)
+}
+
+/// `None` also if the store fails to give one, since reading the file can take its place.
+pub async fn checksum(source: &Location, options: ChecksumOptions<'_>) -> Result<Option<Checksum>, CopyError> {
+    match source.checksum(options).await {
+        Err(error) if may_be_readable_despite(&error) => {
+            tracing::warn!("there is no checksum, so the file is read instead: {error}");
+            Ok(None)
+        }
+        stored => stored.map_err(CopyError::Source),
+    }
+}
+
+/// A range that is less than the file may go unchecked: see `verify_pieces`.
+pub async fn open(
+    worker: &Worker,
+    source: &Location,
+    status: &Status,
+    range: Range<u64>,
+) -> Result<Box<dyn Reader>, CopyError> {
+    if !has_unchecked_reads(worker, source) || range.is_empty() || range != (0..status.len) {
+        return source.open(status, range).await.map_err(CopyError::Source);
+    }
+    let stored = checksum(source, ChecksumOptions { len: status.len, flavor: Flavor::Composite, seen: None }).await?;
+    let hasher = Some(Hasher::new(stored.map_or(Layout::single_block(Default::default()), |stored| stored.layout())));
+    let inner = source.open(status, range).await.map_err(CopyError::Source)?;
+    Ok(Box::new(Checked { inner, hasher, stored, source: source.clone(), status: status.clone() }))
+}
+
+pub async fn check_unchanged(source: &Location, seen: &Status) -> Result<(), CopyError> {
+    match source.store.stat(source.path()).await.reading(source)? {
+        Some(now) if now.is_same_version(seen) => Ok(()),
+        _ => Err(Error::new(ErrorKind::Changed, "it changed while it was copied")).reading(source),
+    }
+}
+
+/// Unless HDFS has frozen its length, a file that is open grows inside its snapshots, and no report ever tells of it.
+pub async fn refuse_open_in_snapshot(source: &Location) -> Result<(), CopyError> {
+    let Some((directory, rest)) = source.path().split_once("/.snapshot/") else { return Ok(()) };
+    if !source.is_open().await.map_err(CopyError::Source)? {
+        return Ok(());
+    }
+    let (snapshot, key) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let directory = if directory.is_empty() { "/" } else { directory };
+    // Only a file with a frozen length can differ from itself.
+    match source.file_system()?.snapshot_diff(directory, snapshot, None).await {
+        Ok(changes) if changes.contains(&Change::Modified(key.into())) => Ok(()),
+        _ => {
+            let cause = "it is open for writing, and the snapshot has not fixed its length; \
+                         dfs.namenode.snapshot.capture.openfiles on the NameNode would";
+            Err(Error::new(ErrorKind::Open, cause)).reading(source)
+        }
+    }
+}
+
+/// A range of a pair's source, at the pace of the worker's share.
+pub struct FileContent<'a, 'm> {
+    files: &'a Files<'a>,
+    meter: &'a mut FileMeter<'m>,
+    range: Range<u64>,
+    offset: u64,
+    reader: Option<Box<dyn Reader>>,
+}
+
+impl<'a, 'm> FileContent<'a, 'm> {
+    pub async fn open(
+        files: &'a Files<'a>,
+        range: Range<u64>,
+        meter: &'a mut FileMeter<'m>,
+    ) -> Result<Self, CopyError> {
+        let mut content = FileContent { files, meter, offset: range.start, range, reader: None };
+        content.rewind(0).await.map(|()| content)
+    }
+}
+
+impl Content for FileContent<'_, '_> {
+    async fn next(&mut self) -> Result<Option<Packet>, CopyError> {
+        let (Files { worker, pair, source, .. }, Some(reader)) = (self.files, &mut self.reader) else {
+            return Ok(None);
+        };
+        self.meter.reach(self.offset);
+        let packet = worker.meter.time(Limit::Source, reader.next()).await.reading(source)?;
+        let len = packet.as_ref().map_or(0, |packet| packet.data.len() as u64);
+        self.offset += len;
+        // A small file has paid ahead.
+        worker.pay(if pair.source.len >= worker.spec.tuning.large_from_bytes { len } else { 0 }).await?;
+        Ok(packet)
     }
 
-    /// A range that is less than the file may go unchecked: see [`Run::check_pieced`].
-    pub async fn open_source(&self, uri: &Uri, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>, Failure> {
-        let (store, path) = (self.worker.stores.get(uri).reading(uri)?, &uri.path);
-        if !self.checks_reads_of(&*store) || range.is_empty() || range != (0..status.len) {
-            return store.open(path, status, range).await.reading(uri);
-        }
-        let stored = match store.checksum(path, status.len, Flavor::Composite).await {
-            Err(error) if error.kind == ErrorKind::Refused => None,
-            stored => stored.reading(uri)?,
-        };
-        let layout = stored.map_or(Layout::single_block(Default::default()), |stored| stored.layout());
-        let (inner, hasher) = (store.open(path, status, range).await.reading(uri)?, Some(Hasher::new(layout)));
-        Ok(Box::new(Checked { inner, hasher, stored, store, path: path.clone(), status: status.clone() }))
+    async fn rewind(&mut self, kept: u64) -> Result<(), CopyError> {
+        let Files { worker, pair, source, .. } = self.files;
+        (self.reader, self.offset) = (None, self.range.start + kept);
+        let opened = open(worker, source, &pair.source, self.offset..self.range.end);
+        self.reader = Some(worker.meter.time(Limit::Source, opened).await?);
+        Ok(())
     }
 }
 
@@ -35,19 +121,18 @@ struct Checked {
     inner: Box<dyn Reader>,
     hasher: Option<Hasher>,
     stored: Option<Checksum>,
-    store: Arc<dyn Store>,
-    path: String,
+    source: Location,
     status: Status,
 }
 
 impl Checked {
-    async fn is_sound(&mut self, arrived: [Checksum; 2]) -> Result<bool> {
+    async fn is_sound(&mut self, arrived: [Checksum; 2]) -> store::Result<bool> {
         match self.stored {
             Some(stored) if arrived.contains(&stored) => Ok(true),
             Some(Checksum::Composite { .. } | Checksum::BlockMd5 { crcs_per_block: 0, .. }) => Ok(false),
             // Blocks of unequal lengths give an MD5 that follows from no layout, so a second read decides.
             _ => {
-                let again = self.store.open(&self.path, &self.status, 0..self.status.len).await?;
+                let again = self.source.store.open(self.source.path(), &self.status, 0..self.status.len).await?;
                 Ok(store::checksums_of(again, arrived[0].layout()).await?[0] == arrived[0])
             }
         }
@@ -56,7 +141,7 @@ impl Checked {
 
 #[async_trait]
 impl Reader for Checked {
-    async fn next(&mut self) -> Result<Option<Packet>> {
+    async fn next(&mut self) -> store::Result<Option<Packet>> {
         if let Some(packet) = self.inner.next().await? {
             self.hasher.iter_mut().for_each(|hasher| hasher.update(&packet.data));
             return Ok(Some(packet));

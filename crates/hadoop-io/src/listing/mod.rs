@@ -8,7 +8,7 @@ mod writer;
 
 pub use reader::{Reader, decode_range};
 pub use run::shared_start;
-pub use sort::{Sorted, sort};
+pub use sort::{Sorted, Sorter, sort};
 pub use writer::Writer;
 
 use crate::CopyListingFileStatus;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Record;
 use super::run::{Run, RunWriter};
@@ -12,21 +12,23 @@ use crate::CopyListingFileStatus;
 
 type Compare = fn(&str, &str) -> Ordering;
 
+/// [`Sorter`] for records that are all at hand.
+pub fn sort(
+    input: impl Iterator<Item = io::Result<Record>>,
+    compare: Compare,
+    scratch_dir: &Path,
+) -> io::Result<Sorted> {
+    Sorter::new(compare, scratch_dir).sort(input)
+}
+
 /// Sorts by key, keeping the input order of equal keys.
 ///
 /// About 24 MiB of records are held at a time. The rest waits in unnamed files in `scratch_dir`, which vanish with
 /// the iterator or the process. Fewer than 64 are open for each 64-fold growth of the input.
-pub fn sort(
-    input: impl Iterator<Item = io::Result<Record>>,
-    compare: fn(&str, &str) -> Ordering,
-    scratch_dir: &Path,
-) -> io::Result<Sorted> {
-    Sorter { compare, scratch_dir, batch_bytes: 24 << 20, fan_in: 64, spilled: Vec::new() }.sort(input)
-}
-
-struct Sorter<'a> {
+pub struct Sorter {
     compare: Compare,
-    scratch_dir: &'a Path,
+    scratch_dir: PathBuf,
+    batch: Batch,
     batch_bytes: usize,
     fan_in: usize,
     /// Oldest first, so `merges` never rises along it.
@@ -39,24 +41,37 @@ struct SpilledRun {
     run: Run,
 }
 
-impl Sorter<'_> {
-    fn sort(mut self, input: impl Iterator<Item = io::Result<Record>>) -> io::Result<Sorted> {
-        let (mut batch, compare) = (Batch::default(), self.compare);
-        for record in input {
-            batch.push(&record?)?;
-            if batch.bytes() >= self.batch_bytes {
-                self.spill(0, |run| batch.drain_sorted(compare, run))?;
-                self.merge_full_levels()?;
-            }
+impl Sorter {
+    pub fn new(compare: Compare, scratch_dir: &Path) -> Self {
+        let (scratch_dir, batch) = (scratch_dir.into(), Batch::default());
+        Sorter { compare, scratch_dir, batch, batch_bytes: 24 << 20, fan_in: 64, spilled: Vec::new() }
+    }
+
+    pub fn push(&mut self, record: &Record) -> io::Result<()> {
+        self.batch.push(record)?;
+        if self.batch.bytes() >= self.batch_bytes {
+            let (mut batch, compare) = (std::mem::take(&mut self.batch), self.compare);
+            self.spill(0, |run| batch.drain_sorted(compare, run))?;
+            self.batch = batch;
+            self.merge_full_levels()?;
         }
-        let mut last = RunWriter::new(Vec::new());
-        batch.drain_sorted(compare, &mut last)?;
+        Ok(())
+    }
+
+    fn sort(mut self, mut input: impl Iterator<Item = io::Result<Record>>) -> io::Result<Sorted> {
+        input.try_for_each(|record| self.push(&record?))?;
+        self.finish()
+    }
+
+    pub fn finish(mut self) -> io::Result<Sorted> {
+        let (mut last, compare) = (RunWriter::new(Vec::new()), self.compare);
+        self.batch.drain_sorted(compare, &mut last)?;
         let last = Run::new(io::Cursor::new(last.finish()?));
         Sorted::merge(self.spilled.into_iter().map(|spilled| spilled.run).chain([last]).collect(), compare)
     }
 
     fn spill(&mut self, merges: u32, fill: impl FnOnce(&mut RunWriter<File>) -> io::Result<()>) -> io::Result<()> {
-        let mut run = RunWriter::new(tempfile::tempfile_in(self.scratch_dir)?);
+        let mut run = RunWriter::new(tempfile::tempfile_in(&self.scratch_dir)?);
         fill(&mut run)?;
         let mut file = run.finish()?;
         file.rewind()?;
@@ -171,8 +186,8 @@ mod tests {
         (key, CopyListingFileStatus { length: length as u64, ..Default::default() })
     }
 
-    fn sorter(scratch_dir: &Path, batch_bytes: usize) -> Sorter<'_> {
-        Sorter { compare: |a, b| b.cmp(a), scratch_dir, batch_bytes, fan_in: 3, spilled: Vec::new() }
+    fn sorter(scratch_dir: &Path, batch_bytes: usize) -> Sorter {
+        Sorter { batch_bytes, fan_in: 3, ..Sorter::new(|a, b| b.cmp(a), scratch_dir) }
     }
 
     proptest! {

@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use client::console::JobView;
 use engine::JobError;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use yarn_am::Watcher;
 use yarn_client::ApplicationClient;
 use yarn_client::proto::{ApplicationId, ApplicationReport, ApplicationState, Submission};
 
 use super::refused;
-use crate::client::Client;
-use crate::console::JobView;
 
 /// A job that has not started after this long is waiting for something.
 const USUAL_WAIT: Duration = Duration::from_secs(5);
@@ -21,8 +21,8 @@ const WATCH_RETRY: Duration = Duration::from_secs(30);
 /// How long an interrupted master gets to clean up by itself.
 const CANCEL_LIMIT: Duration = Duration::from_secs(10);
 
-pub struct Application<'a> {
-    pub client: &'a Client<'a>,
+pub struct Follower<'a> {
+    pub interrupt: &'a CancellationToken,
     pub yarn: &'a ApplicationClient,
     pub id: ApplicationId,
     pub key: [u8; 32],
@@ -33,7 +33,7 @@ async fn pause(since: Instant) {
     sleep((since.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_secs(1))).await;
 }
 
-impl Application<'_> {
+impl Follower<'_> {
     async fn report(&self) -> Result<ApplicationReport, JobError> {
         self.yarn.report(self.id).await.map_err(|error| self.lost(error))
     }
@@ -59,7 +59,7 @@ impl Application<'_> {
                 Err(error) if error.class() == "ApplicationNotFoundException" => send().await?,
                 Err(error) => return Err(self.lost(error)),
             }
-            if self.client.interrupt.is_cancelled() || submitted.elapsed() > ACCEPTANCE_LIMIT {
+            if self.interrupt.is_cancelled() || submitted.elapsed() > ACCEPTANCE_LIMIT {
                 self.kill().await?;
                 return Err(JobError::failed(format!("{} was killed before YARN had accepted it", self.id)));
             }
@@ -85,9 +85,7 @@ impl Application<'_> {
                     self.watch(watcher, view, &mut interrupted).await;
                 }
                 (last_event, last_watch) = (Instant::now(), Some((master, Instant::now())));
-            } else if self.client.interrupt.is_cancelled()
-                && interrupted.is_none_or(|since| since.elapsed() > CANCEL_LIMIT)
-            {
+            } else if self.interrupt.is_cancelled() && interrupted.is_none_or(|since| since.elapsed() > CANCEL_LIMIT) {
                 self.kill().await?;
             } else {
                 if is_running {
@@ -108,7 +106,7 @@ impl Application<'_> {
                     Ok(progress) => view.show(&progress),
                     Err(_) => return,
                 },
-                () = self.client.interrupt.cancelled(), if interrupted.is_none() => {
+                () = self.interrupt.cancelled(), if interrupted.is_none() => {
                     *interrupted = watcher.cancel().await.ok().map(|()| Instant::now());
                     if interrupted.is_none() {
                         return;

@@ -1,79 +1,132 @@
-//! Runs a job on YARN: stages it, submits it, follows it, and clears up after it.
+//! A job as a YARN application: its submission, and its end.
 
 mod follow;
-mod leftovers;
 mod tokens;
 
-use engine::{Ending, JobError, Journal, Outcome, Progress};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use client::console::{Console, JobView};
+use client::{Application, Ended, Submission};
+use engine::JobError;
+use hadoop_conf::Configuration;
 use hadoop_rpc::random_bytes;
-use yarn_am::{Briefing, Handoff, Role, Staging, StatusSettings, UserArea, YarnSettings};
+use store::Stores;
+use tokio_util::sync::CancellationToken;
+use yarn_am::{ContainerConfig, Handoff, Role, StatusSettings, YarnSettings, cache_executable};
 use yarn_client::ApplicationClient;
-use yarn_client::proto::{ApplicationId, ApplicationState, Submission};
+use yarn_client::proto::{self, ApplicationId, ApplicationReport, ApplicationState};
 
-use crate::client::{Client, Planned};
-use crate::console::JobView;
-use follow::Application;
+use crate::platform::Hadoop;
+use follow::Follower;
 
-/// `None` under `-async`.
-pub async fn run<'a>(
-    client: &'a Client<'a>,
-    planned: &mut Planned,
-) -> Result<Option<(JobView<'a>, Outcome)>, JobError> {
-    StatusSettings::from_conf(&client.conf)?;
-    let mut settings = YarnSettings::from_conf(&client.conf)?;
-    settings.cancels_tokens &= !tokens::are_borrowed(client);
-    let renewal_settings = tokens::renewal_settings(&client.conf)?;
-    let yarn = ApplicationClient::new(&client.conf, client.login.clone())?;
-    let area = UserArea::new(&*client.stores, &client.conf, &client.user, &client.working_dir)?;
-    let id = client.unless_interrupted(async { yarn.new_application().await.map_err(JobError::failed) }).await?.id;
-    let staging = area.create_staging(id).await?;
-    planned.spec.spared.push(area.root.clone());
-    let application = Application { client, yarn: &yarn, id, key: random_bytes() };
+/// A NodeManager hears of a kill at its next heartbeat.
+const CONTAINER_DEATH: Duration = Duration::from_secs(2);
 
-    let submitted = async {
-        let handoff = stage(&application, &area, &staging, planned).await?;
-        client.console.submitting(id);
-        let mut submission = submission(id, &handoff, settings);
-        submission.master.renewal_settings = renewal_settings;
-        let report = application.submit(submission).await?;
+pub struct YarnApplication<'a> {
+    hadoop: &'a Hadoop,
+    conf: &'a Configuration,
+    stores: &'a Arc<dyn Stores>,
+    yarn: ApplicationClient,
+    id: ApplicationId,
+    key: [u8; 32],
+    submission: Option<proto::Submission>,
+}
+
+impl<'a> YarnApplication<'a> {
+    pub async fn new(
+        hadoop: &'a Hadoop,
+        conf: &'a Configuration,
+        stores: &'a Arc<dyn Stores>,
+    ) -> Result<Self, JobError> {
+        StatusSettings::from_conf(conf)?;
+        YarnSettings::from_conf(conf)?;
+        let yarn = ApplicationClient::new(conf, hadoop.login.clone())?;
+        let id = yarn.new_application().await.map_err(JobError::failed)?.id;
+        Ok(YarnApplication { hadoop, conf, stores, yarn, id, key: random_bytes(), submission: None })
+    }
+
+    fn follower<'f>(&'f self, interrupt: &'f CancellationToken) -> Follower<'f> {
+        Follower { interrupt, yarn: &self.yarn, id: self.id, key: self.key }
+    }
+}
+
+#[async_trait(?Send)]
+impl Application for YarnApplication<'_> {
+    fn job_id(&self) -> String {
+        format!("job_{}", self.id.stem())
+    }
+
+    async fn prepare(&mut self, job: &Submission<'_>, console: &Console<'_>) -> Result<(), JobError> {
+        let (YarnApplication { hadoop, conf, .. }, settings) = (&*self, YarnSettings::from_conf(self.conf)?);
+        let (renewal_settings, user) = (tokens::renewal_settings(conf)?, &hadoop.login.user);
+        let credentials = tokens::for_job(hadoop, job.spec, console).await?;
+        let program = console.host.executable();
+        let program = program.map_err(|error| JobError::failed(format!("cannot read our own executable: {error}")))?;
+        let config = ContainerConfig {
+            conf: (*conf).clone(),
+            user: user.clone(),
+            key: self.key,
+            directory: job.directory.clone(),
+            executable: cache_executable(&self.stores.locate(job.user_directory)?, user, conf, program).await?,
+            is_detached: job.is_detached,
+            master: None,
+        };
+        let master = Handoff { config, credentials }.launch_context(Role::Master, settings.acls);
+        self.submission = Some(proto::Submission {
+            id: self.id,
+            name: settings.name,
+            queue: settings.queue,
+            priority: settings.priority,
+            master: proto::LaunchContext { renewal_settings, ..master },
+            cancel_tokens_when_complete: settings.cancels_tokens && !tokens::are_borrowed(hadoop),
+            max_attempts: settings.max_attempts,
+            master_size: settings.master.size,
+            application_type: "RDISTCP".into(),
+            tags: settings.tags,
+            node_label: settings.node_label,
+            master_asks: vec![settings.master],
+        });
+        Ok(())
+    }
+
+    async fn submit(&mut self, console: &Console<'_>, interrupt: &CancellationToken) -> Result<(), JobError> {
+        let submission =
+            self.submission.take().ok_or_else(|| JobError::failed("internal error: nothing is prepared"))?;
+        console.submitting(&self.job_id());
+        let report = self.follower(interrupt).submit(submission).await?;
         if report.state() == ApplicationState::Failed {
             return Err(refused(report.diagnostics()));
         }
-        client.console.submitted(id, report.tracking_url());
+        console.submitted(self.id, report.tracking_url());
         Ok(())
-    };
-    if let Err(error) = submitted.await {
-        staging.remove().await.ok();
-        return Err(error);
-    }
-    let job_id = format!("job_{}", id.stem());
-    if client.command.detach {
-        client.console.job_id(&job_id);
-        return Ok(None);
     }
 
-    let mut view = client.console.follow(&job_id);
-    let (report, ()) =
-        tokio::join!(application.follow(&mut view), leftovers::clear(client, &yarn, &area, &planned.spec));
-    let report = report?;
-    let outcome = staging.read_outcome().await?;
-    if planned.spec.returns_journal {
-        Journal::within(client.scratch.path()).fetch(&*client.stores, &staging.journal()).await?;
+    async fn follow(&self, view: &mut JobView<'_>, interrupt: &CancellationToken) -> Result<Ended, JobError> {
+        let report = self.follower(interrupt).follow(view).await?;
+        outwait_containers(&report).await;
+        Ok(Ended {
+            is_killed: report.state() == ApplicationState::Killed,
+            diagnostics: yarn_client::summary(report.diagnostics()),
+        })
     }
-    let outcome = match outcome {
-        Some(outcome) => outcome,
-        None => {
-            let has_litter = !leftovers::clear_own(client, &planned.spec, &staging, &job_id).await;
-            let cause = yarn_client::summary(report.diagnostics());
-            let is_killed = report.state() == ApplicationState::Killed;
-            let ending = if is_killed { Ending::Killed } else { Ending::Failed(JobError::failed(cause)) };
-            Outcome { ending, progress: Progress { has_litter, ..view.latest() } }
-        }
-    };
-    if let Err(error) = staging.close(&outcome).await {
-        client.console.warn(&error.message);
+}
+
+/// `None` if YARN cannot be asked or does not know the job, which may be about to be submitted or be another cluster's.
+pub async fn has_ended(hadoop: &Hadoop, conf: &Configuration, stem: &str) -> Option<bool> {
+    let id = ApplicationId::from_stem(stem)
+        .filter(|_| conf.get("mapreduce.framework.name").is_some_and(|name| name != "local"))?;
+    let report = ApplicationClient::new(conf, hadoop.login.clone()).ok()?.report(id).await.ok()?;
+    outwait_containers(&report).await;
+    Some(report.has_ended())
+}
+
+/// A master that has told YARN its result has stopped its workers before.
+async fn outwait_containers(report: &ApplicationReport) {
+    if matches!(report.state(), ApplicationState::Killed | ApplicationState::Failed) {
+        tokio::time::sleep(CONTAINER_DEATH).await;
     }
-    Ok(Some((view, outcome)))
 }
 
 fn refused(diagnostics: &str) -> JobError {
@@ -82,57 +135,4 @@ fn refused(diagnostics: &str) -> JobError {
         yarn_client::summary(diagnostics),
         tokens::remedy(diagnostics)
     ))
-}
-
-async fn stage(
-    application: &Application<'_>,
-    area: &UserArea,
-    staging: &Staging,
-    planned: &Planned,
-) -> Result<Handoff, JobError> {
-    let client = application.client;
-    let credentials = client.unless_interrupted(tokens::for_job(client, &planned.spec)).await?;
-    let upload = async {
-        let program = client.console.host.executable();
-        let program = program.map_err(|error| JobError::failed(format!("cannot read our own executable: {error}")))?;
-        Ok::<_, JobError>(area.cache_executable(program).await?)
-    };
-    let (written, executable) = tokio::join!(staging.write_spec(&planned.spec), upload);
-    written?;
-    let settled = Journal::before(client.scratch.path());
-    if settled.exists() {
-        settled.save(&*client.stores, &staging.journal()).await?;
-    }
-    if let Some(path) = &planned.listing {
-        engine::copy_file(&*client.stores, &engine::local_uri(path)?, &staging.custom_listing()).await?;
-    }
-    let briefing = Briefing {
-        conf: client.conf.clone(),
-        user: client.user.clone(),
-        key: application.key,
-        staging: staging.directory.clone(),
-        executable: executable?,
-        is_detached: client.command.detach,
-        has_journal: settled.exists(),
-        has_custom_listing: planned.listing.is_some(),
-        master: None,
-    };
-    client.unless_interrupted(async { Ok(Handoff { briefing, credentials }) }).await
-}
-
-fn submission(id: ApplicationId, handoff: &Handoff, settings: YarnSettings) -> Submission {
-    Submission {
-        id,
-        name: settings.name,
-        queue: settings.queue,
-        priority: settings.priority,
-        master: handoff.launch_context(Role::Master, settings.acls),
-        cancel_tokens_when_complete: settings.cancels_tokens,
-        max_attempts: settings.max_attempts,
-        master_size: settings.master.size,
-        application_type: "RDISTCP".into(),
-        tags: settings.tags,
-        node_label: settings.node_label,
-        master_asks: vec![settings.master],
-    }
 }

@@ -1,11 +1,12 @@
 //! The delegation tokens that a job's containers get.
 
-use engine::{JobError, JobSpec};
+use client::console::Console;
+use engine::model::{JobError, JobSpec};
 use hadoop_conf::Configuration;
 use hadoop_io::writable::{write_text, write_vlong};
 use hadoop_rpc::{Credentials, Token};
 
-use crate::client::Client;
+use crate::platform::Hadoop;
 
 const EXCLUDE_KEY: &str = "mapreduce.job.hdfs-servers.token-renewal.exclude";
 const SEND_KEY: &str = "mapreduce.job.send-token-conf";
@@ -14,26 +15,26 @@ const COMFORTABLE_MINUTES: i64 = 24 * 60;
 const HADOOP_SCHEMES: [&str; 4] = ["hdfs", "viewfs", "webhdfs", "swebhdfs"];
 
 /// The user's own, and with a Kerberos login new ones for every cluster that the job names.
-pub async fn for_job(client: &Client<'_>, spec: &JobSpec) -> Result<Credentials, JobError> {
-    let mut credentials = client.credentials.clone();
-    if let Some(issuer) = client.login.issuer() {
+pub async fn for_job(hadoop: &Hadoop, spec: &JobSpec, console: &Console<'_>) -> Result<Credentials, JobError> {
+    let mut credentials = hadoop.credentials.clone();
+    if let Some(issuer) = hadoop.login.issuer() {
         let sources = spec.roots.iter().map(|root| &root.source);
-        let outputs = [&spec.target, &spec.copy.work_path].into_iter().chain(&spec.spared);
+        let outputs = [&spec.target, &spec.copy.work_path].into_iter().chain(&spec.protected);
         let named = sources.chain(outputs).chain(&spec.log_dir).chain(&spec.track_dir).chain(&spec.listing_copy);
         let named = named.filter(|uri| HADOOP_SCHEMES.contains(&uri.scheme.as_str()));
-        let mut uris = client.login.file_systems();
+        let mut uris = hadoop.login.file_systems();
         uris.extend(named.map(|uri| uri.with_path("/").to_string()));
         let issued = tokio::task::spawn_blocking(move || issuer.for_job(&Vec::from_iter(uris)));
         credentials.tokens.extend(issued.await.map_err(JobError::failed)?.map_err(JobError::failed)?.tokens);
     }
     let now = chrono::Utc::now().timestamp_millis();
-    credentials.tokens.values().filter_map(|token| warning(token, now)).for_each(|text| client.console.warn(&text));
+    credentials.tokens.values().filter_map(|token| warning(token, now)).for_each(|text| console.warn(&text));
     Ok(credentials)
 }
 
 /// Tokens that came with the user outlast the job: the client and whoever lent them still need them.
-pub fn are_borrowed(client: &Client) -> bool {
-    client.credentials.tokens.values().any(|token| token.delegation().is_some())
+pub fn are_borrowed(hadoop: &Hadoop) -> bool {
+    hadoop.credentials.tokens.values().any(|token| token.delegation().is_some())
 }
 
 /// The job's length is not known before it has listed its sources, so this tells the user how long it may take.
@@ -41,7 +42,7 @@ fn warning(token: &Token, now: i64) -> Option<String> {
     let delegation = token.delegation()?;
     let (name, minutes) =
         (format!("The {} for {}", token.kind, token.service), delegation.ends_at.saturating_sub(now) / 60_000);
-    let outcome = "A job that runs longer fails there, and has to be resumed with -update";
+    let outcome = "A job that runs longer fails there, and has to be resumed";
     if minutes < COMFORTABLE_MINUTES {
         let minutes = minutes.max(0);
         Some(format!(

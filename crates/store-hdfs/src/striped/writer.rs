@@ -6,7 +6,7 @@ use hdfs_native::file::FileWriter;
 use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
 use tokio::sync::Mutex;
 
-use super::memory::Share;
+use super::memory::LapsingShare;
 use super::native::Session;
 use super::{QUEUE_BYTES, Striped};
 
@@ -25,7 +25,7 @@ pub struct StripedWriter {
 struct OpenFile {
     file: Arc<Mutex<FileWriter>>,
     session: Arc<Session>,
-    memory: Share,
+    memory: LapsingShare,
     is_closed: bool,
 }
 
@@ -38,7 +38,7 @@ impl StripedWriter {
         status: Status,
         striping: Striping,
     ) -> Self {
-        let memory = striped.writing.share();
+        let memory = LapsingShare::new(&striped.writing);
         let open = Some(OpenFile { file: Mutex::new(file).into(), session, memory, is_closed: false });
         StripedWriter { striped, open, is_flushed: false, path: path.into(), status, striping, written: 0 }
     }
@@ -66,14 +66,13 @@ impl Writer for StripedWriter {
     }
 
     async fn write(&mut self, mut packet: Packet) -> Result<Flow> {
-        let mut open = self.take_open()?;
+        let open = self.take_open()?;
         // Cell by cell, so that the deadline measures progress.
         while !packet.data.is_empty() {
             let cell = packet.data.split_to(packet.data.len().min(self.striping.cell_size as usize));
             self.written += cell.len() as u64;
-            open.memory.grow_to(self.memory_needed()).await;
             let file = open.file.clone();
-            open.session.run(async move { file.lock().await.write_bytes(cell).await }).await?;
+            open.run(self.memory_needed(), async move { file.lock().await.write_bytes(cell).await.map(drop) }).await?;
         }
         self.open = Some(open);
         Ok(Flow::Onward)
@@ -83,7 +82,8 @@ impl Writer for StripedWriter {
     async fn flush(&mut self) -> Result<Flow> {
         if !self.is_flushed {
             let mut open = self.take_open()?;
-            open.session.run(open.close()).await?;
+            // It asks for nothing more, and keeps its share until the queues are empty.
+            open.run(0, open.close()).await?;
             open.is_closed = true;
             self.is_flushed = true;
         }
@@ -106,6 +106,15 @@ impl Writer for StripedWriter {
 }
 
 impl OpenFile {
+    async fn run(
+        &self,
+        bytes: u64,
+        step: impl Future<Output = hdfs_native::Result<()>> + Send + 'static,
+    ) -> Result<()> {
+        let session = self.session.clone();
+        self.memory.run(bytes, async move { session.run(step).await }).await
+    }
+
     fn close(&self) -> impl Future<Output = hdfs_native::Result<()>> + use<> {
         let file = self.file.clone();
         async move { file.lock().await.close().await }

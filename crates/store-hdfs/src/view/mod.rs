@@ -1,5 +1,6 @@
 //! viewfs: other stores, mounted into one tree.
 
+mod overload;
 mod table;
 
 use std::ops::Range;
@@ -8,13 +9,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use hadoop_conf::Configuration;
 use store::{
-    AclEntry, Capabilities, Change, Checksum, Error, ErrorKind, Flavor, NewFile, Page, Reader, Result, Status, Store,
-    Stores, Uri, Writer, Xattr, join_path, probe_children,
+    AclEntry, Attribute, Error, FileSystem, Kind, ListOptions, Location, Multipart, NewFile, Page, Properties, Reader,
+    Result, Status, Store, Stores, Uri, Writer, Xattr, join_path,
 };
 
-use table::{MountTable, Place};
+pub use overload::DIRECT_SCHEME;
+use table::MountTable;
 
-/// The directories above the mount points are internal: they exist only in the table, and cannot be changed.
+/// Serves the directories that hold mounts. Every other path is left to its mount's store: see [`Store::mounted`].
+///
+/// A directory that is on no mount is internal: it exists only in the table, and cannot be changed.
 pub struct ViewStore {
     table: MountTable,
     stores: Arc<dyn Stores>,
@@ -24,73 +28,53 @@ pub struct ViewStore {
 impl ViewStore {
     /// `stores` is first asked when a mount is used.
     pub fn new(authority: &str, conf: &Configuration, stores: Arc<dyn Stores>) -> Result<Self> {
-        let block_size = conf.size("dfs.blocksize")?.unwrap_or(128 << 20);
-        Ok(ViewStore { table: MountTable::new(authority, conf)?, stores, block_size })
+        Self::with_table(MountTable::new(authority, conf)?, conf, stores)
+    }
+
+    /// The view that the configuration puts behind a URI of another scheme, if any.
+    pub fn behind(uri: &Uri, conf: &Configuration, stores: Arc<dyn Stores>) -> Result<Option<Self>> {
+        let Some(name) = overload::table_behind(uri, conf)? else { return Ok(None) };
+        Self::with_table(MountTable::overloading(name, conf)?, conf, stores).map(Some)
+    }
+
+    fn with_table(table: MountTable, conf: &Configuration, stores: Arc<dyn Stores>) -> Result<Self> {
+        Ok(ViewStore { table, stores, block_size: conf.size("dfs.blocksize")?.unwrap_or(128 << 20) })
     }
 
     fn holds_mounts(&self, path: &str) -> bool {
         !self.table.names_in(path).is_empty()
     }
 
-    fn is_internal(&self, path: &str) -> bool {
-        self.holds_mounts(path) && self.table.resolve(path).is_none_or(|place| place.mount_point.is_none())
-    }
-
-    fn place(&self, path: &str) -> Result<Place<'_>> {
-        let place = self.table.resolve(path).filter(|_| !self.is_internal(path));
-        place.ok_or_else(|| read_only(path, "lies outside every mount"))
-    }
-
-    /// The store that holds `path`, and its path there.
-    fn mounted(&self, path: &str) -> Result<(Arc<dyn Store>, String)> {
-        let uri = self.place(path)?.uri;
-        Ok((self.stores.get(&uri)?, uri.path))
-    }
-
-    /// Like `place`, for a name that is to be removed or replaced.
-    fn removable(&self, path: &str) -> Result<Place<'_>> {
-        if self.table.is_mount_point(path) || self.holds_mounts(path) {
-            return Err(read_only(path, "is part of the mount table"));
-        }
-        self.place(path)
-    }
-
-    /// Like `mounted`, for a new name. Its parent may so far exist only in the table.
-    async fn with_parent(&self, path: &str) -> Result<(Arc<dyn Store>, String)> {
-        let uri = self.place(path)?.uri;
-        let store = self.stores.get(&uri)?;
-        if !self.table.is_mount_point(path) && self.holds_mounts(&Uri::local(path).parent().path) {
-            store.make_directories(&uri.parent(), None).await?;
-        }
-        Ok((store, uri.path))
-    }
-
-    fn on_one_mount(&self, first: &str, second: &str) -> Result<()> {
-        match self.removable(first)?.mount_point == self.removable(second)?.mount_point {
-            true => Ok(()),
-            false => Err(Error::refused(format!("{first} and {second} are on different viewfs mounts"))),
-        }
+    /// What a path really is. `None` for an internal directory, and for a path outside every mount.
+    fn real(&self, path: &str) -> Result<Option<Location>> {
+        let place = self.table.resolve(path).filter(|place| place.mount_point.is_some() || !self.holds_mounts(path));
+        place.map(|place| self.stores.locate(&place.uri)).transpose()
     }
 
     /// A page of what lies behind `directory`, mount points aside.
-    async fn list_behind(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
+    async fn list_behind(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
         let uri = self.table.resolve(directory).ok_or_else(Error::not_found)?.uri;
-        self.stores.get(&uri)?.list(&uri.path, cursor).await
+        self.stores.get(&uri)?.list(&uri.path, ListOptions { subtrees: false, ..options }).await
     }
-}
 
-fn read_only(path: &str, reason: &str) -> Error {
-    Error::new(ErrorKind::PermissionDenied, format!("{path} {reason}, and viewfs keeps it read-only"))
+    fn refusal(&self, path: &str) -> Error {
+        match self.mounted(path) {
+            _ if self.is_in_mount_table(path) => Error::read_only_in_view(path, "is part of the mount table"),
+            Some(real) => Error::refused(format!("{path} is reached through its mount, as {real}")),
+            None => Error::read_only_in_view(path, "lies outside every mount"),
+        }
+    }
 }
 
 #[async_trait]
 impl Store for ViewStore {
     /// What some mount can do, since the others refuse by name. Only concat is planned for, and so needs them all.
-    fn capabilities(&self) -> Capabilities {
+    fn properties(&self) -> Properties {
         let mounts = self.table.targets().filter_map(|uri| self.stores.get(uri).ok());
-        let mounts: Vec<Capabilities> = mounts.map(|store| store.capabilities()).collect();
-        Capabilities {
+        let mounts: Vec<Properties> = mounts.map(|store| store.properties()).collect();
+        Properties {
             blocks: mounts.iter().any(|mount| mount.blocks),
+            block_size: self.block_size,
             checksums: mounts.iter().any(|mount| mount.checksums),
             unchecked_reads: mounts.iter().any(|mount| mount.unchecked_reads),
             acls: mounts.iter().any(|mount| mount.acls),
@@ -98,26 +82,30 @@ impl Store for ViewStore {
             erasure_coding: mounts.iter().any(|mount| mount.erasure_coding),
             append: mounts.iter().any(|mount| mount.append),
             concat: mounts.iter().all(|mount| mount.concat),
-            ..Capabilities::default()
+            ..Properties::default()
         }
     }
 
-    fn default_block_size(&self) -> u64 {
-        self.block_size
+    fn file_system(&self) -> Option<&dyn FileSystem> {
+        Some(self)
     }
 
-    /// A directory with mounts below it is in no one place, and stays as it is.
-    async fn canonical(&self, uri: &Uri) -> Result<Uri> {
-        match self.table.resolve(&uri.path).filter(|_| !self.holds_mounts(&uri.path)) {
-            Some(place) => self.stores.get(&place.uri)?.canonical(&place.uri).await,
-            None => Ok(uri.clone()),
-        }
+    fn multipart(&self) -> Option<&dyn Multipart> {
+        None
+    }
+
+    fn mounted(&self, path: &str) -> Option<Uri> {
+        self.table.resolve(path).filter(|_| !self.holds_mounts(path)).map(|place| place.uri)
+    }
+
+    fn is_in_mount_table(&self, path: &str) -> bool {
+        self.table.is_mount_point(path) || self.holds_mounts(path)
     }
 
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        let found = match self.place(path) {
-            Ok(place) => self.stores.get(&place.uri)?.stat(&place.uri.path).await?,
-            Err(_) => None,
+        let found = match self.real(path)? {
+            Some(real) => real.store.stat(real.path()).await?,
+            None => None,
         };
         if !self.holds_mounts(path) {
             return Ok(found);
@@ -126,30 +114,15 @@ impl Store for ViewStore {
         Ok(Some(found.filter(|status| status.is_directory).unwrap_or(internal)))
     }
 
-    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
-        match self.table.resolve(directory).filter(|_| !self.holds_mounts(directory)) {
-            Some(place) => self.stores.get(&place.uri)?.stat_children(&place.uri.path, names).await,
-            None => probe_children(self, directory, names).await,
-        }
-    }
-
-    async fn stat_children_to_read(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
-        match self.table.resolve(directory).filter(|_| !self.holds_mounts(directory)) {
-            Some(place) => self.stores.get(&place.uri)?.stat_children_to_read(&place.uri.path, names).await,
-            None => probe_children(self, directory, names).await,
-        }
-    }
-
-    async fn list(&self, directory: &str, cursor: Option<&str>) -> Result<Page> {
+    async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
         let mounts = self.table.names_in(directory);
-        let mut page = match self.list_behind(directory, cursor).await {
-            Err(Error { kind: ErrorKind::NotFound | ErrorKind::NotADirectory, .. }) if !mounts.is_empty() => {
-                Page::default()
-            }
+        let mut page = match self.list_behind(directory, options).await {
+            Err(error) if error.is_missing() && !mounts.is_empty() && options.cursor.is_none() => Page::default(),
             page => page?,
         };
         page.entries.retain(|(name, _)| !mounts.contains(name.as_str()));
-        if cursor.is_none() {
+        page.unusable.retain(|(name, _)| !mounts.contains(name.as_str()));
+        if options.cursor.is_none() {
             for name in mounts {
                 page.entries.extend(self.stat(&join_path(directory, name)).await?.map(|status| (name.into(), status)));
             }
@@ -157,124 +130,70 @@ impl Store for ViewStore {
         Ok(page)
     }
 
-    async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()> {
-        if self.holds_mounts(path) {
-            return Ok(());
-        }
-        let (store, inner) = self.with_parent(path).await?;
-        match self.table.is_mount_point(path) {
-            // The ancestors of a mount's target have no name in the view, so no caller could make them.
-            true => store.make_directories(&self.place(path)?.uri, mode).await,
-            false => store.make_directory(&inner, mode).await,
-        }
+    async fn open(&self, path: &str, _seen: &Status, _range: Range<u64>) -> Result<Box<dyn Reader>> {
+        Err(self.refusal(path))
     }
 
-    async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
-        let (store, path) = self.mounted(path)?;
-        store.open(&path, status, range).await
+    async fn create(&self, path: &str, _file: &NewFile) -> Result<Box<dyn Writer>> {
+        Err(self.refusal(path))
     }
 
-    async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
-        let (store, path) = self.with_parent(path).await?;
-        store.create(&path, file).await
+    async fn make_directory(&self, path: &str, _mode: Option<u16>) -> Result<()> {
+        if self.holds_mounts(path) { Ok(()) } else { Err(self.refusal(path)) }
     }
 
-    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
-        self.on_one_mount(from, to)?;
-        let (store, to) = self.with_parent(to).await?;
-        store.rename(&self.mounted(from)?.1, &to, overwrite).await
+    async fn delete(&self, path: &str, _kind: Kind) -> Result<()> {
+        Err(self.refusal(path))
     }
+}
 
-    async fn delete(&self, path: &str) -> Result<()> {
-        let uri = self.removable(path)?.uri;
-        self.stores.get(&uri)?.delete(&uri.path).await
-    }
-
-    async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
-        let (store, directory) = self.mounted(directory)?;
-        store.snapshot_diff(&directory, older, newer).await
-    }
-
-    async fn concat(&self, path: &str, parts: &[String]) -> Result<()> {
-        let inner = |part: &String| self.on_one_mount(path, part).and_then(|()| Ok(self.place(part)?.uri.path));
-        let parts: Vec<String> = parts.iter().map(inner).collect::<Result<_>>()?;
-        let (store, path) = self.mounted(path)?;
-        store.concat(&path, &parts).await
-    }
-
-    async fn acl(&self, path: &str) -> Result<Vec<AclEntry>> {
-        if self.is_internal(path) {
-            return Ok(Vec::new());
-        }
-        let (store, path) = self.mounted(path)?;
-        store.acl(&path).await
-    }
-
-    async fn xattrs(&self, path: &str) -> Result<Vec<Xattr>> {
-        if self.is_internal(path) {
-            return Ok(Vec::new());
-        }
-        let (store, path) = self.mounted(path)?;
-        store.xattrs(&path).await
-    }
-
-    async fn set_mode(&self, path: &str, mode: u16) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.set_mode(&path, mode).await
-    }
-
-    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.set_owner(&path, owner, group).await
-    }
-
-    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.set_times(&path, modified, accessed).await
-    }
-
-    async fn set_replication(&self, path: &str, replication: u16) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.set_replication(&path, replication).await
-    }
-
-    async fn set_acl(&self, path: &str, entries: &[AclEntry]) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.set_acl(&path, entries).await
-    }
-
-    async fn set_xattr(&self, path: &str, xattr: &Xattr) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.set_xattr(&path, xattr).await
-    }
-
-    async fn set_erasure_policy(&self, path: &str, policy: &str) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.set_erasure_policy(&path, policy).await
-    }
-
-    async fn is_open(&self, path: &str) -> Result<bool> {
-        let (store, path) = self.mounted(path)?;
-        store.is_open(&path).await
-    }
-
-    async fn checksum(&self, path: &str, len: u64, preferred: Flavor) -> Result<Option<Checksum>> {
-        let (store, path) = self.mounted(path)?;
-        store.checksum(&path, len, preferred).await
-    }
-
-    async fn checksum_as_seen(&self, path: &str, seen: &Status, len: u64, flavor: Flavor) -> Result<Option<Checksum>> {
-        let (store, path) = self.mounted(path)?;
-        store.checksum_as_seen(&path, seen, len, flavor).await
+#[async_trait]
+impl FileSystem for ViewStore {
+    async fn rename(&self, from: &str, _to: &str, _overwrite: bool) -> Result<()> {
+        Err(self.refusal(from))
     }
 
     async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
-        let (store, path) = self.mounted(path)?;
-        store.append(&path).await
+        Err(self.refusal(path))
+    }
+
+    async fn concat(&self, path: &str, _parts: &[String]) -> Result<()> {
+        Err(self.refusal(path))
+    }
+
+    async fn is_open(&self, path: &str) -> Result<bool> {
+        if self.mounted(path).is_some() { Err(self.refusal(path)) } else { Ok(false) }
     }
 
     async fn force_close(&self, path: &str) -> Result<()> {
-        let (store, path) = self.mounted(path)?;
-        store.force_close(&path).await
+        Err(self.refusal(path))
+    }
+
+    async fn sync(&self, path: &str) -> Result<()> {
+        let behind = self.table.resolve(path).map(|place| place.uri);
+        for uri in behind.iter().chain(self.table.targets_below(path)) {
+            let store = self.stores.get(uri)?;
+            let Some(file_system) = store.file_system() else { continue };
+            match file_system.sync(&uri.path).await {
+                Err(error) if error.is_missing() => {}
+                synced => synced?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn set_attribute(&self, path: &str, attribute: Attribute<'_>) -> Result<()> {
+        let real = self.real(path)?.ok_or_else(|| self.refusal(path))?;
+        real.file_system()?.set_attribute(real.path(), attribute).await
+    }
+
+    async fn acl(&self, path: &str) -> Result<Vec<AclEntry>> {
+        let Some(real) = self.real(path)? else { return Ok(Vec::new()) };
+        real.file_system()?.acl(real.path()).await
+    }
+
+    async fn xattrs(&self, path: &str) -> Result<Vec<Xattr>> {
+        let Some(real) = self.real(path)? else { return Ok(Vec::new()) };
+        real.file_system()?.xattrs(real.path()).await
     }
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use hadoop_conf::Configuration;
 use store::{Error, Result, Uri};
 
+use super::overload::{self, DIRECT_SCHEME};
+
 pub struct MountTable {
     /// Targets by mount point. `linkMergeSlash` is a link at the root.
     links: BTreeMap<String, Uri>,
@@ -20,16 +22,20 @@ pub struct Place<'a> {
 
 impl MountTable {
     pub fn new(authority: &str, conf: &Configuration) -> Result<Self> {
-        let name = match authority.split_once(':') {
-            Some((host, _)) if conf.flag("fs.viewfs.ignore.port.in.mount.table.name", false)? => host,
-            _ if authority.is_empty() => conf.get("fs.viewfs.mounttable.default.name.key").unwrap_or("default"),
-            _ => authority,
-        };
+        Self::named(name_of(authority, conf, false)?, conf, false)
+    }
+
+    /// The table behind an `hdfs://` URI. Its mounts lead to NameNodes, and never into a table again.
+    pub fn overloading(name: &str, conf: &Configuration) -> Result<Self> {
+        Self::named(name, conf, true)
+    }
+
+    fn named(name: &str, conf: &Configuration, overloads: bool) -> Result<Self> {
         let prefix = format!("fs.viewfs.mounttable.{name}.");
         let mut table = MountTable { links: BTreeMap::new(), fallback: None };
         for (key, value) in conf.iter() {
             let Some(entry) = key.strip_prefix(&prefix).filter(|entry| entry.starts_with("link")) else { continue };
-            table.add(entry, value.trim(), conf).map_err(|error| error.during(key))?;
+            table.add(entry, value.trim(), conf, overloads).map_err(|error| error.during(key))?;
         }
         match table.links.len() + usize::from(table.fallback.is_some()) {
             0 => Err(Error::refused(format!("the mount table {name} is empty: no {prefix}link.* is set"))),
@@ -40,10 +46,15 @@ impl MountTable {
         }
     }
 
-    fn add(&mut self, entry: &str, target: &str, conf: &Configuration) -> Result<()> {
+    fn add(&mut self, entry: &str, target: &str, conf: &Configuration, overloads: bool) -> Result<()> {
         let target = || {
             let uri = Uri::resolve(target, &Uri::parse(conf.get("fs.defaultFS").unwrap_or("file:///"))?)?;
-            if uri.scheme == "viewfs" { Err(Error::refused("a mount cannot lead to viewfs")) } else { Ok(uri) }
+            match overload::table_behind(&uri, conf)? {
+                _ if uri.scheme == "viewfs" => Err(Error::refused("a mount cannot lead to viewfs")),
+                Some(_) if overloads => Ok(Uri { scheme: DIRECT_SCHEME.into(), ..uri }),
+                Some(name) => Err(Error::refused(format!("a mount cannot lead to the mount table {name}"))),
+                None => Ok(uri),
+            }
         };
         match entry.split_once('.').unwrap_or((entry, "")) {
             ("link", path) if path.starts_with('/') => drop(self.links.insert(Uri::local(path).path, target()?)),
@@ -57,6 +68,10 @@ impl MountTable {
 
     pub fn targets(&self) -> impl Iterator<Item = &Uri> {
         self.links.values().chain(&self.fallback)
+    }
+
+    pub fn targets_below(&self, directory: &str) -> Vec<&Uri> {
+        self.links.iter().filter_map(|(mount_point, target)| below(mount_point, directory).map(|_| target)).collect()
     }
 
     /// The deepest mount point that holds `path` wins.
@@ -76,6 +91,15 @@ impl MountTable {
     pub fn is_mount_point(&self, path: &str) -> bool {
         self.links.contains_key(path)
     }
+}
+
+/// Of the table that a URI's authority stands for.
+pub fn name_of<'a>(authority: &'a str, conf: &'a Configuration, ignores_port_by_default: bool) -> Result<&'a str> {
+    Ok(match authority.split_once(':') {
+        Some((host, _)) if conf.flag("fs.viewfs.ignore.port.in.mount.table.name", ignores_port_by_default)? => host,
+        _ if authority.is_empty() => conf.get("fs.viewfs.mounttable.default.name.key").unwrap_or("default"),
+        _ => authority,
+    })
 }
 
 /// What `path` adds to `ancestor`: nothing, or text that starts with a slash.

@@ -14,12 +14,13 @@ const PAYER: Names = Names { s3a: &["requester.pays.enabled"], emr: &["useReques
 const ENCRYPTION: Names = Names {
     own: &["encryption"],
     s3a: &["encryption.algorithm", "server-side-encryption-algorithm"],
-    emr: &["enableServerSideEncryption"],
+    emr: &["enableServerSideEncryption", "server-side-encryption-algorithm"],
     oss: &["server-side-encryption-algorithm", "server-side-encryption"],
 };
 const ENCRYPTION_KEY: Names =
     Names { s3a: &["encryption.key", "server-side-encryption.key"], emr: EMR_KMS_KEY.emr, ..NONE };
 const EMR_KMS_KEY: Names = Names { emr: &["serverSideEncryption.kms.keyId"], ..NONE };
+const EMR_ALGORITHM: Names = Names { emr: &["serverSideEncryptionAlgorithm"], ..NONE };
 const CLIENT_SIDE_ENCRYPTION: Names = Names { emr: &["cse.enabled"], ..NONE };
 
 const OSS_ACLS: [&str; 3] = ["private", "public-read", "public-read-write"];
@@ -48,6 +49,12 @@ impl ObjectOptions {
         {
             return Err(found.must_be("false: client-side encryption is not supported"));
         }
+        // A flag that asks for less does not excuse from it.
+        if let Some(found) = lookup.find(&Names { s3a: ENCRYPTION.s3a, ..NONE })
+            && found.value.to_ascii_uppercase().starts_with("CSE-")
+        {
+            return Err(found.must_be("a kind of server-side encryption: client-side encryption is not supported"));
+        }
         let mut options = ObjectOptions {
             class: lookup.find(&CLASS).map(|found| class(&found, cloud)).transpose()?,
             acl: lookup.find(&ACL).map(|found| acl(&found, cloud)).transpose()?.flatten(),
@@ -63,11 +70,12 @@ impl ObjectOptions {
     fn encrypt(&mut self, algorithm: &Found, lookup: &Lookup, cloud: Cloud) -> Result<()> {
         let key = lookup.text(&ENCRYPTION_KEY);
         let name = algorithm.value.to_ascii_uppercase();
-        // EMRFS has one switch, and uses KMS if a key is named.
-        let emr_key = lookup.text(&EMR_KMS_KEY).filter(|_| name == "TRUE" || algorithm.is_own);
+        // EMRFS has one switch, and uses KMS if that or a key is named.
+        let is_switch = name == "TRUE" || algorithm.is_own;
+        let emr_key = lookup.text(&EMR_KMS_KEY).filter(|_| is_switch);
         let (encryption, kms_key) = match (name.as_str(), cloud) {
             ("FALSE", _) => return Ok(()),
-            ("TRUE" | "AES256", _) if emr_key.is_some() => (ServerSideEncryption::AwsKms, emr_key),
+            ("TRUE" | "AES256", _) if is_switch && emr_asks_for_kms(lookup)? => (ServerSideEncryption::AwsKms, emr_key),
             ("TRUE" | "AES256" | "SSE-S3", _) => (ServerSideEncryption::Aes256, None),
             (_, Cloud::Oss) => return Err(algorithm.must_be("AES256: the others need OSS's native interface")),
             ("SSE-KMS", _) => (ServerSideEncryption::AwsKms, key),
@@ -76,7 +84,6 @@ impl ObjectOptions {
                 self.customer_key = Some(customer_key(key)?);
                 return Ok(());
             }
-            ("CSE-KMS" | "CSE-CUSTOM", _) => return Err(algorithm.must_be("a kind of server-side encryption")),
             _ => {
                 // The value is not shown: the key is sometimes put here by mistake.
                 return Err(Error::refused(format!("{} must be AES256, SSE-KMS, DSSE-KMS or SSE-C", algorithm.key)));
@@ -84,6 +91,16 @@ impl ObjectOptions {
         };
         (self.encryption, self.kms_key) = (Some(encryption), kms_key.map(str::to_owned));
         Ok(())
+    }
+}
+
+fn emr_asks_for_kms(lookup: &Lookup) -> Result<bool> {
+    let has_key = lookup.text(&EMR_KMS_KEY).is_some();
+    let Some(found) = lookup.find(&EMR_ALGORITHM) else { return Ok(has_key) };
+    match found.value.to_ascii_lowercase().as_str() {
+        "aes256" => Ok(has_key),
+        "aws:kms" => Ok(true),
+        _ => Err(found.must_be("AES256 or aws:kms")),
     }
 }
 

@@ -67,6 +67,21 @@ fn reads_each_products_spelling() {
 }
 
 #[test]
+fn emrfs_names_its_algorithm_apart_from_its_switch() {
+    let with = |other: &str| settings("s3://b", &["fs.s3.enableServerSideEncryption=true", other]);
+    let kms = with("fs.s3.serverSideEncryptionAlgorithm=aws:kms").unwrap().objects;
+    assert_eq!((kms.encryption, kms.kms_key), (Some(ServerSideEncryption::AwsKms), None));
+    let unknown = with("fs.s3.serverSideEncryptionAlgorithm=rot13").err().unwrap();
+    assert!(unknown.message.contains("fs.s3.serverSideEncryptionAlgorithm"), "{unknown}");
+}
+
+#[test]
+fn a_flag_for_server_side_encryption_does_not_hide_client_side_encryption() {
+    let pairs = ["rdistcp.s3.encryption=AES256", "fs.s3a.encryption.algorithm=CSE-KMS"];
+    assert!(settings("s3a://b", &pairs).err().unwrap().message.contains("client-side encryption"));
+}
+
+#[test]
 fn refuses_by_name_and_shows_no_secret() {
     for (uri, pair, expected) in [
         ("s3a://b", "fs.s3a.endpoint=http://key:hush@host", "fs.s3a.endpoint must be"),

@@ -5,7 +5,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use aws_sdk_s3::primitives::ByteStream;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Bytes, BytesMut};
 use http_body::{Body, Frame, SizeHint};
 use md5::{Digest, Md5};
@@ -68,9 +67,9 @@ impl Buffer {
         crc_fast::Digest::finalize(&self.crc) as u32
     }
 
-    pub fn md5_text(&self) -> String {
+    pub fn md5(&self) -> u128 {
         let md5 = self.pieces.iter().fold(Md5::new(), |md5, piece| md5.chain_update(piece)).chain_update(&self.tail);
-        BASE64_STANDARD.encode(md5.finalize())
+        u128::from_be_bytes(md5.finalize().into())
     }
 
     /// The SDK cannot see into such a body, and so does not hash it for the signature.

@@ -1,6 +1,5 @@
 //! Sends each request from memory, and fills the next part while earlier ones are on their way.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,10 +10,12 @@ use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Wri
 use tokio::task::JoinSet;
 
 use super::buffer::Buffer;
+use super::exclusive::{Condition, Exclusive, Published, publish};
 use super::multipart::{Multipart, Part};
 use super::{Goal, Span};
 use crate::bucket::Bucket;
-use crate::checksum::{CRC_METADATA, crc_text, parse_crc};
+use crate::checksum::{crc_note, crc_text, md5_text, parse_crc};
+use crate::envelope::Metadata;
 use crate::request::{to_new_object, to_object};
 use crate::settings::{MAX_PARTS, Proof};
 
@@ -57,11 +58,11 @@ impl BufferedWriter {
     async fn send_buffer(&mut self) -> Result<()> {
         let multipart = match &self.goal {
             Goal::Upload(multipart) | Goal::Range(multipart) => multipart.clone(),
-            Goal::Object => {
+            &Goal::Object(exclusive) => {
                 if !self.bucket.settings.parts.are_enabled {
                     self.bucket.settings.parts.check_single(self.offset + 1, true)?;
                 }
-                let multipart = Arc::new(Multipart::begin(&self.bucket, &self.key, None).await?);
+                let multipart = Arc::new(Multipart::begin(&self.bucket, &self.key, None, exclusive).await?);
                 self.goal = Goal::Upload(multipart.clone());
                 multipart
             }
@@ -84,22 +85,30 @@ impl BufferedWriter {
         Ok(())
     }
 
-    async fn put(&self) -> Result<Evidence> {
+    async fn put(&self, exclusive: Option<Exclusive>) -> Result<Evidence> {
         let (bucket, buffer) = (&*self.bucket, &self.buffer);
         let (crc, md5) = proofs(bucket, buffer);
-        let note = md5.is_some().then(|| HashMap::from([(CRC_METADATA.to_owned(), crc_text(buffer.crc()))]));
-        let request = |client: &Client| {
+        let note = md5.into_iter().flat_map(|md5| crc_note(buffer.crc(), md5));
+        let metadata: Metadata = note.chain(exclusive.map(Exclusive::metadata)).collect();
+        let request = |client: &Client, condition: Condition| {
             to_new_object!(bucket, &self.key, client.put_object())
                 .set_checksum_crc32_c(crc.clone())
-                .set_content_md5(md5.clone())
-                .set_metadata(note.clone())
+                .set_content_md5(md5.map(md5_text))
+                .set_metadata(Some(metadata.clone()))
                 .content_length(buffer.len().cast_signed())
                 .body(buffer.body())
+                .customize()
+                .mutate_request(move |request| condition.apply(request))
                 .send()
         };
-        let reply = bucket.call_until(request, |reply: &PutObjectOutput| reply.e_tag.is_some()).await?;
+        let has_etag = |reply: &PutObjectOutput| reply.e_tag.is_some();
+        let send = |condition| bucket.call_until(&self.key, move |client| request(client, condition), has_etag);
+        let echo = match publish(bucket, &self.key, exclusive, send).await? {
+            Published::Now(reply) => reply.checksum_crc32_c,
+            Published::Earlier(head) => head.checksum_crc32_c,
+        };
         // A store that does not know the header ignores it.
-        let is_checked = md5.is_some() || parse_crc(reply.checksum_crc32_c()) == Some(buffer.crc());
+        let is_checked = md5.is_some() || parse_crc(echo.as_deref()) == Some(buffer.crc());
         Ok(if is_checked { Evidence::ChecksumAccepted } else { Evidence::Unchecked })
     }
 }
@@ -112,10 +121,10 @@ fn new_buffer(bucket: &Bucket, span: Option<&Span>, offset: u64, number: u64) ->
 }
 
 /// The CRC32C or the MD5, whichever the store is to check.
-fn proofs(bucket: &Bucket, buffer: &Buffer) -> (Option<String>, Option<String>) {
+fn proofs(bucket: &Bucket, buffer: &Buffer) -> (Option<String>, Option<u128>) {
     match bucket.settings.parts.proof {
         Proof::Crc32c => (Some(crc_text(buffer.crc())), None),
-        Proof::Md5 => (None, Some(buffer.md5_text())),
+        Proof::Md5 => (None, Some(buffer.md5())),
     }
 }
 
@@ -127,12 +136,12 @@ async fn send_part(multipart: Arc<Multipart>, number: u64, buffer: Buffer) -> Re
             .upload_id(&multipart.id)
             .part_number(number as i32)
             .set_checksum_crc32_c(crc.clone())
-            .set_content_md5(md5.clone())
+            .set_content_md5(md5.map(md5_text))
             .content_length(buffer.len().cast_signed())
             .body(buffer.body())
             .send()
     };
-    let reply = bucket.call_until(request, |reply: &UploadPartOutput| reply.e_tag.is_some()).await?;
+    let reply = bucket.call_until(&multipart.key, request, |reply: &UploadPartOutput| reply.e_tag.is_some()).await?;
     let sent = crc.is_some().then(|| buffer.crc());
     multipart.accept(number, buffer.len(), sent, reply.e_tag(), reply.checksum_crc32_c())
 }
@@ -170,7 +179,7 @@ impl Writer for BufferedWriter {
         if let Some(span) = &self.span {
             span.check(self.offset, true)?;
         }
-        if !matches!(self.goal, Goal::Object) && self.buffer.len() > 0 {
+        if !matches!(self.goal, Goal::Object(_)) && self.buffer.len() > 0 {
             self.send_buffer().await?;
         }
         self.wait_until_sending(0).await.map(|()| Flow::Onward)
@@ -179,7 +188,7 @@ impl Writer for BufferedWriter {
     async fn close(mut self: Box<Self>) -> Result<Evidence> {
         let _onward = self.flush().await?;
         match &self.goal {
-            Goal::Object => return self.put().await,
+            &Goal::Object(exclusive) => return self.put(exclusive).await,
             Goal::Upload(multipart) => multipart.aborting_on_error(multipart.finish(self.sent).await).await?,
             Goal::Range(_) => {}
         }

@@ -6,6 +6,7 @@
 mod buffer;
 mod buffered;
 mod chunked;
+mod exclusive;
 mod multipart;
 mod streamed;
 
@@ -13,8 +14,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use buffered::BufferedWriter;
+use exclusive::Exclusive;
 pub use multipart::Multipart;
-use store::{Error, Result, Upload, Writer};
+use store::{Error, NewFile, Result, Upload, Writer};
 use streamed::StreamedWriter;
 
 use crate::bucket::Bucket;
@@ -23,7 +25,7 @@ use crate::settings::Proof;
 /// Where a writer's bytes go.
 enum Goal {
     /// An object in one request. If its length is unknown, it may yet outgrow that.
-    Object,
+    Object(Option<Exclusive>),
     /// An upload that the writer finishes.
     Upload(Arc<Multipart>),
     /// Parts of an upload that another finishes.
@@ -37,19 +39,21 @@ struct Span {
     part_size: u64,
 }
 
-pub async fn create(bucket: &Arc<Bucket>, key: &str, len: Option<u64>) -> Result<Box<dyn Writer>> {
-    let parts = &bucket.settings.parts;
-    let Some(len) = len else { return Ok(Box::new(BufferedWriter::new(bucket, key, Goal::Object, None))) };
+pub async fn create(bucket: &Arc<Bucket>, key: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
+    let (parts, exclusive) = (&bucket.settings.parts, (!file.overwrite).then(Exclusive::new).transpose()?);
+    let Some(len) = file.len else {
+        return Ok(Box::new(BufferedWriter::new(bucket, key, Goal::Object(exclusive), None)));
+    };
     let whole = Span { range: 0..len, part_size: len.max(1) };
     if parts.is_small(len) {
-        return Ok(Box::new(BufferedWriter::new(bucket, key, Goal::Object, Some(whole))));
+        return Ok(Box::new(BufferedWriter::new(bucket, key, Goal::Object(exclusive), Some(whole))));
     }
     if !parts.are_enabled {
         parts.check_single(len, parts.proof == Proof::Md5)?;
-        return Ok(writer(bucket, key, Goal::Object, whole));
+        return Ok(writer(bucket, key, Goal::Object(exclusive), whole));
     }
     let span = Span { range: 0..len, part_size: parts.size_for_upload(len)? };
-    Ok(writer(bucket, key, Goal::Upload(Multipart::begin(bucket, key, None).await?.into()), span))
+    Ok(writer(bucket, key, Goal::Upload(Multipart::begin(bucket, key, None, exclusive).await?.into()), span))
 }
 
 pub async fn begin_upload(bucket: &Arc<Bucket>, key: &str, len: u64) -> Result<Option<Upload>> {
@@ -58,7 +62,7 @@ pub async fn begin_upload(bucket: &Arc<Bucket>, key: &str, len: u64) -> Result<O
     if !parts.are_enabled || len <= part_size {
         return Ok(None);
     }
-    Ok(Some(Upload { id: Multipart::begin(bucket, key, None).await?.id, part_size, len }))
+    Ok(Some(Upload { id: Multipart::begin(bucket, key, None, None).await?.id, part_size, len }))
 }
 
 pub fn write_range(bucket: &Arc<Bucket>, key: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
@@ -86,7 +90,7 @@ impl Goal {
     fn own_upload_id(&self) -> Option<&str> {
         match self {
             Goal::Upload(multipart) => Some(&multipart.id),
-            Goal::Object | Goal::Range(_) => None,
+            Goal::Object(_) | Goal::Range(_) => None,
         }
     }
 }

@@ -1,16 +1,21 @@
 //! An upload in parts, from its beginning to the object or its abort.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::operation::complete_multipart_upload::CompleteMultipartUploadOutput;
 use aws_sdk_s3::operation::create_multipart_upload::CreateMultipartUploadOutput;
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
+use aws_sdk_s3::operation::list_parts::ListPartsOutput;
 use aws_sdk_s3::types::{ChecksumAlgorithm, ChecksumType, CompletedMultipartUpload, CompletedPart, EncodingType};
+use md5::{Digest, Md5};
 use store::{Checksum, CrcKind, Error, ErrorKind, Result, Upload};
 
+use super::exclusive::{Condition, Exclusive, publish};
 use crate::bucket::Bucket;
 use crate::checksum::{self, crc_text, parse_crc};
+use crate::envelope::wrapped_key;
 use crate::listing::decode_key;
 use crate::request::{to_bucket, to_new_object, to_object};
 use crate::settings::Proof;
@@ -19,6 +24,7 @@ pub struct Multipart {
     pub bucket: Arc<Bucket>,
     pub key: String,
     pub id: String,
+    exclusive: Option<Exclusive>,
 }
 
 /// A part that the store has.
@@ -29,14 +35,45 @@ pub struct Part {
     crc: Option<u32>,
 }
 
+fn crc_of_all(parts: &[Part]) -> Option<u32> {
+    parts.iter().try_fold(0, |crc, part| Some(CrcKind::Crc32c.combine(crc, part.crc?, part.len)))
+}
+
+/// The ETag that S3 gives an object of these parts.
+fn etag_of_all(parts: &[Part]) -> Option<String> {
+    let mut md5 = Md5::new();
+    for part in parts {
+        let etag = Some(part.etag.trim_matches('"')).filter(|etag| crate::etag::is_digest(etag, part.len))?;
+        md5.update(u128::from_str_radix(etag, 16).ok()?.to_be_bytes());
+    }
+    Some(format!("{:032x}-{}", u128::from_be_bytes(md5.finalize().into()), parts.len()))
+}
+
+/// Where the part of this number belongs, from 1 on. It is empty beyond the file's end.
+fn place_of(number: u64, upload: &Upload) -> Range<u64> {
+    let offset = |parts: u64| parts.saturating_mul(upload.part_size).min(upload.len);
+    offset(number.saturating_sub(1))..offset(number)
+}
+
 impl Multipart {
     /// `original` is the object that the server will copy the parts from, if any.
-    pub async fn begin(bucket: &Arc<Bucket>, key: &str, original: Option<&HeadObjectOutput>) -> Result<Self> {
+    pub async fn begin(
+        bucket: &Arc<Bucket>,
+        key: &str,
+        original: Option<&HeadObjectOutput>,
+        exclusive: Option<Exclusive>,
+    ) -> Result<Self> {
         // AWS computes the checksums of the parts that it copies. MinIO rejects such parts for lacking one.
-        let has_crc =
-            bucket.settings.parts.proof == Proof::Crc32c && (original.is_none() || bucket.settings.endpoint.is_aws());
+        // And what an object with client-side encryption gives as its checksum is not that of its parts.
+        let is_summed = |original: &HeadObjectOutput| {
+            bucket.settings.endpoint.is_aws() && wrapped_key(original.metadata()).is_none()
+        };
+        let has_crc = bucket.settings.parts.proof == Proof::Crc32c && original.is_none_or(is_summed);
         let request = |client: &Client| {
             let mut request = to_new_object!(bucket, key, client.create_multipart_upload());
+            if let Some((name, mark)) = exclusive.map(Exclusive::metadata) {
+                request = request.metadata(name, mark);
+            }
             if has_crc {
                 request = request.checksum_algorithm(ChecksumAlgorithm::Crc32C).checksum_type(ChecksumType::FullObject);
             }
@@ -51,12 +88,13 @@ impl Multipart {
             }
             request.send()
         };
-        let reply = bucket.call_until(request, |reply: &CreateMultipartUploadOutput| reply.upload_id.is_some()).await?;
-        Ok(Self::resume(bucket, key, reply.upload_id().unwrap_or_default()))
+        let reply =
+            bucket.call_until(key, request, |reply: &CreateMultipartUploadOutput| reply.upload_id.is_some()).await?;
+        Ok(Multipart { exclusive, ..Self::resume(bucket, key, reply.upload_id().unwrap_or_default()) })
     }
 
     pub fn resume(bucket: &Arc<Bucket>, key: &str, id: &str) -> Self {
-        Multipart { bucket: bucket.clone(), key: key.into(), id: id.into() }
+        Multipart { bucket: bucket.clone(), key: key.into(), id: id.into(), exclusive: None }
     }
 
     /// A store that does not know CRC32C ignores it, so it has to say the one that was sent.
@@ -75,15 +113,20 @@ impl Multipart {
         Ok(Part { number, len, etag: etag.unwrap_or_default().into(), crc })
     }
 
-    /// Finishes with the parts that the store lists, whichever processes wrote them.
-    pub async fn finish_listed(&self, upload: &Upload) -> Result<()> {
+    /// The listed parts that have the length which their place asks for, whichever processes wrote them.
+    async fn whole_parts(&self, upload: &Upload) -> Result<Vec<Part>> {
         let (bucket, mut parts, mut marker) = (&*self.bucket, Vec::new(), None::<String>);
         loop {
             let request = |client: &Client| {
                 let request = to_object!(bucket, &self.key, client.list_parts()).upload_id(&self.id);
                 request.set_part_number_marker(marker.clone()).send()
             };
-            let page = bucket.call(request).await?;
+            let page =
+                bucket.call_until(&self.key, request, |page: &ListPartsOutput| page.is_truncated.is_some()).await;
+            let page = page.map_err(|failure| match failure.is_unknown_upload() || failure.is_missing() {
+                true => Error::new(ErrorKind::NotFound, "its upload is completed or aborted"),
+                false => failure.into(),
+            })?;
             parts.extend(page.parts().iter().map(|part| Part {
                 number: part.part_number.unwrap_or(0) as u64,
                 len: part.size.unwrap_or(0).cast_unsigned(),
@@ -96,15 +139,34 @@ impl Multipart {
             marker = page.next_part_number_marker;
         }
         parts.sort_by_key(|part| part.number);
-        let count = upload.len.div_ceil(upload.part_size);
-        let is_there = |index: u64| {
-            let len = upload.part_size.min(upload.len - index * upload.part_size);
-            parts.get(index as usize).is_some_and(|part| (part.number, part.len) == (index + 1, len))
+        parts.retain(|part| {
+            let place = place_of(part.number, upload);
+            !place.is_empty() && part.len == place.end - place.start
+        });
+        Ok(parts)
+    }
+
+    pub async fn stored_ranges(&self, upload: &Upload) -> Result<Vec<Range<u64>>> {
+        Ok(self.whole_parts(upload).await?.iter().map(|part| place_of(part.number, upload)).collect())
+    }
+
+    pub async fn finish_listed(&self, upload: &Upload, expected: Option<Checksum>) -> Result<()> {
+        let parts = match self.whole_parts(upload).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                return if self.is_published(upload.len, expected, None).await? { Ok(()) } else { Err(error) };
+            }
+            parts => parts?,
         };
-        if let Some(index) = (0..count).find(|&index| !is_there(index)) {
-            return Err(Error::other(format!("part {} of {count} is missing", index + 1)));
+        let count = upload.len.div_ceil(upload.part_size);
+        let is_there = |number: u64| parts.get(number as usize - 1).is_some_and(|part| part.number == number);
+        if let Some(number) = (1..=count).find(|&number| !is_there(number)) {
+            return Err(Error::other(format!("part {number} of {count} is missing")));
         }
-        parts.truncate(count as usize);
+        if let Some(Checksum::Composite { kind: CrcKind::Crc32c, crc: expected }) = expected
+            && crc_of_all(&parts).is_some_and(|crc| crc != expected)
+        {
+            return Err(Error::new(ErrorKind::Corrupt, "its parts do not add up to the source's checksum"));
+        }
         self.finish(parts).await
     }
 
@@ -112,33 +174,42 @@ impl Multipart {
     pub async fn finish(&self, mut parts: Vec<Part>) -> Result<()> {
         parts.sort_by_key(|part| part.number);
         let (bucket, len) = (&*self.bucket, parts.iter().map(|part| part.len).sum::<u64>());
-        let crc = parts.iter().try_fold(0, |crc, part| Some(CrcKind::Crc32c.combine(crc, part.crc?, part.len)));
+        let crc = crc_of_all(&parts);
         let describe = |part: &Part| {
             let described = CompletedPart::builder().part_number(part.number as i32).e_tag(&part.etag);
             described.set_checksum_crc32_c(part.crc.map(crc_text)).build()
         };
         let all = CompletedMultipartUpload::builder().set_parts(Some(parts.iter().map(describe).collect())).build();
-        let request = |client: &Client| {
+        let request = |client: &Client, condition: Condition| {
             to_object!(bucket, &self.key, client.complete_multipart_upload())
                 .upload_id(&self.id)
                 .multipart_upload(all.clone())
                 .set_checksum_crc32_c(crc.map(crc_text))
                 .set_checksum_type(crc.map(|_| ChecksumType::FullObject))
                 .set_mpu_object_size(crc.map(|_| len.cast_signed()))
+                .customize()
+                .mutate_request(move |request| condition.apply(request))
                 .send()
         };
-        match bucket.call_until(request, |reply: &CompleteMultipartUploadOutput| reply.e_tag.is_some()).await {
-            Ok(_) => Ok(()),
-            // An earlier try may have succeeded, and its reply been lost.
-            Err(failure) if failure.is_unknown_upload() && self.is_published(len, crc).await? => Ok(()),
-            Err(failure) => Err(failure.into()),
+        let has_etag = |reply: &CompleteMultipartUploadOutput| reply.e_tag.is_some();
+        let send = |condition| bucket.call_until(&self.key, move |client| request(client, condition), has_etag);
+        let Err(failure) = publish(bucket, &self.key, self.exclusive, send).await else { return Ok(()) };
+        // An earlier try may have succeeded, and its reply been lost. An exclusive write goes by its mark alone.
+        let may_be_done = self.exclusive.is_none() && (failure.is_unknown_upload() || failure.is_missing());
+        let checksum = crc.map(|crc| Checksum::Composite { kind: CrcKind::Crc32c, crc });
+        if may_be_done && self.is_published(len, checksum, etag_of_all(&parts)).await? {
+            return Ok(());
         }
+        Err(failure.into())
     }
 
-    async fn is_published(&self, len: u64, crc: Option<u32>) -> Result<bool> {
-        let (Some(crc), Some(head)) = (crc, self.bucket.head(&self.key, true).await?) else { return Ok(false) };
-        let expected = Checksum::Composite { kind: CrcKind::Crc32c, crc };
-        Ok(head.content_length == Some(len.cast_signed()) && checksum::stored(&head) == Some(expected))
+    /// Whether the object has this length, and this checksum or ETag.
+    async fn is_published(&self, len: u64, checksum: Option<Checksum>, etag: Option<String>) -> Result<bool> {
+        let Some(head) = self.bucket.head(&self.key, true).await? else { return Ok(false) };
+        let has_etag =
+            etag.zip(head.e_tag()).is_some_and(|(ours, its)| ours.eq_ignore_ascii_case(its.trim_matches('"')));
+        let has_checksum = checksum.is_some() && checksum::of_file(&head) == checksum;
+        Ok(head.content_length == Some(len.cast_signed()) && (has_etag || has_checksum))
     }
 
     pub async fn abort(&self) -> Result<()> {
@@ -146,7 +217,7 @@ impl Multipart {
         let request = |client: &Client| {
             to_bucket!(bucket, client.abort_multipart_upload()).key(&self.key).upload_id(&self.id).send()
         };
-        match bucket.call(request).await {
+        match bucket.call(&self.key, request).await {
             Err(failure) if !failure.is_unknown_upload() && !failure.is_missing() => Err(failure.into()),
             _ => Ok(()),
         }
@@ -171,7 +242,7 @@ impl Multipart {
                     .set_upload_id_marker(markers.1.clone())
                     .send()
             };
-            let page = bucket.call(request).await?;
+            let page = bucket.call(prefix, request).await?;
             for upload in page.uploads() {
                 let key = decode_key(upload.key(), page.encoding_type())?;
                 if key.starts_with(prefix) {

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::chunked::{Declare, Encoder, Feed, encoded_len};
+use super::exclusive::{Condition, Exclusive, Verdict};
 use super::multipart::{Multipart, Part};
 use super::{Goal, Span};
 use crate::bucket::{Bucket, Tries};
@@ -29,6 +30,8 @@ pub struct StreamedWriter {
     span: Span,
     offset: u64,
     request: Option<Request>,
+    /// That of the latest request.
+    condition: Condition,
     /// Those of the current part.
     tries: Tries,
     sent: Vec<Part>,
@@ -58,6 +61,7 @@ impl StreamedWriter {
             offset: span.range.start,
             span,
             request: None,
+            condition: Condition::default(),
             tries: Tries::default(),
             sent: Vec::new(),
         }
@@ -66,19 +70,34 @@ impl StreamedWriter {
     fn multipart(&self) -> Option<Arc<Multipart>> {
         match &self.goal {
             Goal::Upload(multipart) | Goal::Range(multipart) => Some(multipart.clone()),
-            Goal::Object => None,
+            Goal::Object(_) => None,
         }
     }
 
-    fn start(&self, number: u64, len: u64) -> Request {
+    /// Of an object in one request. An upload keeps its own.
+    fn exclusive(&self) -> Option<Exclusive> {
+        if let Goal::Object(exclusive) = self.goal { exclusive } else { None }
+    }
+
+    async fn judge(&mut self, failure: Failure) -> Verdict {
+        match self.exclusive() {
+            Some(exclusive) => exclusive.judge(&self.bucket, &self.key, self.condition, failure).await,
+            None => Verdict::Failed(failure),
+        }
+    }
+
+    fn start(&mut self, number: u64, len: u64) -> Request {
+        self.condition = self.exclusive().map(|exclusive| exclusive.condition(&self.bucket)).unwrap_or_default();
+        let (condition, mark) = (self.condition, self.exclusive().map(|exclusive| [exclusive.metadata()].into()));
         let (sender, pieces) = mpsc::channel(PIECES_AHEAD);
         let body = ByteStream::from_body_1_x(Feed { pieces, left: encoded_len(len) });
         let (bucket, key, multipart) = (self.bucket.clone(), self.key.clone(), self.multipart());
         let reply = tokio::spawn(async move {
             let Some(multipart) = multipart else {
                 let request = |client: &Client| {
-                    let request = to_new_object!(bucket, &key, client.put_object()).body(body);
-                    request.customize().interceptor(Declare(len)).send()
+                    let request = to_new_object!(bucket, &key, client.put_object()).set_metadata(mark).body(body);
+                    let request = request.customize().mutate_request(move |request| condition.apply(request));
+                    request.interceptor(Declare(len)).send()
                 };
                 let reply = bucket.call_once(request).await?;
                 return Ok(Receipt { etag: reply.e_tag, crc: reply.checksum_crc32_c });
@@ -169,7 +188,9 @@ impl Writer for StreamedWriter {
         self.span.check(self.offset + data.len() as u64, false)?;
         while !data.is_empty() {
             if let Err(failure) = self.advance(&mut data).await {
-                self.bucket.recover(&mut self.tries, failure).await?;
+                if let Verdict::Failed(failure) = self.judge(failure).await {
+                    self.bucket.recover(&self.key, &mut self.tries, failure).await?;
+                }
                 self.offset = self.span.part_at(self.offset).1.start;
                 return Ok(Flow::Rewind(self.offset - self.span.range.start));
             }
@@ -181,23 +202,29 @@ impl Writer for StreamedWriter {
         self.span.check(self.offset, true).map(|()| Flow::Onward)
     }
 
-    async fn close(self: Box<Self>) -> Result<Evidence> {
-        let StreamedWriter { bucket, goal, span, offset, request, mut tries, sent, .. } = *self;
-        span.check(offset, true)?;
-        if let Goal::Upload(multipart) = goal {
-            multipart.aborting_on_error(multipart.finish(sent).await).await?;
+    async fn close(mut self: Box<Self>) -> Result<Evidence> {
+        self.span.check(self.offset, true)?;
+        if let Goal::Upload(multipart) = &self.goal {
+            multipart.aborting_on_error(multipart.finish(std::mem::take(&mut self.sent)).await).await?;
         }
-        let Some(request) = request else { return Ok(Evidence::ChecksumAccepted) };
+        let Some(request) = self.request.take() else { return Ok(Evidence::ChecksumAccepted) };
+        if let Some(exclusive) = self.exclusive() {
+            exclusive.look_first(&self.bucket, &self.key, self.condition).await?;
+        }
         let crc = request.encoder.crc();
-        match request.finish(&bucket).await {
-            Ok(receipt) if parse_crc(receipt.crc.as_deref()) == Some(crc) => Ok(Evidence::ChecksumAccepted),
-            Ok(_) => Ok(Evidence::Unchecked),
-            Err(failure) => {
-                // It is too late for a rewind, so a further try is the caller's.
-                let error = Error::other(&failure.error.message);
-                bucket.recover(&mut tries, failure).await?;
-                Err(error)
-            }
-        }
+        // It is too late for a rewind, so a further try is the caller's.
+        let echo = match request.finish(&self.bucket).await {
+            Ok(receipt) => receipt.crc,
+            Err(failure) => match self.judge(failure).await {
+                Verdict::Written(head) => head.checksum_crc32_c,
+                Verdict::SendAgain => return Err(self.bucket.by_chance("it knows no conditional writes").into()),
+                Verdict::Failed(failure) => {
+                    let error = Error::other(&failure.error.message);
+                    self.bucket.recover(&self.key, &mut self.tries, failure).await?;
+                    return Err(error);
+                }
+            },
+        };
+        Ok(if parse_crc(echo.as_deref()) == Some(crc) { Evidence::ChecksumAccepted } else { Evidence::Unchecked })
     }
 }

@@ -1,7 +1,14 @@
-//! The machine's own files. Symbolic links are followed, as Hadoop follows them.
+//! The machine's own files. Symbolic links are followed, as Hadoop follows them, unless a root is set for that.
 
+mod crc_files;
 mod files;
+mod links;
+mod names;
+mod rename;
 mod status;
+#[cfg(test)]
+mod tests;
+mod tree;
 
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io;
@@ -13,30 +20,74 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use nix::sys::time::{TimeVal, TimeValLike};
 
-use crate::{Capabilities, Error, ErrorKind, NewFile, Page, Reader, Result, Status, Store, Umask, Uri, Writer};
+use crate::{
+    Attribute, Error, FileSystem, Kind, ListOptions, Multipart, NewFile, Page, Properties, Reader, Result, Status,
+    Store, Umask, Uri, Writer,
+};
+use crc_files::remove_crcs_of;
 use files::{LocalReader, LocalWriter};
-use status::Accounts;
+use tree::Tree;
 
 /// What Hadoop reports for local files.
 const BLOCK_SIZE: u64 = 32 << 20;
 
 pub struct LocalStore {
     umask: Umask,
-    accounts: Arc<Accounts>,
+    tree: Arc<Tree>,
 }
 
 impl LocalStore {
     pub fn new(umask: Umask) -> Self {
-        LocalStore { umask, accounts: Arc::default() }
+        LocalStore { umask, tree: Arc::default() }
     }
 
-    async fn with_path<T: Send + 'static>(
+    async fn with_tree<T: Send + 'static>(
         &self,
         path: &str,
-        work: impl FnOnce(&Path, &Accounts) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Path, &Tree) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (path, accounts) = (PathBuf::from(path), self.accounts.clone());
-        blocking(move || work(&path, &accounts)).await
+        let (path, tree) = (PathBuf::from(path), self.tree.clone());
+        blocking(move || work(&path, &tree)).await
+    }
+
+    /// For work on a name, which may be that of a link.
+    async fn with_name<T: Send + 'static>(
+        &self,
+        path: &str,
+        work: impl FnOnce(&Path, &Tree) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.with_tree(path, |path, tree| tree.links.check_ancestors(path).and_then(|()| work(path, tree))).await
+    }
+
+    /// For work on what a name leads to.
+    async fn with_inode<T: Send + 'static>(
+        &self,
+        path: &str,
+        work: impl FnOnce(&Path, &Tree) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.with_name(path, |path, tree| tree.links.refuse_opaque(path).and_then(|()| work(path, tree))).await
+    }
+
+    async fn set_mode(&self, path: &str, mode: u16) -> Result<()> {
+        self.with_inode(path, move |path, _| Ok(fs::set_permissions(path, Permissions::from_mode(mode.into()))?)).await
+    }
+
+    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()> {
+        let (owner, group) = (owner.map(str::to_owned), group.map(str::to_owned));
+        let chown = move |path: &Path, _: &Tree| {
+            let owner = owner.as_deref().map(status::user_id).transpose()?;
+            let group = group.as_deref().map(status::group_id).transpose()?;
+            Ok(std::os::unix::fs::chown(path, owner, group)?)
+        };
+        self.with_inode(path, chown).await
+    }
+
+    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()> {
+        let (modified, accessed) = (TimeVal::milliseconds(modified), TimeVal::milliseconds(accessed));
+        let set = move |path: &Path, _: &Tree| {
+            Ok(nix::sys::stat::utimes(path, &accessed, &modified).map_err(io::Error::from)?)
+        };
+        self.with_inode(path, set).await
     }
 }
 
@@ -44,66 +95,60 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
     tokio::task::spawn_blocking(work).await.map_err(Error::other)?
 }
 
-/// Hadoop's local file system keeps the CRCs of `x` in `.x.crc`, and refuses to read `x` if they are stale.
-fn remove_hadoop_crcs(path: &Path) {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    fs::remove_file(path.with_file_name(format!(".{name}.crc"))).ok();
-}
-
-fn is_hadoop_crc_file(directory: &Path, name: &str) -> bool {
-    let checked = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc"));
-    checked.is_some_and(|checked| directory.join(checked).is_file())
+/// Checked first, because opening a pipe would wait for ever.
+fn open_regular(path: &Path, options: &OpenOptions) -> Result<File> {
+    match fs::metadata(path)?.is_file() {
+        true => Ok(options.open(path)?),
+        false => Err(Error::refused("it is not a regular file")),
+    }
 }
 
 #[async_trait]
 impl Store for LocalStore {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities::default()
+    fn properties(&self) -> Properties {
+        Properties { block_size: BLOCK_SIZE, append: true, ..Properties::default() }
     }
 
-    fn default_block_size(&self) -> u64 {
-        BLOCK_SIZE
+    fn file_system(&self) -> Option<&dyn FileSystem> {
+        Some(self)
+    }
+
+    fn multipart(&self) -> Option<&dyn Multipart> {
+        None
+    }
+
+    fn without_links_below(&self, root: &str) -> Option<Arc<dyn Store>> {
+        let mut tree = Tree::clone(&self.tree);
+        tree.links.opaque_below = Some(root.into());
+        Some(Arc::new(LocalStore { umask: self.umask, tree: tree.into() }))
     }
 
     async fn canonical(&self, uri: &Uri) -> Result<Uri> {
-        let resolve = |path: &Path, _: &Accounts| {
-            let real = path.ancestors().find_map(|at| Some(at.canonicalize().ok()?.join(path.strip_prefix(at).ok()?)));
-            Ok(Uri::local(&real.as_deref().unwrap_or(path).to_string_lossy()))
-        };
-        self.with_path(&uri.path, resolve).await
+        self.with_tree(&uri.path, |path, tree| Ok(Uri::local(&tree.links.resolve(path).to_string_lossy()))).await
     }
 
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        self.with_path(path, |path, accounts| accounts.stat(path)).await
+        let uri = Uri::local(path);
+        Ok(self.stat_many(&uri.parent().path, &[uri.name()], false).await?.pop().flatten())
     }
 
-    async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
-        let paths: Vec<_> = names.iter().map(|name| Path::new(directory).join(name)).collect();
-        self.with_path(directory, move |_, accounts| paths.iter().map(|path| accounts.stat(path)).collect()).await
+    async fn stat_many(&self, directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
+        let names: Vec<String> = names.iter().map(|&name| name.into()).collect();
+        self.with_tree(directory, move |directory, tree| tree.stat_many(directory, &names)).await
     }
 
-    async fn list(&self, directory: &str, _cursor: Option<&str>) -> Result<Page> {
-        let list = |directory: &Path, accounts: &Accounts| {
-            let mut entries = Vec::new();
-            for entry in fs::read_dir(directory)? {
-                let entry = entry?;
-                let name = entry.file_name().into_string();
-                let name = name.map_err(|name| Error::refused(format!("the name {name:?} is not UTF-8")))?;
-                if !is_hadoop_crc_file(directory, &name) {
-                    entries.extend(accounts.stat(&entry.path())?.map(|status| (name, status)));
-                }
-            }
-            // Neighbours in the listing are then neighbours on the target too, and one short listing there finds them.
-            entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-            Ok(Page { entries, ..Page::default() })
+    async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
+        let (cursor, prefix) = (options.cursor.map(str::to_owned), options.prefix.to_owned());
+        let list = move |directory: &Path, tree: &Tree| {
+            tree.list(directory, ListOptions { cursor: cursor.as_deref(), prefix: &prefix, subtrees: false })
         };
-        self.with_path(directory, list).await
+        self.with_tree(directory, list).await
     }
 
     async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()> {
         let mode = mode.unwrap_or(self.umask.apply(0o777)).into();
-        let make = move |path: &Path, _: &Accounts| match DirBuilder::new().mode(mode).create(path) {
-            Err(_) if path.is_dir() => Ok(()),
+        let make = move |path: &Path, tree: &Tree| match DirBuilder::new().mode(mode).create(path) {
+            Err(_) if !tree.links.is_opaque(path) && path.is_dir() => Ok(()),
             Err(error) => Err(error.into()),
             // The process's own umask must not count.
             Ok(()) => match fs::metadata(path)?.permissions().mode() {
@@ -111,88 +156,98 @@ impl Store for LocalStore {
                 _ => Ok(fs::set_permissions(path, Permissions::from_mode(mode))?),
             },
         };
-        self.with_path(path, make).await
+        self.with_name(path, make).await
     }
 
-    async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
-        let status = status.clone();
-        let open = move |path: &Path, _: &Accounts| {
-            // Checked first, because opening a pipe would wait for ever.
-            if !fs::metadata(path)?.is_file() {
-                return Err(Error::refused("it is not a regular file"));
-            }
-            LocalReader::new(File::open(path)?, status, range)
-        };
-        Ok(Box::new(self.with_path(path, open).await?))
+    async fn open(&self, path: &str, seen: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
+        let seen = seen.clone();
+        let open =
+            |path: &Path, _: &Tree| LocalReader::new(open_regular(path, File::options().read(true))?, seen, range);
+        Ok(Box::new(self.with_inode(path, open).await?))
     }
 
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
         let (mode, overwrite) = (file.mode.unwrap_or(self.umask.apply(0o666)).into(), file.overwrite);
-        let create = move |path: &Path, accounts: &Accounts| {
+        let create = move |path: &Path, tree: &Tree| {
             if overwrite {
                 // A new inode, so that other links to the old one, the source among them, keep their bytes.
                 fs::remove_file(path).ok();
-                remove_hadoop_crcs(path);
             }
-            let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
+            let file = File::options().write(true).create_new(true).mode(mode).open(path)?;
+            remove_crcs_of(path);
             file.set_permissions(Permissions::from_mode(mode))?;
-            let status = accounts.status(&file.metadata()?);
+            let status = tree.accounts.status(&file.metadata()?);
             Ok(LocalWriter::new(file, status))
         };
-        Ok(Box::new(self.with_path(path, create).await?))
+        Ok(Box::new(self.with_name(path, create).await?))
     }
 
+    async fn delete(&self, path: &str, _kind: Kind) -> Result<()> {
+        let delete = |path: &Path, _: &Tree| match path.symlink_metadata()?.is_dir() {
+            true => Ok(fs::remove_dir_all(path)?),
+            false => Ok(fs::remove_file(path).map(|()| remove_crcs_of(path))?),
+        };
+        match self.with_name(path, delete).await {
+            Err(error) if error.is_missing() => Ok(()),
+            deleted => deleted,
+        }
+    }
+}
+
+#[async_trait]
+impl FileSystem for LocalStore {
     async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
-        let from = from.to_owned();
-        let rename = move |to: &Path, _: &Accounts| {
-            if !overwrite && to.symlink_metadata().is_ok() {
-                return Err(Error::new(ErrorKind::AlreadyExists, "it exists already"));
-            }
-            fs::rename(from, to)?;
-            remove_hadoop_crcs(to);
-            Ok(())
-        };
-        self.with_path(to, rename).await
-    }
-
-    async fn delete(&self, path: &str) -> Result<()> {
-        let delete = |path: &Path, _: &Accounts| {
-            let removed = path.symlink_metadata().and_then(|found| match found.is_dir() {
-                true => fs::remove_dir_all(path),
-                false => fs::remove_file(path),
-            });
-            match removed {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
-                _ => remove_hadoop_crcs(path),
+        let from = PathBuf::from(from);
+        let rename = move |to: &Path, tree: &Tree| {
+            tree.links.check_ancestors(&from)?;
+            if overwrite { fs::rename(&from, to) } else { rename::rename_to_new_name(&from, to) }?;
+            if !to.is_dir() {
+                remove_crcs_of(&from);
+                remove_crcs_of(to);
             }
             Ok(())
         };
-        self.with_path(path, delete).await
+        self.with_name(to, rename).await
     }
 
-    async fn make_durable(&self, path: &str) -> Result<()> {
-        self.with_path(path, |path, _| Ok(nix::unistd::syncfs(File::open(path)?).map_err(io::Error::from)?)).await
-    }
-
-    async fn set_mode(&self, path: &str, mode: u16) -> Result<()> {
-        self.with_path(path, move |path, _| Ok(fs::set_permissions(path, Permissions::from_mode(mode.into()))?)).await
-    }
-
-    async fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()> {
-        let (owner, group) = (owner.map(str::to_owned), group.map(str::to_owned));
-        let chown = move |path: &Path, _: &Accounts| {
-            let owner = owner.as_deref().map(status::user_id).transpose()?;
-            let group = group.as_deref().map(status::group_id).transpose()?;
-            Ok(std::os::unix::fs::chown(path, owner, group)?)
+    async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
+        let append = |path: &Path, tree: &Tree| {
+            let file = open_regular(path, File::options().append(true))?;
+            remove_crcs_of(path);
+            let status = tree.accounts.status(&file.metadata()?);
+            Ok(LocalWriter::new(file, status))
         };
-        self.with_path(path, chown).await
+        Ok(Box::new(self.with_inode(path, append).await?))
     }
 
-    async fn set_times(&self, path: &str, modified: i64, accessed: i64) -> Result<()> {
-        let (modified, accessed) = (TimeVal::milliseconds(modified), TimeVal::milliseconds(accessed));
-        let set = move |path: &Path, _: &Accounts| {
-            Ok(nix::sys::stat::utimes(path, &accessed, &modified).map_err(io::Error::from)?)
-        };
-        self.with_path(path, set).await
+    async fn concat(&self, _path: &str, _parts: &[String]) -> Result<()> {
+        Err(Error::unsupported("concat"))
+    }
+
+    async fn is_open(&self, _path: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The kernel closes a file when its writer dies.
+    async fn force_close(&self, _path: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// One call for the whole file system costs far less than one for each file.
+    async fn sync(&self, path: &str) -> Result<()> {
+        let sync = |path: &Path, _: &Tree| Ok(nix::unistd::syncfs(File::open(path)?).map_err(io::Error::from)?);
+        self.with_inode(path, sync).await
+    }
+
+    async fn set_attribute(&self, path: &str, attribute: Attribute<'_>) -> Result<()> {
+        match attribute {
+            Attribute::Mode(mode) => self.set_mode(path, mode).await,
+            Attribute::Owner { owner, group } => self.set_owner(path, owner, group).await,
+            Attribute::Times { modified, accessed } => self.set_times(path, modified, accessed).await,
+            Attribute::Replication(_) => Err(Error::unsupported("replication")),
+            Attribute::Acl(_) => Err(Error::unsupported("ACLs")),
+            Attribute::Xattr(_) => Err(Error::unsupported("extended attributes")),
+            Attribute::ErasurePolicy(_) => Err(Error::unsupported("erasure coding")),
+        }
     }
 }

@@ -1,10 +1,8 @@
 //! Local metadata in Hadoop's terms.
 
 use std::collections::HashMap;
-use std::fs::{self, Metadata};
-use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::sync::Mutex;
 
 use nix::unistd::{Group, User};
@@ -19,17 +17,6 @@ pub struct Accounts {
 }
 
 impl Accounts {
-    /// A link to nowhere shows as a file, so that copying it fails by name.
-    pub fn stat(&self, path: &Path) -> Result<Option<Status>> {
-        match fs::metadata(path) {
-            Ok(metadata) => Ok(Some(self.status(&metadata))),
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {
-                Ok(fs::symlink_metadata(path).ok().map(|link| self.status(&link)))
-            }
-            Err(error) => Err(Error::from(error).during(path.display())),
-        }
-    }
-
     pub fn status(&self, metadata: &Metadata) -> Status {
         Status {
             is_directory: metadata.is_dir(),

@@ -84,9 +84,12 @@ final class NativeClient {
     LoggerFactory.getLogger(Utf8.decode(logger)).error(Utf8.decode(message));
   }
 
-  private void print(byte[] text) {
+  /** A PrintStream keeps only the fact that a write has failed. Asking for it also flushes. */
+  private void print(byte[] text) throws IOException {
     System.out.write(text, 0, text.length);
-    System.out.flush();
+    if (System.out.checkError()) {
+      throw new IOException("it is full or closed");
+    }
   }
 
   private byte[] executable() throws IOException {

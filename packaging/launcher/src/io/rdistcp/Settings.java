@@ -25,7 +25,8 @@ final class Settings {
 
   /** In rising precedence. */
   private static final List<String> SITE_FILES = Arrays.asList(
-      "core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml", "distcp-site.xml", "rdistcp-site.xml");
+      "core-site.xml", "emrfs-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml", "distcp-site.xml",
+      "rdistcp-site.xml");
 
   private final Configuration conf = new Configuration(false);
   /** The sources of {@link #conf} that are files, in rising precedence. */

@@ -1,0 +1,149 @@
+//! The flags that exist, and the rules by which a token names one.
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Takes {
+    Nothing,
+    Value,
+    TwoValues,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owner {
+    /// Hadoop's generic options.
+    Hadoop,
+    DistCp,
+    /// Ours, standing for this configuration key. It needs both dashes.
+    Setting(&'static str),
+    /// Ours, naming an unfinished job. It needs both dashes.
+    Job,
+    /// Help and version.
+    Information,
+}
+
+pub(super) struct Flag {
+    pub name: &'static str,
+    pub takes: Takes,
+    pub owner: Owner,
+}
+
+const fn distcp(name: &'static str, takes: Takes) -> Flag {
+    Flag { name, takes, owner: Owner::DistCp }
+}
+
+const fn generic(name: &'static str) -> Flag {
+    Flag { name, takes: Takes::Value, owner: Owner::Hadoop }
+}
+
+const fn setting(name: &'static str, takes: Takes, key: &'static str) -> Flag {
+    Flag { name, takes, owner: Owner::Setting(key) }
+}
+
+const fn information(name: &'static str) -> Flag {
+    Flag { name, takes: Takes::Nothing, owner: Owner::Information }
+}
+
+pub(super) const FLAGS: &[Flag] = &[
+    distcp("update", Takes::Nothing),
+    distcp("overwrite", Takes::Nothing),
+    distcp("append", Takes::Nothing),
+    distcp("delete", Takes::Nothing),
+    distcp("skipcrccheck", Takes::Nothing),
+    distcp("p", Takes::Value),
+    distcp("updateRoot", Takes::Nothing),
+    distcp("i", Takes::Nothing),
+    distcp("f", Takes::Value),
+    distcp("filters", Takes::Value),
+    distcp("m", Takes::Value),
+    distcp("strategy", Takes::Value),
+    distcp("bandwidth", Takes::Value),
+    distcp("atomic", Takes::Nothing),
+    distcp("tmp", Takes::Value),
+    distcp("log", Takes::Value),
+    distcp("v", Takes::Nothing),
+    distcp("async", Takes::Nothing),
+    distcp("diff", Takes::TwoValues),
+    distcp("rdiff", Takes::TwoValues),
+    distcp("numListstatusThreads", Takes::Value),
+    distcp("useiterator", Takes::Nothing),
+    distcp("blocksperchunk", Takes::Value),
+    distcp("copybuffersize", Takes::Value),
+    distcp("direct", Takes::Nothing),
+    distcp("xtrack", Takes::Value),
+    distcp("filelimit", Takes::Value),
+    distcp("sizelimit", Takes::Value),
+    setting("local", Takes::Nothing, "rdistcp.local"),
+    setting("max-bandwidth", Takes::Value, "rdistcp.max.bandwidth"),
+    setting("dry-run", Takes::Nothing, "rdistcp.dry.run"),
+    setting("check", Takes::Nothing, "rdistcp.check"),
+    setting("verify", Takes::Value, "rdistcp.verify"),
+    setting("max-delete", Takes::Value, "rdistcp.max.delete"),
+    setting("backup-dir", Takes::Value, "rdistcp.backup.dir"),
+    setting("trash", Takes::Nothing, "rdistcp.trash"),
+    setting("report", Takes::Value, "rdistcp.report"),
+    setting("retry-from", Takes::Value, "rdistcp.retry.from"),
+    setting("newer-than", Takes::Value, "rdistcp.newer.than"),
+    setting("older-than", Takes::Value, "rdistcp.older.than"),
+    setting("min-size", Takes::Value, "rdistcp.min.size"),
+    setting("max-size", Takes::Value, "rdistcp.max.size"),
+    Flag { name: "resume", takes: Takes::Value, owner: Owner::Job },
+    Flag { name: "discard", takes: Takes::Value, owner: Owner::Job },
+    information("help"),
+    information("h"),
+    information("version"),
+    generic("D"),
+    generic("conf"),
+    generic("fs"),
+    generic("jt"),
+    generic("files"),
+    generic("libjars"),
+    generic("archives"),
+    generic("tokenCacheFile"),
+];
+
+impl Flag {
+    pub fn is_ours(&self) -> bool {
+        matches!(self.owner, Owner::Setting(_) | Owner::Job | Owner::Information)
+    }
+
+    /// As the help writes it.
+    pub fn spelling(&self) -> String {
+        format!("{}{}", if self.is_ours() && self.name.len() > 1 { "--" } else { "-" }, self.name)
+    }
+}
+
+/// A token that names a flag.
+pub(super) struct Named<'a> {
+    pub flag: &'static Flag,
+    /// The first value, if it is part of the token.
+    pub attached: Option<&'a str>,
+    /// The value follows a one-letter flag directly, as in `-m10`. The token may be a misspelt longer flag.
+    pub run_together: bool,
+}
+
+/// Tries a whole name after one or two dashes, then a name before `=`, then a one-letter name before its value.
+pub(super) fn recognize(token: &str) -> Option<Named<'_>> {
+    let after_dash = token.strip_prefix('-')?;
+    let after_dashes = after_dash.strip_prefix('-');
+    let word = after_dashes.unwrap_or(after_dash);
+    let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+    let find = |name| FLAGS.iter().find(|flag| flag.name == name);
+    if let Some(flag) =
+        find(name).filter(|flag| after_dashes.is_some() || !matches!(flag.owner, Owner::Setting(_) | Owner::Job))
+    {
+        return Some(Named { flag, attached, run_together: false });
+    }
+    let (letter, value) = after_dash.split_at_checked(1)?;
+    let flag = find(letter).filter(|flag| flag.takes != Takes::Nothing)?;
+    Some(Named { flag, attached: Some(value), run_together: true })
+}
+
+/// Removes one enclosing pair of double quotes, which schedulers tend to leave on.
+pub(super) fn unquote(value: &str) -> &str {
+    let inner = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.filter(|inner| !inner.contains('"')).unwrap_or(value)
+}
+
+/// Whether the token says that no more flags of the current group follow.
+pub(super) fn is_terminator(token: &str) -> bool {
+    token == "--" || token == "-"
+}

@@ -1,0 +1,37 @@
+//! `--resume` and `--discard`, which take the rest of their command from the job that they name.
+
+use super::flags::{Owner, recognize};
+use super::secrets::{secret_flag, without_value};
+use super::{UnfinishedCommand, UsageError};
+
+/// `None` if the line has neither flag.
+pub(super) fn parse(args: &[String]) -> Result<Option<UnfinishedCommand>, UsageError> {
+    let names_job = |arg: &String| recognize(arg).is_some_and(|named| named.flag.owner == Owner::Job);
+    let Some(place) = args.iter().take_while(|arg| *arg != "--").position(names_job) else { return Ok(None) };
+    let (mut rest, named) = (args.to_vec(), recognize(&args[place]).expect("it names a job"));
+    let flag = named.flag.spelling();
+    rest.remove(place);
+    let id = named.attached.map(str::to_owned).or_else(|| (place < rest.len()).then(|| rest.remove(place)));
+    let stem = id.as_deref().map(str::trim).and_then(|id| id.strip_prefix("job_").or(id.strip_prefix("application_")));
+    let Some(stem) = stem else {
+        return Err(UsageError::new(format!("{flag} needs the id of a job, such as job_1700000000000_0001")));
+    };
+    let mut others = &rest[..];
+    while let [token, ..] = others {
+        others = match secret_flag(others) {
+            Some((_, len)) => &others[len..],
+            None if token == "--local" => &others[1..],
+            None => {
+                let other = if token.starts_with('-') { without_value(token) } else { "a path" };
+                return Err(UsageError::new(format!(
+                    "{flag} takes the job's own flags and paths, so {other} cannot be given"
+                )));
+            }
+        };
+    }
+    Ok(Some(UnfinishedCommand {
+        job_id: format!("job_{stem}"),
+        discards: named.flag.name == "discard",
+        more_args: rest,
+    }))
+}

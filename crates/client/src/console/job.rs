@@ -1,0 +1,157 @@
+//! A running job on the console: a bar on a terminal, and otherwise Apache's `map N%` lines.
+
+use std::time::Duration;
+
+use engine::model::{JobError, JobResult, JobSpec, Mode, Outcome, Progress};
+use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+
+use tokio::time::Instant;
+
+use super::{Console, DISTCP, JOB, LISTING, SUBMITTER, counters, src_dest, summary};
+use crate::host::Level;
+
+const BAR_STEPS: f64 = 10_000.0;
+const LINE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct JobView<'a> {
+    console: &'a Console<'a>,
+    job_id: String,
+    latest: Progress,
+    started: Option<Instant>,
+    bar: Option<ProgressBar>,
+    last_line: Option<(u32, Instant)>,
+    reason_to_wait: Option<String>,
+}
+
+impl<'a> JobView<'a> {
+    pub(super) fn new(console: &'a Console<'a>, job_id: &str) -> Self {
+        let (latest, started, bar, last_line, reason_to_wait) = Default::default();
+        JobView { console, job_id: job_id.into(), latest, started, bar, last_line, reason_to_wait }
+    }
+
+    pub fn latest(&self) -> Progress {
+        self.latest.clone()
+    }
+
+    pub fn waiting(&mut self, queue: &str, reason: String) {
+        if self.reason_to_wait.as_ref() != Some(&reason) {
+            self.console.info(JOB, &format!("Job {} is waiting in queue {queue}: {reason}", self.job_id));
+            self.reason_to_wait = Some(reason);
+        }
+    }
+
+    pub fn show(&mut self, progress: &Progress) {
+        let console = self.console;
+        if progress.is_listing_complete && !self.latest.is_listing_complete {
+            let paths = progress.listed.files + progress.listed_directories;
+            console
+                .info(LISTING, &format!("Paths (files+dirs) cnt = {paths}; dirCnt = {}", progress.listed_directories));
+            console.info(LISTING, "Build file listing completed.");
+            console.info(DISTCP, &format!("Number of paths in the copy list: {paths}"));
+            console.info(SUBMITTER, &format!("number of splits:{}", progress.splits));
+            if console.is_src_dest() {
+                src_dest::listed(console, progress);
+            }
+        }
+        // A restarted master starts its list anew.
+        let known = progress.notices.iter().zip(&self.latest.notices).take_while(|(new, old)| new == old).count();
+        progress.notices[known..].iter().for_each(|notice| console.warn(notice));
+        self.latest.clone_from(progress);
+        self.show_fraction(progress.fraction());
+    }
+
+    pub fn show_fraction(&mut self, fraction: f64) {
+        let started = *self.started.get_or_insert_with(|| {
+            self.console.info(JOB, &format!("Job {} running in uber mode : false", self.job_id));
+            Instant::now()
+        });
+        if self.console.bars.is_hidden() {
+            // 100% is kept for the end of the commit.
+            self.print_percent(((fraction * 100.0) as u32).min(99));
+        } else {
+            self.draw_bar(fraction, started.elapsed());
+        }
+    }
+
+    fn print_percent(&mut self, percent: u32) {
+        let is_due =
+            |(last, when): (u32, Instant)| percent > last && (percent == 100 || when.elapsed() >= LINE_INTERVAL);
+        if self.last_line.is_none_or(is_due) {
+            self.console.info(JOB, &format!(" map {percent}% reduce 0%"));
+            self.last_line = Some((percent, Instant::now()));
+        }
+    }
+
+    fn draw_bar(&mut self, fraction: f64, elapsed: Duration) {
+        let Progress { done, listed, is_listing_complete, .. } = self.latest;
+        let bar = self.bar.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{percent:>3}% {wide_bar} {msg}").expect("the template is valid");
+            let bar = ProgressBar::new(BAR_STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+            self.console.bars.add(bar)
+        });
+        let left = match is_listing_complete {
+            false => "listing".to_owned(),
+            true if fraction < 0.001 => "starting".to_owned(),
+            true => format!("{:#} left", HumanDuration(elapsed.mul_f64((1.0 - fraction) / fraction))),
+        };
+        bar.set_message(format!(
+            "{}/{} files, {}/{}, {}/s, {left}",
+            HumanCount(done.files.min(listed.files)),
+            HumanCount(listed.files),
+            HumanBytes(done.bytes.min(listed.bytes)),
+            HumanBytes(listed.bytes),
+            HumanBytes((done.bytes as f64 / elapsed.as_secs_f64().max(0.5)) as u64),
+        ));
+        bar.set_position(bar.position().max((fraction * BAR_STEPS) as u64));
+    }
+
+    /// `unfinished` is the id of the job, if it can be resumed.
+    pub(crate) fn finish(
+        mut self,
+        spec: &JobSpec,
+        outcome: &Outcome,
+        unfinished: Option<&str>,
+        had_secrets: bool,
+    ) -> Result<(), JobError> {
+        let Outcome { result, progress } = outcome;
+        self.show(progress);
+        let (console, job_id) = (self.console, self.job_id.clone());
+        let failure = match result {
+            JobResult::Succeeded => None,
+            JobResult::Failed(error) => Some(("FAILED", error.clone())),
+            JobResult::Killed => Some(("KILLED", JobError::failed("it was killed"))),
+        };
+        if self.bar.take().is_none() && failure.is_none() {
+            self.print_percent(100);
+        }
+        match &failure {
+            None => console.info(JOB, &format!("Job {job_id} completed successfully")),
+            Some((state, error)) => {
+                console.info(JOB, &format!("Job {job_id} failed with state {state} due to: {error}"))
+            }
+        }
+        let elapsed = self.started.map_or(Duration::ZERO, |started| started.elapsed());
+        let mut groups = match console.src_dest.get() {
+            Some(mode) => src_dest::counters(mode, progress),
+            None => vec![counters::apache_group(&progress.counters, elapsed)],
+        };
+        groups.push(counters::rdistcp_group(&progress.counters));
+        // A script that reads counters must not take a plan for a copy.
+        if spec.copy.mode != Mode::DryRun {
+            console.log_verbatim(Level::Info, JOB, &counters::render(&groups));
+        }
+        summary::lines(spec, outcome, elapsed).iter().for_each(|line| console.tell(line));
+        if let Some(id) = unfinished {
+            summary::resumption(id, progress.kept_bytes, had_secrets).iter().for_each(|line| console.tell(line));
+        }
+        if progress.counters.failed.files > 0 {
+            console.warn(&format!("{} paths could not be read, and were not copied", progress.counters.failed.files));
+        }
+        if let Some(mode) = console.src_dest.get() {
+            src_dest::ended(console, mode, result, progress);
+        }
+        failure.map_or(Ok(()), |(_, error)| {
+            Err(JobError::new(error.fault, format!("DistCp failure: Job {job_id} has failed: {error}")))
+        })
+    }
+}

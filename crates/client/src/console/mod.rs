@@ -1,0 +1,152 @@
+//! What the user sees. Schedulers read these lines, so they keep Apache's wording and loggers.
+
+mod counters;
+mod findings;
+mod job;
+mod src_dest;
+mod summary;
+
+use std::cell::Cell;
+use std::io;
+
+use engine::model::{Existing, Fault, JobError, JobSpec, Placement, Request, Verify, escape_controls};
+use indicatif::{MultiProgress, ProgressDrawTarget};
+
+use crate::host::{Host, Level};
+pub use job::JobView;
+
+const DISTCP: &str = "org.apache.hadoop.tools.DistCp";
+const LISTING: &str = "org.apache.hadoop.tools.SimpleCopyListing";
+const SUBMITTER: &str = "org.apache.hadoop.mapreduce.JobSubmitter";
+const YARN_CLIENT: &str = "org.apache.hadoop.yarn.client.api.impl.YarnClientImpl";
+const JOB: &str = "org.apache.hadoop.mapreduce.Job";
+const SOURCES_SHOWN: usize = 5;
+
+pub struct Console<'a> {
+    pub host: &'a dyn Host,
+    /// Hidden unless standard error is a terminal.
+    bars: MultiProgress,
+    /// Set for the command line of S3DistCp and Jindo DistCp.
+    src_dest: Cell<Option<src_dest::Mode>>,
+}
+
+impl<'a> Console<'a> {
+    pub fn new(host: &'a dyn Host) -> Self {
+        Console {
+            host,
+            bars: MultiProgress::with_draw_target(ProgressDrawTarget::stderr_with_hz(5)),
+            src_dest: Cell::new(None),
+        }
+    }
+
+    pub(crate) fn speak_dialect_of(&self, request: &Request) {
+        let mode = |is_diff| if is_diff { src_dest::Mode::Diff } else { src_dest::Mode::Copy };
+        self.src_dest.set(request.src_dest.as_ref().map(|flags| mode(flags.is_diff)));
+    }
+
+    pub(crate) fn forget_dialect(&self) {
+        self.src_dest.set(None);
+    }
+
+    pub(crate) fn is_src_dest(&self) -> bool {
+        self.src_dest.get().is_some()
+    }
+
+    /// A result that does not reach standard output is a failure.
+    pub(crate) fn print(&self, text: &str) -> Result<(), JobError> {
+        let printed = self.bars.suspend(|| self.host.try_print(text));
+        printed.map_err(|error| JobError::failed(format!("cannot write to standard output: {error}")))
+    }
+
+    pub(crate) fn print_lines(&self, lines: impl Iterator<Item = io::Result<String>>) -> Result<(), JobError> {
+        const BYTES_PER_PRINT: usize = 64 << 10;
+        let mut text = String::new();
+        for line in lines {
+            text.extend([&line?, "\n"]);
+            if text.len() > BYTES_PER_PRINT {
+                self.print(&std::mem::take(&mut text))?;
+            }
+        }
+        self.print(&text)
+    }
+
+    fn log(&self, level: Level, logger: &str, message: &str) {
+        self.log_verbatim(level, logger, &escape_controls(message));
+    }
+
+    pub fn log_verbatim(&self, level: Level, logger: &str, message: &str) {
+        self.bars.suspend(|| self.host.log(level, logger, message));
+    }
+
+    fn info(&self, logger: &str, message: &str) {
+        self.log(Level::Info, logger, message);
+    }
+
+    pub fn tell(&self, message: &str) {
+        self.info(DISTCP, message);
+    }
+
+    pub fn warn(&self, message: &str) {
+        self.log(Level::Warn, DISTCP, message);
+    }
+
+    pub fn error(&self, error: &JobError) {
+        let heading = match error.fault {
+            _ if self.is_src_dest() => "Error running job: ",
+            Fault::InvalidArguments => "Invalid arguments: ",
+            Fault::DuplicateDestination => "Duplicate files in input path: ",
+            _ => "",
+        };
+        self.log(Level::Error, DISTCP, &format!("{heading}{error}"));
+    }
+
+    pub fn planned(&self, spec: &JobSpec) {
+        let options = &spec.copy.options;
+        let mut sources: Vec<String> =
+            spec.roots.iter().take(SOURCES_SHOWN).map(|root| root.source.to_string()).collect();
+        sources.extend(
+            (spec.root_count > SOURCES_SHOWN as u64)
+                .then(|| format!("and {} more", spec.root_count - SOURCES_SHOWN as u64)),
+        );
+        let line = format!(
+            "Input Options: DistCpOptions{{atomicCommit={}, syncFolder={}, deleteMissing={}, ignoreFailures={}, \
+             overwrite={}, append={}, skipCRC={}, maxMaps={}, sourcePaths=[{}], targetPath={}}}",
+            options.placement == Placement::Atomic,
+            matches!(options.existing, Existing::Update | Existing::Append),
+            options.delete,
+            options.ignore_failures,
+            options.existing == Existing::Overwrite,
+            options.existing == Existing::Append,
+            options.verify == Verify::Length,
+            spec.copy.tuning.max_containers,
+            sources.join(", "),
+            spec.target,
+        );
+        self.info(DISTCP, &line);
+        if self.is_src_dest() {
+            src_dest::planned(self, spec.copy.tuning.max_containers);
+        }
+    }
+
+    pub fn submitting(&self, job_id: &str) {
+        self.info(SUBMITTER, &format!("Submitting tokens for job: {job_id}"));
+    }
+
+    pub fn submitted(&self, id: impl std::fmt::Display, tracking_url: &str) {
+        self.info(YARN_CLIENT, &format!("Submitted application {id}"));
+        self.info(JOB, &format!("The url to track the job: {tracking_url}"));
+    }
+
+    pub fn job_id(&self, job_id: &str) {
+        self.info(DISTCP, &format!("DistCp job-id: {job_id}"));
+        if let Some(java) = self.host.java() {
+            java.tell_job_id(job_id);
+        }
+    }
+
+    pub fn follow(&'a self, job_id: &str) -> JobView<'a> {
+        self.job_id(job_id);
+        self.info(JOB, &format!("Running job: {job_id}"));
+        JobView::new(self, job_id)
+    }
+}

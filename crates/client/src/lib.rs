@@ -1,0 +1,54 @@
+//! The client, from a command line to an exit code. It knows no back end and no YARN: a [`Platform`] brings those.
+
+pub mod args;
+pub mod console;
+mod context;
+mod host;
+mod platform;
+mod run;
+
+use args::{Command, UsageError};
+use console::Console;
+pub use context::Context;
+use engine::{Fault, JobError};
+pub use host::{Host, Invocation, Java, Level};
+pub use platform::{Application, Ended, Platform, Submission};
+
+/// Runs one command to its end, or until it is interrupted, and returns its dialect's exit code for what happened.
+///
+/// `args` are those behind the generic options.
+pub async fn run(args: Vec<String>, context: Context<'_>) -> i32 {
+    let console = context.console;
+    let result = match args::parse(&args) {
+        Err(error) => return refuse(console, &error),
+        Ok(Command::Help) => console.print(args::HELP).map(|()| 0),
+        Ok(Command::Version) => console.print(concat!("rdistcp ", env!("CARGO_PKG_VERSION"), "\n")).map(|()| 0),
+        Ok(Command::Copy(command)) => Box::pin(run::copy(*command, &args, context)).await,
+        Ok(Command::Unfinished(command)) => Box::pin(run::resume_or_discard(command, context)).await,
+    };
+    result.unwrap_or_else(|error| fail(console, &error))
+}
+
+/// Reports an error, and returns its exit code.
+pub fn fail(console: &Console, error: &JobError) -> i32 {
+    console.error(error);
+    match (console.is_src_dest(), error.fault) {
+        (false, Fault::InvalidArguments) => -1,
+        (false, Fault::DuplicateDestination) => -2,
+        (false, Fault::AclsUnsupported) => -3,
+        (false, Fault::XattrsUnsupported) => -4,
+        (false, _) => -999,
+        (true, Fault::BadPrefixesFile) => 3,
+        (true, Fault::ManifestNotWritable) => 5,
+        (true, Fault::TargetNotCreatable) => 7,
+        (true, Fault::ListingFailed) => -4,
+        (true, _) => 1,
+    }
+}
+
+/// Reports a wrong command line, and returns its exit code.
+pub fn refuse(console: &Console, error: &UsageError) -> i32 {
+    console.error(&JobError::invalid(error));
+    console.host.print(error.usage());
+    error.exit_code()
+}

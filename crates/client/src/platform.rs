@@ -1,0 +1,73 @@
+//! What the client needs from the machine and the cluster that it runs on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use engine::JobError;
+use engine::model::JobSpec;
+use hadoop_conf::Configuration;
+use store::{Stores, Uri};
+use tokio_util::sync::CancellationToken;
+
+use crate::console::{Console, JobView};
+
+#[async_trait(?Send)]
+pub trait Platform {
+    /// Also adds to `conf` what containers could not read from this host.
+    fn open_stores(&self, conf: &mut Configuration) -> Result<Arc<dyn Stores>, JobError>;
+
+    /// Whether a scheme is ours to copy, and so is never handed to Apache DistCp.
+    fn has_scheme(&self, scheme: &str) -> bool;
+
+    /// For scratch files, and for the directories of jobs that use no cluster.
+    fn temp_dir(&self) -> PathBuf;
+
+    /// The owner of the local files that this process makes.
+    fn account(&self) -> String;
+
+    fn host_name(&self) -> String;
+
+    /// Stands for this process as the holder of a job. It is a file name, and does not start with `job_`.
+    fn process(&self) -> String;
+
+    /// Whether a process or a YARN job has ended. `None` leaves it to its heartbeat.
+    async fn has_ended(&self, conf: &Configuration, holder: &str) -> Option<bool>;
+
+    /// Nothing runs until it is submitted.
+    async fn new_application<'a>(
+        &'a self,
+        conf: &'a Configuration,
+        stores: &'a Arc<dyn Stores>,
+    ) -> Result<Box<dyn Application + 'a>, JobError>;
+}
+
+pub struct Submission<'a> {
+    pub spec: &'a JobSpec,
+    /// The job's own, for [`engine::job::run_master`].
+    pub directory: &'a Uri,
+    /// The user's directory in staging, which holds `.staging`.
+    pub user_directory: &'a Uri,
+    pub is_detached: bool,
+}
+
+/// What the cluster says of an application that has ended.
+pub struct Ended {
+    pub is_killed: bool,
+    pub diagnostics: String,
+}
+
+#[async_trait(?Send)]
+pub trait Application {
+    /// `job_`, and the rest of the application's id.
+    fn job_id(&self) -> String;
+
+    /// What can be done while the job's directory is being written.
+    async fn prepare(&mut self, submission: &Submission<'_>, console: &Console<'_>) -> Result<(), JobError>;
+
+    /// Returns once the cluster has accepted it.
+    async fn submit(&mut self, console: &Console<'_>, interrupt: &CancellationToken) -> Result<(), JobError>;
+
+    /// Returns when no master of it runs any more. An interrupt cancels the job.
+    async fn follow(&self, view: &mut JobView<'_>, interrupt: &CancellationToken) -> Result<Ended, JobError>;
+}

@@ -1,0 +1,59 @@
+//! One copy command, with all that its steps share.
+
+use std::time::Duration;
+
+use engine::JobError;
+use engine::model::{Controls, Tuning};
+use engine::plan::S3DistCpPlanner;
+use store::Uri;
+
+use crate::args::CopyCommand;
+use crate::context::{Context, Session};
+
+pub struct Client<'a> {
+    pub session: Session<'a>,
+    pub command: CopyCommand,
+    /// Those behind the generic options.
+    pub args: Vec<String>,
+    pub controls: Controls,
+}
+
+impl<'a> std::ops::Deref for Client<'a> {
+    type Target = Session<'a>;
+
+    fn deref(&self) -> &Session<'a> {
+        &self.session
+    }
+}
+
+impl<'a> Client<'a> {
+    /// `pinned` are settings that beat the command's.
+    pub fn new(
+        command: CopyCommand,
+        args: &[String],
+        pinned: &[(String, String)],
+        mut context: Context<'a>,
+    ) -> Result<Self, JobError> {
+        context.console.speak_dialect_of(&command.request);
+        command.warnings.iter().for_each(|warning| context.console.warn(warning));
+        command.configure(&mut context.conf);
+        pinned.iter().for_each(|(key, value)| context.conf.set(key, value));
+        let controls = Controls::read(&context.conf).map_err(|error| command.request.reported(error))?;
+        let session = Session::open(context).map_err(|error| command.request.reported(error))?;
+        Ok(Client { session, command, args: args.into(), controls })
+    }
+
+    pub fn resolve(&self, text: &str) -> Result<Uri, JobError> {
+        Uri::resolve(text, &self.working_dir).map_err(JobError::invalid)
+    }
+
+    pub fn lease(&self) -> Result<Duration, JobError> {
+        Ok(Tuning::new(&self.command.request.options, &self.conf)?.lease)
+    }
+
+    pub fn s3distcp(&self) -> Option<S3DistCpPlanner<'_>> {
+        let (request, Session { stores, working_dir, .. }) = (&self.command.request, &self.session);
+        let (flags, typed_target, scratch) = (request.src_dest.as_ref()?, request.target.as_str(), self.scratch());
+        Some(S3DistCpPlanner { flags, typed_target, stores, working_dir, scratch, has_deleted_sources: false })
+    }
+}

@@ -1,0 +1,66 @@
+//! Runs a job in the client's own process.
+
+use engine::JobError;
+use engine::job::Job;
+use engine::model::names::random_tag;
+use engine::model::{Mode, Outcome};
+use engine::state::Owner;
+
+use super::client::Client;
+use super::plan::Planned;
+use super::staged::{Staged, taken_over};
+use crate::console::JobView;
+
+/// One process has to do what a cluster would spread.
+const MIN_STREAMS: usize = 8;
+
+pub async fn run<'a>(
+    client: &Client<'a>,
+    planned: &mut Planned,
+    unfinished: Option<Owner>,
+) -> Result<(JobView<'a>, Outcome, Option<Staged>), JobError> {
+    if client.command.detach {
+        client.console.warn("-async has no effect on a job that runs in this process");
+    }
+    if client.conf.get("rdistcp.worker.streams").is_none() {
+        let tuning = &mut planned.spec.copy.tuning;
+        tuning.streams_per_worker = tuning.max_streams.map_or(MIN_STREAMS, |streams| streams.min(64) as usize);
+    }
+    let run_id = format!("job_local{}_0001", random_tag());
+    let staged = match planned.spec.copy.mode {
+        Mode::Copy => Some(stage(client, planned, unfinished, &run_id).await?),
+        _ => None,
+    };
+    let mut view = client.console.follow(&run_id);
+    let job = Job {
+        owner: staged.as_ref().and_then(|staged| staged.owner.as_ref()),
+        cancel: client.interrupt.clone(),
+        ..Job::new(planned.spec.clone(), client.stores.clone(), client.scratch().into())
+    };
+    let mut progress = job.progress.subscribe();
+    let watch = async {
+        while progress.changed().await.is_ok() {
+            let latest = progress.borrow_and_update().clone();
+            view.show(&latest);
+        }
+    };
+    let (outcome, ()) = tokio::join!(biased; job.run(), watch);
+    Ok((view, outcome?, staged))
+}
+
+async fn stage(
+    client: &Client<'_>,
+    planned: &Planned,
+    unfinished: Option<Owner>,
+    run_id: &str,
+) -> Result<Staged, JobError> {
+    let process = client.platform.process();
+    let mut staged = Staged::open(client, planned, unfinished, run_id, &process).await?;
+    if let Err(error) = staged.describe(client, planned).await {
+        staged.withdraw(client).await;
+        return Err(error);
+    }
+    // As a master would, the attempt that copies takes the next number.
+    staged.owner = Some(staged.owner.take().ok_or_else(taken_over)?.hand_over(&process).await?.ok_or_else(taken_over)?);
+    Ok(staged)
+}

@@ -1,0 +1,101 @@
+//! One command: finds the unfinished job that it continues, plans, runs here or on the cluster, and concludes.
+
+mod areas;
+mod client;
+mod conclusion;
+mod housekeeping;
+mod java;
+mod local;
+mod plan;
+mod remote;
+mod staged;
+mod unfinished;
+
+use engine::JobError;
+use engine::model::{JobResult, Mode};
+use engine::state::{Description, JobDirectory};
+
+use crate::args::{self, Command, CopyCommand, UnfinishedCommand};
+use crate::context::{Context, Session};
+use areas::Areas;
+use client::Client;
+use conclusion::Reporter;
+use plan::Planned;
+
+/// Returns 0, unless a check has found differences, or Apache DistCp took the job and says otherwise.
+pub async fn copy(command: CopyCommand, args: &[String], context: Context<'_>) -> Result<i32, JobError> {
+    Box::pin(run(&Client::new(command, args, &[], context)?, None)).await
+}
+
+pub async fn resume_or_discard(command: UnfinishedCommand, context: Context<'_>) -> Result<i32, JobError> {
+    let session = Session::open(context.clone())?;
+    let (directory, description) = session.unless_interrupted(areas::find_job(&session, &command.job_id)).await?;
+    let saved = &description.command;
+    let args = [&command.more_args[..], &saved.args[..]].concat();
+    let copy = match args::parse(&args).map_err(JobError::invalid)? {
+        Command::Copy(copy) => *copy,
+        _ => return Err(JobError::invalid(format!("{} holds no copy command", directory.0))),
+    };
+    if saved.had_secrets && command.more_args.iter().all(|arg| arg == "--local") {
+        context
+            .console
+            .warn("The job's keys were not saved. Unless the configuration has them, give their flags again");
+    }
+    let mut client = Client::new(copy, &args, &saved.settings, context)?;
+    client.session.working_dir = saved.working_dir.clone().unwrap_or(session.working_dir);
+    match command.discards {
+        true => Box::pin(unfinished::discard(&client, &directory, &description)).await.map(|()| 0),
+        false => Box::pin(run(&client, Some((directory, description)))).await,
+    }
+}
+
+async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) -> Result<i32, JobError> {
+    let (runs_here, reporter) = (client.runs_here()?, Reporter::new(client));
+    let mut unfinished = None;
+    let prepared = async {
+        let sources = match plan::sources(client, named.as_ref().map(|(directory, _)| directory)).await? {
+            Ok(sources) => sources,
+            Err(scheme) => return Ok(Err(scheme)),
+        };
+        let areas = Areas::open(client, &sources, runs_here).await?;
+        let identity = plan::identity(client, &sources, runs_here)?;
+        let earlier = Box::pin(unfinished::find(client, &areas, &identity, named, &mut unfinished)).await?;
+        Ok(Ok(Box::pin(plan::plan(client, areas, &sources, identity, earlier)).await?))
+    };
+    let mut planned = match client.unless_interrupted(Box::pin(prepared)).await {
+        Ok(Ok(planned)) => planned,
+        Ok(Err(scheme)) => return java::hand_over(client, &scheme),
+        Err(error) => {
+            unfinished::let_go(unfinished).await;
+            reporter.fail(None, &error).await;
+            return Err(error);
+        }
+    };
+    client.console.planned(&planned.spec);
+    if let Err(error) = reporter.begin(&planned.spec).await {
+        unfinished::let_go(unfinished).await;
+        return Err(error);
+    }
+    let ran = match runs_here {
+        true => Box::pin(local::run(client, &mut planned, unfinished)).await.map(Some),
+        false => Box::pin(remote::run(client, &planned, unfinished)).await,
+    };
+    let (view, mut outcome, staged) = match ran {
+        Ok(Some(ran)) => ran,
+        Ok(None) => return Ok(0),
+        Err(error) => {
+            reporter.fail(Some(&planned.spec), &error).await;
+            return Err(error);
+        }
+    };
+    let Planned { spec, command, .. } = &planned;
+    conclusion::conclude(client, &reporter, spec, &mut outcome).await;
+    let job_id = staged.as_ref().map(|staged| staged.directory.job_id());
+    if let Some(staged) = staged {
+        staged.close(client, spec, &outcome).await;
+    }
+    let is_resumable = spec.copy.mode == Mode::Copy && outcome.result != JobResult::Succeeded;
+    view.finish(spec, &outcome, job_id.as_deref().filter(|_| is_resumable), command.had_secrets)?;
+    let counters = outcome.progress.counters;
+    Ok(i32::from(client.controls.mode == Mode::Check && counters.differences.total() + counters.failed.files > 0))
+}

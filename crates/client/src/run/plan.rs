@@ -1,0 +1,167 @@
+//! Turns a command into a job, and into the form in which another process can continue that.
+
+use engine::JobError;
+use engine::model::files::local_uri;
+use engine::model::{JobSpec, ListedBy, Placement, Sources, names};
+use engine::plan::{EarlierOutputs, EarlierRun, S3DistCpPlanner, SourceList, SpecBuilder};
+use engine::state::{Command, JobDirectory, Journal, SOURCE_LIST, load_report};
+use store::Uri;
+
+use super::areas::{Areas, local_area, staging_root};
+use super::client::Client;
+use super::java::{self, CustomListing};
+use super::unfinished::Earlier;
+use crate::args;
+
+pub struct Planned {
+    pub spec: JobSpec,
+    pub command: Command,
+    /// The ids of the job's runs before this one.
+    pub earlier_runs: Vec<String>,
+    pub areas: Areas,
+}
+
+/// `named` is the job of `--resume`. The inner error is a scheme that only Java knows.
+pub async fn sources(
+    client: &Client<'_>,
+    named: Option<&JobDirectory>,
+) -> Result<Result<SourceList, String>, JobError> {
+    let request = &client.command.request;
+    let source_texts = match &request.sources {
+        Sources::Paths(paths) => paths.as_slice(),
+        Sources::ListFile(list) => std::slice::from_ref(list),
+    };
+    let texts = source_texts.iter().chain([&request.target]).chain(&request.log_dir).chain(&request.track_dir);
+    if let Some(scheme) = java::foreign_scheme(client, texts.filter_map(|text| client.resolve(text).ok())) {
+        return Ok(Err(scheme));
+    }
+    // By now the file may be on another host, or list another job's sources.
+    let saved = named.filter(|_| matches!(request.sources, Sources::ListFile(_)));
+    let saved = saved.map(|directory| Sources::ListFile(directory.source_list().to_string()));
+    let sources =
+        SourceList::read(saved.as_ref().unwrap_or(&request.sources), &*client.stores, &client.working_dir).await?;
+    sources.text().map(|text| std::fs::write(client.scratch().join(SOURCE_LIST), text)).transpose()?;
+    Ok(java::foreign_scheme(client, sources.uris()).map_or(Ok(sources), Err))
+}
+
+/// What decides where files land and what they hold. Flags that only select, pace or report may change between runs.
+///
+/// It is part of the job directory's format.
+pub fn identity(client: &Client, sources: &SourceList, runs_here: bool) -> Result<String, JobError> {
+    let request = &client.command.request;
+    let (target, options) = (client.resolve(&request.target)?, &request.options);
+    // Many hosts may run one command, each on files of its own.
+    let is_of_this_host = runs_here && sources.uris().chain([target.clone()]).any(|uri| uri.scheme == "file");
+    let mut words = vec![client.user.clone(), target.to_string()];
+    words.extend(is_of_this_host.then(|| client.platform.host_name()));
+    match &request.sources {
+        Sources::Paths(_) => words.extend(sources.uris().map(|uri| uri.to_string())),
+        Sources::ListFile(list) => words.push(format!("-f {}", client.resolve(list)?)),
+    }
+    words.push(format!("{:?} {}", options.existing, options.placement == Placement::Atomic));
+    words.extend(request.snapshots.iter().map(|range| format!("{} {} {}", range.from, range.to, range.reverse)));
+    words.extend(
+        request.src_dest.iter().map(|flags| format!("{:?} {:?} {:?}", flags.group_by, flags.codec, flags.first_number)),
+    );
+    Ok(names::digest(words.iter().map(String::as_str)))
+}
+
+pub async fn plan(
+    client: &Client<'_>,
+    areas: Areas,
+    sources: &SourceList,
+    identity: String,
+    earlier: Option<Earlier>,
+) -> Result<Planned, JobError> {
+    let (request, scratch, custom) = (&client.command.request, client.scratch(), CustomListing::wanted(client)?);
+    let named = earlier.as_ref().filter(|earlier| earlier.is_named).map(|earlier| &earlier.description.command);
+    let retried = match client.controls.retry_from.as_ref().filter(|_| request.snapshots.is_none()) {
+        Some(report) => load_report(&*client.stores, report, &client.resolve(&request.target)?, scratch).await?,
+        None => None,
+    };
+    let earlier_run = earlier.as_ref().map(|Earlier { description, stock, .. }| EarlierRun {
+        target_existed: description.target_existed,
+        work_path: description.footprint.clone().filter(|it| it.is_atomic && !stock.is_renamed).map(|it| it.work_path),
+        is_renamed: stock.is_renamed,
+        is_rearranged: stock.is_rearranged,
+        has_deleted_sources: stock.has_deleted_sources,
+        exclusions: named.map(|command| command.exclusions.clone()),
+    });
+    let has_deleted_sources = earlier_run.as_ref().is_some_and(|earlier| earlier.has_deleted_sources);
+    let builder = SpecBuilder {
+        request,
+        conf: &client.conf,
+        controls: &client.controls,
+        stores: &client.stores,
+        working_dir: &client.working_dir,
+        user: &client.user,
+        scratch,
+        earlier: earlier_run.or(retried.map(|target_existed| EarlierRun { target_existed, ..EarlierRun::default() })),
+    };
+    // A listing class decides for itself what its sources mean.
+    let no_sources = SourceList::default();
+    let has_listing_class = custom.as_ref().is_some_and(|custom| custom.is_listing_class);
+    let (mut spec, mut warnings) = builder.build(if has_listing_class { &no_sources } else { sources }).await?;
+    earlier.iter().try_for_each(|earlier| check_layout(earlier, &spec))?;
+    if client.command.detach && spec.returns_journal {
+        return Err(JobError::invalid(
+            "-async cannot be combined with --dry-run, --check or --report, whose results the client writes",
+        ));
+    }
+    if let Some(command) = named {
+        spec.copy.tuning.bandwidth = command.bandwidth.clone();
+    }
+    protect_own_files(client, &builder, &areas, &mut spec).await?;
+
+    if let Some(custom) = custom {
+        spec.listed_by = ListedBy::User;
+        custom.build(client, &mut spec).await?;
+    } else if let Some(planner) = client.s3distcp() {
+        let journal = Journal::within(scratch);
+        let (outputs, mut writer) = (EarlierOutputs::read(journal.events()?)?, journal.writer()?);
+        let planner = S3DistCpPlanner { has_deleted_sources, ..planner };
+        warnings.extend(planner.prepare(&mut spec, outputs, &mut |event| writer.add(&event)).await?);
+        writer.flush()?;
+    }
+    warnings.iter().for_each(|warning| client.console.warn(warning));
+
+    let (args, had_secrets) = args::without_secrets(&client.args);
+    let command = Command {
+        identity,
+        args,
+        had_secrets: had_secrets || client.had_secrets,
+        settings: client.controls.pinned_settings(&client.conf),
+        exclusions: spec.exclusions.clone(),
+        bandwidth: spec.copy.tuning.bandwidth.clone(),
+        working_dir: Some(client.working_dir.clone()),
+    };
+    Ok(Planned { spec, command, earlier_runs: earlier.map_or(Vec::new(), |earlier| earlier.description.runs), areas })
+}
+
+/// One source becomes a new target, and several go into it. A glob or a list may have changed from one to the other.
+fn check_layout(Earlier { description, stock, .. }: &Earlier, spec: &JobSpec) -> Result<(), JobError> {
+    let is_hidden = spec.copy.options.placement == Placement::Atomic;
+    if stock.has_opened_target && !is_hidden && description.is_target_the_copy != spec.is_target_the_copy() {
+        return Err(JobError::invalid(format!(
+            "the sources of the unfinished job {id} have changed in number, so that its files in {} would be in the \
+             wrong place; remove that target, or use --discard {id}",
+            spec.target,
+            id = description.runs[0]
+        )));
+    }
+    Ok(())
+}
+
+async fn protect_own_files(
+    client: &Client<'_>,
+    builder: &SpecBuilder<'_>,
+    areas: &Areas,
+    spec: &mut JobSpec,
+) -> Result<(), JobError> {
+    let local: [Uri; 2] = [local_uri(client.scratch())?, local_area(client)?.root.uri];
+    spec.local_directories = local.into();
+    if !areas.is_local {
+        builder.protect_staging(spec, &staging_root(client)?).await;
+    }
+    Ok(())
+}

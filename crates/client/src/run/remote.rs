@@ -1,0 +1,98 @@
+//! Runs a job on the cluster: stages it, submits it, follows it, and ends it if its last master could not.
+
+use engine::JobError;
+use engine::job::Job;
+use engine::model::{JobResult, Outcome, Progress};
+use engine::state::{Journal, Owner};
+
+use super::client::Client;
+use super::plan::Planned;
+use super::staged::{Staged, taken_over};
+use super::unfinished::let_go;
+use crate::console::JobView;
+use crate::platform::{Ended, Submission};
+
+/// `None` under `-async`.
+pub async fn run<'a>(
+    client: &Client<'a>,
+    planned: &Planned,
+    unfinished: Option<Owner>,
+) -> Result<Option<(JobView<'a>, Outcome, Option<Staged>)>, JobError> {
+    let mut application =
+        match client.unless_interrupted(client.platform.new_application(&client.conf, &client.stores)).await {
+            Ok(application) => application,
+            Err(error) => {
+                let_go(unfinished).await;
+                return Err(error);
+            }
+        };
+    let (run_id, journal, spec) = (application.job_id(), Journal::within(client.scratch()), &planned.spec);
+    let mut staged = Staged::open(client, planned, unfinished, &run_id, &run_id).await?;
+    let submitted = async {
+        let (directory, user_directory) = (&staged.directory.0.uri, &planned.areas.own.root.uri.parent());
+        let submission = Submission { spec, directory, user_directory, is_detached: client.command.detach };
+        let (prepared, described, saved) = tokio::join!(
+            biased;
+            client.unless_interrupted(application.prepare(&submission, client.console)),
+            staged.describe(client, planned),
+            staged.directory.save_client_files(spec, client.scratch()),
+        );
+        prepared.and(described).and(saved)?;
+        staged.owner.as_ref().ok_or_else(taken_over)?.save(&journal).await?;
+        client.unless_interrupted(async { Ok(()) }).await?;
+        application.submit(client.console, client.interrupt).await
+    };
+    if let Err(error) = submitted.await {
+        staged.withdraw(client).await;
+        return Err(error);
+    }
+    staged.owner = None;
+    if client.command.detach {
+        client.console.job_id(&run_id);
+        return Ok(None);
+    }
+
+    let mut view = client.console.follow(&run_id);
+    let ended = application.follow(&mut view, client.interrupt).await?;
+    let outcome = match staged.directory.outcome(&run_id).await? {
+        Some(outcome) if spec.returns_journal => {
+            journal.fetch(&staged.directory).await?;
+            // A run that has taken over since has dropped this one's records.
+            let is_whole = staged.directory.holder().await?.is_some_and(|holder| holder.name == run_id);
+            if outcome.result == JobResult::Succeeded && !is_whole {
+                return Err(taken_over());
+            }
+            outcome
+        }
+        Some(outcome) => outcome,
+        None => end_for_master(client, planned, &mut staged, ended, view.latest()).await,
+    };
+    Ok(Some((view, outcome, Some(staged))))
+}
+
+/// YARN gives a killed container no time to clean up.
+async fn end_for_master(
+    client: &Client<'_>,
+    planned: &Planned,
+    staged: &mut Staged,
+    ended: Ended,
+    latest: Progress,
+) -> Outcome {
+    let result =
+        if ended.is_killed { JobResult::Killed } else { JobResult::Failed(JobError::failed(ended.diagnostics)) };
+    let end = async {
+        let holder =
+            staged.directory.holder().await?.filter(|holder| holder.name == staged.run_id).ok_or_else(taken_over)?;
+        let owner = staged.directory.take_over(&holder, &client.platform.process(), client.lease()?).await?;
+        let owner = &*staged.owner.insert(owner.ok_or_else(taken_over)?);
+        Journal::within(client.scratch()).fetch_own(owner).await?;
+        let job = Job::new(planned.spec.clone(), client.stores.clone(), client.scratch().into());
+        Job { owner: Some(owner), cancel: client.interrupt.clone(), ..job }
+            .end(Outcome { result: result.clone(), progress: latest.clone() })
+            .await
+    };
+    end.await.unwrap_or_else(|error| {
+        client.console.warn(&format!("Could not clean up: {error}"));
+        Outcome { result, progress: Progress { needs_cleanup: true, ..latest } }
+    })
+}

@@ -1,0 +1,223 @@
+//! Takes over the unfinished job that a command continues, and cleans up after the other dead jobs on its target.
+
+use std::time::Duration;
+
+use engine::job::{self, Stock};
+use engine::model::Mode;
+use engine::state::{Description, Holder, JobDirectory, Owner, Release};
+use engine::{JobError, clock};
+
+use super::areas::Areas;
+use super::client::Client;
+use super::housekeeping;
+
+/// The job that a run continues.
+pub struct Earlier {
+    pub description: Description,
+    pub stock: Stock,
+    /// By `--resume`, which also takes its filters and its ceiling.
+    pub is_named: bool,
+}
+
+/// The owner goes into `owned` as soon as there is one, so that it can be let go however this ends.
+pub async fn find(
+    client: &Client<'_>,
+    areas: &Areas,
+    identity: &str,
+    named: Option<(JobDirectory, Description)>,
+    owned: &mut Option<Owner>,
+) -> Result<Option<Earlier>, JobError> {
+    let (target, mut earlier) = (client.resolve(&client.command.request.target)?, None);
+    if let Some((directory, description)) = &named {
+        if !client.runs_here()? && directory.0.uri.parent() != areas.own.root.uri {
+            return Err(JobError::invalid(format!("{} is on this host alone, and so needs --local", directory.0)));
+        }
+        let owner = owned.insert(take_over_named(client, directory).await?);
+        let stock = job::take_stock(&client.stores, owner, description, client.scratch()).await?;
+        earlier = Some(Earlier { description: description.clone(), stock, is_named: true });
+    }
+    housekeeping::remove_dead_scratch(client, &target).await;
+    let mut jobs =
+        Vec::from_iter(areas.jobs.iter().filter(|(job, ..)| named.as_ref().is_none_or(|it| it.0.0.uri != job.0.uri)));
+    jobs.sort_by_key(|(_, status, _)| -status.modified);
+    for (directory, status, is_own) in jobs {
+        if housekeeping::tend(client, directory, status, &target).await || !directory.may_have_target(&target) {
+            continue;
+        }
+        let description = match directory.description().await {
+            Ok(Some(description)) if description.target == target && description.footprint.is_some() => description,
+            Err(error) if client.depends_on_earlier_runs() => {
+                return Err(JobError::failed(format!(
+                    "cannot tell whether this continues {}: {error}",
+                    directory.job_id()
+                )));
+            }
+            _ => continue,
+        };
+        let Some(holder) = directory.holder().await? else { continue };
+        let is_same =
+            earlier.is_none() && description.command.identity == identity && holder.release() != Some(Release::Done);
+        if client.changes_nothing() {
+            let stock = Stock { has_same_target: true, ..Stock::default() };
+            earlier = earlier.or(is_same.then_some(Earlier { description, stock, is_named: false }));
+        } else if is_same && (*is_own || client.runs_here()?) {
+            earlier = continue_job(client, directory, description, &holder, owned).await?;
+        } else if is_same && client.depends_on_earlier_runs() {
+            let id = directory.job_id();
+            return Err(JobError::failed(format!(
+                "this command has left {id} unfinished on this host; add --local, or use --discard {id}"
+            )));
+        } else if let Err(error) = clean_up_after(client, directory, &description, &holder).await {
+            let error = JobError::failed(format!("cannot clean up after {}: {error}", directory.job_id()));
+            // Its partial files would pass for whole ones.
+            if description.footprint.is_some_and(|footprint| footprint.writes_in_place) {
+                return Err(error);
+            }
+            client.console.warn(&error.message);
+        }
+    }
+    if let (Some(Earlier { description, .. }), false) = (&earlier, client.changes_nothing()) {
+        client.console.tell(&format!("Continuing the unfinished job {}", description.runs[0]));
+    }
+    Ok(earlier)
+}
+
+async fn continue_job(
+    client: &Client<'_>,
+    directory: &JobDirectory,
+    description: Description,
+    holder: &Holder,
+    owned: &mut Option<Owner>,
+) -> Result<Option<Earlier>, JobError> {
+    let Some(owner) = take_over(client, directory, holder).await? else {
+        return match client.can_run_twice_at_once(description.target_existed) {
+            true => Ok(None),
+            false => Err(JobError::failed(format!("the same command is still running as {}", description.last_run()))),
+        };
+    };
+    let stock = job::take_stock(&client.stores, owned.insert(owner), &description, client.scratch()).await;
+    let id = directory.job_id();
+    let stock = stock.map_err(|error| JobError::failed(format!("cannot continue the unfinished job {id}: {error}")))?;
+    if stock.has_same_target {
+        return Ok(Some(Earlier { description, stock, is_named: false }));
+    }
+    client.console.tell(&format!("The target of the unfinished job {id} has been removed, so this job starts afresh"));
+    owned.take();
+    directory.remove().await?;
+    Ok(None)
+}
+
+/// Its journal stays, since its own command may yet be run again.
+async fn clean_up_after(
+    client: &Client<'_>,
+    directory: &JobDirectory,
+    description: &Description,
+    holder: &Holder,
+) -> Result<(), JobError> {
+    // A client may be about to read the outcome.
+    let has_succeeded = async || {
+        let outcome = directory.outcome(&holder.name).await?;
+        Ok::<_, JobError>(outcome.is_some_and(|outcome| outcome.release().is_none()))
+    };
+    // Waiting for the heartbeat of a job that seems alive would hold up jobs that share a target.
+    let seems_alive = clock::now() - holder.last_heartbeat < client.lease()?.as_millis() as i64;
+    let is_in_place = description.footprint.as_ref().is_some_and(|footprint| footprint.writes_in_place);
+    match holder.release() {
+        Some(Release::Clean) => return Ok(()),
+        None if seems_alive
+            && !is_in_place
+            && client.platform.has_ended(&client.conf, &holder.name).await != Some(true) =>
+        {
+            return Ok(());
+        }
+        // Asked last, since a master writes its outcome just before it ends.
+        None if has_succeeded().await? => return Ok(()),
+        _ => {}
+    }
+    let Some(owner) = take_over(client, directory, holder).await? else { return Ok(()) };
+    let scratch = tempfile::tempdir_in(client.scratch())?;
+    let cleaned = job::clean_up(&client.stores, &owner, description, scratch.path()).await;
+    match (holder.release(), &cleaned) {
+        (Some(Release::Done), Ok(())) => directory.remove().await?,
+        (Some(Release::Done), Err(_)) => owner.release(Release::Done).await?,
+        (_, cleaned) => owner.release(if cleaned.is_ok() { Release::Clean } else { Release::Ended }).await?,
+    }
+    cleaned
+}
+
+pub async fn discard(client: &Client<'_>, directory: &JobDirectory, description: &Description) -> Result<(), JobError> {
+    let owner = client.unless_interrupted(take_over_named(client, directory)).await?;
+    if let Err(error) =
+        client.unless_interrupted(job::clean_up(&client.stores, &owner, description, client.scratch())).await
+    {
+        let_go(Some(owner)).await;
+        return Err(error);
+    }
+    housekeeping::remove_job(client, directory).await?;
+    client
+        .console
+        .tell(&format!("Discarded the unfinished job {}. The files that it has finished stay", directory.job_id()));
+    Ok(())
+}
+
+async fn take_over_named(client: &Client<'_>, directory: &JobDirectory) -> Result<Owner, JobError> {
+    let refuse = |state: &str| {
+        // The command as typed has no dialect, so all its refusals have one exit code.
+        client.console.forget_dialect();
+        JobError::invalid(format!("{} {state}", directory.job_id()))
+    };
+    let holder = directory.holder().await?.ok_or_else(|| refuse("is no unfinished job"))?;
+    take_over(client, directory, &holder).await?.ok_or_else(|| refuse("is still running"))
+}
+
+/// `None` if the job is running.
+pub async fn take_over(
+    client: &Client<'_>,
+    directory: &JobDirectory,
+    holder: &Holder,
+) -> Result<Option<Owner>, JobError> {
+    let has_ended = match holder.release() {
+        Some(_) => true,
+        None => match client.platform.has_ended(&client.conf, &holder.name).await {
+            Some(has_ended) => has_ended,
+            None => {
+                client.console.tell(&format!("Waiting to see whether {} is still running", directory.job_id()));
+                !holder.has_heartbeat().await?
+            }
+        },
+    };
+    if !has_ended {
+        return Ok(None);
+    }
+    Ok(directory.take_over(holder, &client.platform.process(), client.lease()?).await?)
+}
+
+/// For a job that was taken over, and is not run after all.
+pub async fn let_go(owner: Option<Owner>) {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    if let Some(owner) = owner {
+        tokio::time::timeout(PATIENCE, owner.release(Release::Ended)).await.ok();
+    }
+}
+
+impl Client<'_> {
+    pub fn changes_nothing(&self) -> bool {
+        self.controls.mode != Mode::Copy || self.command.request.src_dest.as_ref().is_some_and(|flags| flags.is_diff)
+    }
+
+    /// Whether the command, unaware of its unfinished job, could double data, nest it, or take a part for the whole.
+    pub fn depends_on_earlier_runs(&self) -> bool {
+        !self.changes_nothing() && !self.can_run_twice_at_once(false)
+    }
+
+    fn can_run_twice_at_once(&self, target_existed: bool) -> bool {
+        use engine::model::{Existing, Placement};
+        let request = &self.command.request;
+        let (options, flags) = (&request.options, request.src_dest.as_ref());
+        options.placement == Placement::Temporary
+            && options.existing != Existing::Append
+            && request.snapshots.is_none()
+            && (options.existing != Existing::Keep || target_existed)
+            && !flags.is_some_and(|flags| flags.group_by.is_some() || flags.first_number.is_some())
+    }
+}

@@ -1,0 +1,92 @@
+//! Knows which target entries `-delete` must leave, although they are not listed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use hadoop_io::CopyListingFileStatus;
+use store::Uri;
+
+use crate::listing::Roots;
+use crate::model::filter::Filter;
+use crate::model::names::TEMPORARY_PREFIX;
+use crate::model::{JobError, JobSpec, Placement, clock, keys};
+
+/// A job that only adds files takes no lock, so its temporary files count as in use for this long.
+const TEMPORARY_FILE_LIFE_MS: i64 = 24 * clock::HOUR_MS;
+
+pub struct DeleteFilter {
+    spec: Arc<JobSpec>,
+    protected: BTreeSet<String>,
+    filter: Filter,
+    inclusion: Option<Filter>,
+    /// The source directories by their keys, if a pattern needs them.
+    roots: HashMap<String, Vec<Uri>>,
+    /// All that lies in the path of an atomic job is its own.
+    protects_nothing: bool,
+    now: i64,
+}
+
+impl DeleteFilter {
+    /// `protected` holds the keys of sources that failed.
+    pub fn new(spec: &Arc<JobSpec>, all_roots: Roots, mut protected: BTreeSet<String>) -> Result<Self, JobError> {
+        let on_target = spec.protected.iter().filter(|uri| uri.is_on_same_store(&spec.target));
+        let keys = on_target.filter_map(|uri| uri.path_below(&spec.target));
+        protected.extend(keys.filter(|key| !key.is_empty()).map(str::to_owned));
+        let mut roots: HashMap<_, Vec<_>> = HashMap::new();
+        for root in all_roots.take_while(|_| !spec.exclusions.is_empty() || spec.inclusion.is_some()) {
+            let root = root?;
+            if root.status.is_directory {
+                roots.entry(root.key).or_default().push(root.source);
+            }
+        }
+        Ok(DeleteFilter {
+            spec: spec.clone(),
+            protected,
+            filter: Filter::new(&spec.exclusions)?,
+            inclusion: spec.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()?,
+            roots,
+            protects_nothing: spec.copy.options.placement == Placement::Atomic,
+            now: clock::now(),
+        })
+    }
+
+    /// Whether the job would not have taken such a file, had the source had it.
+    pub fn leaves_out(&self, key: &str, len: u64, modified: i64) -> Result<bool, JobError> {
+        let source = self.roots.get("").and_then(|roots| roots.first());
+        let is_included = match self.inclusion.as_ref().zip(source) {
+            Some((inclusion, source)) => inclusion.matches(&source.join(key).to_string())?,
+            None => true,
+        };
+        Ok(!(self.protects_nothing || is_included && self.spec.selection.takes(len, modified)))
+    }
+
+    /// An entry is excluded if a pattern matches its own URI, or the one that its source would have.
+    pub fn protects(&self, key: &str) -> Result<bool, JobError> {
+        if self.protects_nothing {
+            return Ok(false);
+        }
+        for ancestor in keys::ancestry(key) {
+            if self.protected.contains(ancestor) {
+                return Ok(true);
+            }
+            for source in self.roots.get(ancestor).into_iter().flatten() {
+                if self.filter.excludes(&source.join(&key[ancestor.len()..]))? {
+                    return Ok(true);
+                }
+            }
+        }
+        let uri = self.spec.target.join(key);
+        Ok(self.spec.is_staging(&uri) || self.filter.excludes(&uri)?)
+    }
+
+    pub fn may_be_in_use(&self, key: &str, status: &CopyListingFileStatus) -> bool {
+        let is_of_another_job = keys::name(key).strip_prefix(TEMPORARY_PREFIX).is_some_and(|id| id.starts_with("job_"));
+        is_of_another_job && self.now - status.modification_time < TEMPORARY_FILE_LIFE_MS
+    }
+
+    pub fn check_may_stay(&self, key: &str, replaced: &BTreeSet<String>) -> Result<(), JobError> {
+        let Some(old) = keys::ancestry(key).find(|key| replaced.contains(*key)) else { return Ok(()) };
+        let (old, kept) = (self.spec.target.join(old), self.spec.target.join(key));
+        Err(JobError::failed(format!("cannot replace {old}, since -delete must leave {kept} alone")))
+    }
+}

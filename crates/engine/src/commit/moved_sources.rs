@@ -1,0 +1,87 @@
+//! A listing takes time. A file that moves from a directory not yet listed to one already listed is missed in both
+//! places, and its only copy would be deleted. So before a delete, the sources are searched for what the listing lacks.
+
+use std::collections::{BTreeSet, HashMap};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use hadoop_io::CopyListingFileStatus;
+use hadoop_io::listing::Sorter;
+use store::Uri;
+
+use super::Commit;
+use super::extras::Extras;
+use crate::context::JobContext;
+use crate::listing::{self, Entry, LEFT_OUT, LISTING, Walk, records, sort_keys, sort_walk};
+use crate::model::filter::Filter;
+use crate::model::{JobError, ListedBy, keys};
+use crate::target::CALLS_AT_ONCE;
+
+/// Keeps each extra file that has the name or the length of a source which has appeared since the listing.
+pub async fn protect(
+    commit: &mut Commit<'_>,
+    extras: &mut Extras,
+    replaced: &BTreeSet<String>,
+) -> Result<(), JobError> {
+    let context @ JobContext { spec, stores, scratch, .. } = commit.context;
+    if extras.files == 0 || spec.listed_by == ListedBy::User || !may_have_changed(context).await? {
+        return Ok(());
+    }
+    let inclusion = spec.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()?;
+    let describe = |Entry { key, source, status }| {
+        let is_included = inclusion.as_ref().is_none_or(|pattern| pattern.matches(&source.to_string()).unwrap_or(true));
+        let record = CopyListingFileStatus { length: status.len, ..Default::default() };
+        (!status.is_directory && is_included && spec.selection.takes(status.len, status.modified))
+            .then_some((key, record))
+    };
+    let walk = Walk::of_sources(stores.clone(), spec, listing::roots(spec, scratch)?)?;
+    let now = sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe).await?;
+    let mut listed = sort_keys(&scratch.join(LISTING), scratch).await?;
+    let mut left_out = sort_keys(&scratch.join(LEFT_OUT), scratch).await?;
+    let (mut names, mut lens) = (HashMap::new(), HashMap::new());
+    for record in now.records {
+        let (key, status) = record?;
+        if !listed.has(&key, false)? && !left_out.has(&key, false)? {
+            lens.extend((status.length > 0).then(|| (status.length, key.clone())));
+            names.insert(keys::name(&key).to_owned(), key);
+        }
+    }
+    extras.keep(|key, len| {
+        let Some(new_key) = names.get(keys::name(key)).or(lens.get(&len)) else { return Ok(false) };
+        let cause =
+            format!("a source for {} has appeared since the listing, and may be that file", spec.target.join(new_key));
+        if let Some(old) = keys::ancestry(key).find(|key| replaced.contains(*key)) {
+            return Err(JobError::failed(format!("cannot replace {}: {cause}", spec.target.join(old))));
+        }
+        commit.state.progress.notice(format!("{} is not deleted: {cause}", spec.target.join(key)));
+        Ok(true)
+    })
+}
+
+/// A directory's time changes with its names. An object store's directories have none.
+async fn may_have_changed(JobContext { spec, stores, scratch, .. }: &JobContext) -> Result<bool, JobError> {
+    let roots = listing::roots(spec, scratch)?.filter_map(|root| match root {
+        Ok(root) => root.status.is_directory.then_some(Ok((root.source, root.status.modified))),
+        Err(error) => Some(Err(error)),
+    });
+    let listed = records(&scratch.join(LISTING))?.filter_map(|record| match record {
+        Ok((_, status)) if !status.is_directory => None,
+        Ok((_, status)) => {
+            Some(Uri::parse(&status.path).map(|uri| (uri, status.modification_time)).map_err(JobError::from))
+        }
+        Err(error) => Some(Err(error.into())),
+    });
+    let has_changed = |directory: Result<(Uri, i64), JobError>| async move {
+        let (directory, modified) = directory?;
+        let directory = stores.locate(&directory)?;
+        let is_same = !directory.is_object()
+            && directory.stat().await.is_ok_and(|now| now.is_some_and(|now| now.modified == modified));
+        Ok::<_, JobError>(!is_same)
+    };
+    // A directory that a filter excludes is not in the listing, though files below it may be.
+    let mut looks = stream::iter(roots.chain(listed)).map(has_changed).buffer_unordered(CALLS_AT_ONCE);
+    let mut is_changed = !spec.exclusions.is_empty();
+    while !is_changed && let Some(next) = looks.try_next().await? {
+        is_changed = next;
+    }
+    Ok(is_changed)
+}

@@ -1,0 +1,367 @@
+//! The scheduler's I/O: turns messages into its events, and its actions into messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::FleetEvent;
+use super::lister::{Listed, Lister};
+use super::overview::Overview;
+use super::peers::Peers;
+use super::saves::{Saves, Waiter};
+use super::tasks::{Work, directories_of};
+use crate::commit::Commit;
+use crate::context::JobContext;
+use crate::listing::{LISTING, read_items};
+use crate::model::{
+    Amount, Event, FileResult, FromWorker, Heartbeat, JobError, JobResult, Lease, Limit, Question, Report, TaskId,
+    ToWorker, Welcome, WorkerId,
+};
+use crate::schedule::{Action, OWN_WORKER, Scheduler};
+use crate::state::History;
+use crate::worker;
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// A lost worker, and what was learnt by cleaning up after it.
+type Fenced = (WorkerId, Result<Vec<Event>, JobError>);
+
+struct OwnWorker {
+    events: mpsc::UnboundedReceiver<FleetEvent>,
+    _task: AbortOnDropHandle<()>,
+}
+
+pub struct Dispatcher<'a, 'c> {
+    context: &'a Arc<JobContext>,
+    lease: &'a Arc<Lease>,
+    commit: &'a mut Commit<'c>,
+    history: History,
+    scheduler: Scheduler<Work>,
+    peers: Peers,
+    overview: Overview,
+    saves: Saves,
+    own_worker: Option<OwnWorker>,
+    fences: JoinSet<Fenced>,
+    started: Instant,
+    has_fleet: bool,
+    has_listed_a_file: bool,
+    has_told_of_ceiling: bool,
+    /// An earlier attempt or a lost worker may have left work half done.
+    has_lost_work: bool,
+    accounted_entries: u64,
+    /// Set by the first failure. The job then only waits for its workers to clean up.
+    early_end: Option<JobResult>,
+}
+
+impl<'a, 'c> Dispatcher<'a, 'c> {
+    pub fn new(
+        context: &'a Arc<JobContext>,
+        lease: &'a Arc<Lease>,
+        commit: &'a mut Commit<'c>,
+        history: History,
+    ) -> Self {
+        let tuning = &context.spec.copy.tuning;
+        Dispatcher {
+            context,
+            lease,
+            commit,
+            history,
+            scheduler: Scheduler::new(tuning.clone()),
+            peers: Peers::new(tuning.clone()),
+            overview: Overview::default(),
+            saves: Saves::new(),
+            own_worker: None,
+            fences: JoinSet::new(),
+            started: Instant::now(),
+            has_fleet: false,
+            has_listed_a_file: false,
+            has_told_of_ceiling: false,
+            has_lost_work: context.attempt.number > 1,
+            accounted_entries: 0,
+            early_end: None,
+        }
+    }
+
+    /// Returns when no worker can change the target any more.
+    pub async fn run(
+        mut self,
+        mut lister: Lister,
+        fleet: Option<mpsc::UnboundedReceiver<FleetEvent>>,
+        cancel: &CancellationToken,
+    ) -> JobResult {
+        self.has_fleet = fleet.is_some();
+        self.start_own_worker();
+        let mut fleet = fleet.unwrap_or_else(|| mpsc::unbounded_channel().1);
+        let mut tick = tokio::time::interval(TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut is_listing = true;
+        while is_listing && self.early_end.is_none() || !self.scheduler.is_idle() {
+            // The order is fixed, so that a simulation repeats. What is rare comes first, and so cannot be starved.
+            let step = tokio::select! {
+                biased;
+                () = cancel.cancelled(), if self.early_end.is_none() => {
+                    self.end_early(JobResult::Killed);
+                    Ok(())
+                }
+                _ = tick.tick() => {
+                    self.peers.share_out(self.scheduler.busy(), self.scheduler.busy_workers());
+                    self.publish();
+                    Ok(())
+                }
+                Some(Ok(fenced)) = self.fences.join_next() => self.on_fenced(fenced),
+                Some(saved) = self.saves.next() => saved.map(|waiters| self.on_saved(waiters)),
+                Some(event) = async { self.own_worker.as_mut()?.events.recv().await } => self.on_event(event),
+                Some(event) = fleet.recv() => self.on_event(event),
+                listed = lister.news.recv(), if is_listing && self.early_end.is_none() => match listed {
+                    Some(listed) => self.on_listed(listed),
+                    None => {
+                        is_listing = false;
+                        (&mut lister.task).await.unwrap_or_else(|panic| Err(panic.into()))
+                    }
+                },
+            };
+            if let Err(error) = step {
+                self.end_early(JobResult::Failed(error));
+            }
+            self.act();
+            self.saves.start_if_due(self.commit.state, self.commit.owner);
+        }
+        let state = &mut *self.commit.state;
+        self.overview.close(&mut state.progress);
+        state.progress.wanted_workers = 0;
+        state.publish();
+        let listed = state.progress.listed.files + state.progress.listed_directories;
+        self.early_end.unwrap_or_else(|| match self.accounted_entries {
+            accounted if accounted == listed => JobResult::Succeeded,
+            accounted => {
+                JobResult::Failed(JobError::failed(format!("only {accounted} of {listed} entries are accounted for")))
+            }
+        })
+    }
+
+    fn start_own_worker(&mut self) {
+        let ((link, orders), (sender, events)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (stores, lease) = (self.context.stores.clone(), Some(self.lease.clone()));
+        let tell = move |message| drop(sender.send(FleetEvent::Said(OWN_WORKER, message)));
+        let serve = async move { drop(worker::serve(OWN_WORKER, |_| stores, orders, tell, lease).await) };
+        self.own_worker =
+            Some(OwnWorker { events, _task: AbortOnDropHandle::new(tokio::spawn(serve.in_current_span())) });
+        self.welcome(OWN_WORKER, link);
+    }
+
+    fn welcome(&mut self, worker: WorkerId, link: mpsc::UnboundedSender<ToWorker>) {
+        let JobContext { spec, attempt, .. } = &**self.context;
+        link.send(ToWorker::Welcome(Welcome { spec: spec.copy.clone(), attempt: attempt.clone() }.into())).ok();
+        self.peers.add(worker, link);
+        self.scheduler.joined(worker, self.started.elapsed());
+    }
+
+    fn publish(&mut self) {
+        let (progress, scheduler) = (&mut self.commit.state.progress, &self.scheduler);
+        progress.wanted_workers = scheduler.wanted_workers();
+        let shortage = if !progress.is_listing_complete && !scheduler.has_waiting_work() {
+            Some(Limit::Listing)
+        } else {
+            (self.has_fleet && progress.wanted_workers > 0 && self.peers.count() == 1).then_some(Limit::Containers)
+        };
+        self.overview.show(progress, |worker| scheduler.tasks_of(worker), shortage);
+        self.commit.state.publish();
+    }
+
+    fn end_early(&mut self, result: JobResult) {
+        self.early_end.get_or_insert(result);
+        self.scheduler.stop();
+        self.peers.abort_all();
+    }
+
+    fn on_listed(&mut self, listed: Listed) -> Result<(), JobError> {
+        let (spec, state) = (&self.context.spec.copy, &mut *self.commit.state);
+        match listed {
+            Listed::Splits(splits) => {
+                for split in splits {
+                    state.progress.listed += split.amount;
+                    state.progress.listed_directories += split.directories;
+                    state.progress.splits += 1;
+                    // The top of a wide tree is many splits of directories, which the first byte need not wait for.
+                    match split.amount.files > 0 && !std::mem::replace(&mut self.has_listed_a_file, true) {
+                        true => self.scheduler.add_first(Work::of_split(split)),
+                        false => self.scheduler.add(Work::of_split(split)),
+                    }
+                }
+            }
+            Listed::Settled(record) if record.result == FileResult::Failed => {
+                state.ignore(*record, spec.options.delete)?
+            }
+            Listed::Settled(record) => {
+                state.progress.listed += Amount::file(record.len);
+                state.progress.done += Amount::file(record.len);
+                self.accounted_entries += 1;
+                state.count_and_record(*record, spec.keeps_records)?;
+            }
+            Listed::Protected(key) => drop(state.protected.insert(key)),
+            Listed::Event(event, saved) => {
+                state.record(*event)?;
+                self.saves.waiting.extend(saved.map(Waiter::Lister));
+            }
+            Listed::Locked(lock) => self.commit.lock = Some(lock),
+            Listed::Complete { excluded } => {
+                (state.progress.is_listing_complete, state.progress.excluded) = (true, excluded);
+                tracing::info!(
+                    "listed {:?} and {} directories",
+                    state.progress.listed,
+                    state.progress.listed_directories
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn on_event(&mut self, event: FleetEvent) -> Result<(), JobError> {
+        let state = &mut *self.commit.state;
+        match event {
+            FleetEvent::Joined { id, link } => {
+                tracing::info!("worker {id} has joined");
+                state.record(Event::Workers { lease_ms: self.context.spec.copy.tuning.lease.as_millis() as u64 })?;
+                self.saves.waiting.push(Waiter::Worker(id, link));
+            }
+            FleetEvent::Said(worker, FromWorker::Heartbeat(heartbeat)) => self.on_heartbeat(worker, *heartbeat),
+            FleetEvent::Said(_, FromWorker::Events(events)) => {
+                events.into_iter().try_for_each(|it| state.record(it))?
+            }
+            FleetEvent::Said(worker, FromWorker::Ask(number, question)) if self.peers.has(worker) => match *question {
+                Question::Save(event) => {
+                    state.record(*event)?;
+                    self.saves.waiting.push(Waiter::Question(worker, number));
+                }
+                Question::Items(span) => {
+                    let items = read_items(&self.context.scratch.join(LISTING), &span)?;
+                    self.peers.tell(worker, ToWorker::Answer(number, items));
+                }
+            },
+            FleetEvent::Said(_, FromWorker::Ask(..)) => {}
+            FleetEvent::Said(worker, FromWorker::Finished { id, report }) => self.on_finished(worker, id, *report)?,
+            FleetEvent::Lost { id, is_dead, cause } => {
+                for waiters in [&mut self.saves.waiting, &mut self.saves.served] {
+                    waiters.retain(|waiter| !matches!(waiter, Waiter::Worker(worker, _) if *worker == id));
+                }
+                self.scheduler.lost(id, is_dead, cause, self.started.elapsed());
+            }
+            FleetEvent::Preempted(worker) => self.scheduler.preempted(worker),
+            FleetEvent::Notice(text) => state.progress.notice(text),
+        }
+        Ok(())
+    }
+
+    fn on_saved(&mut self, waiters: Vec<Waiter>) {
+        for waiter in waiters {
+            match waiter {
+                Waiter::Question(worker, number) => self.peers.tell(worker, ToWorker::Answer(number, Vec::new())),
+                Waiter::Worker(worker, link) => self.welcome(worker, link),
+                Waiter::Lister(saved) => drop(saved.send(())),
+            }
+        }
+    }
+
+    fn on_heartbeat(&mut self, worker: WorkerId, heartbeat: Heartbeat) {
+        let progress = &mut self.commit.state.progress;
+        if heartbeat.is_throttled
+            && let Some(ceiling) = self.context.spec.copy.tuning.bandwidth.now()
+            && !std::mem::replace(&mut self.has_told_of_ceiling, true)
+        {
+            let mib = ceiling / f64::from(1 << 20);
+            progress.notice(format!(
+                "The bandwidth ceiling of {mib:.1} MiB/s is slowing this job. It is -m times -bandwidth, \
+                 unless --max-bandwidth sets or lifts it"
+            ));
+        }
+        if self.scheduler.heard(worker, self.overview.has_progressed(worker, &heartbeat), self.started.elapsed()) {
+            // A master that may have been replaced has no right to pass on.
+            if self.lease.holds() {
+                self.peers.tell(worker, ToWorker::Renew { stamp: heartbeat.stamp });
+            }
+            self.overview.hear(worker, heartbeat, progress);
+        }
+    }
+
+    fn on_finished(&mut self, worker: WorkerId, id: TaskId, report: Report) -> Result<(), JobError> {
+        let Report { entries, counters, mut events, log, ignored, chunked, failure } = report;
+        events.extend(chunked.iter().map(|chunked| Event::Dirty(chunked.pair.destination.parent())));
+        let (groups, state) = (chunked.into_iter().map(Work::of_chunked).collect(), &mut *self.commit.state);
+        if !self.scheduler.finished(worker, id, groups, self.started.elapsed()) {
+            return Ok(());
+        }
+        self.accounted_entries += entries;
+        state.progress.counters += counters;
+        events.into_iter().try_for_each(|event| state.record(event))?;
+        log.iter().try_for_each(|record| state.log(record))?;
+        ignored.into_iter().try_for_each(|failure| state.ignore(failure, self.context.spec.copy.options.delete))?;
+        failure.map_or(Ok(()), |cause| Err(JobError::failed(cause)))
+    }
+
+    fn on_fenced(&mut self, (worker, learnt): Fenced) -> Result<(), JobError> {
+        self.scheduler.fenced(worker);
+        let learnt = learnt?;
+        if worker == OWN_WORKER {
+            self.start_own_worker();
+        }
+        self.history.add(learnt.iter().cloned().map(Ok))?;
+        Ok(learnt.into_iter().try_for_each(|event| self.commit.state.record(event))?)
+    }
+
+    fn act(&mut self) {
+        let actions = self.scheduler.poll(self.started.elapsed());
+        self.peers.make_room(self.scheduler.busy(), self.scheduler.busy_workers());
+        for action in actions {
+            if let Err(error) = self.perform(action) {
+                self.end_early(JobResult::Failed(error));
+            }
+        }
+    }
+
+    fn perform(&mut self, action: Action<Work>) -> Result<(), JobError> {
+        match action {
+            Action::Assign { worker, id, task } => {
+                let task = task.load(self.context, &self.history, &self.commit.state.facts).inspect_err(|_| {
+                    self.scheduler.finished(worker, id, Vec::new(), self.started.elapsed());
+                })?;
+                self.peers.tell_share(worker);
+                self.peers.tell(worker, ToWorker::Assign { id, task, is_redo: self.has_lost_work });
+            }
+            Action::Dismiss(worker) => {
+                // What it has said but we have not heard is as good as lost, like a remote worker's last words.
+                self.own_worker.take_if(|_| worker == OWN_WORKER);
+                self.peers.remove(worker);
+                self.overview.forget(worker);
+            }
+            Action::Fence { worker, tasks, cause } => {
+                self.has_lost_work = true;
+                self.commit.state.progress.notice(format!("A worker was lost, and its splits will be redone: {cause}"));
+                self.fence(worker, &tasks);
+            }
+            Action::Fail(cause) => return Err(JobError::failed(cause)),
+        }
+        Ok(())
+    }
+
+    /// Takes away all that a lost worker could still publish, and finds out what it has published.
+    fn fence(&mut self, worker: WorkerId, tasks: &[Work]) {
+        let (context, lease, state) = (self.context.clone(), self.lease.clone(), &mut *self.commit.state);
+        let directories = directories_of(tasks, &context).and_then(|directories| {
+            directories.iter().try_for_each(|directory| state.record(Event::Dirty(directory.clone())))?;
+            Ok(directories)
+        });
+        let unsettled = state.facts.unsettled(Some(worker));
+        let fence = async move {
+            let Some(cleanup) = context.target.as_ref().map(|target| target.cleanup()) else { return Ok(Vec::new()) };
+            cleanup.sweep(&directories?, &context.attempt.worker_prefix(worker), true).await?;
+            Ok(cleanup.settle(&context.spec.copy.work_path, unsettled, true).await?.0)
+        };
+        self.fences.spawn(async move { (worker, lease.guard(fence).await) }.in_current_span());
+    }
+}

@@ -1,0 +1,209 @@
+//! Runs a job: takes stock of earlier attempts, lists, keeps the workers busy, and commits. It is the same in the
+//! client and in a master.
+
+mod dispatch;
+mod lister;
+mod master;
+mod overview;
+mod peers;
+mod saves;
+mod takeover;
+mod tasks;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use store::{Kind, Stores};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::commit::{Commit, SUCCESS_MARKER};
+use crate::context::JobContext;
+use crate::listing::Listing;
+use crate::model::{
+    Attempt, Event, FromWorker, JobError, JobResult, JobSpec, Lease, Outcome, Progress, Reason, ToWorker, WorkerId,
+};
+use crate::state::{JobState, Owner, Release};
+use dispatch::Dispatcher;
+pub use master::{Master, run_master};
+pub use takeover::{Stock, abort_pending_uploads, clean_up, clean_up_legacy_job, take_stock};
+
+pub struct Job<'a> {
+    pub spec: JobSpec,
+    pub stores: Arc<dyn Stores>,
+    /// A local directory with the client's files and the journal so far. The job leaves its journal there.
+    pub scratch: PathBuf,
+    /// Without one, nothing is saved for a later attempt.
+    pub owner: Option<&'a Owner>,
+    /// Takes the place of walking the roots.
+    pub listing: Option<Box<dyn Listing>>,
+    /// Workers in other processes. The job always has one of its own.
+    pub fleet: Option<mpsc::UnboundedReceiver<FleetEvent>>,
+    pub progress: watch::Sender<Progress>,
+    /// Ends the job as killed, cleanly. A commit that has begun is finished.
+    pub cancel: CancellationToken,
+}
+
+pub enum FleetEvent {
+    /// `id` is never 0. The job drops `link` when it is done with the worker.
+    Joined {
+        id: WorkerId,
+        link: mpsc::UnboundedSender<ToWorker>,
+    },
+    Said(WorkerId, FromWorker),
+    /// `is_dead` vouches that the process has ended.
+    Lost {
+        id: WorkerId,
+        is_dead: bool,
+        cause: String,
+    },
+    /// The cluster has taken the worker's container back. Its loss does not count against a split's retry limit.
+    Preempted(WorkerId),
+    /// Something that the user should hear.
+    Notice(String),
+}
+
+impl Job<'_> {
+    /// A job that runs in this process alone.
+    pub fn new(spec: JobSpec, stores: Arc<dyn Stores>, scratch: PathBuf) -> Self {
+        let (owner, listing, fleet, progress, cancel) = Default::default();
+        Job { spec, stores, scratch, owner, listing, fleet, progress, cancel }
+    }
+
+    /// An error means that the job could not start, or that another process owns it now.
+    pub async fn run(self) -> Result<Outcome, JobError> {
+        self.run_or_end(None).await
+    }
+
+    /// For a run that has lost its last master. It ends as `so_far` says, unless only the steps of its commit were left.
+    pub async fn end(self, so_far: Outcome) -> Result<Outcome, JobError> {
+        self.run_or_end(Some(so_far)).await
+    }
+
+    async fn run_or_end(self, lost_with: Option<Outcome>) -> Result<Outcome, JobError> {
+        let Job { spec, stores, scratch, owner, listing, fleet, progress, cancel } = self;
+        let attempt = owner.map_or(Attempt { job_id: "job_local0_0001".into(), number: 1 }, Owner::attempt);
+        let lease = owner.map_or_else(|| Arc::new(Lease::endless()), |owner| owner.lease.clone());
+        let mut state = JobState::load(&scratch, progress)?;
+        let context = Arc::new(JobContext::new(spec, stores, attempt, scratch)?);
+        let mut commit = Commit { context: &context, state: &mut state, owner, lock: None };
+        // The steps are boxed, since together they would fill a thread's stack.
+        let run = async {
+            // Until stock is taken, an earlier attempt's files may lie anywhere.
+            let (mut searches, mut has_log, mut is_at_rest) = (true, false, true);
+            let result = match (commit.state.facts.finishing.clone(), lost_with) {
+                (Some(outcome), _) => lease.guard(Box::pin(finish(&mut commit, outcome))).await,
+                (None, Some(Outcome { result, progress })) => {
+                    commit.state.progress = progress;
+                    let wait = takeover::outwait_last_attempt(commit.state, owner.filter(|_| context.target.is_some()));
+                    // A client that is being stopped has no time. It cleans up at once, and the next job does so again.
+                    is_at_rest = cancel.run_until_cancelled(wait).await.is_some();
+                    Ok(result)
+                }
+                (None, None) => {
+                    async {
+                        let history =
+                            lease.guard(Box::pin(takeover::start_attempt(&context, commit.state, owner))).await?;
+                        (searches, has_log) = (false, true);
+                        lease.guard(prepare_log(&context)).await?;
+                        let lister = lister::start(context.clone(), lease.clone(), listing, &commit.state.facts);
+                        let dispatcher = Dispatcher::new(&context, &lease, &mut commit, history);
+                        match Box::pin(dispatcher.run(lister, fleet, &cancel)).await {
+                            JobResult::Succeeded => {
+                                lease.guard(Box::pin(commit.run())).await.map(|()| JobResult::Succeeded)
+                            }
+                            result => Ok(result),
+                        }
+                    }
+                    .await
+                }
+            };
+            let result = result.unwrap_or_else(JobResult::Failed);
+            lease.guard(Box::pin(close(&mut commit, result, searches, has_log, is_at_rest))).await
+        };
+        let run = Box::pin(run);
+        let outcome = match owner {
+            Some(owner) => owner.while_owner(run).await?,
+            None => run.await?,
+        };
+        state.publish();
+        Ok(outcome)
+    }
+}
+
+/// Goes on with the commit of an attempt that had ended its copying.
+async fn finish(commit: &mut Commit<'_>, Outcome { result, progress }: Outcome) -> Result<JobResult, JobError> {
+    tracing::info!("an earlier attempt has ended its copying");
+    commit.state.progress = progress;
+    for record in commit.state.journal.records()? {
+        let record = record?;
+        if record.reason == Reason::SourceDeleted {
+            record.count(&mut commit.state.progress.counters);
+        }
+    }
+    match (&result, &commit.context.target) {
+        (JobResult::Succeeded, Some(target)) => commit.finish(target).await.map(|()| result),
+        _ => Ok(result),
+    }
+}
+
+/// Fails early on a log directory that cannot be written.
+async fn prepare_log(JobContext { spec, stores, .. }: &JobContext) -> Result<(), JobError> {
+    let Some(log_dir) = &spec.log_dir else { return Ok(()) };
+    let log_dir = stores.locate(log_dir)?;
+    if !log_dir.is_object() {
+        log_dir.cannot("make the log directory", log_dir.make_directories(None).await)?;
+    }
+    Ok(log_dir.join(SUCCESS_MARKER).delete(Kind::File).await?)
+}
+
+async fn close(
+    commit: &mut Commit<'_>,
+    mut result: JobResult,
+    searches: bool,
+    has_log: bool,
+    is_at_rest: bool,
+) -> Result<Outcome, JobError> {
+    let has_succeeded = result == JobResult::Succeeded;
+    if !has_succeeded {
+        tracing::error!("the job ends early: {result:?}");
+        if let Err(error) = commit.end_early(&result, searches).await {
+            commit.note_failed_cleanup(&error);
+        }
+        if has_log && let Err(error) = commit.save_log().await {
+            commit.state.progress.notice(error.message);
+        }
+    }
+    if !is_at_rest {
+        commit.state.progress.needs_cleanup = true;
+        commit.state.record(Event::Workers { lease_ms: commit.context.spec.copy.tuning.lease.as_millis() as u64 })?;
+    }
+    // The master that was lost may have ended its commit without releasing its lock.
+    if let Some(target) = commit.context.target.as_ref().filter(|_| has_succeeded && searches)
+        && let Err(error) = target.cleanup().remove_locks(&commit.context.spec.copy.work_path).await
+    {
+        commit.note_failed_cleanup(&error.into());
+    }
+    commit.state.flush()?;
+    if (!has_succeeded || commit.context.spec.returns_journal || commit.state.progress.needs_cleanup)
+        && let Err(error) = commit.state.save(commit.owner).await
+    {
+        match has_succeeded && commit.context.spec.returns_journal {
+            true => result = JobResult::Failed(error),
+            false => commit.note_failed_cleanup(&error),
+        }
+    }
+    tracing::info!("the job has ended: {:?}", commit.state.progress.counters);
+    Ok(commit.state.outcome(result))
+}
+
+impl Outcome {
+    /// How the job's directory is left. `None` if it is of no more use.
+    pub fn release(&self) -> Option<Release> {
+        match (self.result == JobResult::Succeeded, self.progress.needs_cleanup) {
+            (true, needs_cleanup) => needs_cleanup.then_some(Release::Done),
+            (false, false) if self.progress.kept_bytes == 0 => Some(Release::Clean),
+            (false, _) => Some(Release::Ended),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The time of day, which a simulation can tie to tokio's paused clock.
+
+use std::cell::Cell;
+
+use tokio::time::Instant;
+
+pub const HOUR_MS: i64 = 3_600_000;
+
+thread_local! {
+    static SIMULATED: Cell<Option<(i64, Instant)>> = const { Cell::new(None) };
+}
+
+/// Epoch milliseconds.
+pub fn now() -> i64 {
+    match SIMULATED.get() {
+        Some((start, since)) => start + since.elapsed().as_millis() as i64,
+        None => chrono::Utc::now().timestamp_millis(),
+    }
+}
+
+/// On this thread it is now `epoch_ms`, and time passes as it does in the current runtime.
+pub fn simulate(epoch_ms: i64) {
+    SIMULATED.set(Some((epoch_ms, Instant::now())));
+}

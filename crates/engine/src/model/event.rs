@@ -1,0 +1,149 @@
+//! What a job's journal holds. The serialised form is part of the job directory's format.
+
+use md5::{Digest, Md5};
+use serde::{Deserialize, Serialize};
+use store::{Upload, Uri};
+
+use super::{Amount, Outcome, Proof, Record, Version, WorkerId, keys};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    /// The inode of the directory that the job copies into.
+    TargetId(u64),
+    /// How many files the target had before the first copy.
+    TargetFiles(u64),
+    /// Workers in other processes have joined. They may outlive the master by one lease.
+    Workers {
+        lease_ms: u64,
+    },
+    Claimed(Vec<Claim>),
+    /// A destination is about to be written in place, or uploaded in parts.
+    Opened(Opened),
+    Closed(u64),
+    UploadBegun(OpenUpload),
+    UploadEnded(String),
+    /// A directory that may hold temporary files.
+    Dirty(Uri),
+    /// The key of an entry that has to give way to one of the other kind at commit.
+    TypeConflict(String),
+    File(Record),
+    /// A merged or recompressed file is about to get its name.
+    Publishing(Output),
+    Published {
+        id: u64,
+        key: String,
+        proof: Option<Proof>,
+    },
+    /// An output of an earlier run that is still in the target.
+    Inherited(Output),
+    /// An inherited output that this run makes anew, and has to remove first.
+    Stale(u64),
+    /// `--numberFiles` has given a source, known by its fingerprint, this number.
+    Numbered {
+        source: u64,
+        number: u64,
+        /// The source's length and time.
+        seen: (u64, i64),
+    },
+    /// An earlier run has copied this source, of this length, and may have deleted it.
+    Moved(Uri, u64),
+    /// A snapshot job has made all the moves of the parking directory with this name.
+    Rearranged(String),
+    /// The work path of an atomic job is about to become the target.
+    Renaming,
+    DeletingSources,
+    /// Copying has ended in this way. Only steps remain that cannot be undone.
+    Finishing(Box<Outcome>),
+    /// No worker runs, and nothing is temporary but what is kept for a resumed job.
+    Clean {
+        kept_bytes: u64,
+    },
+}
+
+impl Event {
+    pub fn into_record(self) -> Option<Record> {
+        if let Event::File(record) = self { Some(record) } else { None }
+    }
+}
+
+/// Says that a file with this key and length is the job's own copy, if it exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Claim(pub u64, pub u64);
+
+impl Claim {
+    pub fn new(key: &str, len: u64) -> Self {
+        Claim(keys::short_fingerprint(key), len)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opened {
+    pub id: u64,
+    pub worker: WorkerId,
+    pub key: String,
+    pub destination: Uri,
+    /// What it will have when it is whole.
+    pub len: u64,
+    /// What was there before.
+    pub old: Option<Version>,
+    /// Tells the file from one that somebody else has put under its name since.
+    pub head: Option<Head>,
+    /// The inode, once it is made.
+    pub made: Option<u64>,
+    pub is_append: bool,
+    /// Present if a part of it is worth keeping.
+    pub tag: Option<String>,
+}
+
+/// The length and the digest of a file's first bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head(pub u64, String);
+
+impl Head {
+    /// No store keeps less of a write than this, if it keeps any.
+    const BYTES: usize = 512;
+
+    pub fn of(start: &[u8]) -> Self {
+        let start = &start[..start.len().min(Self::BYTES)];
+        Head(start.len() as u64, hex::encode(&Md5::digest(start)[..8]))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OpenUpload {
+    pub id: String,
+    pub destination: Uri,
+    /// `None` for that of a chunked file, which outlives the worker that began it.
+    pub worker: Option<WorkerId>,
+    /// Present if its parts are worth keeping. The tag stands for the source's version.
+    pub resumable: Option<(String, Upload)>,
+}
+
+/// A file made from the inputs whose records carry its id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Output {
+    pub id: u64,
+    pub worker: WorkerId,
+    pub key: String,
+    pub len: u64,
+    pub crc32c: u32,
+    /// The length of the older file that it starts with.
+    pub old_len: Option<u64>,
+    /// It has a name that was free, and a later job may extend it.
+    pub is_part: bool,
+    /// It has been found longer than it was written, so it holds another job's data too.
+    pub is_extended: bool,
+    pub inputs: Amount,
+    /// The inputs that failed under `-i`.
+    pub left_out: Vec<Record>,
+}
+
+/// What workers have begun and not ended. If they are gone, only a look at the target can tell how far they got.
+#[derive(Debug, Default)]
+pub struct Unsettled {
+    pub opened: Vec<Opened>,
+    pub uploads: Vec<OpenUpload>,
+    pub outputs: Vec<Output>,
+    /// The ids of uploads that are somebody else's to end.
+    pub other_uploads: Vec<String>,
+}

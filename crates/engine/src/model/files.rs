@@ -1,0 +1,140 @@
+//! Moves the job's own files, such as listings and logs, between the local disk and a store.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use bytes::Bytes;
+use store::{
+    Error, ErrorKind, Evidence, Hasher, Kind, Layout, Location, NewFile, Packet, Result, Stores, Uri, checksums_of,
+};
+
+use super::names::{digest, random_tag};
+use super::transfer::{Content, send};
+use super::{CopyError, JobError, Meter, blocking};
+
+const PACKET_BYTES: u64 = 512 << 10;
+
+pub fn local_uri(path: &Path) -> io::Result<Uri> {
+    Ok(Uri::local(&std::path::absolute(path)?.to_string_lossy()))
+}
+
+/// Replaces a file in one step, and makes its directory if need be.
+pub async fn export(stores: &dyn Stores, from: &Path, to: &Uri) -> Result<(), JobError> {
+    let (to, file) = (stores.locate(to)?, File::open(from)?);
+    let write = || async { upload(&file, 0..file.metadata()?.len(), &to, NewFile::default()).await };
+    if to.is_object() {
+        return Ok(write().await?);
+    }
+    to.parent().make_directories(None).await?;
+    match write().await {
+        // Another job that writes this file has taken our temporary one for a leftover.
+        Err(error) if error.is_missing() => write().await?,
+        written => written?,
+    }
+    // A process that was killed while it wrote this file has left one. The directory may not be ours to list.
+    for (name, _) in to.parent().children(&temporary_prefix(&to)).await.unwrap_or_default() {
+        to.parent().join(&name).delete(Kind::File).await.ok();
+    }
+    Ok(())
+}
+
+fn temporary_prefix(file: &Location) -> String {
+    format!(".rdistcp.{}.", &digest([file.uri.name()])[..8])
+}
+
+/// Whether the user has named a symbolic link, a pipe or a device, which must be written to and not replaced.
+pub fn is_special(uri: &Uri) -> bool {
+    uri.scheme == "file" && fs::symlink_metadata(&uri.path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// [`export`] to a name that the user has chosen.
+pub async fn export_through(stores: &dyn Stores, from: &Path, to: &Uri) -> Result<(), JobError> {
+    if !is_special(to) {
+        return export(stores, from, to).await;
+    }
+    let (mut file, to) = (File::open(from)?, to.clone());
+    let write = move || {
+        // Appending spares what a redirected `/dev/stdout` holds already.
+        let is_stream = to.path.starts_with("/dev/") || to.path.starts_with("/proc/");
+        let output = File::options().write(true).create(true).append(is_stream).truncate(!is_stream).open(&to.path);
+        let written = output.and_then(|mut output| io::copy(&mut file, &mut output));
+        written.map(drop).map_err(|error| JobError::failed(format!("cannot write {to}: {error}")))
+    };
+    blocking(write).await
+}
+
+/// Puts a range of a local file in place, in one step. The directory must exist.
+pub async fn upload(file: &File, range: Range<u64>, to: &Location, shape: NewFile) -> Result<()> {
+    let temporary = || to.parent().join(&format!("{}{}.tmp", temporary_prefix(to), random_tag()));
+    let path = if to.is_object() { to.clone() } else { temporary() };
+    let mut upload = None;
+    let written = async {
+        let shape = NewFile { overwrite: true, len: Some(range.end - range.start), ..shape };
+        let mut writer = path.store.create(path.path(), &shape).await?;
+        let mut content = LocalContent { file, start: range.start, left: range };
+        let first = content.next().await?;
+        let watch = |writer: &dyn store::Writer, flow| {
+            upload = writer.upload_id().map(str::to_owned);
+            flow
+        };
+        let (can, layout) = (path.store.properties(), Layout::single_block(Default::default()));
+        let hasher = (can.unchecked_reads || !can.checksums).then(|| Hasher::new(layout));
+        let sent = send(&mut content, first, &mut *writer, hasher, &Meter::default(), watch).await?;
+        if writer.close().await? == Evidence::Unchecked
+            && let Some(hasher) = sent.hasher.filter(|_| sent.len > 0)
+        {
+            let status = path.stat().await?.ok_or_else(Error::not_found)?;
+            if checksums_of(path.open(&status, 0..status.len).await?, layout).await?[0] != hasher.finish()[0] {
+                return Err(Error::new(ErrorKind::Corrupt, "it does not hold what was sent").into());
+            }
+        }
+        if !to.is_object() {
+            path.rename(to, true).await?;
+        }
+        Ok::<_, CopyError>(())
+    };
+    let Err(error) = written.await else { return Ok(()) };
+    match upload {
+        Some(id) => to.multipart()?.abort(to.path(), &id).await.ok(),
+        None if to.is_object() => None,
+        None => path.delete(Kind::File).await.ok(),
+    };
+    to.cannot("write", Err(error.into_cause()))
+}
+
+/// Writes a file, from `offset` on.
+pub async fn download(from: &Location, offset: u64, to: &mut (impl Write + Send)) -> Result<()> {
+    let status = match from.stat().await? {
+        Some(status) if !status.is_directory => status,
+        Some(_) => return from.cannot("read", Err(Error::refused("it is a directory"))),
+        None => return from.cannot("read", Err(Error::not_found())),
+    };
+    let mut reader = from.open(&status, offset.min(status.len)..status.len).await?;
+    while let Some(packet) = from.cannot("read", reader.next().await)? {
+        to.write_all(&packet.data)?;
+    }
+    Ok(())
+}
+
+struct LocalContent<'a> {
+    file: &'a File,
+    start: u64,
+    left: Range<u64>,
+}
+
+impl Content for LocalContent<'_> {
+    async fn next(&mut self) -> Result<Option<Packet>, CopyError> {
+        let mut data = vec![0; PACKET_BYTES.min(self.left.end - self.left.start) as usize];
+        self.file.read_exact_at(&mut data, self.left.start).map_err(Error::from)?;
+        self.left.start += data.len() as u64;
+        Ok((!data.is_empty()).then(|| Bytes::from(data).into()))
+    }
+
+    async fn rewind(&mut self, kept: u64) -> Result<(), CopyError> {
+        self.left.start = self.start + kept;
+        Ok(())
+    }
+}

@@ -1,0 +1,30 @@
+//! How jobs that share only a store tell whether another is alive: it keeps changing the time of a marker.
+
+use std::time::Duration;
+
+use store::{Attribute, Location, Result};
+use tokio::time::{Instant, sleep};
+
+use super::clock;
+
+pub const BEATS_PER_LEASE: u32 = 6;
+
+/// For a marker on a file system. One that is gone is `NotFound`.
+pub async fn beat(marker: &Location) -> Result<()> {
+    marker.set(Attribute::Times { modified: clock::now(), accessed: -1 }).await
+}
+
+/// Watches a marker for at most one lease. No two clocks are compared. A marker that goes away has stopped.
+pub async fn is_beating(marker: &Location, lease: Duration) -> Result<bool> {
+    let Some(first) = marker.stat().await? else { return Ok(false) };
+    let end = Instant::now() + lease;
+    loop {
+        sleep(lease / BEATS_PER_LEASE / 4).await;
+        let is_last_look = Instant::now() >= end;
+        match marker.stat().await? {
+            Some(now) if now.modified != first.modified => return Ok(true),
+            Some(_) if !is_last_look => {}
+            _ => return Ok(false),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A key is what an entry's destination adds to the target's path: nothing, or text that starts with a slash.
+
+use std::cmp::Ordering;
+
+use hadoop_io::listing::shared_start;
+use md5::{Digest, Md5};
+
+/// The empty key has no parent.
+pub fn split(key: &str) -> Option<(&str, &str)> {
+    key.rsplit_once('/')
+}
+
+pub fn parent(key: &str) -> Option<&str> {
+    split(key).map(|(parent, _)| parent)
+}
+
+/// The key itself, then its ancestors up to the empty key.
+pub fn ancestry(key: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(key), |key| parent(key))
+}
+
+/// Has a name that nothing has, so a pattern that excludes it excludes all of a directory's children.
+pub fn any_child(key: &str) -> String {
+    format!("{key}/\0")
+}
+
+pub fn is_at_or_below(key: &str, ancestor: &str) -> bool {
+    key.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The order in which a directory is directly followed by all that it holds.
+pub fn tree_order(a: &str, b: &str) -> Ordering {
+    let shared = shared_start(a.as_bytes(), b.as_bytes());
+    let rank = |key: &str| key.as_bytes().get(shared).map(|&byte| (byte != b'/', byte));
+    rank(a).cmp(&rank(b))
+}
+
+/// Stands for a key in sets that would be too large with the keys themselves.
+pub fn fingerprint(key: &str) -> u128 {
+    u128::from_le_bytes(Md5::digest(key).into())
+}
+
+/// For use beside a second value that has to match too.
+pub fn short_fingerprint(key: &str) -> u64 {
+    fingerprint(key) as u64
+}
+
+pub fn name(key: &str) -> &str {
+    split(key).map_or(key, |(_, name)| name)
+}

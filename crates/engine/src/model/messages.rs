@@ -1,0 +1,172 @@
+//! What a master and its workers say to each other, in one process or over a socket.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use store::{Status, Upload, Uri};
+
+use super::{
+    Amount, Attempt, CopySpec, Counters, Event, FileInTransit, FileResult, Output, Reason, Record, Waits, keys,
+};
+
+pub type WorkerId = u64;
+pub type TaskId = u64;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    /// The first message.
+    Welcome(Box<Welcome>),
+    /// `is_redo` warns that a worker which is gone may have left the task half done.
+    Assign {
+        id: TaskId,
+        task: Task,
+        is_redo: bool,
+    },
+    Share(Share),
+    /// Answers a heartbeat. The lease runs from when that was sent.
+    Renew {
+        stamp: u64,
+    },
+    /// Answers the question with this number.
+    Answer(u64, Vec<Item>),
+    /// Gives up all tasks, cleanly. They are still reported.
+    Abort,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Welcome {
+    pub spec: CopySpec,
+    pub attempt: Attempt,
+}
+
+/// A worker's part of what the job may use.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Share {
+    pub bytes_per_second: Option<f64>,
+    pub small_files: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromWorker {
+    Heartbeat(Box<Heartbeat>),
+    Events(Vec<Event>),
+    Ask(u64, Box<Question>),
+    Finished { id: TaskId, report: Box<Report> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// The answer is empty, and comes once this and all earlier events are saved.
+    Save(Box<Event>),
+    /// The answer is this range of the listing.
+    Items(Range<u64>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub stamp: u64,
+    /// Grows as long as the worker is not stuck.
+    pub steps: u64,
+    pub done: Amount,
+    pub is_throttled: bool,
+    pub waits: Waits,
+    pub slowest: Vec<FileInTransit>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Task {
+    /// `more` are the ranges of the listing with the further inputs of the last item's output.
+    Split { items: Vec<Item>, more: Vec<Range<u64>> },
+    /// Copies the range with this index.
+    Range(Box<ChunkedFile>, usize),
+    /// Joins the ranges, and publishes the file.
+    Join(Box<ChunkedFile>),
+}
+
+/// An entry of the listing. The worker looks at its source afresh.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    pub key: String,
+    pub source: Uri,
+    pub len: u64,
+    pub is_directory: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Box<Earlier>>,
+}
+
+/// What the job has done for a key before this task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Earlier {
+    /// A destination of one of these lengths is the job's own copy.
+    pub claimed_lens: Vec<u64>,
+    /// Unfinished uploads, each with the tag of the source's version.
+    pub uploads: Vec<(String, Upload)>,
+    /// Published, but not yet counted.
+    pub output: Option<Output>,
+}
+
+impl Item {
+    /// Whether one call can look at both sources.
+    pub(crate) fn is_beside(&self, other: &Item) -> bool {
+        self.source.is_on_same_store(&other.source)
+            && keys::parent(&self.source.path) == keys::parent(&other.source.path)
+    }
+
+    pub(crate) fn record(&self, len: u64, result: FileResult, reason: Reason) -> Record {
+        let record = Record::new(self.key.clone(), Some(self.source.clone()), len, result, reason);
+        Record { is_directory: self.is_directory, ..record }
+    }
+
+    pub(crate) fn failure(&self, cause: &str) -> Record {
+        Record::failure(self.key.clone(), self.source.clone(), self.len, Reason::Error, cause)
+    }
+}
+
+/// An entry as both sides have it now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pair {
+    pub item: Item,
+    pub source: Status,
+    /// The key's own place, or a staged replacement until the commit.
+    pub destination: Uri,
+    pub existing: Option<Status>,
+    /// `existing` was written by this job.
+    pub is_own_copy: bool,
+}
+
+/// A file that is copied in ranges.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChunkedFile {
+    pub pair: Pair,
+    pub reason: Reason,
+    pub range_len: u64,
+    /// Takes the place of parts on an object store.
+    pub upload: Option<Upload>,
+}
+
+impl ChunkedFile {
+    pub(crate) fn range_count(&self) -> usize {
+        self.pair.source.len.div_ceil(self.range_len) as usize
+    }
+
+    pub(crate) fn range(&self, index: usize) -> Range<u64> {
+        let start = index as u64 * self.range_len;
+        start..self.pair.source.len.min(start + self.range_len)
+    }
+}
+
+/// What came of a task. The master takes it once, or not at all.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// Those of the listing that are now accounted for.
+    pub entries: u64,
+    pub counters: Counters,
+    pub events: Vec<Event>,
+    /// Records for `-log`.
+    pub log: Vec<String>,
+    /// The sources that could not be read, under `-i`.
+    pub ignored: Vec<Record>,
+    pub chunked: Vec<ChunkedFile>,
+    /// What ends the job.
+    pub failure: Option<String>,
+}

@@ -1,0 +1,64 @@
+//! The values that all parts of a job share, and a few helpers that know no phase.
+
+pub mod clock;
+mod controls;
+mod error;
+mod event;
+pub mod files;
+pub(crate) mod filter;
+pub(crate) mod heartbeat;
+pub(crate) mod json_lines;
+pub(crate) mod keys;
+mod lease;
+mod link;
+mod messages;
+mod meter;
+pub mod names;
+mod progress;
+mod record;
+mod request;
+mod selection;
+mod spec;
+mod timetable;
+pub(crate) mod transfer;
+mod tuning;
+
+pub use controls::{Controls, DeleteCap, Mode, ReportFile};
+pub(crate) use error::{CopyError, Reading};
+pub use error::{Fault, JobError};
+pub use event::{Claim, Event, Head, OpenUpload, Opened, Output, Unsettled};
+pub use lease::Lease;
+pub(crate) use link::{MasterLink, Saved};
+pub use messages::{
+    ChunkedFile, Earlier, FromWorker, Heartbeat, Item, Pair, Question, Report, Share, Task, TaskId, ToWorker, Welcome,
+    WorkerId,
+};
+pub(crate) use meter::{FileMeter, Meter};
+pub use names::Attempt;
+pub(crate) use progress::SLOWEST_FILES;
+pub use progress::{
+    Amount, Counters, Differences, FileInTransit, JobResult, Limit, Outcome, Progress, Waits, WorkerProgress,
+};
+pub use record::{FileResult, Proof, Reason, Record, Version};
+pub use request::{
+    Existing, Options, OutputCodec, Placement, Preserve, Request, SnapshotRange, Sources, SrcDest, Verify,
+};
+pub use selection::Selection;
+pub use spec::{Backup, Conversion, CopySpec, Footprint, JobSpec, ListedBy, Moves, Root, SnapshotSync};
+pub use timetable::Timetable;
+pub use tuning::Tuning;
+
+/// Runs work that would hold up the runtime's other tasks. A simulation has one thread, and runs it in place.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, JobError> + Send + 'static,
+) -> Result<T, JobError> {
+    match tokio::runtime::Handle::current().runtime_flavor() {
+        tokio::runtime::RuntimeFlavor::CurrentThread => work(),
+        _ => tokio::task::spawn_blocking(work).await?,
+    }
+}
+
+/// File names may hold line ends and escape sequences, which must not pass for our own output.
+pub fn escape_controls(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+}

@@ -1,0 +1,77 @@
+//! The names that a job puts into its target. Each says which job made it, so that it can be cleaned up.
+
+use md5::{Digest, Md5};
+use serde::{Deserialize, Serialize};
+
+use super::{Moves, SnapshotRange, WorkerId};
+
+pub const TEMPORARY_PREFIX: &str = ".distcp.tmp.";
+pub const LOCK_PREFIX: &str = ".distcp.lock.";
+pub const PARKING_PREFIX: &str = ".distcp.diff.tmp.rdistcp-";
+/// Starts the name of a job's directory in staging.
+pub const JOB_DIRECTORY_PREFIX: &str = "_rdistcp_";
+/// In a temporary name, it comes before the tag by which a later attempt can go on with the file.
+const TAG_MARK: &str = "kept.";
+
+/// One owner's turn at a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    /// That of the job's first run.
+    pub job_id: String,
+    /// 1 for the first that copies. Each new owner of the job's directory takes the next.
+    pub number: u32,
+}
+
+impl Attempt {
+    /// Starts every temporary name of the job, whatever the attempt.
+    pub(crate) fn job_prefix(&self) -> String {
+        format!("{TEMPORARY_PREFIX}{}_", self.job_id)
+    }
+
+    pub(crate) fn worker_prefix(&self, worker: WorkerId) -> String {
+        format!("{}{}_{worker}.", self.job_prefix(), self.number)
+    }
+
+    pub(crate) fn temporary_name(&self, worker: WorkerId, tag: Option<&str>) -> String {
+        let tag = tag.map(|tag| format!(".{TAG_MARK}{tag}")).unwrap_or_default();
+        format!("{}{:x}{tag}", self.worker_prefix(worker), fastrand::u64(..))
+    }
+
+    /// For the start or a range of a large file, while no worker is writing it.
+    pub(crate) fn kept_name(&self, tag: &str) -> String {
+        format!("{}{TAG_MARK}{tag}", self.job_prefix())
+    }
+
+    pub(crate) fn is_replacement(&self, name: &str) -> bool {
+        name.starts_with(&format!("{}{}_new.", self.job_prefix(), self.number))
+    }
+
+    /// Where an entry is built while one of the other kind has its name. Every worker derives the same.
+    pub(crate) fn replacement_name(&self, name: &str) -> String {
+        format!("{}{}_new.{}", self.job_prefix(), self.number, digest([name]))
+    }
+}
+
+/// Whatever the version of its format. A user's file may start with the prefix too.
+pub fn is_lock(name: &str) -> bool {
+    let version = name.strip_prefix(LOCK_PREFIX).and_then(|rest| rest.split_once(".job_"));
+    version.is_some_and(|(version, _)| version.parse::<u32>().is_ok())
+}
+
+pub(crate) fn tag_of(temporary_name: &str) -> Option<&str> {
+    temporary_name.split_once(TAG_MARK).map(|(_, tag)| tag)
+}
+
+/// It follows from the moves, which is how a second run knows the directory as its own.
+pub(crate) fn parking_name(range: &SnapshotRange, moves: &Moves) -> String {
+    let pairs = moves.iter().flat_map(|(from, to)| [from.as_str(), to.as_deref().unwrap_or_default()]);
+    format!("{PARKING_PREFIX}{}", digest([range.from.as_str(), range.to.as_str()].into_iter().chain(pairs)))
+}
+
+pub fn digest<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    hex::encode(words.into_iter().fold(Md5::new(), |md5, word| md5.chain_update(word).chain_update([0])).finalize())
+}
+
+pub fn random_tag() -> u32 {
+    fastrand::u32(..) >> 1
+}

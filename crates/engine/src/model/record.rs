@@ -1,0 +1,184 @@
+//! What became of one entry. Counters, reports, dry runs and restarts are all read from these.
+
+use serde::{Deserialize, Serialize};
+use store::{Status, Uri};
+
+use super::{Amount, Counters};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub key: String,
+    /// `None` for what only the target has.
+    pub source: Option<Uri>,
+    pub is_directory: bool,
+    pub len: u64,
+    pub result: FileResult,
+    pub reason: Reason,
+    pub proof: Option<Proof>,
+    /// Less than `len` after an append.
+    pub bytes_read: u64,
+    /// The cause of a failure, or the attribute that differs.
+    pub detail: Option<String>,
+    /// It gets its name only at commit, and is lost if the job ends before that.
+    pub is_provisional: bool,
+    /// The source of which the target has a proved copy. It is kept where the source may be deleted or merged again.
+    pub version: Option<Version>,
+    /// The record holds only if this output is published.
+    pub output: Option<u64>,
+    /// That of an output's input, which cannot be compared with its copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crc32c: Option<u32>,
+}
+
+/// The fields of a status that change with a file's content.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    id: u64,
+    len: u64,
+    /// Left out beside a token, since an object store's listing and its HEAD may round the time differently.
+    modified: Option<i64>,
+    token: Option<String>,
+}
+
+impl Version {
+    pub fn of(status: &Status) -> Self {
+        let (token, modified) = (status.version.clone(), status.version.is_none().then_some(status.modified));
+        Version { id: status.id, len: status.len, modified, token }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let Version { id, len, modified, token } = self;
+        format!("{id} {len} {} {}", modified.unwrap_or_default(), token.as_deref().unwrap_or_default())
+    }
+}
+
+/// In a dry run, what would have happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileResult {
+    Copied,
+    Skipped,
+    Deleted,
+    Differs,
+    Failed,
+}
+
+/// The serialised names are part of the report's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    Missing,
+    Overwrite,
+    Length,
+    Content,
+    BlockSize,
+    Newer,
+    Grown,
+    Kind,
+    Attributes,
+    Extra,
+    #[serde(rename = "moved")]
+    SourceDeleted,
+    Exists,
+    Equal,
+    InManifest,
+    DoneEarlier,
+    Unlistable,
+    Error,
+}
+
+/// What shows that a target holds its source's bytes. The serialised names are part of the report's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Proof {
+    SourceCrcs,
+    Checksum,
+    StoreChecksum,
+    ServerCopy,
+    Readback,
+    /// No checksum was compared.
+    Length,
+}
+
+impl Reason {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Reason::Missing => "missing on the target",
+            Reason::Overwrite => "the target is overwritten whatever it holds",
+            Reason::Length => "the lengths differ",
+            Reason::Content => "the contents differ",
+            Reason::BlockSize => "the block sizes differ",
+            Reason::Newer => "the source is newer",
+            Reason::Grown => "the source has grown",
+            Reason::Kind => "a file on one side and a directory on the other",
+            Reason::Attributes => "an attribute differs",
+            Reason::Extra => "not in the source",
+            Reason::SourceDeleted => "a source that has been copied",
+            Reason::Exists => "the target exists",
+            Reason::Equal => "equal",
+            Reason::InManifest => "in the previous manifest",
+            Reason::DoneEarlier => "done by an earlier run",
+            Reason::Unlistable => "it cannot be listed",
+            Reason::Error => "it failed",
+        }
+    }
+}
+
+impl Record {
+    /// Its copy is published, so `--deleteOnSuccess` may delete the source.
+    pub fn lets_source_go(&self) -> bool {
+        self.version.is_some() && !self.is_provisional
+    }
+
+    pub(crate) fn new(key: String, source: Option<Uri>, len: u64, result: FileResult, reason: Reason) -> Self {
+        let (is_directory, proof, bytes_read, detail, is_provisional, version, output) = Default::default();
+        Record {
+            key,
+            source,
+            is_directory,
+            len,
+            result,
+            reason,
+            proof,
+            bytes_read,
+            detail,
+            is_provisional,
+            version,
+            output,
+            crc32c: None,
+        }
+    }
+
+    pub(crate) fn failure(key: String, source: Uri, len: u64, reason: Reason, cause: &str) -> Self {
+        Record { detail: Some(cause.into()), ..Record::new(key, Some(source), len, FileResult::Failed, reason) }
+    }
+
+    /// Failures and directories that were made are counted where they happen.
+    pub(crate) fn count(&self, counters: &mut Counters) {
+        let is_unproved = u64::from(self.proof == Some(Proof::Length));
+        match self.result {
+            FileResult::Differs => {
+                let found = &mut counters.differences;
+                *match self.reason {
+                    Reason::Missing | Reason::Kind => &mut found.missing,
+                    Reason::Length => &mut found.length,
+                    Reason::Attributes => &mut found.attributes,
+                    Reason::Extra => &mut found.extra,
+                    _ => &mut found.content,
+                } += 1;
+            }
+            _ if self.is_directory => {}
+            FileResult::Copied => {
+                counters.copied += Amount::file(self.bytes_read);
+                counters.bytes_expected += self.len;
+                counters.bytes_written += self.bytes_read;
+                counters.unverified += is_unproved;
+            }
+            FileResult::Skipped => {
+                counters.skipped += Amount::file(self.len);
+                counters.skipped_by_time += is_unproved;
+            }
+            FileResult::Deleted => counters.deleted += Amount::file(self.len),
+            FileResult::Failed => {}
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! A job with every path resolved and every choice made, so that any master runs it the same way.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use store::{Status, Uri};
+
+use super::names::JOB_DIRECTORY_PREFIX;
+use super::{DeleteCap, Existing, Mode, Options, OutputCodec, Placement, Selection, SnapshotRange, Tuning};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub copy: CopySpec,
+    /// The first ones. The others are in a file, since a list or a glob may name millions.
+    pub roots: Vec<Root>,
+    pub root_count: u64,
+    pub target: Uri,
+    /// Before the job's first run.
+    pub target_existed: bool,
+    /// Java regular expressions. A source whose whole URI matches one is left out.
+    pub exclusions: Vec<String>,
+    /// The pattern by which the client has chosen the files. `-delete` leaves the others alone.
+    pub inclusion: Option<String>,
+    pub selection: Selection,
+    pub max_delete: Option<DeleteCap>,
+    pub snapshots: Option<SnapshotSync>,
+    /// The target lies inside a source, so nothing may be written until the listing has ended.
+    pub lists_first: bool,
+    pub listed_by: ListedBy,
+    /// The paths that the client's listing has left out by `exclusions`.
+    pub excluded: u64,
+    /// The client reads the journal at the end.
+    pub returns_journal: bool,
+    pub log_dir: Option<Uri>,
+    pub track_dir: Option<Uri>,
+    /// Where the user wants a copy of the listing.
+    pub listing_copy: Option<Uri>,
+    /// Paths that `-delete` leaves alone, with all below them.
+    pub protected: Vec<Uri>,
+    /// The directories that hold every user's staging, under each name that this job may meet them by.
+    pub staging_roots: Vec<Uri>,
+    /// This host's directories for the files of jobs.
+    pub local_directories: Vec<Uri>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ListedBy {
+    Master,
+    /// The client has made the listing, and checked it.
+    Client,
+    /// The user's own code.
+    User,
+}
+
+impl JobSpec {
+    /// Whether a path belongs to the files with which rdistcp runs this or another job.
+    pub(crate) fn is_staging(&self, uri: &Uri) -> bool {
+        let below = |root: &Uri| uri.path_below(root).filter(|_| uri.is_on_same_store(root));
+        let is_ours = |below: &str| {
+            let mut names = below.split('/').skip(2);
+            match (names.next(), names.next()) {
+                (Some(".staging"), Some(job)) => job.starts_with(JOB_DIRECTORY_PREFIX),
+                (name, _) => name == Some(".rdistcp"),
+            }
+        };
+        self.staging_roots.iter().filter_map(below).any(is_ours)
+            || self.local_directories.iter().any(|directory| below(directory).is_some())
+    }
+
+    /// Whether the target is a directory, or shall be one.
+    pub(crate) fn has_target_directory(&self) -> bool {
+        self.roots.iter().any(|root| root.status.is_directory || !root.key.is_empty())
+    }
+
+    /// Whether a single source has the target's name, because that was free.
+    pub fn is_target_the_copy(&self) -> bool {
+        let is_by_count = !self.target_existed && self.copy.options.existing == Existing::Keep;
+        is_by_count && self.listed_by != ListedBy::Client && self.root_count == 1
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        let is_known = !self.roots.is_empty() && self.roots.len() as u64 == self.root_count;
+        let keys = self.roots.iter().filter(|root| root.status.is_directory).map(|root| root.key.clone());
+        let mut trees: Vec<String> = if is_known { keys.collect() } else { vec![String::new()] };
+        trees.sort();
+        trees.dedup();
+        let is_atomic = self.copy.options.placement == Placement::Atomic;
+        let options = &self.copy.options;
+        let writes_in_place = options.placement == Placement::Direct || options.existing == Existing::Append;
+        // The outputs in a hidden path are not told from extra files, so an atomic job makes them all anew.
+        let keep_from = (!is_atomic || self.copy.conversion.is_none()).then_some(self.copy.tuning.resume_from_bytes);
+        Footprint { work_path: self.copy.work_path.clone(), is_atomic, trees, keep_from, writes_in_place }
+    }
+}
+
+/// Where a job may leave temporary files. The serialised form is part of the job directory's format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Footprint {
+    /// They may lie in it or, if it is a file, beside it.
+    pub work_path: Uri,
+    /// The work path is the job's own.
+    pub is_atomic: bool,
+    /// The keys of the directories below which they may lie at any depth.
+    pub trees: Vec<String>,
+    /// The size from which a file in the hidden path is worth keeping for a later attempt.
+    pub keep_from: Option<u64>,
+    /// Final names may hold partial files.
+    pub writes_in_place: bool,
+}
+
+/// A job whose work is the difference between two snapshots.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SnapshotSync {
+    pub range: SnapshotRange,
+    /// The directory that has the snapshots, not one of them.
+    pub source: Uri,
+}
+
+/// Where an entry of the target is now, and where it belongs. One that belongs nowhere is deleted.
+pub type Moves = BTreeMap<String, Option<String>>;
+
+/// What a worker needs to know.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CopySpec {
+    pub options: Options,
+    pub tuning: Tuning,
+    pub mode: Mode,
+    /// Where entries go: the target, or the hidden path of an atomic job.
+    pub work_path: Uri,
+    /// Both sides are under `/.reserved/raw`.
+    pub is_raw: bool,
+    /// Where no checksums can be compared, a newer source replaces a target of equal length.
+    pub compares_times: bool,
+    /// The target is an existing file, which is replaced whatever the flags say.
+    pub replaces_target: bool,
+    pub is_logged: bool,
+    /// An earlier run has done a part of the work.
+    pub is_resumed: bool,
+    pub conversion: Option<Conversion>,
+    pub backup: Option<Backup>,
+    /// The journal gets a record of every file.
+    pub keeps_records: bool,
+    /// Also of those that need nothing, which may be nearly all.
+    pub keeps_skips: bool,
+}
+
+/// Outputs are not copies: the listing's neighbours of one key are decoded, joined and encoded.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Conversion {
+    pub codec: OutputCodec,
+    /// The outputs have names that were free when the job was planned.
+    pub is_grouped: bool,
+    /// An output may take the place of an older one, and start with its bytes.
+    pub appends: bool,
+}
+
+/// `--backup-dir` and `--trash`: where the target's entries go instead of being deleted or replaced.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Backup {
+    /// The target behind its links and mounts.
+    pub target: Uri,
+    /// What stands for the target, so that an entry's key leads to its backup.
+    pub mirror: Uri,
+    /// All that is made for backups lies at or below this.
+    pub root: Uri,
+}
+
+/// A source after globbing, and its place in the target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Root {
+    pub source: Uri,
+    pub status: Status,
+    pub key: String,
+    /// False for a directory of which only the contents are copied.
+    pub is_listed: bool,
+}
+
+impl Root {
+    pub(crate) fn new(source: Uri, status: Status, key: String, options: &Options) -> Self {
+        let is_listed = !status.is_directory || options.existing == Existing::Keep || options.update_root;
+        Root { source, status, key, is_listed }
+    }
+
+    /// A directory whose contents go to the top of the target.
+    pub(crate) fn contents_of(directory: Uri) -> Self {
+        let status = Status { is_directory: true, ..Status::default() };
+        Root { source: directory, status, key: String::new(), is_listed: false }
+    }
+}

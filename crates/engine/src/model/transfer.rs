@@ -1,0 +1,54 @@
+//! The one loop that fills a writer, whatever the bytes come from.
+
+use store::{Flow, Hasher, Packet, Writer};
+
+use super::{CopyError, Limit, Meter};
+
+/// Bytes that can be produced again, since a writer may lose some.
+pub trait Content: Send {
+    fn next(&mut self) -> impl Future<Output = Result<Option<Packet>, CopyError>> + Send;
+
+    /// The next packet starts this many bytes after the first one.
+    fn rewind(&mut self, kept: u64) -> impl Future<Output = Result<(), CopyError>> + Send;
+}
+
+pub struct Sent {
+    pub len: u64,
+    /// Of all bytes, if one was given and the writer lost none.
+    pub hasher: Option<Hasher>,
+    /// The bytes did not all come from one read.
+    pub was_rewound: bool,
+}
+
+/// `packet` is the content's first. `watch` sees the writer after each call, failed ones too.
+pub async fn send(
+    content: &mut impl Content,
+    mut packet: Option<Packet>,
+    writer: &mut dyn Writer,
+    hasher: Option<Hasher>,
+    meter: &Meter,
+    mut watch: impl FnMut(&dyn Writer, store::Result<Flow>) -> store::Result<Flow> + Send,
+) -> Result<Sent, CopyError> {
+    let mut sent = Sent { len: 0, hasher, was_rewound: false };
+    loop {
+        let is_end = packet.is_none();
+        let flow = match packet {
+            Some(packet) => {
+                sent.hasher.iter_mut().for_each(|hasher| hasher.update(&packet.data));
+                sent.len += packet.data.len() as u64;
+                writer.write(packet)
+            }
+            None => writer.flush(),
+        };
+        let flow = meter.time(Limit::Target, flow).await;
+        match watch(writer, flow)? {
+            Flow::Onward if is_end => return Ok(sent),
+            Flow::Onward => {}
+            Flow::Rewind(kept) => {
+                sent = Sent { len: kept, hasher: None, was_rewound: kept > 0 };
+                content.rewind(kept).await?;
+            }
+        }
+        packet = content.next().await?;
+    }
+}

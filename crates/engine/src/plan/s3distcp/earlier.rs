@@ -1,0 +1,132 @@
+//! What earlier runs of the job have merged or numbered, so that no input goes into two outputs.
+//!
+//! An output is final unless this run has all of its inputs at hand and no run deletes any. Otherwise it counts as not yet
+//! made: it stays if this run would make the same, and is made anew if not.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+
+use hadoop_io::CopyListingFileStatus;
+use store::Status;
+
+use crate::model::{Event, Record, Version, keys};
+
+struct EarlierOutput {
+    id: u64,
+    key: String,
+    inputs: u64,
+    /// The sum of its inputs' fingerprints.
+    digest: u128,
+    is_extension: bool,
+    inputs_met: u64,
+    has_changed_input: bool,
+}
+
+/// A source as it went into an output.
+pub(super) struct Merged {
+    pub version: Version,
+    pub crc32c: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct EarlierOutputs {
+    outputs: Vec<EarlierOutput>,
+    /// By a source's fingerprint, the outputs that it went into. It is known to be unchanged once it has been met.
+    inputs: HashMap<u128, Vec<(usize, Merged)>>,
+    /// By a source's fingerprint, its number, and its length and time when it got that.
+    numbers: HashMap<u64, (u64, (u64, i64))>,
+    can_remake: bool,
+}
+
+impl EarlierOutputs {
+    pub fn read(events: impl Iterator<Item = io::Result<Event>>) -> io::Result<Self> {
+        let (mut earlier, mut places) = (EarlierOutputs::default(), HashMap::new());
+        for event in events {
+            match event? {
+                Event::Inherited(output) => {
+                    places.insert(output.id, earlier.outputs.len());
+                    let (id, key, inputs, is_extension) =
+                        (output.id, output.key, output.inputs.files, output.old_len.is_some() || output.is_extended);
+                    let output = EarlierOutput {
+                        id,
+                        key,
+                        inputs,
+                        digest: 0,
+                        is_extension,
+                        inputs_met: 0,
+                        has_changed_input: false,
+                    };
+                    earlier.outputs.push(output);
+                }
+                Event::File(Record {
+                    source: Some(source), version: Some(version), output: Some(id), crc32c, ..
+                }) => {
+                    let (Some(&place), source) = (places.get(&id), keys::fingerprint(&source.to_string())) else {
+                        continue;
+                    };
+                    earlier.outputs[place].digest = earlier.outputs[place].digest.wrapping_add(source);
+                    earlier.inputs.entry(source).or_default().push((place, Merged { version, crc32c }));
+                }
+                Event::Numbered { source, number, seen } => drop(earlier.numbers.insert(source, (number, seen))),
+                _ => {}
+            }
+        }
+        // A file that was extended holds the inputs of more than one output.
+        let extended: Vec<String> =
+            earlier.outputs.iter().filter(|it| it.is_extension).map(|it| it.key.clone()).collect();
+        earlier.outputs.iter_mut().for_each(|output| output.is_extension |= extended.contains(&output.key));
+        Ok(earlier)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.outputs.is_empty()
+    }
+
+    pub(super) fn allow_remaking(&mut self) {
+        self.can_remake = true;
+    }
+
+    /// For each input of this run.
+    pub(super) fn meet(&mut self, source: &str, status: &Status) {
+        let Some(uses) = (!self.is_empty()).then(|| self.inputs.get_mut(&keys::fingerprint(source))).flatten() else {
+            return;
+        };
+        uses.retain(|(place, merged)| {
+            let (output, is_unchanged) = (&mut self.outputs[*place], merged.version == Version::of(status));
+            output.inputs_met += 1;
+            output.has_changed_input |= !is_unchanged;
+            is_unchanged
+        });
+    }
+
+    fn is_final(&self, output: &EarlierOutput) -> bool {
+        !self.can_remake || output.is_extension || output.inputs_met < output.inputs
+    }
+
+    pub(super) fn final_count(&self) -> u64 {
+        self.outputs.iter().filter(|output| self.is_final(output)).count() as u64
+    }
+
+    /// The key of a final output that holds the source as it is now.
+    pub(super) fn final_output_of(&self, source: &str) -> Option<(&str, &Merged)> {
+        let uses = self.inputs.get(&(!self.is_empty()).then(|| keys::fingerprint(source))?)?;
+        let mut uses = uses.iter().map(|(place, merged)| (&self.outputs[*place], merged));
+        uses.find(|(output, _)| self.is_final(output)).map(|(output, merged)| (output.key.as_str(), merged))
+    }
+
+    /// By key, the id of each output that is not final, and the digest of its inputs if those are unchanged.
+    pub(super) fn replaceable(&self) -> BTreeMap<String, (u64, Option<u128>)> {
+        let outputs = self.outputs.iter().filter(|output| !self.is_final(output));
+        outputs.map(|it| (it.key.clone(), (it.id, (!it.has_changed_input).then_some(it.digest)))).collect()
+    }
+
+    /// If sources have been deleted, another file of that name must not replace the copy of the first.
+    pub(super) fn number_of(&self, input: &CopyListingFileStatus, has_deleted_sources: bool) -> Option<u64> {
+        let (number, seen) = *self.numbers.get(&keys::short_fingerprint(&input.path))?;
+        (!has_deleted_sources || seen == (input.length, input.modification_time)).then_some(number)
+    }
+
+    pub(super) fn next_free_number(&self) -> u64 {
+        self.numbers.values().max().map_or(0, |(last, _)| last + 1)
+    }
+}

@@ -1,0 +1,221 @@
+//! Finds the files that a job takes, by listing or from a manifest.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fancy_regex::Regex;
+use futures::TryStreamExt;
+use store::{Status, Uri};
+
+use super::naming::captures;
+use super::prefixes::Prefixes;
+use super::{EarlierOutputs, S3DistCpPlanner, SELECTED, Settled, manifest};
+use crate::listing::{self, Entry, Found, ListingWriter, Walk};
+use crate::model::filter::{self, Filter};
+use crate::model::{Fault, FileResult, JobError, JobSpec, Reason, Record, Selection, keys};
+use crate::plan::overlap::Places;
+
+#[derive(Default)]
+pub struct Gathered {
+    /// The keys that inputs have in the target, which no output may take.
+    pub inputs_in_target: HashSet<String>,
+    pub warnings: Vec<String>,
+    pub excluded: u64,
+}
+
+pub struct Gatherer<'a> {
+    place: &'a S3DistCpPlanner<'a>,
+    spec: &'a JobSpec,
+    pattern: Option<Regex>,
+    group_by: Option<Regex>,
+    prefixes: Prefixes,
+    filter: Filter,
+    /// Fingerprints of the names, sizes and times in the previous manifest.
+    recorded: HashSet<u128>,
+    places: Places<'a>,
+    /// What is to be copied, under the keys that it would have with its own name.
+    inputs: ListingWriter,
+    /// That, and what the previous manifest has.
+    selected: ListingWriter,
+    settled: &'a mut Settled,
+    earlier: &'a mut EarlierOutputs,
+    gathered: Gathered,
+    has_match: bool,
+    first_mismatch: Option<String>,
+}
+
+impl<'a> Gatherer<'a> {
+    pub async fn new(
+        place: &'a S3DistCpPlanner<'a>,
+        spec: &'a JobSpec,
+        inputs: &Path,
+        settled: &'a mut Settled,
+        earlier: &'a mut EarlierOutputs,
+    ) -> Result<Self, JobError> {
+        let compile = |flag: &str, pattern: &Option<String>| {
+            let compiled = pattern.as_deref().map(filter::compile).transpose();
+            compiled.map_err(|cause| JobError::invalid(format!("{flag}: {cause}")))
+        };
+        let group_by = compile("--groupBy", &place.flags.group_by)?;
+        if group_by.as_ref().is_some_and(|group_by| group_by.captures_len() < 2) {
+            return Err(JobError::invalid(
+                r"--groupBy needs parentheses around the name of the group, as in '.*/(\w+)-.*'",
+            ));
+        }
+        Ok(Gatherer {
+            place,
+            spec,
+            pattern: compile("--srcPattern", &place.flags.pattern)?,
+            group_by,
+            prefixes: Prefixes::default(),
+            filter: Filter::new(&spec.exclusions)?,
+            recorded: HashSet::new(),
+            places: Places::new(&**place.stores, &spec.target).await?,
+            inputs: listing::create(inputs)?,
+            selected: listing::create(&place.scratch.join(SELECTED))?,
+            settled,
+            earlier,
+            gathered: Gathered::default(),
+            has_match: place.has_deleted_sources,
+            first_mismatch: None,
+        })
+    }
+
+    pub async fn run(mut self) -> Result<Gathered, JobError> {
+        let S3DistCpPlanner { flags, stores, working_dir, scratch, .. } = *self.place;
+        if let Some(previous) = &flags.previous_manifest {
+            let uri = Uri::resolve(previous, working_dir).map_err(JobError::invalid)?;
+            for line in manifest::read(&**stores, uri, flags.forgives_missing_manifest, scratch).await? {
+                match line? {
+                    line if flags.copies_from_manifest => self.replay(line).await?,
+                    line => drop(self.recorded.insert(fingerprint(&line.base_name, line.size, line.src_modified))),
+                }
+            }
+        }
+        if !flags.copies_from_manifest && !self.spec.roots.is_empty() {
+            self.walk().await?;
+        }
+        if !self.has_match {
+            return Err(self.nothing_selected());
+        }
+        self.inputs.flush()?;
+        self.selected.flush()?;
+        Ok(self.gathered)
+    }
+
+    async fn walk(&mut self) -> Result<(), JobError> {
+        let (S3DistCpPlanner { flags, stores, working_dir, .. }, whole) = (*self.place, &self.spec.roots[0]);
+        if let Some(file) = &flags.prefixes_file {
+            self.prefixes = Prefixes::read(&**stores, file, &whole.source, working_dir).await?;
+            if self.prefixes.is_empty() {
+                self.gathered.warnings.push("The --srcPrefixesFile is empty, so all of --src is taken".into());
+            }
+        }
+        let base = if whole.status.is_directory { whole.source.clone() } else { whole.source.parent() };
+        let roots = self.prefixes.roots(&**stores, whole).await?;
+        let walk = Walk::of_sources(stores.clone(), &Arc::new(self.spec.clone()), Box::new(roots.into_iter().map(Ok)))?;
+        let (excluded, mut entries) = (walk.excluded(), walk.entries());
+        while let Some(found) = entries.try_next().await.map_err(|error| JobError::new(Fault::ListingFailed, error))? {
+            match found {
+                Found::Entry(entry) if !entry.status.is_directory => self.consider(&base, entry).await?,
+                Found::Entry(entry) if flags.copies_directories && flags.group_by.is_none() => {
+                    self.has_match |= self.pattern.is_none();
+                    let (key, record) = entry.into_record();
+                    self.inputs.append(&key, &record)?;
+                }
+                Found::Entry(_) | Found::Unreadable { is_excluded: true, .. } => {}
+                Found::Unreadable { key, source, cause, .. } if self.spec.copy.options.ignore_failures => {
+                    self.settled.add(&Record::failure(key, source, 0, Reason::Unlistable, &cause))?;
+                }
+                Found::Unreadable { cause, .. } => return Err(JobError::new(Fault::ListingFailed, cause)),
+            }
+        }
+        self.gathered.excluded = excluded.load(Relaxed);
+        Ok(())
+    }
+
+    async fn replay(&mut self, line: manifest::Line) -> Result<(), JobError> {
+        let resolve = |text: &str| Uri::resolve(text, self.place.working_dir).map_err(JobError::invalid);
+        let (mut source, mut base) = (resolve(&line.path)?, resolve(&line.src_dir)?);
+        let key = source.path_below(&base).filter(|key| !key.is_empty()).map(str::to_owned);
+        let key =
+            key.ok_or_else(|| JobError::invalid(format!("the manifest names {source}, which is not below {base}")))?;
+        if source.is_on_same_store(&base) {
+            // An output manifest that is replayed onto its own destination stands for the sources.
+            if self.places.key_of(&base, &key).await?.is_some_and(|place| place == key) {
+                base = self.spec.roots[0].source.clone();
+                source = base.join(&key);
+            }
+        } else {
+            base = source.with_path(&base.path);
+        }
+        let mut status = Status { len: line.size, modified: line.src_modified.unwrap_or(0), ..Status::default() };
+        if self.spec.selection != Selection::default() || !self.earlier.is_empty() {
+            status = self.place.stores.locate(&source)?.stat().await?.unwrap_or(status);
+        }
+        if self.filter.excludes(&source)? {
+            self.gathered.excluded += 1;
+            return Ok(());
+        }
+        self.consider(&base, Entry { key, source, status }).await
+    }
+
+    async fn consider(&mut self, base: &Uri, entry: Entry) -> Result<(), JobError> {
+        let text = entry.source.to_string();
+        if !self.prefixes.admit(&entry.key, &text)? {
+            return Ok(());
+        }
+        if !self.matches(&text).map_err(|error| JobError::failed(format!("cannot match {text}: {error}")))? {
+            self.first_mismatch.get_or_insert(text);
+            return Ok(());
+        }
+        self.has_match = true;
+        // A job that deletes has to know what was left out, so there the master selects.
+        if !self.spec.selection.takes(entry.status.len, entry.status.modified) && !self.spec.copy.options.delete {
+            return Ok(());
+        }
+        self.gathered.inputs_in_target.extend(self.places.key_of(base, &entry.key).await?);
+        let (source, len, modified) = (entry.source.clone(), entry.status.len, entry.status.modified);
+        let is_recorded = |time| self.recorded.contains(&fingerprint(&entry.key[1..], len, time));
+        let is_recorded = !self.recorded.is_empty() && (is_recorded(Some(modified)) || is_recorded(None));
+        if !is_recorded {
+            self.earlier.meet(&text, &entry.status);
+        }
+        let (key, record) = entry.into_record();
+        if self.place.flags.output_manifest.is_some() {
+            self.selected.append(&key, &record)?;
+        }
+        match is_recorded {
+            true => {
+                Ok(self.settled.add(&Record::new(key, Some(source), len, FileResult::Skipped, Reason::InManifest))?)
+            }
+            false => Ok(self.inputs.append(&key, &record)?),
+        }
+    }
+
+    /// A file from which `--groupBy` captures nothing has no group, and is left out.
+    fn matches(&self, uri: &str) -> Result<bool, fancy_regex::Error> {
+        Ok(self.pattern.as_ref().map_or(Ok(true), |pattern| pattern.is_match(uri))?
+            && self
+                .group_by
+                .as_ref()
+                .map_or(Ok(true), |pattern| captures(pattern, uri).map(|name| !name.is_empty()))?)
+    }
+
+    fn nothing_selected(&self) -> JobError {
+        JobError::failed(match &self.first_mismatch {
+            Some(example) => format!(
+                "no file matches; --srcPattern and --groupBy must match the whole URI, such as {example}, \
+                 so they usually start with .*"
+            ),
+            None if self.place.flags.copies_from_manifest => "the manifest names no file to copy".into(),
+            None => format!("there is no file to copy in {}", self.spec.roots[0].source),
+        })
+    }
+}
+
+fn fingerprint(base_name: &str, size: u64, modified: Option<i64>) -> u128 {
+    keys::fingerprint(&format!("{size} {modified:?}/{base_name}"))
+}

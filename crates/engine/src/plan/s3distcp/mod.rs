@@ -1,0 +1,208 @@
+//! The client's part in a job of S3DistCp's or Jindo's kind: it selects and names the files, and writes manifests.
+
+mod earlier;
+mod gather;
+mod manifest;
+mod naming;
+mod prefixes;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use hadoop_io::CopyListingFileStatus;
+use store::{Stores, Uri};
+
+use crate::listing::{self, ListingFile, PREPARED, SETTLED, records};
+use crate::model::files::local_uri;
+use crate::model::{Event, Fault, FileResult, JobError, JobSpec, Mode, Proof, Reason, Record, SrcDest, json_lines};
+pub use earlier::EarlierOutputs;
+use earlier::Merged;
+use gather::Gatherer;
+use naming::Namer;
+
+/// The scratch file with the sources that the output manifest will name.
+const SELECTED: &str = "selected.seq";
+
+#[derive(Clone, Copy)]
+pub struct S3DistCpPlanner<'a> {
+    pub flags: &'a SrcDest,
+    /// `--dest` as the user wrote it.
+    pub typed_target: &'a str,
+    pub stores: &'a Arc<dyn Stores>,
+    pub working_dir: &'a Uri,
+    /// A local directory that lasts until the manifests are written.
+    pub scratch: &'a Path,
+    /// An earlier run may have moved all that there was to copy.
+    pub has_deleted_sources: bool,
+}
+
+/// The records of the sources that need no worker.
+struct Settled(BufWriter<File>);
+
+impl Settled {
+    fn add(&mut self, record: &Record) -> io::Result<()> {
+        json_lines::write(&mut self.0, record)
+    }
+
+    fn add_done_earlier(
+        &mut self,
+        key: &str,
+        input: &CopyListingFileStatus,
+        merged: Option<&Merged>,
+    ) -> io::Result<()> {
+        let source = Uri::parse(&input.path).map_err(io::Error::other)?;
+        let record = Record::new(key.into(), Some(source), input.length, FileResult::Skipped, Reason::DoneEarlier);
+        let (version, crc32c) = (merged.map(|merged| merged.version.clone()), merged.and_then(|merged| merged.crc32c));
+        self.add(&Record { proof: Some(Proof::Checksum), version, crc32c, ..record })
+    }
+}
+
+impl S3DistCpPlanner<'_> {
+    /// Writes the job's listing into the scratch directory, and returns warnings.
+    pub async fn prepare(
+        &self,
+        spec: &mut JobSpec,
+        mut earlier: EarlierOutputs,
+        journal: &mut dyn FnMut(Event) -> io::Result<()>,
+    ) -> Result<Vec<String>, JobError> {
+        self.output_manifest(spec)?;
+        let [inputs, listing, outputs] = ["inputs.seq", PREPARED, "outputs.seq"].map(|name| self.scratch.join(name));
+        let mut settled = Settled(BufWriter::new(File::create(self.scratch.join(SETTLED))?));
+        if self.flags.group_by.is_some() && !spec.copy.options.delete_sources && !self.has_deleted_sources {
+            earlier.allow_remaking();
+        }
+        let gathered = Gatherer::new(self, spec, &inputs, &mut settled, &mut earlier).await?.run().await?;
+        spec.excluded = gathered.excluded;
+
+        let still_to_do = |input: io::Result<(String, CopyListingFileStatus)>| {
+            let done = input.as_ref().ok().and_then(|(_, input)| Some((input, earlier.final_output_of(&input.path)?)));
+            match done.map(|(input, (key, merged))| settled.add_done_earlier(key, input, Some(merged))) {
+                Some(settled) => settled.err().map(Err),
+                None => Some(input),
+            }
+        };
+        let namer = Namer::new(self, spec, gathered.inputs_in_target, [&listing, &outputs], &earlier, journal)?;
+        let digests = namer.run(records(&inputs)?.filter_map(still_to_do)).await?;
+        ListingFile::check_keys(&outputs, self.scratch, spec, self.stores.locate(&spec.target)?.store.properties())?;
+
+        let mut unchanged = BTreeSet::new();
+        for (key, (id, digest)) in earlier.replaceable() {
+            if digest == digests.get(&key).copied() {
+                unchanged.insert(key);
+            } else {
+                journal(Event::Stale(id))?;
+            }
+        }
+        if !unchanged.is_empty() {
+            fs::rename(&listing, &inputs)?;
+            let mut rest = listing::create(&listing)?;
+            for input in records(&inputs)? {
+                let (key, input) = input?;
+                if unchanged.contains(&key) {
+                    settled.add_done_earlier(&key, &input, None)?
+                } else {
+                    rest.append(&key, &input)?
+                }
+            }
+            rest.flush()?;
+        }
+        settled.0.flush()?;
+        Ok(gathered.warnings)
+    }
+
+    /// Only the last name of the flag's value counts.
+    fn output_manifest(&self, spec: &JobSpec) -> Result<Option<Uri>, JobError> {
+        let place = |text: &String| match text.rsplit('/').next() {
+            Some("" | "." | "..") | None => Err(JobError::new(
+                Fault::ManifestNotWritable,
+                "--outputManifest takes a file name, such as manifest.gz",
+            )),
+            Some(name) => Ok(spec.target.join(name)),
+        };
+        self.flags.output_manifest.as_ref().map(place).transpose()
+    }
+
+    /// Follows a job that has succeeded. Returns where the manifest is, if there is one.
+    pub async fn write_manifest(
+        &self,
+        spec: &JobSpec,
+        journal: impl Iterator<Item = io::Result<Event>>,
+    ) -> Result<Option<Uri>, JobError> {
+        if self.flags.is_diff {
+            return self.write_differences(journal.filter_map(|event| event.map(Event::into_record).transpose())).await;
+        }
+        let Some(uri) = self.output_manifest(spec)?.filter(|_| spec.copy.mode == Mode::Copy) else { return Ok(None) };
+        // A file that failed must not pass for copied in the next run.
+        let (mut failed, mut moved, mut inherited) = (HashSet::new(), BTreeMap::new(), HashSet::new());
+        for event in journal {
+            match event? {
+                Event::File(Record { source: Some(source), result: FileResult::Failed, .. }) => {
+                    failed.insert(source.to_string());
+                }
+                Event::Inherited(output) => drop(inherited.insert(output.id)),
+                Event::File(Record { source: Some(source), len, output: Some(id), .. }) if inherited.contains(&id) => {
+                    moved.insert(source, len);
+                }
+                Event::Moved(source, len) => drop(moved.insert(source, len)),
+                _ => {}
+            }
+        }
+        // Nor must a file be forgotten that an earlier run has copied, and that is no longer among the sources.
+        if !moved.is_empty() {
+            for input in records(&self.scratch.join(SELECTED))? {
+                moved.remove(&Uri::parse(&input?.1.path)?);
+            }
+        }
+        let directory = self.target_as_typed(&spec.target);
+        let copied = records(&self.scratch.join(SELECTED))?;
+        let copied = copied.filter(|input| !matches!(input, Ok((_, status)) if failed.contains(&status.path)));
+        let lines = copied.map(|input| {
+            input.map(|(key, status)| {
+                manifest::Line::new(
+                    &directory,
+                    &key,
+                    status.length,
+                    Some(status.modification_time).filter(|&time| time != 0),
+                )
+            })
+        });
+        let moved = moved.into_iter().map(|(source, len)| {
+            let below_root = spec.roots.iter().find_map(|root| source.path_below(&root.source));
+            let key = below_root.filter(|key| !key.is_empty()).map_or(format!("/{}", source.name()), str::to_owned);
+            Ok(manifest::Line::new(&directory, &key, len, None))
+        });
+        manifest::write(&**self.stores, &uri, moved.chain(lines), self.scratch).await.map(|()| Some(uri))
+    }
+
+    /// Its lines name sources, so that `--copyFromManifest` copies what differs.
+    async fn write_differences(
+        &self,
+        journal: impl Iterator<Item = io::Result<Record>>,
+    ) -> Result<Option<Uri>, JobError> {
+        let line = |record: Record| {
+            let differs = matches!(record.result, FileResult::Differs | FileResult::Failed) && !record.is_directory;
+            let source = record.source.filter(|_| differs)?.to_string();
+            let directory = source.strip_suffix(&record.key)?;
+            let directory = if directory.ends_with(':') { format!("{directory}/") } else { directory.into() };
+            Some(manifest::Line::new(&directory, &record.key, record.len, None))
+        };
+        let mut lines = journal.filter_map(|record| record.map(line).transpose()).peekable();
+        if lines.peek().is_none() {
+            return Ok(None);
+        }
+        let uri = local_uri(Path::new(&format!("manifest-{}.gz", chrono::Local::now().format("%Y-%m-%d"))))?;
+        manifest::write(&**self.stores, &uri, lines, self.scratch).await.map(|()| Some(uri))
+    }
+
+    /// Normalised, but with no more of a scheme and a host than the user gave.
+    fn target_as_typed(&self, target: &Uri) -> String {
+        match Uri::parse(self.typed_target) {
+            Ok(typed) if typed.authority.is_empty() => typed.to_string(),
+            Ok(_) => target.to_string(),
+            Err(_) => target.path.clone(),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Who may act for a job.
+//!
+//! A job's directory has one subdirectory, `owner.<attempt>.<lease in ms>.<tag>.<holder>`, which holds the journal. To
+//! take a job over is to rename that. Only one process can, and the last owner's next heartbeat or save then fails.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use store::{Location, Result};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::journal::JournalSaver;
+use super::{JobDirectory, Journal};
+use crate::model::heartbeat::{BEATS_PER_LEASE, beat, is_beating};
+use crate::model::names::random_tag;
+use crate::model::{Attempt, JobError, Lease, clock};
+
+const PREFIX: &str = "owner.";
+/// For so many leases, an owner waits for the job's directory to answer again.
+const LEASES_OF_PATIENCE: u32 = 20;
+
+/// How an owner has left the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    /// Unfinished, with something in the target to keep or to clean up.
+    Ended,
+    /// Unfinished, with nothing temporary left.
+    Clean,
+    /// It has succeeded, but could not remove all that is temporary.
+    Done,
+}
+
+const RELEASES: [(Release, &str); 3] = [(Release::Ended, "ended"), (Release::Clean, "clean"), (Release::Done, "done")];
+
+/// The present owner, as the directory names it.
+pub struct Holder {
+    marker: Location,
+    number: u32,
+    lease: Duration,
+    /// A YARN job's id, or whatever stands for a process.
+    pub name: String,
+    /// By the owner's clock.
+    pub last_heartbeat: i64,
+}
+
+impl Holder {
+    pub fn release(&self) -> Option<Release> {
+        RELEASES.iter().find(|(_, name)| *name == self.name).map(|(release, _)| *release)
+    }
+
+    /// A master that YARN has given up may run on until its lease is over. A dead process has only calls on their way.
+    fn reach(&self) -> Duration {
+        match self.name.starts_with("job_") {
+            _ if self.number == 0 || self.release().is_some() => Duration::ZERO,
+            true => self.lease,
+            false => self.lease / 4,
+        }
+    }
+
+    /// Takes at most one lease.
+    pub async fn has_heartbeat(&self) -> Result<bool> {
+        is_beating(&self.marker, self.lease).await
+    }
+}
+
+pub struct Owner {
+    pub directory: JobDirectory,
+    holder: Holder,
+    /// For so long, what the owner before this one does may still change the target.
+    earlier_reach: Duration,
+    pub(crate) lease: Arc<Lease>,
+    pub(super) saver: Arc<Mutex<JournalSaver>>,
+    lost: CancellationToken,
+    _heartbeat: AbortOnDropHandle<()>,
+}
+
+impl JobDirectory {
+    /// `None` if the job has not got that far, or is gone.
+    pub async fn holder(&self) -> Result<Option<Holder>> {
+        let parse = |(name, status): (String, store::Status)| {
+            let mut fields = name.splitn(5, '.').skip(1);
+            let (number, lease) = (fields.next()?.parse().ok()?, Duration::from_millis(fields.next()?.parse().ok()?));
+            let (marker, last_heartbeat) = (self.0.join(&name), status.modified);
+            Some(Holder { marker, number, lease, name: fields.nth(1)?.into(), last_heartbeat })
+        };
+        Ok(self.0.children(PREFIX).await?.into_iter().filter_map(parse).max_by_key(|holder| holder.number))
+    }
+
+    /// For a new job. Its first attempt is whoever takes it over.
+    pub async fn own(&self, name: &str, lease: Duration) -> Result<Owner> {
+        let owner = Owner::new(self, self.successor(0, name, lease, clock::now()));
+        owner.holder.marker.make_directory(Some(0o700)).await.map(|()| owner)
+    }
+
+    /// `None` if another process has been first. The holder must be known to have ended.
+    pub async fn take_over(&self, from: &Holder, name: &str, lease: Duration) -> Result<Option<Owner>> {
+        let successor = self.successor(from.number + 1, name, lease, from.last_heartbeat);
+        let owner = Owner { earlier_reach: from.reach(), ..Owner::new(self, successor) };
+        match from.marker.rename(&owner.holder.marker, false).await {
+            // The answer may have been lost.
+            Err(_) if owner.holder.marker.stat().await?.is_some() => Ok(Some(owner)),
+            Err(error) if error.is_missing() => Ok(None),
+            renamed => renamed.map(|()| Some(owner)),
+        }
+    }
+
+    /// Does nothing if another process has taken the job.
+    pub async fn release(&self, holder: &Holder, how: Release) -> Result<()> {
+        let name = RELEASES.iter().find(|(release, _)| *release == how).map_or("", |(_, name)| name);
+        self.take_over(holder, name, holder.lease).await.map(drop)
+    }
+
+    fn successor(&self, number: u32, name: &str, lease: Duration, last_heartbeat: i64) -> Holder {
+        // The tag tells whose rename has succeeded, when two masters of one application try the same.
+        let marker = self.0.join(&format!("{PREFIX}{number}.{}.{:x}.{name}", lease.as_millis(), random_tag()));
+        Holder { marker, number, lease, name: name.into(), last_heartbeat }
+    }
+}
+
+impl Owner {
+    fn new(directory: &JobDirectory, holder: Holder) -> Self {
+        let (lease, lost) = (Arc::new(Lease::new(holder.lease)), CancellationToken::new());
+        let heartbeat = tokio::spawn(keep_alive(holder.marker.clone(), holder.lease, lease.clone(), lost.clone()));
+        let saver = Arc::new(Mutex::new(JournalSaver::new(holder.marker.clone(), holder.number)));
+        Owner {
+            directory: directory.clone(),
+            holder,
+            earlier_reach: Duration::ZERO,
+            lease,
+            saver,
+            lost,
+            _heartbeat: AbortOnDropHandle::new(heartbeat),
+        }
+    }
+
+    pub fn attempt(&self) -> Attempt {
+        Attempt { job_id: self.directory.job_id(), number: self.holder.number }
+    }
+
+    /// How long the last owner and its workers, if it had any, may still change the target.
+    pub(crate) fn time_to_outwait(&self, workers_lease: Option<Duration>) -> Duration {
+        // No clock is wrong by an hour.
+        let is_recent = clock::now() - self.holder.last_heartbeat < clock::HOUR_MS;
+        if is_recent { self.earlier_reach.max(workers_lease.unwrap_or_default()) } else { Duration::ZERO }
+    }
+
+    /// Starts the next attempt, under another name. `None` if another process has taken the job.
+    pub async fn hand_over(self, name: &str) -> Result<Option<Owner>> {
+        self.directory.take_over(&self.holder, name, self.holder.lease).await
+    }
+
+    /// Does nothing if another process has taken the job.
+    pub async fn release(self, how: Release) -> Result<()> {
+        self.directory.release(&self.holder, how).await
+    }
+
+    /// Runs `work` only while this is the owner.
+    pub async fn while_owner<T>(&self, work: impl Future<Output = Result<T, JobError>>) -> Result<T, JobError> {
+        self.lost.run_until_cancelled(work).await.unwrap_or_else(|| Err(self.superseded()))
+    }
+
+    /// Comes before each step that cannot be undone.
+    pub(crate) async fn confirm(&self) -> Result<(), JobError> {
+        if self.is_replaced().await? {
+            self.lost.cancel();
+            return Err(self.superseded());
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn is_replaced(&self) -> Result<bool> {
+        Ok(self.holder.marker.stat().await?.is_none())
+    }
+
+    pub async fn save(&self, journal: &Journal) -> Result<(), JobError> {
+        self.saver.lock().await.save(journal, journal.len()?).await
+    }
+
+    fn superseded(&self) -> JobError {
+        JobError::failed(format!("another process has taken the job over, or {} does not answer", self.directory.0))
+    }
+}
+
+impl Journal {
+    /// Replaces it by the one that the job's owners have saved.
+    pub async fn fetch(&self, directory: &JobDirectory) -> Result<(), JobError> {
+        let holder = directory.holder().await?;
+        self.fetch_pieces(&holder.ok_or_else(|| JobError::failed(format!("{} holds no job", directory.0)))?.marker)
+            .await
+    }
+
+    pub async fn fetch_own(&self, owner: &Owner) -> Result<(), JobError> {
+        self.fetch_pieces(&owner.holder.marker).await
+    }
+}
+
+async fn keep_alive(marker: Location, term: Duration, lease: Arc<Lease>, lost: CancellationToken) {
+    // The call that gives the marker its name may still be on its way.
+    let mut has_seen_it = false;
+    while lease.overdue() < term * LEASES_OF_PATIENCE {
+        sleep(term / BEATS_PER_LEASE).await;
+        let asked = Instant::now();
+        match timeout(term / 2, beat(&marker)).await {
+            Ok(Ok(())) => lease.renew(asked),
+            Ok(Err(error)) if error.is_missing() && (has_seen_it || !lease.holds()) => break,
+            Ok(Err(error)) if error.is_missing() => continue,
+            Ok(Err(error)) => tracing::warn!("the job's heartbeat has failed: {error}"),
+            Err(_) => tracing::warn!("the job's heartbeat got no answer from {marker}"),
+        }
+        has_seen_it = true;
+    }
+    lost.cancel();
+}

@@ -1,0 +1,145 @@
+//! Gives a file or directory the attributes of its source, with calls only for those that differ.
+
+use store::{AclEntry, AclKind, Attribute, Location, Result, Status, Xattr};
+
+use crate::model::CopySpec;
+
+const STICKY: u16 = 0o1000;
+
+/// The attributes that a job preserves, as one source has them.
+#[derive(Debug, Default)]
+pub struct Attributes {
+    xattrs: Vec<Xattr>,
+    pub replication: Option<u16>,
+    times: Option<(i64, i64)>,
+    /// Includes the entries that the mode implies.
+    acl: Option<Vec<AclEntry>>,
+    mode: Option<u16>,
+    owner: Option<String>,
+    group: Option<String>,
+}
+
+impl Attributes {
+    /// Whether a job sets anything on directories.
+    pub fn concern_directories(spec: &CopySpec) -> bool {
+        let preserve = spec.options.preserve;
+        spec.is_raw
+            || preserve.xattrs
+            || preserve.times
+            || preserve.acl
+            || preserve.mode
+            || preserve.owner
+            || preserve.group
+    }
+
+    pub async fn read(spec: &CopySpec, file: &Location, status: &Status) -> Result<Self> {
+        let preserve = spec.options.preserve;
+        // An object has a time of its own, and nothing else.
+        if file.is_object() {
+            let times = (preserve.times && !status.is_directory).then_some((status.modified, status.modified));
+            return Ok(Attributes { times, ..Attributes::default() });
+        }
+        let mut xattrs = if preserve.xattrs || spec.is_raw { xattrs_of(file).await? } else { Vec::new() };
+        xattrs.retain(|xattr| if xattr.name.starts_with("raw.") { spec.is_raw } else { preserve.xattrs });
+        // A striped or local file reports one replica, which is not the redundancy that it has.
+        let has_replicas = file.store.properties().blocks && !status.is_directory && status.erasure_policy.is_none();
+        Ok(Attributes {
+            xattrs,
+            replication: (preserve.replication && has_replicas).then_some(status.replication),
+            times: preserve.times.then_some((status.modified, status.accessed)),
+            acl: if preserve.acl { Some(full_acl(file, status).await?) } else { None },
+            mode: (preserve.mode || preserve.acl).then_some(status.mode),
+            owner: preserve.owner.then(|| status.owner.clone()),
+            group: preserve.group.then(|| status.group.clone()),
+        })
+    }
+
+    /// The mode of a file while it is written: no more open than its source, and open to us.
+    pub fn mode_while_writing(&self) -> Option<u16> {
+        let has_named_entries = self.acl.as_ref().is_some_and(|acl| acl.len() > 3);
+        self.mode.map(|mode| if has_named_entries { 0o600 } else { mode & 0o777 | 0o600 })
+    }
+
+    /// `current` describes `path`. What needs write access comes before the mode and owner that may take it away.
+    pub async fn apply(&self, file: &Location, current: &Status) -> Result<()> {
+        if file.is_object() {
+            return Ok(());
+        }
+        if !self.xattrs.is_empty() {
+            let present = xattrs_of(file).await?;
+            for xattr in self.xattrs.iter().filter(|xattr| !present.contains(xattr)) {
+                file.set(Attribute::Xattr(xattr)).await?;
+            }
+        }
+        if let Some(replication) = self.replication.filter(|&wanted| wanted != current.replication)
+            && file.store.properties().blocks
+            && current.erasure_policy.is_none()
+        {
+            file.set(Attribute::Replication(replication)).await?;
+        }
+        if let Some((modified, accessed)) = self.times.filter(|&times| times != (current.modified, current.accessed)) {
+            file.set(Attribute::Times { modified, accessed }).await?;
+        }
+        self.apply_permissions(file, current).await?;
+        let owner = self.owner.as_deref().filter(|&owner| owner != current.owner);
+        let group = self.group.as_deref().filter(|&group| group != current.group);
+        if owner.or(group).is_some() {
+            file.set(Attribute::Owner { owner, group }).await?;
+        }
+        Ok(())
+    }
+
+    /// The name of the first attribute that [`Attributes::apply`] would change. Reading alone changes an access time.
+    pub async fn difference(&self, file: &Location, current: &Status) -> Result<Option<&'static str>> {
+        if file.is_object() {
+            return Ok(None);
+        }
+        let has_replicas = file.store.properties().blocks && current.erasure_policy.is_none();
+        let present = if self.xattrs.is_empty() { Vec::new() } else { xattrs_of(file).await? };
+        let acl = if self.acl.is_some() { Some(full_acl(file, current).await?) } else { None };
+        let differences = [
+            ("owner", self.owner.as_ref().is_some_and(|owner| *owner != current.owner)),
+            ("group", self.group.as_ref().is_some_and(|group| *group != current.group)),
+            ("mode", self.mode.is_some_and(|mode| mode != current.mode)),
+            ("ACL", self.acl != acl),
+            ("replication", has_replicas && self.replication.is_some_and(|count| count != current.replication)),
+            ("modification time", self.times.is_some_and(|(modified, _)| modified != current.modified)),
+            ("set of xattrs", self.xattrs.iter().any(|xattr| !present.contains(xattr))),
+        ];
+        Ok(differences.into_iter().find(|(_, differs)| *differs).map(|(name, _)| name))
+    }
+
+    async fn apply_permissions(&self, file: &Location, current: &Status) -> Result<()> {
+        let Some(mode) = self.mode else { return Ok(()) };
+        let mut current_mode = current.mode;
+        if let Some(acl) = self.acl.as_ref().filter(|acl| acl.len() > 3 || current.has_acl)
+            && *acl != full_acl(file, current).await?
+        {
+            file.set(Attribute::Acl(acl)).await?;
+            current_mode = mode & !STICKY | current.mode & STICKY;
+        }
+        if mode != current_mode {
+            file.set(Attribute::Mode(mode)).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn xattrs_of(file: &Location) -> Result<Vec<Xattr>> {
+    file.cannot("read the attributes of", file.file_system()?.xattrs(file.path()).await)
+}
+
+async fn full_acl(file: &Location, status: &Status) -> Result<Vec<AclEntry>> {
+    let mut acl = if status.has_acl {
+        file.cannot("read the attributes of", file.file_system()?.acl(file.path()).await)?
+    } else {
+        Vec::new()
+    };
+    // Once there are access entries, the mode's group bits hold the mask.
+    let middle = if acl.iter().any(|entry| !entry.is_default) { AclKind::Mask } else { AclKind::Group };
+    for (kind, shift) in [(AclKind::User, 6), (middle, 3), (AclKind::Other, 0)] {
+        acl.push(AclEntry { is_default: false, kind, name: None, permissions: (status.mode >> shift & 7) as u8 });
+    }
+    acl.sort();
+    Ok(acl)
+}

@@ -1,0 +1,80 @@
+//! Moves the target's entries to `--backup-dir` or the trash.
+
+use futures::{StreamExt, TryStreamExt};
+use store::{Error, Kind, Location, Original, Result, Status};
+
+use super::Target;
+use crate::listing::{Found, Walk};
+use crate::model::{Placement, clock};
+
+const COPIES_AT_ONCE: usize = 16;
+const MAX_NAME_BYTES: usize = 255;
+
+impl Target {
+    /// Afterwards the entry may be deleted or replaced. It is gone already, unless the store cannot rename.
+    pub(super) async fn back_up(&self, key: &str, kind: Kind) -> Result<()> {
+        // What lies in the path of an atomic job is its own.
+        let backup = self.spec.backup.as_ref().filter(|_| self.spec.options.placement != Placement::Atomic);
+        let Some(backup) = backup else { return Ok(()) };
+        let (from, to) = (self.stores.locate(&backup.target.join(key))?, self.stores.locate(&backup.mirror.join(key))?);
+        let kept = async {
+            match (to.is_object(), kind) {
+                (false, _) => {
+                    make_room(&to, backup.root.path.len()).await?;
+                    from.rename(&to, false).await
+                }
+                (true, Kind::Directory) => self.copy_tree(&from, &to).await,
+                (true, Kind::File) => copy_object(&from, &from.stat().await?.ok_or_else(Error::not_found)?, &to).await,
+            }
+        };
+        from.cannot("back up", kept.await)
+    }
+
+    async fn copy_tree(&self, from: &Location, to: &Location) -> Result<()> {
+        let copy = async |found| match found {
+            Ok(Found::Entry(entry)) if entry.status.is_directory => Ok(()),
+            Ok(Found::Entry(entry)) => copy_object(&from.join(&entry.key), &entry.status, &to.join(&entry.key)).await,
+            Ok(Found::Unreadable { cause, .. }) => Err(Error::other(cause)),
+            Err(error) => Err(Error::other(error)),
+        };
+        let entries = Walk::below(self.stores.clone(), from.uri.clone(), COPIES_AT_ONCE).entries();
+        entries.map(copy).buffer_unordered(COPIES_AT_ONCE).try_collect().await
+    }
+}
+
+/// An older backup that is in the way is set aside, never lost. `root_len` is the length of the backups' top path.
+async fn make_room(place: &Location, root_len: usize) -> Result<()> {
+    let mut at = place.clone();
+    while at.uri.path.len() > root_len {
+        match at.stat().await? {
+            Some(status) if status.is_directory && at.uri != place.uri => break,
+            // Another worker may have been first.
+            Some(_) => at.rename(&aside(&at).await?, false).await.or_else(|e| e.is_missing().then_some(()).ok_or(e))?,
+            None => at = at.parent(),
+        }
+    }
+    // The files may have had only their directories to protect them.
+    place.parent().make_directories(Some(0o700)).await
+}
+
+/// A free name that ends in the time. A long name is cut to make room for it.
+async fn aside(backup: &Location) -> Result<Location> {
+    let (name, mut time) = (backup.uri.name(), clock::now());
+    loop {
+        let suffix = format!(".{time}");
+        let stem = &name[..name.floor_char_boundary(MAX_NAME_BYTES - suffix.len())];
+        // Two long names that are cut to one stem must not pick the same time.
+        time += if stem.len() < name.len() { fastrand::i64(1..1000) } else { 1 };
+        let free = backup.parent().join(&format!("{stem}{suffix}"));
+        if free.stat().await?.is_none() {
+            return Ok(free);
+        }
+    }
+}
+
+async fn copy_object(from: &Location, status: &Status, to: &Location) -> Result<()> {
+    if let Some(older) = to.stat().await?.filter(|older| !older.is_directory) {
+        to.multipart()?.copy(Original { uri: to.real(), seen: &older }, aside(to).await?.path()).await?;
+    }
+    to.multipart()?.copy(Original { uri: from.real(), seen: status }, to.path()).await
+}

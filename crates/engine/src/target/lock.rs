@@ -1,0 +1,174 @@
+//! Keeps two jobs that delete from working on one tree, whoever runs them.
+//!
+//! A lock is an empty entry in the target, `.distcp.lock.1.<job>.<attempt>.<lease in ms>`. A job makes its own and
+//! then looks for others, so of two that start together at least one sees the other.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use store::{Attribute, Error, ErrorKind, Kind, Location, NewFile, Result};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Target;
+use crate::model::clock;
+use crate::model::heartbeat::{BEATS_PER_LEASE, beat, is_beating};
+use crate::model::names::{LOCK_PREFIX, is_lock};
+
+const VERSION: &str = "1";
+const TRIES: u32 = 4;
+/// For a lock whose name tells no lease.
+const USUAL_LEASE: Duration = Duration::from_secs(30);
+
+pub struct Lock {
+    marker: Location,
+    heartbeat: AbortOnDropHandle<()>,
+    released: CancellationToken,
+}
+
+impl Target {
+    /// `None` if the user may write only further down, or the quota is full. Other jobs' locks are heeded even so.
+    pub async fn lock(&self) -> Result<Option<Lock>> {
+        let (root, lease) = (self.locate("")?, self.spec.tuning.lease);
+        let name = format!("{}{}.{}", prefix_of(&self.attempt.job_id), self.attempt.number, lease.as_millis());
+        let (marker, real) =
+            (self.stores.locate(&root.uri.join(&name))?, self.stores.locate(&root.canonical().await?)?);
+        let mut dead = Vec::new();
+        for _ in 0..TRIES {
+            let is_made = match keeping_time(&root, make(&marker)).await {
+                Err(error) if matches!(error.kind, ErrorKind::PermissionDenied | ErrorKind::Full) => false,
+                made => made.map(|()| true)?,
+            };
+            let mut rivals = rivals(&real, &name).await?;
+            rivals.retain(|rival| !dead.contains(&rival.uri));
+            if rivals.is_empty() {
+                return Ok(is_made.then(|| Lock::hold(marker, lease)));
+            }
+            if is_made {
+                remove(&marker).await?;
+            }
+            for rival in rivals {
+                self.refuse_live_lock(&rival).await?;
+                // A dead lock above the target is not ours to remove. One that has gone may come back alive.
+                if rival.stat().await?.is_some() && (rival.uri.parent() != real.uri || remove(&rival).await.is_err()) {
+                    dead.push(rival.uri);
+                }
+            }
+            sleep(Duration::from_millis(fastrand::u64(..200))).await;
+        }
+        root.cannot("lock", Err(Error::refused("other jobs that delete keep starting there")))
+    }
+
+    /// Waits until the lock is known to be dead or gone.
+    pub async fn refuse_live_lock(&self, lock: &Location) -> Result<()> {
+        let fields: Vec<&str> = lock.uri.name().trim_start_matches(LOCK_PREFIX).split('.').collect();
+        let (job, lease) = match fields[..] {
+            [VERSION, job, _, lease] => (job, lease.parse().map_or(USUAL_LEASE, Duration::from_millis)),
+            _ => (lock.uri.name(), USUAL_LEASE),
+        };
+        // No clock is wrong by a day.
+        if lock.stat().await?.is_none_or(|status| clock::now() - status.modified > 24 * clock::HOUR_MS) {
+            return Ok(());
+        }
+        tracing::info!("{job} has a lock in {}; waiting up to {} s for its heartbeat", lock.parent(), lease.as_secs());
+        if !is_beating(lock, lease.min(USUAL_LEASE * 20)).await? {
+            return Ok(());
+        }
+        let owner = lock.stat().await?.filter(|_| !lock.is_object()).map(|status| format!(" of {}", status.owner));
+        Err(Error::refused(format!(
+            "{job}{} is running and deletes in {}, so this job cannot; run it again when that one has ended",
+            owner.unwrap_or_default(),
+            lock.parent()
+        )))
+    }
+}
+
+impl Lock {
+    fn hold(marker: Location, lease: Duration) -> Self {
+        let released = CancellationToken::new();
+        let heartbeat = AbortOnDropHandle::new(tokio::spawn(keep_alive(marker.clone(), lease, released.clone())));
+        Lock { marker, heartbeat, released }
+    }
+
+    /// Another job removes a lock whose heartbeat has been silent for too long.
+    pub async fn confirm(&self) -> Result<()> {
+        let lost = || Error::refused(format!("another job has taken over the lock {}", self.marker));
+        self.marker.stat().await?.map(drop).ok_or_else(lost)
+    }
+
+    pub async fn release(self) -> Result<()> {
+        // A heartbeat that is cut short could still land, and on an object store make the lock anew.
+        self.released.cancel();
+        self.heartbeat.await.ok();
+        remove(&self.marker).await
+    }
+}
+
+fn prefix_of(job_id: &str) -> String {
+    format!("{LOCK_PREFIX}{VERSION}.{job_id}.")
+}
+
+pub(super) async fn remove_those_of(root: &Location, job_id: &str) -> Result<()> {
+    let locks = match root.children(&prefix_of(job_id)).await {
+        Err(error) if error.kind == ErrorKind::PermissionDenied => Vec::new(),
+        locks => locks?,
+    };
+    for (name, _) in locks {
+        remove(&root.join(&name)).await?;
+    }
+    Ok(())
+}
+
+/// The other locks in a directory and above it. Those below it show when the target is listed.
+async fn rivals(directory: &Location, own_name: &str) -> Result<Vec<Location>> {
+    let ancestry = std::iter::successors(Some(directory.clone()), |at| (at.path() != "/").then(|| at.parent()));
+    let look = async |at: Location| match at.children(LOCK_PREFIX).await {
+        Err(error) if error.kind == ErrorKind::PermissionDenied => Ok(Vec::new()),
+        found => Ok(found?
+            .iter()
+            .filter(|(name, _)| is_lock(name) && name != own_name)
+            .map(|(name, _)| at.join(name))
+            .collect()),
+    };
+    Ok(join_all(ancestry.map(look)).await.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// A directory takes no block, no key of an encryption zone and no space quota.
+pub(super) async fn make(marker: &Location) -> Result<()> {
+    if !marker.is_object() {
+        return marker.make_directory(Some(0o755)).await;
+    }
+    let file = NewFile { overwrite: true, ..NewFile::default() };
+    let written = store::write_all(&*marker.store, marker.path(), &file, Default::default()).await;
+    marker.cannot("write", store::at_rest(written).await)
+}
+
+pub(super) async fn remove(marker: &Location) -> Result<()> {
+    keeping_time(&marker.parent(), marker.delete(Kind::File)).await
+}
+
+async fn keep_alive(marker: Location, lease: Duration, released: CancellationToken) {
+    while released.run_until_cancelled(sleep(lease / BEATS_PER_LEASE)).await.is_some() {
+        let renewed = match marker.is_object() {
+            true => async { marker.stat().await?.ok_or_else(Error::not_found).map(|_| make(&marker))?.await }.await,
+            false => beat(&marker).await,
+        };
+        match renewed {
+            Err(error) if error.is_missing() => return,
+            Err(error) => tracing::warn!("the heartbeat of the lock has failed: {error}"),
+            Ok(()) => {}
+        }
+    }
+}
+
+/// The directory's time may be a preserved one. Only its owner can put it back on some file systems.
+pub(super) async fn keeping_time(directory: &Location, change: impl Future<Output = Result<()>>) -> Result<()> {
+    let before = if directory.is_object() { None } else { directory.stat().await.unwrap_or_default() };
+    change.await?;
+    if let Some(before) = before {
+        let accessed = if before.accessed > 0 { before.accessed } else { -1 };
+        directory.set(Attribute::Times { modified: before.modified, accessed }).await.ok();
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! All that changes the target. A dry run or a check has no [`Target`].
+
+mod aliases;
+mod attributes;
+mod backup;
+mod cleanup;
+mod directories;
+mod lock;
+mod parking;
+mod recover;
+mod uploads;
+mod write;
+
+use std::sync::Arc;
+
+use store::{Kind, Location, Result, Store, Stores, Uri};
+
+use crate::model::{Attempt, CopySpec, Mode, keys};
+pub use aliases::may_be_one_file;
+pub use attributes::Attributes;
+pub use cleanup::Cleanup;
+pub use directories::staged_replacement;
+pub use lock::Lock;
+pub use recover::{abort_all_uploads, holds, starts_with};
+pub use write::{NewCopy, Pending, WriteAs, refuse_open};
+
+/// Calls in flight while deleting, sweeping or setting attributes.
+pub const CALLS_AT_ONCE: usize = 32;
+
+pub struct Target {
+    stores: Arc<dyn Stores>,
+    spec: CopySpec,
+    attempt: Attempt,
+}
+
+impl Target {
+    /// `stores` come from [`stores_of_target`].
+    pub fn for_job(stores: &Arc<dyn Stores>, spec: &CopySpec, attempt: &Attempt) -> Option<Self> {
+        (spec.mode == Mode::Copy).then(|| Target {
+            stores: stores.clone(),
+            spec: spec.clone(),
+            attempt: attempt.clone(),
+        })
+    }
+
+    pub fn locate(&self, key: &str) -> Result<Location> {
+        self.stores.locate(&self.spec.work_path.join(key))
+    }
+
+    /// Backs the entry up first, if the job has a place for that.
+    pub async fn remove(&self, key: &str, kind: Kind) -> Result<()> {
+        self.back_up(key, kind).await?;
+        self.locate(key)?.delete(kind).await
+    }
+
+    /// Where the entry is built that waits for this key.
+    pub fn replacement(&self, key: &str) -> Result<Location> {
+        Ok(self.locate(key)?.parent().join(&self.attempt.replacement_name(keys::name(key))))
+    }
+
+    /// The key's old entry must be gone.
+    pub async fn swap_in(&self, key: &str) -> Result<()> {
+        self.replacement(key)?.rename(&self.locate(key)?, false).await
+    }
+
+    /// Makes the work path of an atomic job its target. It may be repeated.
+    pub async fn rename_to(&self, target: &Uri) -> Result<()> {
+        let (work_path, target) = (self.locate("")?, self.stores.locate(target)?);
+        target.parent().make_directories(None).await?;
+        let Err(error) = work_path.rename(&target, false).await else { return Ok(()) };
+        // Nobody else knows the work path's name, so only an earlier try can have taken it away.
+        if work_path.stat().await?.is_none() && target.stat().await?.is_some() {
+            return Ok(());
+        }
+        Err(error.during("cannot commit the -atomic copy"))
+    }
+
+    /// Makes all copies outlast a power cut.
+    pub async fn sync(&self) -> Result<()> {
+        let root = self.locate("")?;
+        let Some(file_system) = root.store.file_system() else { return Ok(()) };
+        root.cannot("sync", file_system.sync(root.path()).await)
+    }
+}
+
+/// The stores as the target is reached by: below its root, no symbolic link is followed.
+pub fn stores_of_target(stores: &Arc<dyn Stores>, root: &Uri) -> Result<Arc<dyn Stores>> {
+    let root = stores.locate(root)?;
+    let confined = root.store.without_links_below(root.path());
+    Ok(match confined {
+        Some(store) => Arc::new(WithoutLinks { stores: stores.clone(), root: root.real().clone(), store }),
+        None => stores.clone(),
+    })
+}
+
+struct WithoutLinks {
+    stores: Arc<dyn Stores>,
+    root: Uri,
+    store: Arc<dyn Store>,
+}
+
+impl Stores for WithoutLinks {
+    fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
+        if uri.is_on_same_store(&self.root) { Ok(self.store.clone()) } else { self.stores.get(uri) }
+    }
+}

@@ -1,0 +1,65 @@
+//! Moves the target's entries by way of a parking directory, in steps that can be repeated after any interruption.
+//!
+//! Everything is parked before anything is placed, so cycles need no care. Deleted entries stay parked until the commit.
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use store::{Location, Result};
+
+use super::{CALLS_AT_ONCE, Target};
+use crate::model::names::parking_name;
+use crate::model::{Moves, SnapshotRange};
+
+/// Appears in the parking directory when all is parked. From then on, an old name may be a new entry's.
+const PLACING_MARKER: &str = "placing";
+
+/// An entry's slot in the parking directory, and its place outside.
+type Step = (Location, Location);
+
+impl Target {
+    pub async fn rearrange(&self, range: &SnapshotRange, moves: &Moves) -> Result<()> {
+        let root = self.locate("")?;
+        let parking = root.join(&parking_name(range, moves));
+        // Keys of one depth cannot hold one another, so they can move at once.
+        let by_depth = |steps: Vec<(usize, &String)>| {
+            let mut levels: BTreeMap<_, Vec<Step>> = BTreeMap::new();
+            for (slot, key) in steps {
+                levels
+                    .entry(key.matches('/').count())
+                    .or_default()
+                    .push((parking.join(&slot.to_string()), root.join(key)));
+            }
+            levels.into_values()
+        };
+        parking.make_directory(Some(0o700)).await?;
+        if parking.join(PLACING_MARKER).stat().await?.is_none() {
+            for level in by_depth(moves.keys().enumerate().collect()).rev() {
+                for steps in level.chunks(CALLS_AT_ONCE) {
+                    try_join_all(steps.iter().map(park)).await?;
+                }
+            }
+            parking.join(PLACING_MARKER).make_directory(None).await?;
+        }
+        for level in by_depth(moves.values().enumerate().filter_map(|(slot, to)| Some((slot, to.as_ref()?))).collect())
+        {
+            for steps in level.chunks(CALLS_AT_ONCE) {
+                try_join_all(steps.iter().map(place)).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An entry that is not there was parked before, or never was on the target.
+async fn park((slot, from): &Step) -> Result<()> {
+    from.rename(slot, false).await.or_else(|error| if error.is_missing() { Ok(()) } else { Err(error) })
+}
+
+async fn place((slot, to): &Step) -> Result<()> {
+    if slot.stat().await?.is_some() {
+        to.parent().make_directories(None).await?;
+        slot.rename(to, false).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Finds out how far workers got that are gone, and ends what they left open.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use store::{
+    Checksum, ChecksumOptions, CrcKind, ErrorKind, Flavor, Layout, Location, Result, Status, Uri, checksums_of,
+};
+
+use super::{CALLS_AT_ONCE, Cleanup};
+use crate::model::{Claim, Event, Head, OpenUpload, Opened, Output, Proof, Unsettled, Version};
+
+impl Cleanup {
+    /// Their temporary files must be swept already. Returns what is now known, and the bytes that uploads keep.
+    pub async fn settle(&self, work_path: &Uri, unsettled: Unsettled, keeps: bool) -> Result<(Vec<Event>, u64)> {
+        let Unsettled { opened, uploads, outputs, mut other_uploads } = unsettled;
+        let (mut events, mut kept) = (Vec::new(), 0);
+        for (upload, bytes) in all(uploads.iter().map(|upload| self.settle_upload(upload, keeps))).await? {
+            kept += bytes;
+            match bytes {
+                0 => events.push(Event::UploadEnded(upload.id.clone())),
+                _ => other_uploads.push(upload.id.clone()),
+            }
+        }
+        self.abort_orphan_uploads(&opened, &other_uploads).await?;
+        events.extend(all(opened.iter().map(|opened| self.settle_opened(opened, keeps))).await?.into_iter().flatten());
+
+        let found = async |output: &Output| holds(&self.stores.locate(&work_path.join(&output.key))?, output).await;
+        let verdicts = all(outputs.iter().map(found)).await?;
+        // Of several tries with equal bytes, only the last counts.
+        let published = outputs.into_iter().zip(verdicts).filter(|(_, len)| len.is_some());
+        for (key, output) in published.map(|(output, _)| (output.key.clone(), output)).collect::<BTreeMap<_, _>>() {
+            let published = Event::Published { id: output.id, key, proof: Some(Proof::Checksum) };
+            events.extend([Event::Publishing(output), published]);
+        }
+        Ok((events, kept))
+    }
+
+    async fn settle_upload<'a>(&self, upload: &'a OpenUpload, keeps: bool) -> Result<(&'a OpenUpload, u64)> {
+        let object = self.stores.locate(&upload.destination)?;
+        let parts = match upload.resumable.as_ref().filter(|_| keeps) {
+            Some((_, resumable)) => object.multipart()?.parts(object.path(), resumable).await,
+            None => Ok(Vec::new()),
+        };
+        let bytes = match parts {
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::PermissionDenied) => 0,
+            parts => object.cannot("look at the upload of", parts)?.iter().map(|part| part.end - part.start).sum(),
+        };
+        if bytes == 0 {
+            abort(&object, &upload.id).await?;
+        }
+        Ok((upload, bytes))
+    }
+
+    /// A crash can come between an upload's start and its record, so the store is asked for those of the open files.
+    async fn abort_orphan_uploads(&self, opened: &[Opened], spared: &[String]) -> Result<()> {
+        let objects: BTreeSet<&Uri> = opened.iter().map(|opened| &opened.destination).collect();
+        for directory in objects.iter().map(|object| object.parent()).collect::<BTreeSet<_>>() {
+            let directory = self.stores.locate(&directory)?;
+            let Some(multipart) = directory.store.multipart() else { continue };
+            let pending = match multipart.pending(directory.path()).await {
+                // Many stores and policies refuse the question.
+                Err(error) if !error.is_worth_retrying() && error.kind != ErrorKind::Unreachable => Vec::new(),
+                pending => directory.cannot("list the unfinished uploads below", pending)?,
+            };
+            for (path, id) in pending.iter().filter(|(_, id)| !spared.contains(id)) {
+                let object = directory.join(path.strip_prefix(directory.path()).unwrap_or(path));
+                if objects.contains(&object.uri) {
+                    abort(&object, id).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes a file that was written in place. A part of a copy loses its name, and a whole one is compared later.
+    pub(super) async fn settle_opened(&self, opened: &Opened, keeps: bool) -> Result<Vec<Event>> {
+        let (file, mut events) = (self.stores.locate(&opened.destination)?, vec![Event::Closed(opened.id)]);
+        let status = if file.is_object() { None } else { file.stat().await? };
+        let Some(status) = status.filter(|status| !status.is_directory) else { return Ok(events) };
+        if opened.is_append {
+            if file.is_open().await? {
+                file.force_close().await?;
+            }
+        } else if !is_written_by(opened, &file, &status).await? {
+            tracing::info!("{file} stays, since it is not the file that the job began");
+        } else if status.len < opened.len || file.is_open().await? {
+            self.keep_or_delete(&file, &status, opened.tag.as_deref().filter(|_| keeps)).await?;
+            events.push(Event::Dirty(file.uri.parent()));
+        } else {
+            events.push(Event::Claimed(vec![Claim::new(&opened.key, opened.len)]));
+        }
+        Ok(events)
+    }
+}
+
+async fn is_written_by(opened: &Opened, file: &Location, status: &Status) -> Result<bool> {
+    let has_other_inode = opened.made.is_some_and(|id| id != status.id);
+    if has_other_inode || opened.old.as_ref() == Some(&Version::of(status)) {
+        return Ok(false);
+    }
+    // An open file cannot be read, and closing it would be no better than deleting it.
+    if file.is_open().await? {
+        return Ok(true);
+    }
+    // A local file system gives a freed inode to the next file, so the number alone proves nothing.
+    let Some(head) = opened.head.as_ref().filter(|_| status.len > 0) else { return Ok(status.len == 0) };
+    let (mut reader, mut start) = (file.open(status, 0..head.0.min(status.len)).await?, Vec::new());
+    while let Some(packet) = file.cannot("read back", reader.next().await)? {
+        start.extend_from_slice(&packet.data);
+    }
+    Ok(Head::of(&start) == *head)
+}
+
+pub async fn abort_all_uploads(directory: &Location) -> Result<()> {
+    let Some(multipart) = directory.store.multipart() else { return Ok(()) };
+    let pending = directory.cannot("list the unfinished uploads below", multipart.pending(directory.path()).await)?;
+    let aborts = pending
+        .iter()
+        .map(|(path, id)| async { directory.cannot("abort an upload below", multipart.abort(path, id).await) });
+    all(aborts).await.map(drop)
+}
+
+async fn all<T>(steps: impl Iterator<Item = impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+    stream::iter(steps.collect::<Vec<_>>()).buffered(CALLS_AT_ONCE).try_collect().await
+}
+
+async fn abort(object: &Location, id: &str) -> Result<()> {
+    object.cannot("abort the unfinished upload of", object.multipart()?.abort(object.path(), id).await)
+}
+
+/// The file's length, if it is this output or has been extended from it.
+pub async fn holds(file: &Location, output: &Output) -> Result<Option<u64>> {
+    let fits = |len: u64| len == output.len || len > output.len && output.is_part;
+    let Some(status) = file.stat().await?.filter(|status| !status.is_directory && fits(status.len)) else {
+        return Ok(None);
+    };
+    Ok(starts_with(file, &status, output.len, output.crc32c).await?.then_some(status.len))
+}
+
+/// Whether the first `len` bytes of a file have this CRC.
+pub async fn starts_with(file: &Location, status: &Status, len: u64, crc32c: u32) -> Result<bool> {
+    let expected = Checksum::Composite { kind: CrcKind::Crc32c, crc: crc32c };
+    let stored = match len {
+        0 => return Ok(true),
+        // An object has a checksum only of all its bytes.
+        _ if len < status.len && file.is_object() => None,
+        _ => file.checksum(ChecksumOptions { len, flavor: Flavor::Composite, seen: None }).await?,
+    };
+    if let Some(verdict) = stored.and_then(|stored| stored.same_bytes_as(&expected)) {
+        return Ok(verdict);
+    }
+    let read = checksums_of(file.open(status, 0..len).await?, Layout::single_block(Default::default())).await;
+    Ok(file.cannot("read", read)?[0] == expected)
+}

@@ -1,0 +1,78 @@
+//! Objects that several workers upload in parts, or that the server copies by itself.
+
+use std::ops::Range;
+
+use store::{Checksum, Location, Original, Result, Upload, Writer};
+
+use super::{NewCopy, Target};
+use crate::model::{CopyError, Event, MasterLink, OpenUpload};
+
+impl Target {
+    /// `None` if the file goes in one piece. The journal has the upload before any part is sent.
+    pub async fn begin_upload(
+        &self,
+        link: &MasterLink,
+        file: &NewCopy<'_>,
+        original: Option<Original<'_>>,
+    ) -> Result<Option<Upload>, CopyError> {
+        let (destination, opened) = (file.destination, self.announce(link, file, None).await?);
+        let begun = destination.multipart()?.begin(destination.path(), file.len, original).await;
+        let begun = destination.cannot("create", begun)?;
+        if let Some(upload) = &begun {
+            let (id, resumable) = (upload.id.clone(), file.tag.clone().map(|tag| (tag, upload.clone())));
+            link.record(Event::UploadBegun(OpenUpload {
+                id,
+                destination: destination.uri.clone(),
+                worker: None,
+                resumable,
+            }));
+        }
+        link.answer(link.save(Event::Closed(opened.id))).await?;
+        Ok(begun)
+    }
+
+    pub async fn range_writer(&self, object: &Location, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
+        object.cannot("write", object.multipart()?.write_range(object.path(), upload, range).await)
+    }
+
+    pub async fn copy_range(
+        &self,
+        object: &Location,
+        upload: &Upload,
+        from: Original<'_>,
+        range: Range<u64>,
+    ) -> Result<()> {
+        object.cannot("write", object.multipart()?.copy_range(from, object.path(), upload, range).await)
+    }
+
+    pub async fn complete_upload(
+        &self,
+        link: &MasterLink,
+        file: &NewCopy<'_>,
+        upload: &Upload,
+        expected: Option<Checksum>,
+    ) -> Result<(), CopyError> {
+        let destination = file.destination;
+        self.prepare_to_replace(link, file).await?;
+        Ok(destination.cannot("join", destination.multipart()?.complete(destination.path(), upload, expected).await)?)
+    }
+
+    /// One that cannot be aborted now is left to the master.
+    pub async fn end_upload(&self, link: &MasterLink, destination: &Location, id: &str, is_complete: bool) {
+        let abort = async { destination.multipart()?.abort(destination.path(), id).await };
+        if is_complete || abort.await.is_ok() {
+            link.record(Event::UploadEnded(id.into()));
+        }
+    }
+
+    pub async fn copy_on_server(
+        &self,
+        link: &MasterLink,
+        file: &NewCopy<'_>,
+        original: Original<'_>,
+    ) -> Result<(), CopyError> {
+        self.prepare_to_replace(link, file).await?;
+        let copied = file.destination.multipart()?.copy(original, file.destination.path()).await;
+        Ok(file.destination.cannot(&format!("copy {} to", original.uri), copied)?)
+    }
+}

@@ -1,0 +1,341 @@
+//! Gets a file to its name: whole, verified and with its attributes, or not at all.
+
+use store::{Error, ErrorKind, Kind, Location, NewFile, Packet, Status, Writer};
+
+use super::{Attributes, Target};
+use crate::model::{Claim, CopyError, Event, Existing, Head, MasterLink, OpenUpload, Opened, Placement, Version};
+
+/// A file that is to be written.
+#[derive(Clone)]
+pub struct NewCopy<'a> {
+    pub key: &'a str,
+    pub destination: &'a Location,
+    /// What it replaces or extends.
+    pub existing: Option<&'a Status>,
+    /// What it will have when it is whole, or for a merged file roughly that.
+    pub len: u64,
+    pub kind: WriteAs,
+    /// Stands for the source's version and the file's shape, if a part of the file is worth keeping.
+    pub tag: Option<String>,
+}
+
+impl NewCopy<'_> {
+    fn opened(&self, link: &MasterLink) -> Opened {
+        Opened {
+            id: fastrand::u64(..),
+            worker: link.worker,
+            key: self.key.into(),
+            destination: self.destination.uri.clone(),
+            len: self.len,
+            old: self.existing.map(Version::of),
+            head: None,
+            made: None,
+            is_append: self.kind == WriteAs::Append,
+            tag: self.tag.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WriteAs {
+    Copy,
+    Append,
+    /// It is never written in place, as for a merged file or a large one's range.
+    Hidden,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Temporary,
+    Direct,
+    Append,
+    Object,
+}
+
+/// A file on its way. [`Target::end`] must follow, however it goes.
+pub struct Pending<'a> {
+    link: &'a MasterLink,
+    file: NewCopy<'a>,
+    way: Way,
+    /// Where the bytes go.
+    pub path: Location,
+    /// How many of them are there already.
+    pub start: u64,
+    /// The destination may be this file, although an error came back.
+    pub may_be_published: bool,
+    opened: Option<Opened>,
+    upload: Option<String>,
+    /// A call that makes or opens `path` has been sent, and whether it has succeeded.
+    is_created: Option<bool>,
+    /// The inode that was made, or 0 if unknown.
+    id: u64,
+}
+
+impl Pending<'_> {
+    /// Closing it gives it its name.
+    pub fn is_object(&self) -> bool {
+        self.way == Way::Object
+    }
+
+    /// It is written under its final name.
+    pub fn has_its_name(&self) -> bool {
+        self.way != Way::Temporary
+    }
+
+    /// Whether another job has put its own file under the name.
+    async fn is_replaced(&self) -> bool {
+        self.path.stat().await.is_ok_and(|now| now.is_some_and(|now| self.id != 0 && now.id != self.id))
+    }
+
+    /// Follows every call to the writer, failed ones too, since it may have begun an upload.
+    pub fn watch(&mut self, writer: &dyn Writer) {
+        if let Some(id) = writer.upload_id().filter(|&id| Some(id) != self.upload.as_deref()) {
+            let (destination, worker) = (self.path.uri.clone(), Some(self.link.worker));
+            // Saved at once, since not every store lets us list the uploads that a crash has left.
+            drop(self.link.save(Event::UploadBegun(OpenUpload {
+                id: id.into(),
+                destination,
+                worker,
+                resumable: None,
+            })));
+            self.upload = Some(id.into());
+        }
+    }
+}
+
+impl Target {
+    /// Changes nothing yet.
+    pub fn begin<'a>(&self, link: &'a MasterLink, file: NewCopy<'a>) -> Pending<'a> {
+        let way = match file.kind {
+            _ if file.destination.is_object() => Way::Object,
+            WriteAs::Append => Way::Append,
+            WriteAs::Copy if self.spec.options.placement == Placement::Direct => Way::Direct,
+            _ => Way::Temporary,
+        };
+        let path = if way == Way::Temporary { self.temporary(link, &file) } else { file.destination.clone() };
+        let start = file.existing.filter(|_| way == Way::Append).map_or(0, |existing| existing.len);
+        Pending {
+            link,
+            file,
+            way,
+            path,
+            start,
+            may_be_published: false,
+            opened: None,
+            upload: None,
+            is_created: None,
+            id: 0,
+        }
+    }
+
+    /// Beside the destination, so that it inherits the same group, ACL, policy and zone.
+    fn temporary(&self, link: &MasterLink, file: &NewCopy) -> Location {
+        file.destination.parent().join(&self.attempt.temporary_name(link.worker, file.tag.as_deref()))
+    }
+
+    pub fn kept(&self, destination: &Location, tag: &str) -> Location {
+        destination.parent().join(&self.attempt.kept_name(tag))
+    }
+
+    /// Takes over what was kept under a tag. Under our own name, it is swept if we are lost.
+    pub async fn take_kept(&self, pending: &mut Pending<'_>, tag: &str) -> Result<(), CopyError> {
+        if matches!(pending.way, Way::Object | Way::Append) {
+            return Ok(());
+        }
+        let before = (pending.way, std::mem::replace(&mut pending.path, self.temporary(pending.link, &pending.file)));
+        (pending.way, pending.is_created) = (Way::Temporary, Some(false));
+        match self.kept(pending.file.destination, tag).rename(&pending.path, false).await {
+            Err(error) if error.is_missing() => {
+                ((pending.way, pending.path), pending.is_created) = (before, None);
+                return Ok(());
+            }
+            renamed => renamed?,
+        }
+        if pending.path.is_open().await? {
+            pending.path.force_close().await?;
+        }
+        pending.start = pending.path.stat().await?.map_or(0, |status| status.len);
+        if !(1..=pending.file.len).contains(&pending.start) {
+            pending.start = 0;
+            pending.path.delete(Kind::File).await?;
+        }
+        Ok(())
+    }
+
+    /// It takes the bytes from `pending.start` on, which begin with `first`.
+    pub async fn writer(
+        &self,
+        pending: &mut Pending<'_>,
+        shape: NewFile,
+        first: Option<&Packet>,
+    ) -> Result<Box<dyn Writer>, CopyError> {
+        let (file, way, path) = (pending.file.clone(), pending.way, pending.path.clone());
+        let may_have_parts = way == Way::Object && file.len >= self.spec.tuning.large_from_bytes.min(5 << 20);
+        if matches!(way, Way::Direct | Way::Append) || may_have_parts {
+            let head = first.filter(|_| way == Way::Direct).map(|first| Head::of(&first.data));
+            pending.opened = Some(self.announce(pending.link, &file, head).await?);
+        }
+        if matches!(way, Way::Direct | Way::Object) {
+            self.prepare_to_replace(pending.link, &file).await?;
+        }
+        pending.is_created = Some(false);
+        let writer = match pending.start {
+            0 => path.create(&NewFile { overwrite: shape.overwrite && way != Way::Temporary, ..shape }).await,
+            _ => path.cannot("append to", path.file_system()?.append(path.path()).await),
+        };
+        let writer = match writer {
+            // Another try starts it anew.
+            Err(error) if error.kind == ErrorKind::Refused && way == Way::Temporary && pending.start > 0 => {
+                return Err(Error { kind: ErrorKind::Changed, ..error }.into());
+            }
+            writer => writer.map_err(|error| named_for_destination(error, pending))?,
+        };
+        (pending.is_created, pending.id) = (Some(true), writer.status().id);
+        if let Some(opened) = pending.opened.as_mut().filter(|_| way == Way::Direct && pending.id != 0) {
+            opened.made = Some(pending.id);
+            drop(pending.link.save(Event::Opened(opened.clone())));
+        }
+        pending.watch(&*writer);
+        if pending.start > 0 && writer.status().len != pending.start {
+            path.cannot::<()>("append to", Err(Error::new(ErrorKind::Changed, "its length changed")))?;
+        }
+        Ok(writer)
+    }
+
+    /// Waits until the journal says that the destination itself is being written.
+    pub(super) async fn announce(
+        &self,
+        link: &MasterLink,
+        file: &NewCopy<'_>,
+        head: Option<Head>,
+    ) -> Result<Opened, CopyError> {
+        let opened = Opened { head, ..file.opened(link) };
+        match link.answer(link.save(Event::Opened(opened.clone()))).await {
+            Ok(_) => Ok(opened),
+            Err(error) => {
+                link.record(Event::Closed(opened.id));
+                Err(error)
+            }
+        }
+    }
+
+    /// The file is closed and verified, and `current` describes it.
+    pub async fn publish(
+        &self,
+        pending: &mut Pending<'_>,
+        current: &Status,
+        attributes: &Attributes,
+    ) -> Result<(), CopyError> {
+        let file = pending.file.clone();
+        if pending.way == Way::Object {
+            return Ok(());
+        }
+        pending.link.check()?;
+        attributes.apply(&pending.path, current).await.map_err(|error| named_for_destination(error, pending))?;
+        if pending.way != Way::Temporary {
+            return Ok(());
+        }
+        if file.existing.is_some() && file.len >= self.spec.tuning.large_from_bytes {
+            refuse_open(file.destination).await?;
+        }
+        self.prepare_to_replace(pending.link, &file).await?;
+        // A file that has appeared meanwhile is not overwritten unseen: the next try decides about it.
+        let renamed = pending.path.rename(file.destination, file.existing.is_some()).await;
+        pending.may_be_published = renamed.as_ref().err().is_none_or(|error| error.kind != ErrorKind::AlreadyExists);
+        Ok(renamed?)
+    }
+
+    /// A range waits under its tag until all are joined.
+    pub async fn keep(&self, pending: &Pending<'_>) -> store::Result<()> {
+        let tag = pending.file.tag.as_deref().unwrap_or_default();
+        pending.path.rename(&self.kept(pending.file.destination, tag), true).await
+    }
+
+    /// Moves the bytes of kept ranges to the end of the file.
+    pub async fn join(&self, pending: &Pending<'_>, tags: &[String]) -> store::Result<()> {
+        let (path, destination) = (&pending.path, pending.file.destination);
+        let parts: Vec<String> = tags.iter().map(|tag| self.kept(destination, tag).path().into()).collect();
+        destination.cannot("join", path.file_system()?.concat(path.path(), &parts).await)
+    }
+
+    /// What cannot be removed now is left to the master.
+    pub async fn discard_kept(&self, destination: &Location, tags: &[String]) {
+        for tag in tags {
+            self.kept(destination, tag).delete(Kind::File).await.ok();
+        }
+    }
+
+    /// The last step before a destination is replaced.
+    pub(super) async fn prepare_to_replace(&self, link: &MasterLink, file: &NewCopy<'_>) -> Result<(), CopyError> {
+        link.check()?;
+        // What lies in a staged replacement is this job's own.
+        if file.existing.is_some() && file.destination.uri == self.spec.work_path.join(file.key) {
+            if self.spec.backup.is_some() && self.spec.options.existing == Existing::Overwrite {
+                // Or a later attempt would back up this copy, and push the real backup aside.
+                link.answer(link.save(Event::Claimed(vec![Claim::new(file.key, file.len)]))).await?;
+            }
+            self.back_up(file.key, Kind::File).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes what a failure has left, or keeps it for the next try. What fails here is left to the master.
+    pub async fn end(&self, pending: Pending<'_>, failure: Option<&CopyError>) {
+        let Pending { link, path, way, is_created, .. } = &pending;
+        if let Some(id) = &pending.upload {
+            self.end_upload(link, path, id, failure.is_none()).await;
+        }
+        let is_worth_keeping = pending.file.tag.is_some()
+            && !matches!(failure.and_then(CopyError::kind), Some(ErrorKind::Corrupt | ErrorKind::Changed));
+        // The store has said that it made nothing, so whatever has the name is not ours.
+        let was_refused = matches!(
+            failure.and_then(CopyError::kind),
+            Some(ErrorKind::AlreadyExists | ErrorKind::Open | ErrorKind::PermissionDenied)
+        );
+        let is_settled = match (way, is_created) {
+            _ if failure.is_none() => true,
+            (_, None) => true,
+            // A call whose answer was lost may have begun an upload.
+            (Way::Object, _) => {
+                if pending.opened.is_none() && pending.file.kind == WriteAs::Hidden {
+                    link.record(Event::Opened(pending.file.opened(link)));
+                }
+                false
+            }
+            (Way::Direct | Way::Append, Some(false)) => match &pending.opened {
+                Some(opened) if !was_refused => self.cleanup().settle_opened(opened, true).await.is_ok(),
+                _ => true,
+            },
+            // Whatever has arrived is still a prefix of the source.
+            (Way::Append, _) => path.force_close().await.is_ok(),
+            (Way::Direct, _) if pending.is_replaced().await => true,
+            (Way::Temporary | Way::Direct, _) => {
+                link.record(Event::Dirty(path.uri.parent()));
+                is_worth_keeping && self.keep(&pending).await.is_ok() || path.delete(Kind::File).await.is_ok()
+            }
+        };
+        if let Some(opened) = pending.opened.as_ref().filter(|_| is_settled) {
+            link.record(Event::Closed(opened.id));
+        }
+    }
+
+    /// Removes an object that has been proved corrupt. It has had its name since it was closed.
+    pub async fn reject(&self, copy: &Location) -> store::Result<()> {
+        if copy.is_object() { copy.delete(Kind::File).await } else { Ok(()) }
+    }
+}
+
+pub async fn refuse_open(destination: &Location) -> store::Result<()> {
+    match destination.is_open().await? {
+        true => {
+            destination.cannot("replace", Err(Error::new(ErrorKind::Open, "another client has it open for writing")))
+        }
+        false => Ok(()),
+    }
+}
+
+/// The user knows the destination, and not the temporary name.
+fn named_for_destination(error: Error, pending: &Pending) -> Error {
+    let message = error.message.replacen(&pending.path.to_string(), &pending.file.destination.to_string(), 1);
+    Error { message, ..error }
+}

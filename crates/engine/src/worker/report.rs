@@ -1,0 +1,76 @@
+//! What a task will tell the master: counters, records and lines for `-log`.
+
+use std::sync::{Mutex, MutexGuard};
+
+use store::ErrorKind;
+
+use super::Worker;
+use crate::model::{CopyError, Event, FileResult, Item, Mode, Pair, Record, Report, escape_controls};
+
+pub struct TaskReport<'a> {
+    worker: &'a Worker,
+    report: Mutex<Report>,
+}
+
+impl<'a> TaskReport<'a> {
+    pub fn new(worker: &'a Worker) -> Self {
+        TaskReport { worker, report: Mutex::default() }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Report> {
+        self.report.lock().unwrap()
+    }
+
+    pub fn into_inner(self) -> Report {
+        self.report.into_inner().unwrap()
+    }
+
+    pub fn account_for(&self, pair: &Pair, record: Record) {
+        let (spec, mut report) = (&self.worker.spec, self.lock());
+        let (source, is_skipped) = (&pair.item.source, record.result == FileResult::Skipped);
+        tracing::debug!("{:?} {source} for {}: {}", record.result, pair.destination, record.reason.in_words());
+        if spec.is_logged && !record.is_directory {
+            let (len, old_len) = (record.len, pair.existing.as_ref().map_or(0, |existing| existing.len));
+            let (what, name) =
+                (if is_skipped { "FILE_SKIPPED" } else { "FILE_COPIED" }, spec.work_path.join(&record.key));
+            let verbose = || format!("{what}: source={source}, size={len} --> target={name}, size={old_len}");
+            let lines = [is_skipped.then(|| format!("SKIP: {source}")), spec.options.verbose_log.then(verbose)];
+            report.log.extend(lines.into_iter().flatten().map(|line| escape_controls(&line)));
+        }
+        report.entries += 1;
+        report.counters.directories += u64::from(record.is_directory);
+        record.count(&mut report.counters);
+        let is_news = match record.result {
+            FileResult::Skipped => spec.keeps_skips && !record.is_directory,
+            _ => spec.mode != Mode::Copy || !record.is_directory,
+        };
+        if spec.keeps_records && is_news {
+            report.events.push(Event::File(record));
+        }
+    }
+
+    /// The item's record, if `-i` forgives the error. Otherwise the job ends.
+    pub fn forgive(&self, item: &Item, error: CopyError) -> Option<Record> {
+        let error = match error {
+            CopyError::Stopped => return None,
+            // A source that is down as a whole is not one bad file.
+            CopyError::Source(error)
+                if self.worker.spec.options.ignore_failures && error.kind != ErrorKind::Unreachable =>
+            {
+                return Some(item.failure(&error.message));
+            }
+            CopyError::Source(error) | CopyError::Target(error) => error,
+        };
+        tracing::error!("{error}");
+        self.lock().events.push(Event::File(item.failure(&error.message)));
+        self.worker.failure.get_or_init(|| error.message);
+        self.worker.link.stop.cancel();
+        None
+    }
+
+    pub fn ignore(&self, failure: Record) {
+        let mut report = self.lock();
+        report.entries += 1;
+        report.ignored.push(failure);
+    }
+}

@@ -1,0 +1,95 @@
+//! Runs the client on a thread of its own, since the caller's stack, a JVM's above all, may be too small for it.
+//!
+//! The [`Host`] is still called on the caller's thread, where Hive and Oozie keep their context.
+
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use client::{Host, Java, Level};
+use hadoop_rpc::Issuer;
+
+const STACK_BYTES: usize = 16 << 20;
+
+type Call = Box<dyn FnOnce(&dyn Host) + Send>;
+
+struct Caller {
+    calls: mpsc::Sender<Call>,
+    has_java: bool,
+    issuer: Option<Arc<dyn Issuer>>,
+}
+
+pub fn run<T: Send>(host: &dyn Host, work: impl FnOnce(&dyn Host) -> T + Send) -> io::Result<T> {
+    let (calls, asked) = mpsc::channel();
+    let caller = Caller { calls, has_java: host.java().is_some(), issuer: host.issuer() };
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().name("rdistcp-client".into()).stack_size(STACK_BYTES);
+        let thread = builder.spawn_scoped(scope, move || work(&caller))?;
+        asked.into_iter().for_each(|call: Call| call(host));
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+impl Caller {
+    fn call<T: Send + 'static>(&self, call: impl FnOnce(&dyn Host) -> T + Send + 'static) -> T {
+        let (answer, answered) = mpsc::sync_channel(1);
+        self.calls.send(Box::new(move |host| drop(answer.send(call(host))))).ok();
+        answered.recv().expect("the host has panicked")
+    }
+
+    fn call_java<T: Send + 'static>(&self, call: impl FnOnce(&dyn Java) -> T + Send + 'static) -> T {
+        self.call(|host| call(host.java().expect("the host had a JVM")))
+    }
+}
+
+impl Host for Caller {
+    fn log(&self, level: Level, logger: &str, message: &str) {
+        let (logger, message) = (logger.to_owned(), message.to_owned());
+        self.call(move |host| host.log(level, &logger, &message))
+    }
+
+    fn print(&self, text: &str) {
+        let text = text.to_owned();
+        self.call(move |host| host.print(&text))
+    }
+
+    fn try_print(&self, text: &str) -> io::Result<()> {
+        let text = text.to_owned();
+        self.call(move |host| host.try_print(&text))
+    }
+
+    fn executable(&self) -> io::Result<Vec<u8>> {
+        self.call(|host| host.executable())
+    }
+
+    fn java(&self) -> Option<&dyn Java> {
+        self.has_java.then_some(self)
+    }
+
+    fn issuer(&self) -> Option<Arc<dyn Issuer>> {
+        self.issuer.clone()
+    }
+}
+
+impl Java for Caller {
+    fn tell_job_id(&self, job_id: &str) {
+        let job_id = job_id.to_owned();
+        self.call_java(move |java| java.tell_job_id(&job_id))
+    }
+
+    fn knows_scheme(&self, scheme: &str) -> bool {
+        let scheme = scheme.to_owned();
+        self.call_java(move |java| java.knows_scheme(&scheme))
+    }
+
+    fn run_apache_distcp(&self, args: &[String]) -> Result<i32, String> {
+        let args = args.to_owned();
+        self.call_java(move |java| java.run_apache_distcp(&args))
+    }
+
+    fn build_listing(&self, args: &[String], output: &Path) -> Result<(), String> {
+        let (args, output) = (args.to_owned(), output.to_owned());
+        self.call_java(move |java| java.build_listing(&args, &output))
+    }
+}

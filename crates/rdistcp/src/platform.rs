@@ -1,0 +1,74 @@
+//! This machine, its back ends and its YARN, as the client uses them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use client::{Application, Host, Platform};
+use engine::JobError;
+use hadoop_conf::Configuration;
+use hadoop_rpc::{Credentials, Login};
+use store::Stores;
+
+use crate::yarn::{self, YarnApplication};
+use crate::{backends, logging, machine};
+
+pub struct Hadoop {
+    /// What the user came with.
+    pub credentials: Credentials,
+    pub login: Login,
+}
+
+impl Hadoop {
+    pub fn new(user: &str, credentials: &[u8], host: &dyn Host) -> Result<Self, JobError> {
+        let credentials = Credentials::decode(credentials);
+        let credentials =
+            credentials.map_err(|error| JobError::failed(format!("cannot read the token file: {error}")))?;
+        Ok(Hadoop { login: Login::new(user, &credentials, host.issuer()), credentials })
+    }
+}
+
+#[async_trait(?Send)]
+impl Platform for Hadoop {
+    fn open_stores(&self, conf: &mut Configuration) -> Result<Arc<dyn Stores>, JobError> {
+        logging::level(conf)?;
+        backends::inline_local_files(conf).map_err(JobError::invalid)?;
+        Ok(backends::open_stores(conf, self.login.clone(), "client"))
+    }
+
+    fn has_scheme(&self, scheme: &str) -> bool {
+        backends::is_ours(scheme)
+    }
+
+    fn temp_dir(&self) -> PathBuf {
+        std::env::temp_dir()
+    }
+
+    fn account(&self) -> String {
+        machine::account()
+    }
+
+    fn host_name(&self) -> String {
+        machine::host_name()
+    }
+
+    fn process(&self) -> String {
+        machine::own_process()
+    }
+
+    async fn has_ended(&self, conf: &Configuration, holder: &str) -> Option<bool> {
+        match holder.strip_prefix("job_") {
+            Some(stem) => yarn::has_ended(self, conf, stem).await,
+            // A process that lives on, such as Hive's, may have dropped the job.
+            None => machine::has_ended(holder).then_some(true),
+        }
+    }
+
+    async fn new_application<'a>(
+        &'a self,
+        conf: &'a Configuration,
+        stores: &'a Arc<dyn Stores>,
+    ) -> Result<Box<dyn Application + 'a>, JobError> {
+        Ok(Box::new(YarnApplication::new(self, conf, stores).await?))
+    }
+}

@@ -1,0 +1,92 @@
+//! What a store with real directories can do beyond [`crate::Store`].
+
+use async_trait::async_trait;
+
+use crate::{AclEntry, Error, Result, Writer, Xattr};
+
+/// What its [`crate::Properties`] do not declare, it refuses with [`Error::unsupported`].
+#[async_trait]
+pub trait FileSystem: Send + Sync {
+    /// One step. Without `overwrite`, an existing destination is `AlreadyExists`. A missing source or a missing parent
+    /// of the destination is `NotFound`. Only HttpFS, and a Router between subclusters, take two steps to
+    /// overwrite.
+    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()>;
+
+    /// Writes at the end of a closed file.
+    async fn append(&self, path: &str) -> Result<Box<dyn Writer>>;
+
+    /// Moves the bytes of `parts`, its siblings, to the end of `path`.
+    async fn concat(&self, path: &str, parts: &[String]) -> Result<()>;
+
+    /// Whether some client is writing the file, as far as the store can tell.
+    async fn is_open(&self, path: &str) -> Result<bool>;
+
+    /// Takes a file from its writer, and closes it at whatever length it has reached.
+    async fn force_close(&self, path: &str) -> Result<()>;
+
+    /// Makes the closed files at and below `path` outlast a power cut, if closing has not done that.
+    async fn sync(&self, path: &str) -> Result<()>;
+
+    async fn set_attribute(&self, path: &str, attribute: Attribute<'_>) -> Result<()>;
+
+    /// The entries beyond those that the mode implies.
+    async fn acl(&self, _path: &str) -> Result<Vec<AclEntry>> {
+        Err(Error::unsupported("ACLs"))
+    }
+
+    async fn xattrs(&self, _path: &str) -> Result<Vec<Xattr>> {
+        Err(Error::unsupported("extended attributes"))
+    }
+
+    /// What happened below a directory between two of its snapshots. `None` stands for the live tree.
+    async fn snapshot_diff(&self, _directory: &str, _older: &str, _newer: Option<&str>) -> Result<Vec<Change>> {
+        Err(Error::unsupported("snapshots"))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Attribute<'a> {
+    Mode(u16),
+    Owner {
+        owner: Option<&'a str>,
+        group: Option<&'a str>,
+    },
+    Times {
+        modified: i64,
+        accessed: i64,
+    },
+    Replication(u16),
+    /// Replaces the whole ACL, and with it the mode's nine bits. It includes the entries that the mode implies.
+    Acl(&'a [AclEntry]),
+    Xattr(&'a Xattr),
+    /// Of a directory.
+    ErasurePolicy(&'a str),
+}
+
+/// Paths are relative, each with a leading slash, and name their ancestors as the older snapshot does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// What lies below a new directory is not reported.
+    Created(String),
+    Deleted(String),
+    Modified(String),
+    /// `to` alone is a path of the newer snapshot.
+    Renamed {
+        from: String,
+        to: String,
+    },
+}
+
+impl Change {
+    /// One entry of HDFS's report, whose kinds have a label in RPC and a name in WebHDFS.
+    pub fn from_report(kind: &str, path: &str, new_path: &str) -> Result<Self> {
+        let key = |path: &str| if path.is_empty() { String::new() } else { format!("/{path}") };
+        match kind {
+            "+" | "CREATE" => Ok(Change::Created(key(path))),
+            "-" | "DELETE" => Ok(Change::Deleted(key(path))),
+            "M" | "MODIFY" => Ok(Change::Modified(key(path))),
+            "R" | "RENAME" => Ok(Change::Renamed { from: key(path), to: key(new_path) }),
+            _ => Err(Error::refused(format!("its snapshot report has an entry of the unknown kind {kind}"))),
+        }
+    }
+}
