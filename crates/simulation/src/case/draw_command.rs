@@ -1,0 +1,144 @@
+//! From a seed to command lines. Most are valid, and some must be refused.
+
+use fastrand::Rng;
+
+use super::draw::Chance;
+use super::{Command, Dialect, Entry, Flag, Sources};
+use crate::memory::split;
+use crate::paths::{SECOND_SOURCE, SOURCE, TARGET, TARGET_PARENT};
+
+struct Flags<'a> {
+    rng: &'a mut Rng,
+    drawn: Vec<Flag>,
+}
+
+impl Flags<'_> {
+    fn maybe(&mut self, percent: u32, choices: &[Flag]) -> bool {
+        let is_drawn = self.rng.percent(percent);
+        if is_drawn {
+            self.drawn.push(self.rng.pick(choices));
+        }
+        is_drawn
+    }
+
+    /// A flag that does not fit is drawn too, but seldom.
+    fn if_fitting(&mut self, fits: bool, percent: u32, choices: &[Flag]) -> bool {
+        let percent = if fits { percent } else { u32::from(self.rng.percent(50)) };
+        self.maybe(percent, choices)
+    }
+
+    fn has(&self, flag: Flag) -> bool {
+        self.drawn.contains(&flag)
+    }
+
+    fn draw_apache(&mut self) {
+        use Flag::*;
+        let is_syncing = self.maybe(65, &[Update, Update, Update, Overwrite]);
+        let has_update = self.has(Update);
+        if has_update {
+            self.if_fitting(false, 0, &[Overwrite]);
+        }
+        self.if_fitting(is_syncing, 55, &[Delete]);
+        let appends = self.if_fitting(has_update, 20, &[Append]);
+        self.if_fitting(!appends, 10, &[SkipCrc]);
+        let is_atomic = self.if_fitting(!has_update, 35, &[Atomic]);
+        self.if_fitting(is_atomic, 30, &[WorkPath]);
+        self.maybe(if is_syncing { 15 } else { 35 }, &[Direct]);
+        self.maybe(40, &["", "", "t", "ugp", "b", "rbugpcaxt", "ax"].map(Preserve));
+        self.maybe(if is_syncing { 10 } else { 0 }, &[UpdateRoot]);
+        self.maybe(10, &[BlocksPerChunk(1), BlocksPerChunk(2)]);
+        if self.maybe(10, &[Log]) {
+            self.maybe(50, &[Verbose]);
+        }
+        self.maybe(4, &[Track]);
+    }
+
+    fn draw_src_dest(&mut self) {
+        use Flag::*;
+        let merges = self.maybe(45, &[GroupBy]);
+        if merges {
+            self.maybe(20, &[AppendToLastFile]);
+        }
+        // Parts are counted in MiB, which is slow, and slower with a codec.
+        let has_codec = !(merges && self.maybe(6, &[TargetSize]))
+            && self.maybe(18, &["gz", "gz", "none", "snappy", "zstd", "lzo"].map(Codec));
+        let renames = self.maybe(5, &[NumberFiles]) || merges || has_codec;
+        self.if_fitting(!renames, 55, &[Update]);
+        self.if_fitting(!renames, 40, &[Delete]);
+        let moves = self.if_fitting(!self.has(Delete), 40, &[DeleteOnSuccess]);
+        self.maybe(10, &[SkipCrc]);
+        self.if_fitting(!self.has(Update) && !moves, 12, &[Atomic]);
+        self.maybe(if renames { 0 } else { 15 }, &[Preserve("")]);
+        self.maybe(15, &[SrcPattern, SrcPattern, Prefixes]);
+        if self.maybe(if self.has(Delete) { 0 } else { 15 }, &[OutputManifest]) {
+            self.maybe(70, &[PreviousManifest]);
+        }
+        self.maybe(3, &[CleanUpPending]);
+    }
+
+    fn draw_controls(&mut self) {
+        use Flag::*;
+        self.maybe(12, &[Filters]);
+        self.maybe(5, &[DryRun, Check]);
+        if self.has(Delete) || self.has(DeleteOnSuccess) {
+            self.maybe(15, &[MaxDelete(0), MaxDelete(2), MaxDeletePercent(30), MaxDeletePercent(50)]);
+        }
+        self.maybe(12, &[BackupDir, BackupDir, Trash]);
+        self.maybe(10, &[Report]);
+        self.maybe(8, &[Newer, Older, MinSize(200), MaxSize(1024)]);
+    }
+}
+
+pub(super) fn draw_command(rng: &mut Rng) -> Command {
+    use Flag::*;
+    let dialect = if rng.percent(60) { Dialect::Apache } else { Dialect::SrcDest };
+    let mut flags = Flags { rng, drawn: Vec::new() };
+    if dialect == Dialect::Apache && flags.maybe(7, &[SnapshotDiff]) {
+        flags.drawn.push(Update);
+        flags.maybe(40, &[Preserve("")]);
+        flags.maybe(15, &[Append, Direct]);
+    } else {
+        if dialect == Dialect::Apache {
+            flags.draw_apache()
+        } else {
+            flags.draw_src_dest()
+        }
+        flags.draw_controls();
+    }
+    flags.maybe(25, &[Ignore]);
+    flags.maybe(if flags.has(SkipCrc) { 0 } else { 8 }, &[ReadBack]);
+    flags.maybe(30, &[Local]);
+    flags.maybe(15, &[Maps(1), Maps(2), Bandwidth]);
+    flags.maybe(1, &["--dry-run=yes", "--max-delete=some", "--verify=hope"].map(Malformed));
+    let sources = Sources::Paths(vec![SOURCE.into()]);
+    Command { user: "alice", dialect, flags: flags.drawn, sources, target: TARGET.into() }
+}
+
+pub(super) fn draw_sources(rng: &mut Rng, command: &Command, entries: &[Entry]) -> Sources {
+    let top = entries.iter().filter(|entry| split(&entry.path).0 == SOURCE).map(|entry| entry.path.clone());
+    let mut top: Vec<_> = top.collect();
+    rng.shuffle(&mut top);
+    if top.is_empty() || command.has_any(&[Flag::SnapshotDiff, Flag::Prefixes]) || rng.percent(75) {
+        return command.sources.clone();
+    }
+    top.truncate(if command.dialect == Dialect::Apache { rng.usize(1..4) } else { 1 });
+    match (command.dialect, rng.u32(..20)) {
+        (_, 0) => Sources::Paths(vec![format!("{SOURCE}/missing")]),
+        (Dialect::Apache, 1..6) => Sources::AllIn(SOURCE.into()),
+        (Dialect::Apache, 6..10) => Sources::Listed(top),
+        _ => Sources::Paths(top),
+    }
+}
+
+pub(super) fn draw_second_command(rng: &mut Rng) -> Command {
+    use Flag::*;
+    let (dialect, mut flags) = match rng.u32(..4) {
+        0 => (Dialect::Apache, vec![Update]),
+        1 => (Dialect::SrcDest, vec![GroupBy, DeleteOnSuccess]),
+        _ => (Dialect::Apache, vec![Update, Delete]),
+    };
+    flags.extend(rng.percent(40).then_some(Local));
+    let target = rng.pick(&[TARGET, TARGET, "/w/t/a", TARGET_PARENT]).into();
+    let sources = Sources::Paths(vec![SECOND_SOURCE.into()]);
+    Command { user: rng.pick(&["alice", "bob"]), dialect, flags, sources, target }
+}

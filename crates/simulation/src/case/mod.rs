@@ -1,0 +1,166 @@
+//! Everything that one seed decides, as plain data that can be shrunk and printed.
+
+mod command;
+mod draw;
+mod draw_command;
+mod draw_fault;
+mod show;
+
+use std::time::Duration;
+
+pub use command::{Command, DIVIDING_TIME, Dialect, FILTERS, Flag, Sources, group_of, is_filtered_out};
+pub use draw_fault::Dice;
+
+use crate::content::Piece;
+use crate::memory::{Operation, Shape};
+use crate::paths::Area;
+
+/// 2026-01-01T00:00:00Z, the wall time at which every case starts.
+pub const START_TIME: i64 = 1_767_225_600_000;
+pub const LEASE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub seed: u64,
+    /// The scheme and authority of each. The first is the default file system, and the second is `file:`.
+    pub stores: Vec<(&'static str, Shape)>,
+    pub source_store: usize,
+    pub target_store: usize,
+    pub entries: Vec<Entry>,
+    /// What happens to the source between the snapshots `s1` and `s2`.
+    pub history: Vec<Edit>,
+    pub command: Command,
+    /// What [`Action::StartSecondJob`] runs.
+    pub second_command: Option<Command>,
+    pub tuning: Tuning,
+    /// A last run without faults follows these.
+    pub runs: Vec<Run>,
+}
+
+impl Case {
+    pub fn store_of(&self, path: &str) -> usize {
+        match Area::of(path) {
+            Area::Source => self.source_store,
+            Area::Target => self.target_store,
+            Area::Staging => 0,
+            Area::Host => 1,
+        }
+    }
+
+    pub fn uri(&self, path: &str) -> String {
+        [self.stores[self.store_of(path)].0, path].concat()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    /// The containers that the cluster has room for.
+    pub workers: usize,
+    pub master_attempts: u32,
+    pub split_entries: usize,
+    /// From these lengths a file has a stream to itself, is copied in ranges, and is resumed in the middle.
+    pub large_from: u64,
+    pub divide_from: u64,
+    pub resume_from: u64,
+    /// The longest that an ordinary call takes, in milliseconds.
+    pub latency: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub path: String,
+    /// `None` for a directory.
+    pub content: Option<Vec<Piece>>,
+    pub year: i64,
+    /// Another mode, owner, group, replication, block size and checksum type, an ACL and an xattr. An object has no
+    /// checksum.
+    pub is_unusual: bool,
+    pub obstacle: Option<Obstacle>,
+}
+
+/// It lasts until a person mends it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    Unreadable,
+    OpenForWriting,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    Write(String, Piece),
+    Append(String, Piece),
+    Remove(String),
+    Move(String, String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    /// Since the run before ended.
+    pub pause: Duration,
+    pub edits: Vec<Edit>,
+    pub mends_obstacles: bool,
+    pub start: Start,
+    pub faults: Vec<Fault>,
+    /// Draws the faults as the calls come, since nobody knows the calls beforehand.
+    pub dice: Option<Dice>,
+}
+
+/// What is typed while a job is unfinished.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Start {
+    #[default]
+    SameCommand,
+    Resume,
+    DiscardAndSameCommand,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallClass {
+    pub operation: Operation,
+    pub area: Area,
+    pub is_of_second_job: bool,
+}
+
+/// It fires at a numbered call of one class, so that it stays in place while other calls come and go.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub class: CallClass,
+    pub index: u32,
+    pub moment: Moment,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    BeforeEffect,
+    AfterEffect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Client,
+    Master,
+    Worker,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// This many calls of the kind fail on this path. After the effect it is a lost reply, and of a read a short one.
+    Error(u32),
+    Unreachable,
+    /// An error, and the effect this much later.
+    LateEffect(Duration),
+    /// A directory lists as missing.
+    FalseNotFound,
+    /// `Duration::MAX` is endless.
+    Stall(Duration),
+    /// No answer, until the back end gives up after many leases.
+    Timeout,
+    FlipByte,
+    Kill(Role),
+    /// The process loses its peers, and still reaches the stores.
+    CutOff(Role),
+    Interrupt,
+    Edit(Edit),
+    StartSecondJob,
+}

@@ -1,0 +1,177 @@
+//! What YARN does: it starts a master, starts it again when it is lost, and kills an application.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use client::console::{Console, JobView};
+use client::{Application, Ended, Submission};
+use engine::JobError;
+use engine::job::{Master, run_master};
+use engine::model::Outcome;
+use store::Uri;
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::platform::Gateway;
+use super::workers::run_workers;
+use crate::case::{LEASE, Role};
+use crate::process::Process;
+use crate::world::{Detail, World};
+
+#[derive(Default)]
+pub struct Cluster {
+    applications: RefCell<Vec<Rc<Status>>>,
+}
+
+/// One application, as the ResourceManager knows it.
+#[derive(Default)]
+struct Status {
+    job_id: String,
+    submitted: CancellationToken,
+    /// The client's request to the master.
+    cancel: CancellationToken,
+    kill: CancellationToken,
+    /// A master has reported the outcome.
+    finished: CancellationToken,
+    ended: CancellationToken,
+}
+
+impl Cluster {
+    /// An application that was never submitted is unknown.
+    pub fn has_ended(&self, job_id: &str) -> Option<bool> {
+        let applications = self.applications.borrow();
+        let status = applications.iter().find(|status| status.job_id == job_id && status.submitted.is_cancelled())?;
+        Some(status.ended.is_cancelled())
+    }
+}
+
+pub struct NewApplication<'a> {
+    gateway: &'a Gateway,
+    status: Rc<Status>,
+    prepared: Option<(Uri, bool)>,
+}
+
+impl<'a> NewApplication<'a> {
+    pub fn new(gateway: &'a Gateway) -> Self {
+        let mut applications = gateway.cluster.applications.borrow_mut();
+        let status = Rc::new(Status { job_id: format!("job_1_{:04}", applications.len() + 1), ..Status::default() });
+        applications.push(status.clone());
+        NewApplication { gateway, status, prepared: None }
+    }
+}
+
+#[async_trait(?Send)]
+impl Application for NewApplication<'_> {
+    fn job_id(&self) -> String {
+        self.status.job_id.clone()
+    }
+
+    async fn prepare(&mut self, submission: &Submission<'_>, _: &Console<'_>) -> Result<(), JobError> {
+        self.prepared = Some((submission.directory.clone(), submission.is_detached));
+        Ok(())
+    }
+
+    async fn submit(&mut self, _: &Console<'_>, _: &CancellationToken) -> Result<(), JobError> {
+        let Gateway { process, temp_dir, .. } = self.gateway;
+        process.pause("submit").await;
+        let (directory, is_detached) = self.prepared.take().expect("it is prepared first");
+        let (world, invocation, status) = (process.world.clone(), process.life.invocation, self.status.clone());
+        status.submitted.cancel();
+        world.state().running_applications += 1;
+        spawn_local(Running { world, invocation, status, directory, is_detached, temp_dir: temp_dir.clone() }.run());
+        Ok(())
+    }
+
+    /// In half of the cases the client cannot reach its master, and an interrupt has to go through the cluster.
+    async fn follow(&self, _: &mut JobView<'_>, interrupt: &CancellationToken) -> Result<Ended, JobError> {
+        let (status, process) = (&self.status, &self.gateway.process);
+        if interrupt.run_until_cancelled(status.ended.cancelled()).await.is_none() {
+            process.pause("cancel").await;
+            if process.world.state().injector.random("reaches master").is_multiple_of(2) {
+                status.cancel.cancel();
+                timeout(LEASE, status.ended.cancelled()).await.ok();
+            }
+            status.kill.cancel();
+            status.ended.cancelled().await;
+        }
+        Ok(Ended { is_killed: status.kill.is_cancelled(), diagnostics: "the last master is lost".into() })
+    }
+}
+
+#[derive(Clone)]
+struct Running {
+    world: Arc<World>,
+    invocation: usize,
+    status: Rc<Status>,
+    directory: Uri,
+    is_detached: bool,
+    temp_dir: PathBuf,
+}
+
+impl Running {
+    async fn run(self) {
+        let Status { kill, finished, ended, .. } = &*self.status;
+        for attempt in (1..=self.world.case.tuning.master_attempts)
+            .take_while(|_| !kill.is_cancelled() && !finished.is_cancelled())
+        {
+            let master = Process::start(&self.world, Role::Master, self.invocation);
+            if attempt > 1 {
+                self.world.state().note(Detail::Story, format_args!("the cluster starts {}", master.life.name()));
+            }
+            spawn_local(self.clone().run_master(master.clone(), attempt));
+            tokio::select! {
+                biased;
+                () = finished.cancelled() => {}
+                () = master.life.ended.cancelled() => {}
+                () = kill.cancelled() => master.life.ended.cancel(),
+                () = master.life.cut_off.cancelled() => {
+                    // Its node kills it much later.
+                    spawn_local(async move {
+                        master.life.ended.run_until_cancelled(sleep(LEASE * 4)).await;
+                        master.life.ended.cancel();
+                    });
+                }
+            }
+        }
+        ended.cancel();
+        self.world.state().running_applications -= 1;
+    }
+
+    async fn run_master(self, process: Process, attempt: u32) {
+        let scratch =
+            tempfile::Builder::new().prefix("master-").tempdir_in(&self.temp_dir).expect("a scratch directory");
+        let (events, fleet) = mpsc::unbounded_channel();
+        let master = Master {
+            stores: Arc::new(process.clone()),
+            directory: self.directory.clone(),
+            run_id: self.status.job_id.clone(),
+            is_restart: attempt > 1,
+            is_detached: self.is_detached,
+            scratch: scratch.path().into(),
+            fleet,
+            progress: Default::default(),
+            cancel: self.status.cancel.clone(),
+        };
+        let tell_cluster = async |_: &Outcome| {
+            process.pause("finish").await;
+            if process.life.cut_off.is_cancelled() {
+                return Err(JobError::failed("the cluster has replaced this master"));
+            }
+            self.status.finished.cancel();
+            Ok(())
+        };
+        let main = async {
+            process.pause("start").await;
+            run_workers(&process, &events);
+            Box::pin(run_master(master, tell_cluster)).await
+        };
+        if let Some(Err(error)) = process.run(main).await {
+            self.world.state().note(Detail::Story, format_args!("{} gives up: {error}", process.life.name()));
+        }
+    }
+}

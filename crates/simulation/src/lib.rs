@@ -1,0 +1,24 @@
+//! Runs the real client, master and workers in one thread, on stores in memory and a virtual clock, with faults.
+//!
+//! A seed fixes everything. `docs/simulation.md` says what is modelled.
+
+mod case;
+mod checker;
+mod content;
+mod faults;
+mod launch;
+pub mod memory;
+mod model;
+mod panics;
+mod paths;
+mod process;
+mod search;
+mod servers;
+mod shrink;
+mod story;
+mod world;
+
+pub use case::Case;
+pub use search::{Findings, explain, search};
+pub use story::{Played, play};
+pub use world::Detail;

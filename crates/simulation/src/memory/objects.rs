@@ -1,0 +1,320 @@
+//! What an object store does: uploads, conditional writes and copies on the server.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use async_trait::async_trait;
+use bytes::{Bytes, BytesMut};
+use store::{
+    Checksum, Chunking, CrcKind, Error, ErrorKind, Evidence, Flow, Layout, Multipart, NewFile, Original, Packet,
+    Result, Status, Upload, Writer,
+};
+
+use super::link::Connection;
+use super::streams::corrupt;
+use super::{Call, Disk, MemoryStore, Node, Operation, is_within};
+
+/// No key tells the engine that a short stream of unknown length may go in parts, so it does not.
+const SMALLEST_REAL_PART: u64 = 5 << 20;
+
+pub struct OpenUpload {
+    pub path: String,
+    /// By their offsets.
+    parts: BTreeMap<u64, Bytes>,
+}
+
+impl Disk {
+    fn put(&mut self, path: &str, content: Bytes, overwrite: bool) -> Result<()> {
+        if !overwrite && self.tree.file(path).is_some() {
+            return Err(Error::new(ErrorKind::AlreadyExists, "it exists already"));
+        }
+        let object = Node { content, ..self.new_node("alice", 0o666) };
+        self.set(path, Some(object.into()));
+        Ok(())
+    }
+
+    fn begin_upload(&mut self, path: &str) -> Result<String> {
+        let id = format!("upload-{}", self.new_id());
+        self.uploads.insert(id.clone(), OpenUpload { path: path.into(), parts: BTreeMap::new() });
+        Ok(id)
+    }
+
+    fn upload(&mut self, path: &str, id: &str) -> Result<&mut OpenUpload> {
+        let upload = self.uploads.get_mut(id).filter(|upload| upload.path == path);
+        upload.ok_or_else(|| Error::new(ErrorKind::NotFound, "the upload is completed or aborted"))
+    }
+
+    fn complete(&mut self, path: &str, upload: &Upload, expected: Option<Checksum>, overwrite: bool) -> Result<()> {
+        let (parts, count) = (&self.upload(path, &upload.id)?.parts, upload.len.div_ceil(upload.part_size));
+        let mut content = BytesMut::new();
+        for index in 0..count {
+            let missing = || Error::other(format!("part {} of {count} is missing", index + 1));
+            content.extend_from_slice(parts.get(&(index * upload.part_size)).ok_or_else(missing)?);
+        }
+        if expected.is_some_and(|expected| expected.same_bytes_as(&checksum_of(&content)) == Some(false)) {
+            return Err(corrupt());
+        }
+        self.put(path, content.freeze(), overwrite)?;
+        self.uploads.remove(&upload.id);
+        Ok(())
+    }
+}
+
+fn checksum_of(content: &[u8]) -> Checksum {
+    Checksum::Composite { kind: CrcKind::Crc32c, crc: CrcKind::Crc32c.of(content) }
+}
+
+fn check_whole_parts(upload: &Upload, range: &Range<u64>) -> Result<()> {
+    let is_boundary = |offset: u64| offset.is_multiple_of(upload.part_size) || offset == upload.len;
+    match is_boundary(range.start) && is_boundary(range.end) && range.end <= upload.len {
+        true => Ok(()),
+        false => Err(Error::refused("a range must consist of whole parts")),
+    }
+}
+
+impl MemoryStore {
+    fn object_writer(&self, path: &str, start: u64, len: Option<u64>, ending: Ending) -> ObjectWriter {
+        ObjectWriter {
+            connection: self.connection.clone(),
+            path: path.into(),
+            status: Status { mode: 0o666, ..Status::default() },
+            part_size: self.shape.block_size,
+            upload_id: None,
+            start,
+            len,
+            sent: 0,
+            buffer: BytesMut::new(),
+            ending,
+        }
+    }
+
+    pub(super) async fn create_object(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
+        let exists = |disk: &mut Disk, path: &str| Ok(disk.tree.file(path).is_some());
+        if !file.overwrite && self.connection.call(Operation::Stat, path, exists).await? {
+            return Err(Error::new(ErrorKind::AlreadyExists, "it exists already"));
+        }
+        let mut writer = self.object_writer(path, 0, file.len, Ending::Publish { overwrite: file.overwrite });
+        if file.len.is_none() {
+            writer.part_size = writer.part_size.max(SMALLEST_REAL_PART);
+        }
+        if file.len.is_some_and(|len| len > writer.part_size) {
+            writer.upload_id = Some(self.connection.call(Operation::BeginUpload, path, Disk::begin_upload).await?);
+        }
+        Ok(Box::new(writer))
+    }
+
+    /// Hands `copy` the destination's path and the original's bytes.
+    async fn copy_on_server(
+        &self,
+        operation: Operation,
+        original: Original<'_>,
+        path: &str,
+        copy: impl FnOnce(&mut Disk, &str, Bytes) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (from, seen, path) = (original.uri.path.clone(), original.seen.clone(), path.to_owned());
+        let call = Call { operation, path: path.clone(), other: Some(from.clone()) };
+        let request = move |disk: &mut Disk, _| {
+            let content = disk.file_as_seen(&from, &seen)?.content.clone();
+            copy(disk, &path, content)
+        };
+        self.connection.send(call, Box::new(request)).await
+    }
+}
+
+#[async_trait]
+impl Multipart for MemoryStore {
+    async fn begin(&self, path: &str, len: u64, _original: Option<Original<'_>>) -> Result<Option<Upload>> {
+        let part_size = self.shape.block_size;
+        if len <= part_size {
+            return Ok(None);
+        }
+        let id = self.connection.call(Operation::BeginUpload, path, Disk::begin_upload).await?;
+        Ok(Some(Upload { id, part_size, len }))
+    }
+
+    async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
+        check_whole_parts(upload, &range)?;
+        let writer = self.object_writer(path, range.start, Some(range.end - range.start), Ending::LeaveOpen);
+        Ok(Box::new(ObjectWriter { upload_id: Some(upload.id.clone()), part_size: upload.part_size, ..writer }))
+    }
+
+    async fn copy_range(&self, original: Original<'_>, path: &str, upload: &Upload, range: Range<u64>) -> Result<()> {
+        check_whole_parts(upload, &range)?;
+        for start in range.clone().step_by(upload.part_size as usize) {
+            let (id, end) = (upload.id.clone(), range.end.min(start + upload.part_size));
+            let copy = move |disk: &mut Disk, path: &str, content: Bytes| {
+                disk.upload(path, &id)?.parts.insert(start, content.slice(start as usize..end as usize));
+                Ok(())
+            };
+            self.copy_on_server(Operation::WritePart, original, path, copy).await?;
+        }
+        Ok(())
+    }
+
+    async fn parts(&self, path: &str, upload: &Upload) -> Result<Vec<Range<u64>>> {
+        let id = upload.id.clone();
+        let list = move |disk: &mut Disk, path: &str| {
+            Ok(disk.upload(path, &id)?.parts.iter().map(|(&start, part)| start..start + part.len() as u64).collect())
+        };
+        self.connection.call(Operation::ListParts, path, list).await
+    }
+
+    async fn complete(&self, path: &str, upload: &Upload, expected: Option<Checksum>) -> Result<()> {
+        let upload = upload.clone();
+        let complete = move |disk: &mut Disk, path: &str| {
+            let is_there = |crc| disk.tree.file(path).is_some_and(|file| crc == checksum_of(&file.content));
+            if !disk.uploads.contains_key(&upload.id) && expected.is_some_and(is_there) {
+                return Ok(());
+            }
+            disk.complete(path, &upload, expected, true)
+        };
+        self.connection.call(Operation::CompleteUpload, path, complete).await
+    }
+
+    async fn abort(&self, path: &str, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        let abort = move |disk: &mut Disk, path: &str| {
+            disk.uploads.retain(|other, upload| *other != id || upload.path != path);
+            Ok(())
+        };
+        self.connection.call(Operation::AbortUpload, path, abort).await
+    }
+
+    async fn pending(&self, directory: &str) -> Result<Vec<(String, String)>> {
+        let list = |disk: &mut Disk, directory: &str| {
+            let below = disk
+                .uploads
+                .iter()
+                .filter(|(_, upload)| upload.path != directory && is_within(&upload.path, directory));
+            Ok(below.map(|(id, upload)| (upload.path.clone(), id.clone())).collect())
+        };
+        self.connection.call(Operation::ListUploads, directory, list).await
+    }
+
+    /// Each disk is a server with one bucket.
+    fn server(&self) -> Option<String> {
+        Some(format!("{:p}", self.connection.disk))
+    }
+
+    fn digest(&self, status: &Status) -> Option<String> {
+        status.version.clone().filter(|_| status.len <= self.shape.block_size)
+    }
+
+    async fn copy(&self, original: Original<'_>, path: &str) -> Result<()> {
+        self.copy_on_server(Operation::Copy, original, path, |disk, path, content| disk.put(path, content, true)).await
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Ending {
+    Publish {
+        overwrite: bool,
+    },
+    /// The writer fills a range of an upload that another will complete.
+    LeaveOpen,
+}
+
+struct ObjectWriter {
+    connection: Connection,
+    path: String,
+    status: Status,
+    part_size: u64,
+    upload_id: Option<String>,
+    start: u64,
+    len: Option<u64>,
+    /// How much has gone up as parts.
+    sent: u64,
+    buffer: BytesMut,
+    ending: Ending,
+}
+
+impl ObjectWriter {
+    fn received(&self) -> u64 {
+        self.sent + self.buffer.len() as u64
+    }
+
+    fn wrong_length(&self) -> Error {
+        Error::new(ErrorKind::Changed, format!("{} bytes came, which is not the announced length", self.received()))
+    }
+
+    async fn send_part(&mut self) -> Result<Flow> {
+        let id = match &self.upload_id {
+            Some(id) => id.clone(),
+            None => self.connection.call(Operation::BeginUpload, &self.path, Disk::begin_upload).await?,
+        };
+        self.upload_id = Some(id.clone());
+        let part = self.buffer.split_to(self.buffer.len().min(self.part_size as usize)).freeze();
+        let (offset, len) = (self.start + self.sent, part.len() as u64);
+        let send = move |disk: &mut Disk, path: &str, is_damaged| match is_damaged {
+            true => Err(corrupt()),
+            false => disk.upload(path, &id).map(|upload| drop(upload.parts.insert(offset, part))),
+        };
+        match self.connection.carry(Operation::WritePart, &self.path, send).await {
+            Err(error) if error.kind == ErrorKind::Corrupt && self.len.is_some() => {
+                self.buffer.clear();
+                return Ok(Flow::Rewind(self.sent));
+            }
+            result => result?,
+        }
+        self.sent += len;
+        Ok(Flow::Onward)
+    }
+}
+
+#[async_trait]
+impl Writer for ObjectWriter {
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    fn layout(&self) -> Layout {
+        Layout::single_block(Chunking::default())
+    }
+
+    fn upload_id(&self) -> Option<&str> {
+        self.upload_id.as_deref().filter(|_| matches!(self.ending, Ending::Publish { .. }))
+    }
+
+    async fn write(&mut self, packet: Packet) -> Result<Flow> {
+        self.buffer.extend_from_slice(&packet.data);
+        if self.len.is_some_and(|len| self.received() > len) {
+            return Err(self.wrong_length());
+        }
+        while self.buffer.len() as u64 >= self.part_size + u64::from(self.upload_id.is_none()) {
+            if let rewind @ Flow::Rewind(_) = self.send_part().await? {
+                return Ok(rewind);
+            }
+        }
+        Ok(Flow::Onward)
+    }
+
+    async fn flush(&mut self) -> Result<Flow> {
+        if self.len.is_some_and(|len| self.received() != len) {
+            return Err(self.wrong_length());
+        }
+        if self.upload_id.is_some() && !self.buffer.is_empty() { self.send_part().await } else { Ok(Flow::Onward) }
+    }
+
+    async fn close(mut self: Box<Self>) -> Result<Evidence> {
+        if self.flush().await? != Flow::Onward {
+            return Err(corrupt());
+        }
+        match (self.ending, self.upload_id) {
+            (Ending::LeaveOpen, _) => {}
+            (Ending::Publish { overwrite }, Some(id)) => {
+                let upload = Upload { id, part_size: self.part_size, len: self.sent };
+                let complete = move |disk: &mut Disk, path: &str| disk.complete(path, &upload, None, overwrite);
+                self.connection.call(Operation::CompleteUpload, &self.path, complete).await?;
+            }
+            (Ending::Publish { overwrite }, None) => {
+                let content = self.buffer.freeze();
+                let put = move |disk: &mut Disk, path: &str, is_damaged| match is_damaged {
+                    true => Err(corrupt()),
+                    false => disk.put(path, content, overwrite),
+                };
+                self.connection.carry(Operation::Close, &self.path, put).await?;
+            }
+        }
+        Ok(Evidence::ChecksumAccepted)
+    }
+}

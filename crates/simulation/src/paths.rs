@@ -1,0 +1,46 @@
+//! Where things lie. No two stores use the same top-level name, so a path tells its store.
+
+use crate::memory::is_within;
+
+pub const SOURCE: &str = "/s";
+pub const SECOND_SOURCE: &str = "/r";
+pub const TARGET_PARENT: &str = "/w";
+pub const TARGET: &str = "/w/t";
+pub const WORK: &str = "/work";
+pub const BACKUP: &str = "/backup";
+/// Holds the trash.
+pub const HOMES: &str = "/user";
+pub const STAGING: &str = "/staging";
+/// Lists, logs and reports.
+pub const JOB_FILES: &str = "/jobs";
+pub const MANIFEST: &str = "manifest.gz";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Area {
+    Source,
+    Target,
+    /// The default file system.
+    Staging,
+    /// The client's temporary directory.
+    Host,
+}
+
+impl Area {
+    pub fn of(path: &str) -> Area {
+        let is_in = |roots: &[&str]| roots.iter().any(|root| is_within(path, root));
+        if is_in(&[SOURCE, SECOND_SOURCE]) {
+            Area::Source
+        } else if is_in(&[STAGING, JOB_FILES]) {
+            Area::Staging
+        } else if path == "/" || is_in(&[TARGET_PARENT, WORK, BACKUP, HOMES]) {
+            Area::Target
+        } else {
+            Area::Host
+        }
+    }
+}
+
+/// Temporary files, locks, and all that lies in a temporary directory.
+pub fn is_hidden(path: &str) -> bool {
+    path.contains("/.distcp.") || path.contains("/.rdistcp.") || path.contains("/._WIP_")
+}

@@ -1,0 +1,98 @@
+//! A simulated process, with its own handles on the stores.
+
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use store::{Error, Result, Store, Stores, Uri};
+use tokio_util::sync::CancellationToken;
+
+use crate::case::Role;
+use crate::memory::{Call, Difference, Link, MemoryStore, Route};
+use crate::world::World;
+
+/// What the world needs to know of a process.
+#[derive(Clone)]
+pub struct Life {
+    pub id: usize,
+    pub role: Role,
+    /// Of the command that it stems from.
+    pub invocation: usize,
+    pub user: &'static str,
+    pub ended: CancellationToken,
+    pub cut_off: CancellationToken,
+    pub interrupted: CancellationToken,
+}
+
+impl Life {
+    pub fn is_alive(&self) -> bool {
+        !self.ended.is_cancelled()
+    }
+
+    pub fn name(&self) -> String {
+        format!("{:?} {}", self.role, self.id).to_lowercase()
+    }
+}
+
+#[derive(Clone)]
+pub struct Process {
+    pub world: Arc<World>,
+    pub life: Life,
+}
+
+impl Process {
+    pub fn start(world: &Arc<World>, role: Role, invocation: usize) -> Process {
+        let mut state = world.state();
+        let user = state.jobs[state.invocations[invocation].job].command.user;
+        let (ended, cut_off, interrupted) = Default::default();
+        let life = Life { id: state.processes.len(), role, invocation, user, ended, cut_off, interrupted };
+        state.processes.push(life.clone());
+        Process { world: world.clone(), life }
+    }
+
+    /// The time of a call to the cluster, which never returns to a dead process.
+    pub async fn pause(&self, salt: impl Hash) {
+        let delay = self.world.state().injector.delay((self.life.id, salt));
+        tokio::time::sleep(delay).await;
+        if !self.life.is_alive() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    /// `None` if the process is killed, which drops `main` wherever it stands.
+    pub async fn run<T>(&self, main: impl Future<Output = T>) -> Option<T> {
+        let _ends = self.life.ended.drop_guard_ref();
+        tokio::select! {
+            biased;
+            () = self.life.ended.cancelled() => None,
+            output = main => Some(output).filter(|_| self.life.is_alive()),
+        }
+    }
+}
+
+impl Stores for Process {
+    fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
+        let root = uri.with_path("/").to_string();
+        let index = self.world.case.stores.iter().position(|(known, _)| root.strip_suffix('/') == Some(known));
+        let disk = &self.world.disks[index.ok_or_else(|| Error::refused(format!("there is no store {root}")))?];
+        Ok(Arc::new(MemoryStore::new(disk.clone(), self.life.user, Arc::new(self.clone()))))
+    }
+}
+
+impl Link for Process {
+    fn route(&self, call: &Call) -> Route {
+        self.world.state().route(&self.life, call)
+    }
+
+    fn landed(&self, call: &Call, has_succeeded: bool, differences: Vec<Difference>) {
+        self.world.state().landed(&self.life, call, has_succeeded, &differences);
+    }
+
+    fn delay_of_abandoned_call(&self) -> Option<Duration> {
+        self.world.state().delay_of_abandoned_call(&self.life)
+    }
+
+    fn is_dead(&self) -> bool {
+        !self.life.is_alive()
+    }
+}

@@ -1,0 +1,170 @@
+//! The stores of a case, and what people do to them directly.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bytes::Bytes;
+use store::{AclEntry, AclKind, CrcKind, Kind, Xattr};
+
+use crate::case::{Case, Edit, Entry, Flag, Obstacle};
+use crate::content::encode;
+use crate::memory::{Difference, Disk, Lease, Node, StoreKind, Tree, directory_key, is_within, split};
+use crate::paths::{Area, JOB_FILES, SOURCE, TARGET};
+
+const YEAR: i64 = 365 * 86_400_000;
+
+pub struct Servers {
+    pub disks: Vec<Arc<Mutex<Disk>>>,
+    source: usize,
+    target: usize,
+    /// The sources as they are in the newer snapshot, if the job copies that.
+    pub snapshot: Option<Tree>,
+    pub unreadable: BTreeSet<String>,
+    /// The files that another client is writing.
+    pub held_open: BTreeSet<String>,
+}
+
+impl Servers {
+    pub fn new(case: &Case) -> Self {
+        let disks = case.stores.iter().map(|(_, shape)| Arc::new(Mutex::new(Disk::new(*shape)))).collect();
+        let with = |obstacle| {
+            let entries = case.entries.iter().filter(move |entry| entry.obstacle == Some(obstacle));
+            entries.map(|entry| entry.path.clone()).collect()
+        };
+        let (unreadable, held_open) = (with(Obstacle::Unreadable), with(Obstacle::OpenForWriting));
+        let mut servers = Servers {
+            disks,
+            snapshot: None,
+            source: case.source_store,
+            target: case.target_store,
+            unreadable,
+            held_open,
+        };
+        for entry in &case.entries {
+            let is_implied =
+                |other: &Entry| split(&other.path).0 == entry.path && Area::of(&other.path) == Area::Target;
+            let mut disk = servers.disk(Area::of(&entry.path));
+            if !(disk.holds_objects() && case.entries.iter().any(is_implied)) {
+                plant(&mut disk, entry);
+            }
+        }
+        servers.disk(Area::Staging).make_directory(JOB_FILES, None, "alice").expect("the root exists");
+        if let Some((path, lines)) = case.command.list_file(&|path| case.uri(path)) {
+            write(&mut servers.disk(Area::Staging), &path, lines.into());
+        }
+        if case.command.has(Flag::SnapshotDiff) {
+            servers.disk(Area::Source).take_snapshot(SOURCE, "s1");
+            servers.disk(Area::Target).take_snapshot(TARGET, "s1");
+            case.history.iter().for_each(|edit| drop(servers.edit(edit)));
+            servers.disk(Area::Source).take_snapshot(SOURCE, "s2");
+            servers.snapshot = Some(servers.tree(Area::Source));
+        }
+        servers.disks.iter().for_each(|disk| drop(disk.lock().unwrap().take_differences()));
+        servers
+    }
+
+    /// A real file has to be on the simulated `file:` too, with its directories.
+    pub fn plant_on_host(&self, path: &str, text: &'static str) {
+        let mut disk = self.disk(Area::Host);
+        for (end, _) in path.match_indices('/').skip(1) {
+            disk.make_directory(&path[..end], None, "root").expect("its parent exists");
+        }
+        write(&mut disk, path, text.into());
+        disk.take_differences();
+    }
+
+    fn index_of(&self, area: Area) -> usize {
+        match area {
+            Area::Source => self.source,
+            Area::Target => self.target,
+            Area::Staging => 0,
+            Area::Host => 1,
+        }
+    }
+
+    /// Two areas may share a disk, so hold one at a time.
+    pub fn disk(&self, area: Area) -> MutexGuard<'_, Disk> {
+        self.disks[self.index_of(area)].lock().unwrap()
+    }
+
+    pub fn tree(&self, area: Area) -> Tree {
+        self.disk(area).tree.clone()
+    }
+
+    /// An edit that has no place in the tree as it now is does nothing. Nor does one near an obstacle.
+    pub fn edit(&self, edit: &Edit) -> Vec<Difference> {
+        let mut disk = self.disk(Area::Source);
+        let is_free = |path: &str| {
+            let mut obstacles = self.unreadable.iter().chain(&self.held_open);
+            !obstacles.any(|obstacle| is_within(path, obstacle) || is_within(obstacle, path))
+        };
+        let has_place =
+            |path: &str| is_free(path) && disk.tree.is_directory(split(path).0) && !disk.tree.is_directory(path);
+        match edit {
+            Edit::Write(path, piece) if has_place(path) => write(&mut disk, path, encode(path, &[*piece])),
+            Edit::Append(path, piece) if has_place(path) && piece.len > 0 => {
+                if let Some(old) = disk.tree.file(path).cloned() {
+                    let content = [&old.content[..], &encode(path, &[*piece])].concat().into();
+                    let modified = disk.now().max(old.modified + 1);
+                    disk.update(path, |file| (file.content, file.modified) = (content, modified));
+                }
+            }
+            Edit::Remove(path) if is_free(path) => {
+                disk.delete(path, Kind::File);
+                disk.delete(path, Kind::Directory);
+            }
+            Edit::Move(from, to) if is_free(from) && has_place(to) && !disk.tree.exists(to) && !is_within(to, from) => {
+                disk.move_keys(from, to);
+            }
+            _ => {}
+        }
+        disk.take_differences()
+    }
+
+    /// Says whether there was anything to mend.
+    pub fn mend(&mut self) -> bool {
+        let had_obstacles = !self.unreadable.is_empty() || !self.held_open.is_empty();
+        self.unreadable.clear();
+        for path in std::mem::take(&mut self.held_open) {
+            let mut disk = self.disk(Area::of(&path));
+            if let Some(file) = disk.tree.0.get_mut(&path) {
+                Arc::make_mut(file).lease.take_if(|lease| lease.writer == 0);
+            }
+        }
+        had_obstacles
+    }
+}
+
+/// A local file is rewritten in place.
+fn write(disk: &mut Disk, path: &str, content: Bytes) {
+    let (new, old) = (disk.new_node("alice", 0o644), disk.tree.file(path).cloned());
+    let modified = old.as_ref().map_or(new.modified, |old| new.modified.max(old.modified + 1));
+    let id = old.filter(|_| disk.shape.kind == StoreKind::Local).map_or(new.id, |old| old.id);
+    disk.set(path, Some(Node { id, content, modified, ..new }.into()));
+}
+
+fn plant(disk: &mut Disk, entry: &Entry) {
+    let mut node = disk.new_node("alice", if entry.content.is_some() { 0o644 } else { 0o755 });
+    node.content = entry.content.as_ref().map(|pieces| encode(&entry.path, pieces)).unwrap_or_default();
+    (node.modified, node.accessed, node.is_durable) = ((entry.year - 1970) * YEAR, (entry.year - 1970) * YEAR, true);
+    if entry.is_unusual {
+        (node.mode, node.owner, node.group) = (node.mode & 0o750 | 0o020, "carol".into(), "staff".into());
+        node.has_checksum &= !disk.holds_objects();
+    }
+    if entry.is_unusual && disk.is_cluster() {
+        let acl =
+            |kind, name: Option<&str>| AclEntry { is_default: false, kind, name: name.map(Into::into), permissions: 4 };
+        node.acl = vec![acl(AclKind::User, Some("dave")), acl(AclKind::Group, None)];
+        node.xattrs = vec![Xattr { name: "user.origin".into(), value: b"camera".into() }];
+        (node.replication, node.layout.block_size) = (2, disk.shape.block_size * 2);
+        // Gzip stores noise as it is, followed by its CRC32. All such files of one length have the same CRC32.
+        if !entry.path.ends_with(".gz") {
+            node.layout.chunking.kind = CrcKind::Crc32;
+        }
+    }
+    if entry.obstacle == Some(Obstacle::OpenForWriting) && disk.is_cluster() {
+        node.lease = Some(Lease { writer: 0, start: 0 });
+    }
+    let key = if entry.content.is_some() { entry.path.clone() } else { directory_key(&entry.path) };
+    disk.tree.set(&key, Some(node.into()));
+}

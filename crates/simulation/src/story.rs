@@ -1,0 +1,326 @@
+//! Plays a case: types its commands as a person or a scheduler would, and judges how each ends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Builder;
+use tokio::task::{JoinHandle, LocalSet, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use crate::case::{Case, Command, Flag, LEASE, Run, Start};
+use crate::checker::UNFINISHED_EXPORT;
+use crate::launch::{Launcher, temp_dir};
+use crate::model::{Checked, Verdict};
+use crate::panics::first_panic_in;
+use crate::paths::Area;
+use crate::world::{Detail, World};
+
+/// Far beyond every deadline that the configuration sets.
+const PATIENCE: Duration = Duration::from_secs(900);
+/// After this long, nothing that a dead process has sent or held is still in force.
+const SETTLING_TIME: Duration = LEASE.saturating_mul(3);
+const RESUME_LINE: &str = "To resume, run with the same generic options and: ";
+
+pub struct Played {
+    pub broken_promise: Option<String>,
+    /// A hash of every call and its time.
+    pub trace: u64,
+    pub log: String,
+    /// With the faults that fired in place of the dice.
+    pub case: Case,
+}
+
+pub fn play(case: &Case, detail: Detail) -> Played {
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().expect("a runtime");
+    let temp_dir = temp_dir();
+    let world = runtime.block_on(async { World::new(case.clone(), detail) });
+    let story = async {
+        let has_broken_promise = world.state().has_broken_promise.clone();
+        let story = Story { launcher: Launcher::new(&world, temp_dir.path()), world: world.clone() };
+        tokio::select! {
+            biased;
+            () = has_broken_promise.cancelled() => {}
+            told = story.tell() => world.state().require(told),
+        }
+        world.state().processes.iter().for_each(|life| life.ended.cancel());
+    };
+    let panic = first_panic_in(|| {
+        LocalSet::new().block_on(&runtime, story);
+        drop(runtime);
+    });
+
+    let mut state = world.state();
+    if let Some(panic) = panic {
+        state.broken_promise = None;
+        state.require(Err(panic));
+    }
+    let (mut case, mut fired) = (case.clone(), std::mem::take(&mut state.injector.fired).into_iter());
+    for run in &mut case.runs {
+        (run.faults, run.dice) = (fired.next().unwrap_or_default(), None);
+    }
+    Played {
+        broken_promise: state.broken_promise.take(),
+        trace: state.trace(),
+        log: std::mem::take(&mut state.log),
+        case,
+    }
+}
+
+#[derive(Clone)]
+struct Story {
+    world: Arc<World>,
+    launcher: Launcher,
+}
+
+/// How far the main command has come.
+#[derive(Default)]
+struct Progress {
+    /// The job that the next run continues.
+    unfinished: Option<usize>,
+    last_job: Option<usize>,
+    last_invocation: Option<usize>,
+    finished_jobs: usize,
+    /// The last run met no fault, so that another would show nothing new.
+    is_settled: bool,
+}
+
+impl Story {
+    fn note(&self, text: std::fmt::Arguments<'_>) {
+        self.world.state().note(Detail::Story, text);
+    }
+
+    async fn tell(&self) -> Checked {
+        let second_job = self.start_second_job_when_due();
+        let mut progress = Progress::default();
+        for run in &self.world.case.runs {
+            if progress.finished_jobs < 2
+                && (!progress.is_settled || !run.edits.is_empty() || run.start != Start::SameCommand)
+            {
+                self.run(run, &mut progress).await?;
+            } else {
+                self.world.state().injector.begin_run(&Run::default());
+            }
+        }
+        self.world.state().injector.stop();
+        if self.world.state().second_job_is_due.is_cancelled() {
+            second_job.await.expect("it does not panic");
+        }
+        if !progress.is_settled {
+            self.settle().await?;
+            self.run(&Run { mends_obstacles: true, ..Run::default() }, &mut progress).await?;
+        }
+        self.clear_up().await
+    }
+
+    async fn run(&self, run: &Run, progress: &mut Progress) -> Checked {
+        let command = &self.world.case.command;
+        self.world.state().injector.stop();
+        sleep(run.pause).await;
+        if progress.unfinished.is_some() && run.start == Start::DiscardAndSameCommand {
+            self.settle().await?;
+        }
+        self.notice_silent_end(progress)?;
+        if self.is_spent(progress) {
+            self.world.state().injector.begin_run(&Run::default());
+            return Ok(());
+        }
+        for edit in &run.edits {
+            self.note(format_args!("{edit}"));
+            self.world.state().edit(edit);
+        }
+        if run.mends_obstacles && self.world.state().servers.mend() {
+            self.note(format_args!("mend the obstacles"));
+        }
+        if let Some(job) = progress.unfinished.filter(|_| run.start == Start::DiscardAndSameCommand) {
+            self.discard(job).await?;
+            progress.unfinished = None;
+        }
+
+        let printed = self.printed_command(progress).filter(|_| run.start == Start::Resume);
+        let words = printed.unwrap_or_else(|| self.launcher.words(command));
+        let job = progress.unfinished.unwrap_or_else(|| self.world.state().begin_job(command, progress.last_job));
+        self.world.state().injector.begin_run(run);
+        let (invocation, ending) = self.invoke(job, false, words).await?;
+        let has_finished = ending.code == Some(0);
+        (progress.last_job, progress.last_invocation) = (Some(job), Some(invocation));
+        progress.unfinished = (!has_finished).then_some(job);
+        progress.finished_jobs += usize::from(has_finished);
+        progress.is_settled = ending.was_calm;
+        if has_finished && !self.world.state().staged_ids(job).is_empty() {
+            // Its directory could not be removed. The same command would take it for unfinished.
+            self.settle().await?;
+            self.discard(job).await?;
+        }
+        Ok(())
+    }
+
+    /// Once a snapshot job is over, the target no longer equals its older snapshot.
+    fn is_spent(&self, progress: &Progress) -> bool {
+        let has_changed_data = |job: usize| self.world.state().jobs[job].has_changed_data;
+        let is_over = progress.finished_jobs > 0 || progress.last_job.is_some_and(has_changed_data);
+        self.world.case.command.has(Flag::SnapshotDiff) && progress.unfinished.is_none() && is_over
+    }
+
+    /// A job whose directory is gone has finished, whatever became of its client, or has never begun.
+    fn notice_silent_end(&self, progress: &mut Progress) -> Checked {
+        let state = self.world.state();
+        let (Some(job), Some(invocation)) = (progress.unfinished, progress.last_invocation) else { return Ok(()) };
+        let is_running =
+            state.processes.iter().any(|life| life.is_alive() && state.invocations[life.invocation].job == job);
+        if is_running || !state.staged_ids(job).is_empty() {
+            return Ok(());
+        }
+        progress.unfinished = None;
+        if !state.jobs[job].has_changed_data {
+            return Ok(());
+        }
+        drop(state);
+        progress.finished_jobs += 1;
+        self.check_success(invocation).map_err(|broken| format!("the job's directory is gone, but {broken}"))
+    }
+
+    /// What a failed job has said to type. A job that was killed is known by the name of its directory.
+    fn printed_command(&self, progress: &Progress) -> Option<Vec<String>> {
+        let state = self.world.state();
+        let id = state.staged_ids(progress.unfinished?).pop_last()?;
+        let printed = state.invocations[progress.last_invocation?].console.split_once(RESUME_LINE);
+        let line = printed.and_then(|(_, rest)| rest.lines().next()).map_or(format!("--resume {id}"), str::to_owned);
+        Some(line.split(' ').map(str::to_owned).collect())
+    }
+
+    async fn type_command(
+        &self,
+        job: usize,
+        is_of_second_job: bool,
+        words: Vec<String>,
+    ) -> Result<(usize, Option<i32>), String> {
+        let invocation = self.world.state().begin_invocation(job, is_of_second_job);
+        let user = self.world.state().jobs[job].command.user;
+        self.note(format_args!("{user}$ rdistcp {}", self.launcher.shorten(&words.join(" "))));
+        let client = self.launcher.run_client(invocation, words);
+        let code = timeout(PATIENCE, client).await.map_err(|_| "the job does not end".to_owned())?;
+        let mut state = self.world.state();
+        let which = if is_of_second_job { "the second job" } else { "the client" };
+        let error = state.invocations[invocation].error().to_owned();
+        match code {
+            Some(code) => state.note(Detail::Story, format_args!("{which} exits {code}  {error}")),
+            None => state.note(Detail::Story, format_args!("{which} is dead")),
+        }
+        state.add_to_trace(code);
+        Ok((invocation, code))
+    }
+
+    async fn invoke(&self, job: usize, is_of_second_job: bool, words: Vec<String>) -> Result<(usize, Ending), String> {
+        let was_quiet = self.world.state().is_quiet_for(SETTLING_TIME);
+        let had_twins = self.world.state().staged_ids(job).len() > 1;
+        let (invocation, code) = self.type_command(job, is_of_second_job, words).await?;
+        if code == Some(0) {
+            self.check_success(invocation).map_err(|broken| format!("exit 0, but {broken}"))?;
+        }
+        let state = self.world.state();
+        let (own, is_alone) = (&state.invocations[invocation], state.invocations.len() == invocation + 1);
+        let had_free_way = was_quiet && is_alone && own.attempt.troubled.is_empty();
+        let was_calm = had_free_way && !own.has_met_fault;
+        match (state.jobs[job].verdict(), code) {
+            (Verdict::Succeeds, Some(1..))
+                if had_free_way && !was_calm && own.has_only_met_bearable_losses(&self.world.case.tuning) =>
+            {
+                return Err(format!("the job does not outlive a lost process: {}", own.error()));
+            }
+            _ if !was_calm => {}
+            (Verdict::Succeeds, Some(1..) | None) => {
+                return Err(format!("a run without faults fails: {}", own.error()));
+            }
+            (Verdict::Fails(reason), Some(0)) => return Err(format!("exit 0, although {reason}")),
+            _ => {}
+        }
+        if code == Some(0)
+            && (was_calm || !state.has_hindered_cleanup(job))
+            // A run that starts while an earlier one seems alive may work beside it, and leave it alone.
+            && let Some(leftover) = state.first_leftover(job, Some(invocation).filter(|_| !was_calm || had_twins))
+        {
+            return Err(format!("exit 0, but {leftover}"));
+        }
+        Ok((invocation, Ending { code, was_calm }))
+    }
+
+    fn check_success(&self, invocation: usize) -> Checked {
+        let state = self.world.state();
+        let (sources, target) = (state.servers.tree(Area::Source), state.servers.tree(Area::Target));
+        let invocation = &state.invocations[invocation];
+        state.jobs[invocation.job].check_success(&invocation.attempt, &sources, &target)
+    }
+
+    fn start_second_job_when_due(&self) -> JoinHandle<()> {
+        let (story, is_due) = (self.clone(), self.world.state().second_job_is_due.clone());
+        spawn_local(async move {
+            is_due.cancelled().await;
+            if let Some(command) = &story.world.case.second_command {
+                let checked = story.run_second_job(command).await;
+                story.world.state().require(checked.map_err(|broken| format!("the second job: {broken}")));
+            }
+        })
+    }
+
+    async fn run_second_job(&self, command: &Command) -> Checked {
+        let job = self.world.state().begin_job(command, None);
+        self.invoke(job, true, self.launcher.words(command)).await.map(drop)
+    }
+
+    /// Waits until every process has ended, and what it had sent has landed.
+    async fn settle(&self) -> Checked {
+        let processes = async {
+            loop {
+                let living = self.world.state().processes.iter().find(|life| life.is_alive()).cloned();
+                match living {
+                    Some(life) => life.ended.cancelled().await,
+                    None if self.world.state().running_applications > 0 => sleep(LEASE / 4).await,
+                    None => return,
+                }
+            }
+        };
+        timeout(PATIENCE, processes).await.map_err(|_| "a master or a worker does not end".to_owned())?;
+        sleep(SETTLING_TIME).await;
+        Ok(())
+    }
+
+    async fn discard(&self, job: usize) -> Checked {
+        if self.world.state().staged_ids(job).is_empty() {
+            return Ok(());
+        }
+        self.world.state().injector.stop();
+        let is_of_second_job = self.world.state().invocations.iter().any(|own| own.job == job && own.is_of_second_job);
+        let ids = self.world.state().staged_ids(job);
+        for id in ids {
+            if self.type_command(job, is_of_second_job, vec!["--discard".into(), id]).await?.1 != Some(0) {
+                return Err("--discard fails without a fault".into());
+            }
+        }
+        let state = self.world.state();
+        match state.first_leftover(job, None) {
+            Some(leftover) if !leftover.contains(UNFINISHED_EXPORT) => Err(format!("after --discard, {leftover}")),
+            _ => state.jobs[job].check_abandoned(&state.servers.tree(Area::Target)),
+        }
+    }
+
+    /// Once every unfinished job is discarded, nothing is left.
+    async fn clear_up(&self) -> Checked {
+        self.settle().await?;
+        let jobs = 0..self.world.state().jobs.len();
+        for job in jobs.clone() {
+            self.discard(job).await?;
+        }
+        let state = self.world.state();
+        match jobs.filter(|job| !state.has_hindered_cleanup(*job)).find_map(|job| state.first_leftover(job, None)) {
+            Some(leftover) if !leftover.contains(UNFINISHED_EXPORT) => Err(format!("in the end, {leftover}")),
+            _ => Ok(()),
+        }
+    }
+}
+
+struct Ending {
+    /// `None` if the client was killed.
+    code: Option<i32>,
+    /// No fault, no obstacle and no other process was in its way.
+    was_calm: bool,
+}

@@ -1,0 +1,189 @@
+//! All that exists while a case is played, and the record of what happens.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Write};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::case::{Case, Command, Edit, Role, Tuning};
+use crate::faults::Injector;
+use crate::memory::Disk;
+use crate::model::{Attempt, Beginning, Checked, Job};
+use crate::paths::Area;
+use crate::process::Life;
+use crate::servers::Servers;
+
+/// How much of a case is written down.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Detail {
+    Nothing,
+    /// Commands, faults, edits and exits.
+    Story,
+    /// Also every call, and the console.
+    Calls,
+}
+
+pub struct World {
+    pub case: Case,
+    pub disks: Vec<Arc<Mutex<Disk>>>,
+    state: Mutex<State>,
+}
+
+/// One command that was typed, with the masters and workers that it leads to.
+pub struct Invocation {
+    pub job: usize,
+    pub attempt: Attempt,
+    pub is_of_second_job: bool,
+    pub console: String,
+    /// Whether a fault fired while any of its processes lived.
+    pub has_met_fault: bool,
+    /// The masters and workers that were killed or cut off, unless something else has gone wrong too.
+    pub losses: Option<Vec<Role>>,
+    /// Whether a call failed or stalled that looks for leftovers or removes them.
+    pub has_hindered_cleanup: bool,
+}
+
+impl Invocation {
+    /// The cluster replaces all masters but the last, and the master a few workers.
+    pub fn has_only_met_bearable_losses(&self, tuning: &Tuning) -> bool {
+        let count = |losses: &[Role], role| losses.iter().filter(|lost| **lost == role).count();
+        self.losses.as_ref().is_some_and(|losses| {
+            count(losses, Role::Master) < tuning.master_attempts as usize && count(losses, Role::Worker) <= 2
+        })
+    }
+
+    pub fn error(&self) -> &str {
+        self.console.lines().find_map(|line| line.strip_prefix("ERROR ")).unwrap_or_default()
+    }
+}
+
+pub struct State {
+    pub servers: Servers,
+    pub injector: Injector,
+    pub jobs: Vec<Job>,
+    pub invocations: Vec<Invocation>,
+    pub processes: Vec<Life>,
+    pub running_applications: usize,
+    /// The process behind each hidden name, upload and entry in staging.
+    pub makers: BTreeMap<String, usize>,
+    /// For each source, the process whose look at it was the last call on it, and whether it was edited since.
+    pub last_looks: BTreeMap<String, (usize, bool)>,
+    pub broken_promise: Option<String>,
+    pub has_broken_promise: CancellationToken,
+    pub second_job_is_due: CancellationToken,
+    /// When the last call was made by a command that has met a fault.
+    pub last_unrest: Option<Instant>,
+    pub detail: Detail,
+    pub log: String,
+    trace: DefaultHasher,
+    first_copied_id: u64,
+    started: Instant,
+}
+
+impl World {
+    pub fn new(case: Case, detail: Detail) -> Arc<World> {
+        let servers = Servers::new(&case);
+        let (disks, first_copied_id) = (servers.disks.clone(), servers.disk(Area::Target).new_id());
+        let state = State {
+            servers,
+            injector: Injector::new(&case),
+            jobs: Vec::new(),
+            invocations: Vec::new(),
+            processes: Vec::new(),
+            running_applications: 0,
+            makers: BTreeMap::new(),
+            last_looks: BTreeMap::new(),
+            broken_promise: None,
+            has_broken_promise: CancellationToken::new(),
+            second_job_is_due: CancellationToken::new(),
+            last_unrest: None,
+            detail,
+            log: String::new(),
+            trace: DefaultHasher::new(),
+            first_copied_id,
+            started: Instant::now(),
+        };
+        Arc::new(World { case, disks, state: Mutex::new(state) })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    pub fn note(&mut self, detail: Detail, text: fmt::Arguments<'_>) {
+        if self.detail >= detail && self.broken_promise.is_none() {
+            writeln!(self.log, "{:9.3}  {text}", self.started.elapsed().as_secs_f64())
+                .expect("a string takes any text");
+        }
+    }
+
+    pub fn add_to_trace(&mut self, event: impl Hash) {
+        (self.started.elapsed(), event).hash(&mut self.trace);
+    }
+
+    pub fn trace(&self) -> u64 {
+        self.trace.finish()
+    }
+
+    /// The first broken promise ends the case.
+    pub fn require(&mut self, checked: Checked) {
+        if let Err(broken) = checked {
+            self.note(Detail::Story, format_args!("BROKEN: {broken}"));
+            self.broken_promise.get_or_insert(broken);
+            self.has_broken_promise.cancel();
+        }
+    }
+
+    pub fn begin_job(&mut self, command: &Command, earlier: Option<usize>) -> usize {
+        let side = |area| {
+            let disk = self.servers.disk(area);
+            let snapshot = self.servers.snapshot.as_ref().filter(|_| area == Area::Source);
+            (disk.shape, snapshot.unwrap_or(&disk.tree).clone())
+        };
+        let beginning =
+            Beginning { source: side(Area::Source), target: side(Area::Target), first_copied_id: self.first_copied_id };
+        self.jobs.push(Job::new(command, beginning, earlier.map(|job| &self.jobs[job])));
+        self.jobs.len() - 1
+    }
+
+    pub fn begin_invocation(&mut self, job: usize, is_of_second_job: bool) -> usize {
+        let obstacles: BTreeSet<_> = self.servers.unreadable.union(&self.servers.held_open).cloned().collect();
+        let attempt = self.jobs[job].begin_attempt(obstacles);
+        let (console, has_met_fault, has_hindered_cleanup) = Default::default();
+        self.invocations.push(Invocation {
+            job,
+            attempt,
+            is_of_second_job,
+            console,
+            has_met_fault,
+            losses: Some(Vec::new()),
+            has_hindered_cleanup,
+        });
+        self.invocations.len() - 1
+    }
+
+    /// Whether no process lives, and nothing has gone wrong for a while.
+    pub fn is_quiet_for(&self, time: Duration) -> bool {
+        self.running_applications == 0
+            && !self.processes.iter().any(Life::is_alive)
+            && self.last_unrest.is_none_or(|last| last.elapsed() >= time)
+    }
+
+    pub fn has_hindered_cleanup(&self, job: usize) -> bool {
+        self.invocations.iter().any(|invocation| invocation.job == job && invocation.has_hindered_cleanup)
+    }
+
+    pub fn edit(&mut self, edit: &Edit) {
+        let differences = self.servers.edit(edit);
+        for difference in &differences {
+            self.last_looks.entry(difference.key.clone()).and_modify(|(_, is_edited)| *is_edited = true);
+        }
+        self.jobs.iter_mut().for_each(|job| job.note_edit(&differences));
+    }
+}
