@@ -1,33 +1,153 @@
-//! WebHDFS through a gateway that spoils the data on its way to or from the real DataNodes.
+//! WebHDFS through a gateway that can spoil data, refuse an operation, or hold a job at a chosen call.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 
 use crate::cluster::{HOST, Hdfs};
 use crate::http::{self, Request, Response};
 use crate::server::{Delivery, Server};
+use crate::wait::PATIENCE;
+use crate::{Running, poll};
 
 /// Added to a redirect, with the port that it led to.
 const DATANODE: &str = "&datanode=";
 
 /// It listens on a free port until it is dropped.
-pub struct Gateway(Server);
+pub struct Gateway {
+    server: Server,
+    state: Shared,
+}
+
+/// A request to the NameNode, just before it is passed on or just after it has taken effect.
+#[derive(Clone, Debug)]
+pub struct WebCall {
+    pub op: String,
+    pub path: String,
+    /// Of a rename. Otherwise empty.
+    pub destination: String,
+    pub is_done: bool,
+}
+
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<State>>);
+
+type Condition = Box<dyn Fn(&WebCall) -> bool + Send>;
+
+#[derive(Default)]
+struct State {
+    done: Vec<WebCall>,
+    answers: Vec<(&'static str, u16, String)>,
+    hold_at: Option<Condition>,
+    holds_every_match: bool,
+    is_holding: bool,
+}
 
 impl Gateway {
+    /// One that changes no data.
+    pub fn plain(hdfs: Hdfs) -> Self {
+        Self::start(hdfs, "OPEN", |_| {})
+    }
+
     /// `spoil` gets the data of each `op`, which is `CREATE` or `OPEN`. HTTP's own lengths are made to fit.
     pub fn start(hdfs: Hdfs, op: &'static str, spoil: impl Fn(&mut Vec<u8>) + Send + Sync + 'static) -> Self {
-        Gateway(Server::start(move |request| {
-            let is_spoilt = request.uri().query().is_some_and(|query| query.contains(&format!("op={op}")));
-            let spoil = |data: &mut Vec<u8>| {
-                if is_spoilt && !data.is_empty() {
+        let state = Shared::default();
+        let shared = state.clone();
+        let server = Server::start(move |request| {
+            let (call, is_for_namenode) = (WebCall::of(&request), !request.uri().to_string().contains(DATANODE));
+            if let Some((_, status, body)) = shared.lock().answers.iter().find(|(op, ..)| *op == call.op) {
+                let reply = ureq::http::Response::builder().status(*status).header("content-type", "application/json");
+                return Ok((reply.body(body.clone().into())?, Delivery::Whole));
+            }
+            if is_for_namenode {
+                shared.pass(&call);
+            }
+            let reply = forward(hdfs, request, |data| {
+                if call.op == op && !data.is_empty() {
                     spoil(data);
                 }
-            };
-            Ok((forward(hdfs, request, spoil)?, Delivery::Whole))
-        }))
+            })?;
+            if is_for_namenode {
+                shared.pass(&WebCall { is_done: true, ..call });
+            }
+            Ok((reply, Delivery::Whole))
+        });
+        Self { server, state }
     }
 
     pub fn uri(&self, path: &str) -> String {
-        format!("webhdfs://{HOST}:{}{path}", self.0.port)
+        format!("webhdfs://{HOST}:{}{path}", self.server.port)
+    }
+
+    /// Gives this reply to every `op`, which HDFS then does not see.
+    pub fn answer(&self, op: &'static str, status: u16, body: &str) {
+        self.state.lock().answers.push((op, status, body.into()));
+    }
+
+    /// The calls that the NameNode has answered.
+    pub fn calls(&self) -> Vec<WebCall> {
+        self.state.lock().done.clone()
+    }
+
+    /// The first call that meets the condition waits for [`Self::release`].
+    pub fn hold_at(&self, condition: impl Fn(&WebCall) -> bool + Send + 'static) {
+        self.state.lock().hold_at = Some(Box::new(condition));
+    }
+
+    /// Every read of this file, of its bytes or its checksum, waits for [`Self::release`].
+    pub fn hold_reads_of(&self, name: &'static str) {
+        self.hold_at(move |call| ["OPEN", "GETFILECHECKSUM"].contains(&call.op.as_str()) && call.path.ends_with(name));
+        self.state.lock().holds_every_match = true;
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.state.lock().is_holding
+    }
+
+    #[track_caller]
+    pub fn await_hold(&self, job: &mut Running) {
+        job.wait_until("the call that the gateway holds", || self.is_holding());
+    }
+
+    pub fn release(&self) {
+        let mut state = self.state.lock();
+        (state.hold_at, state.is_holding) = (None, false);
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+impl WebCall {
+    fn of(request: &Request) -> Self {
+        let parameter = |name: &str| {
+            let mut pairs = request.uri().query().unwrap_or("").split('&').filter_map(|pair| pair.split_once('='));
+            pairs.find(|(key, _)| *key == name).map(|(_, value)| http::unescape(value)).unwrap_or_default()
+        };
+        let path = http::unescape(request.uri().path().trim_start_matches("/webhdfs/v1"));
+        Self { op: parameter("op"), path, destination: parameter("destination"), is_done: false }
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn pass(&self, call: &WebCall) {
+        let mut state = self.lock();
+        state.done.extend(call.is_done.then(|| call.clone()));
+        if state.hold_at.as_ref().is_some_and(|condition| condition(call)) {
+            if !state.holds_every_match {
+                state.hold_at = None;
+            }
+            state.is_holding = true;
+            drop(state);
+            poll(PATIENCE, || (!self.lock().is_holding).then_some(()));
+        }
     }
 }
 

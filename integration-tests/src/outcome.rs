@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+const ADVICE: &str = "To resume, run with the same generic options and: ";
+
 /// Displays as the command line, the exit code and all output, for use in assertion messages.
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -31,6 +33,12 @@ impl Outcome {
         self
     }
 
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.output().contains(text), "expected no {text:?} from {self}");
+        self
+    }
+
     /// Standard output, then standard error.
     pub fn output(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
@@ -54,6 +62,19 @@ impl Outcome {
     pub fn application_id(&self) -> Option<String> {
         submitted_application(&self.output())
     }
+
+    #[track_caller]
+    pub fn job_id(&self) -> String {
+        running_job(&self.output()).unwrap_or_else(|| panic!("expected a job id from {self}"))
+    }
+
+    /// What a failed job says to run with the same generic options, as a shell would be given it.
+    #[track_caller]
+    pub fn advice(&self) -> String {
+        let output = self.output();
+        let advice = output.lines().find_map(|line| line.split_once(ADVICE));
+        advice.unwrap_or_else(|| panic!("expected {ADVICE:?} from {self}")).1.into()
+    }
 }
 
 impl fmt::Display for Outcome {
@@ -62,8 +83,17 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// Reads the line that schedulers read. One that is still being written does not count.
+/// Reads the line that schedulers read.
 pub(crate) fn submitted_application(output: &str) -> Option<String> {
-    let (_, rest) = output.split_once("Submitted application ")?;
+    word_after("Submitted application ", output)
+}
+
+pub(crate) fn running_job(output: &str) -> Option<String> {
+    word_after("Running job: ", output)
+}
+
+/// One that is still being written does not count.
+fn word_after(text: &str, output: &str) -> Option<String> {
+    let (_, rest) = output.split_once(text)?;
     Some(rest.split_once(char::is_whitespace)?.0.to_string())
 }

@@ -23,6 +23,12 @@ pub fn arguments(pid: u32) -> Vec<String> {
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
 }
 
+/// The most memory that a process has had resident so far. `None` once it has ended.
+pub fn peak_resident_kib(pid: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
+}
+
 /// The processes whose working directory is at or below a folder.
 pub fn working_below(folder: &Path) -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::cluster::{Cluster, Daemon, RESOURCE_MANAGER_WEB_PORT};
 use crate::process::{self, Signal};
 use crate::wait::PATIENCE;
-use crate::{http, poll};
+use crate::{OrPanic, http, poll, wait_for};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -61,6 +61,26 @@ pub fn containers(cluster: &Cluster, application: &str) -> Vec<Container> {
     let mut found: Vec<_> = cluster.nodemanagers().flat_map(|node| containers_on(node, application.into())).collect();
     found.sort_by(|left, right| left.id.cmp(&right.id));
     found
+}
+
+#[track_caller]
+pub fn living_containers(application: &str) -> Vec<Container> {
+    let mut all = containers(&Cluster::attach().or_panic(), application);
+    all.retain(|container| container.pid().is_some());
+    all
+}
+
+/// The master of the current attempt, once it runs.
+#[track_caller]
+pub fn master(application: &str) -> Container {
+    wait_for("a master", || living_containers(application).into_iter().rfind(Container::is_master))
+}
+
+/// Waits for the application and for the processes of its containers.
+#[track_caller]
+pub fn await_end(application: &str) {
+    ended_application(application).or_panic();
+    wait_for("the containers to end", || living_containers(application).is_empty().then_some(()));
 }
 
 pub(crate) fn all_containers(cluster: &Cluster) -> Vec<Container> {

@@ -1,10 +1,12 @@
-//! A few rounds of `cargo xtask chaos`.
+//! A few rounds of `cargo xtask chaos --spare-daemons`.
 
 use integration_tests::chaos::Round;
 
 #[test]
 fn killed_jobs_leave_no_lost_wrong_or_stray_file() {
-    // Moves that lose their local process, their master or a worker.
-    let kills = [5, 2, 8].into_iter().map(Round::new).inspect(|round| eprintln!("{round:?}")).filter(Round::play);
-    assert!(kills.count() > 0, "every job ended before its kill");
+    // A local merge that moves its inputs, a snapshot job that loses a worker, and a mirror that loses everything.
+    for round in [6, 9, 13].map(|seed| Round::new(seed, true)) {
+        eprintln!("{round}");
+        round.play();
+    }
 }

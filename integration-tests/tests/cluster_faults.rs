@@ -1,4 +1,4 @@
-//! Jobs while a NameNode refuses or stalls, DataNodes stall, or a NodeManager is lost. One test runs at a time.
+//! Jobs while a NameNode refuses, stalls or dies, DataNodes stall, or a NodeManager is lost. One test runs at a time.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -67,6 +67,21 @@ fn a_namenode_that_stalls_is_asked_again() {
     drop(frozen);
     job.wait().success();
     assert_eq!(sandbox.tree("b/t"), sandbox.tree("a/s"));
+}
+
+#[test]
+#[ignore = "long: disturbs the cluster"]
+fn a_namenode_that_is_killed_and_started_again_costs_no_file_and_leaves_nothing_temporary() {
+    let in_ranges = ["-Drdistcp.divide.from.bytes=8m"];
+    for tool in [Tool::local(), Tool::standalone().args(in_ranges)] {
+        let (_turn, sandbox, cluster) = alone();
+        let job = start(&sandbox, tool.arg("-Ddfs.replication=1"), 4);
+        cluster.kill("nn-b").unwrap();
+        std::thread::sleep(Duration::from_secs(5));
+        cluster.start_all().unwrap();
+        let outcome = job.wait().success();
+        assert_eq!(sandbox.tree("b/t"), sandbox.tree("a/s"), "{outcome}");
+    }
 }
 
 #[test]

@@ -17,6 +17,9 @@ pub struct Options {
     /// That of the first round. Each later one adds 1
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u32,
+    /// Kill only the job's own processes, and no NameNode or MinIO. A seed then draws another victim
+    #[arg(long)]
+    spare_daemons: bool,
     /// Take dist/ as it is
     #[arg(long)]
     no_build: bool,
@@ -26,19 +29,19 @@ pub fn run(options: &Options) -> Result<()> {
     if !options.no_build {
         dist::run(&dist::Options::default())?;
     }
-    cluster::with(Cluster::attach().ok(), Shape::test(), |_| {
-        let (mut kills, mut failed) = (0, Vec::new());
+    cluster::with(Cluster::attach().ok(), Shape::test(), |cluster| {
+        let mut failed = Vec::new();
         for seed in (u64::from(options.seed)..).take(options.rounds as usize) {
-            let round = Round::new(seed);
-            eprintln!("{round:?}");
-            match panic::catch_unwind(|| round.play()) {
-                Ok(true) => kills += 1,
-                Ok(false) => eprintln!("The job ended before the kill"),
-                Err(_) => failed.push(seed),
+            let round = Round::new(seed, options.spare_daemons);
+            eprintln!("{round}");
+            if panic::catch_unwind(|| round.play()).is_err() {
+                failed.push(seed);
+                cluster.start_all()?;
             }
         }
-        ensure!(failed.is_empty(), "the seeds {failed:?} failed; repeat one with --seed N --rounds 1");
-        println!("{} rounds left no lost, wrong or stray file. In {kills}, the kill came in time.", options.rounds);
+        let flag = if options.spare_daemons { " --spare-daemons" } else { "" };
+        ensure!(failed.is_empty(), "the seeds {failed:?} failed; repeat one with --seed N --rounds 1{flag}");
+        println!("{} rounds, each with a kill in time, left no lost, wrong or stray file.", options.rounds);
         Ok(())
     })
 }

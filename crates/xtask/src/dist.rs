@@ -32,6 +32,12 @@ pub struct Options {
     debug: bool,
 }
 
+impl Options {
+    pub fn with_debug(debug: bool) -> Self {
+        Self { debug, ..Self::default() }
+    }
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let built = if options.debug { build_debug()? } else { build_native(options.portable)? };
 

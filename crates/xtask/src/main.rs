@@ -8,6 +8,7 @@ mod demo;
 mod dist;
 mod profile;
 mod release;
+mod simulate;
 mod stale;
 mod test;
 
@@ -30,7 +31,9 @@ enum Task {
     Test(test::Options),
     /// Build dist/ and copy a small tree between two HDFS clusters on YARN
     Demo,
-    /// Kill random processes of random copies, and check every file afterwards
+    /// Run random jobs with random faults in one process, and check what the manual promises
+    Simulate(simulate::Options),
+    /// Kill random processes and daemons during random copies, and check every file afterwards
     Chaos(chaos::Options),
     /// Time rdistcp beside Apache DistCp. Keep the machine otherwise idle
     Bench(bench::Options),
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Task::Cluster(action) => cluster::run(action),
         Task::Test(options) => test::run(&options),
         Task::Demo => demo::run(),
+        Task::Simulate(options) => simulate::run(&options),
         Task::Chaos(options) => chaos::run(&options),
         Task::Bench(options) => bench::run(&options),
     };

@@ -11,13 +11,16 @@ use crate::{cargo, cluster, dist};
 
 #[derive(Args)]
 pub struct Options {
+    /// Test a dist/ that is not optimised, which builds much sooner. It must come first
+    #[arg(long)]
+    debug: bool,
     /// Arguments for `cargo test`
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     args: Vec<String>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    dist::run(&dist::Options::default())?;
+    dist::run(&dist::Options::with_debug(options.debug))?;
     let mut command = cargo::command();
     command.arg("test");
     // Cargo would let --workspace win over a chosen package.
@@ -26,7 +29,7 @@ pub fn run(options: &Options) -> Result<()> {
         command.arg("--workspace");
     }
     // Not `options.args`: clap drops a leading `--`, which Cargo needs.
-    command.args(env::args_os().skip(2));
+    command.args(env::args_os().skip(2 + usize::from(options.debug)));
     let running = Cluster::attach().ok().filter(|cluster| cluster.shape().purpose == Purpose::Test);
     cluster::with(running, Shape::test(), |_| process::run(&mut command))
 }

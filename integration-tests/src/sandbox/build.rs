@@ -1,6 +1,7 @@
 //! Putting files into a sandbox.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use anyhow::Context;
 
@@ -21,6 +22,23 @@ impl Sandbox {
             }
             None => self.write_with(path, content, &[]),
         }
+    }
+
+    /// Writes files below a directory, each given as `path=content`.
+    #[track_caller]
+    pub fn fill(&self, directory: &str, files: &[&str]) {
+        for file in files {
+            let (name, content) = file.split_once('=').with_context(|| format!("{file} has no content")).or_panic();
+            self.write(&format!("{directory}/{name}"), content);
+        }
+    }
+
+    /// Makes a symbolic link on local disk, and its parents.
+    #[track_caller]
+    pub fn link(&self, path: &str, leads_to: &str) {
+        let link = self.on_local_disk(path).with_context(|| format!("{path} is not local")).or_panic();
+        fs::create_dir_all(link.parent().unwrap_or(&link)).or_panic();
+        symlink(leads_to, link).or_panic();
     }
 
     /// Writes an HDFS file with settings such as `blocksize=1048576`, `replication=3`, or those of [`Self::set`].

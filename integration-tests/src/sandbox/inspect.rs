@@ -13,6 +13,7 @@ use crate::{OrPanic, process};
 
 /// Times that tests set lie before this one, in 2001. Later ones come from the clock.
 const RECENT: u64 = 1_000_000_000_000;
+const HIDDEN_PREFIXES: [&str; 2] = [".distcp.", "._WIP_"];
 
 impl Sandbox {
     /// A file's content, on any side.
@@ -63,6 +64,38 @@ impl Sandbox {
     #[track_caller]
     pub fn tree(&self, path: &str) -> BTreeMap<String, String> {
         if self.in_bucket(path).is_some() { self.object_tree(path) } else { self.tree_showing(path, &[]) }
+    }
+
+    /// The files below a directory, on any side, as `path=label` without quotes. None if it is missing.
+    #[track_caller]
+    pub fn files(&self, path: &str) -> Vec<String> {
+        let tree = self.exists(path).then(|| self.tree(path)).into_iter().flatten();
+        let files = tree.filter(|(_, label)| label != "dir");
+        files.map(|(path, label)| format!("{path}={}", label.trim_matches('\''))).collect()
+    }
+
+    /// The temporary files, locks, work directories and unfinished uploads that jobs have below a directory.
+    #[track_caller]
+    pub fn leftovers(&self, path: &str) -> Vec<String> {
+        let is_hidden = |name: &str| HIDDEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        if self.in_bucket(path).is_some() {
+            let keys = self.keys(path).into_iter().filter(|key| key.split('/').any(is_hidden));
+            return keys.chain(self.pending_uploads(path)).map(|key| format!("{path}/{key}")).collect();
+        }
+        let below = |(name, kind, _): (String, Kind, _)| match format!("{path}/{name}") {
+            child if is_hidden(&name) => vec![child],
+            child if kind == Kind::Directory => self.leftovers(&child),
+            _ => vec![],
+        };
+        self.exists(path).then(|| self.children(path)).into_iter().flatten().flat_map(below).collect()
+    }
+
+    /// The ids and lengths of an HDFS file's blocks. None if it is missing.
+    pub fn blocks(&self, path: &str) -> Vec<(u64, u64)> {
+        let (hdfs, path) = self.locate(path);
+        let located = hdfs.call("GET", &path, "GET_BLOCK_LOCATIONS", &[]).unwrap_or_default();
+        let describe = |entry: &Value| entry["block"]["blockId"].as_u64().zip(entry["block"]["numBytes"].as_u64());
+        located["locatedBlocks"].as_array().into_iter().flatten().filter_map(describe).collect()
     }
 
     /// Like [`Self::tree`], with `name=value` added for these attributes of HDFS entries, where they have them:

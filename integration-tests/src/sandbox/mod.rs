@@ -50,6 +50,13 @@ impl Sandbox {
         self.placeholders().expand(text)
     }
 
+    /// The URI of a path such as `a/s` or `local/t`.
+    pub fn uri(&self, path: &str) -> String {
+        let (side, rest) = split_side(path);
+        let scheme = if side == "local" { "file://" } else { "" };
+        format!("{scheme}{}{rest}", self.expand(&format!("{{{side}}}")))
+    }
+
     pub fn local_dir(&self) -> &Path {
         self.local.path()
     }

@@ -3,7 +3,7 @@
 mod running;
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use self::running::Running;
@@ -25,7 +25,12 @@ impl Tool {
     /// `hadoop jar dist/rdistcp.jar`, which may not hand the job to Apache DistCp.
     #[track_caller]
     pub fn jar() -> Self {
-        Self::new("hadoop").arg("jar").arg(artifact("rdistcp.jar")).arg("-Drdistcp.fallback=false")
+        Self::jar_at(&artifact("rdistcp.jar"))
+    }
+
+    /// The same with the jar of another build.
+    pub fn jar_at(jar: &Path) -> Self {
+        Self::new("hadoop").arg("jar").arg(jar).arg("-Drdistcp.fallback=false")
     }
 
     /// `dist/rdistcp`, submitting to YARN.
@@ -85,6 +90,14 @@ impl Tool {
     pub fn time_limit(mut self, limit: Duration) -> Self {
         self.time_limit = limit;
         self
+    }
+
+    /// Runs as if `text` were typed into a shell behind the arguments so far, with its quotes and redirections.
+    #[track_caller]
+    pub fn run_typed(&self, text: &str) -> Outcome {
+        let text = self.sandbox.as_ref().map_or(text.into(), |(_, names)| names.expand(text));
+        let shell = Self { program: "sh".into(), args: Vec::new(), ..self.clone() };
+        shell.args(["-c", &format!(r#"exec "$0" "$@" {text}"#)]).arg(&self.program).args(&self.args).run([""; 0])
     }
 
     #[track_caller]

@@ -9,9 +9,9 @@ use std::{fs, thread};
 use anyhow::Context;
 use tempfile::NamedTempFile;
 
-use crate::outcome::submitted_application;
+use crate::outcome::{running_job, submitted_application};
 use crate::process::{self, Signal};
-use crate::{OrPanic, Outcome, poll, wait_for};
+use crate::{OrPanic, Outcome, poll, wait_for, yarn};
 
 /// Short, since the benchmark takes its wall times from this.
 const EXIT_INTERVAL: Duration = Duration::from_millis(10);
@@ -52,6 +52,40 @@ impl Running {
     #[track_caller]
     pub fn application_id(&mut self) -> String {
         self.wait_in_output("an application id", submitted_application)
+    }
+
+    /// Waits until the job runs.
+    #[track_caller]
+    pub fn job_id(&mut self) -> String {
+        self.wait_in_output("a job id", running_job)
+    }
+
+    /// Fails the test if the process ends first.
+    #[track_caller]
+    pub fn wait_until(&mut self, what: &str, mut is_reached: impl FnMut() -> bool) {
+        wait_for(what, || {
+            let (has_ended, is_reached) = (self.has_ended(), is_reached());
+            assert!(is_reached || !has_ended, "`{}` ended before {what}:\n{}", self.command_line, self.output());
+            is_reached.then_some(())
+        });
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Sends SIGKILL to the client and to all its containers. An application must have no attempt left.
+    #[track_caller]
+    pub fn crash(mut self) -> Outcome {
+        self.signal(Signal::SIGKILL);
+        if let Some(id) = submitted_application(&self.output()) {
+            for container in yarn::living_containers(&id) {
+                // A worker may end by itself when its master is gone.
+                let _ = container.signal(Signal::SIGKILL);
+            }
+            yarn::await_end(&id);
+        }
+        self.wait()
     }
 
     #[track_caller]

@@ -10,6 +10,8 @@ fn the_cap_counts_files_inside_directories_and_stops_before_the_first_delete() {
             mirror.run(&["--dry-run", "--max-delete", cap, "-update", "-delete"]).exits(25).says("3 of the 4 files");
         }
         mirror.run(&["--max-delete", "74%", "-update", "-delete"]).exits(25).says("3 of the 4 files");
+        assert_eq!(mirror.files("t"), ["d/2=2", "d/e/1=1", "kept=k", "old=o"]);
+        mirror.run(&["--max-delete", "2", "-update", "-delete"]).exits(25).says("over --max-delete 2");
         assert_eq!(mirror.files("t"), ["d/2=2", "d/e/1=1", "kept=k", "new=n", "old=o"]);
         assert_eq!(mirror.run(&["--max-delete", "3", "-update", "-delete"]).success().counter("Files Deleted"), 3);
         assert_eq!(mirror.files("t"), ["kept=k", "new=n"]);

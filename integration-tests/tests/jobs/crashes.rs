@@ -4,7 +4,8 @@ use integration_tests::process::Signal;
 use integration_tests::{Running, Sandbox, Tool, wait_for, yarn};
 
 use crate::support::{
-    assert_copied, has_journal, has_staging, spreading, temporary_files, write_large_files, writing_container,
+    assert_copied, assert_only_kept_parts_are_left, has_staging, journal_has, spreading, temporary_files,
+    write_large_files, writing_container,
 };
 
 /// A job that is slow enough to be caught in the act.
@@ -67,6 +68,7 @@ fn a_second_master_does_not_overwrite_what_the_first_has_finished() {
     write_large_files(&sandbox, 1);
     let flags = [
         "-Drdistcp.divide.from.bytes=8m",
+        "-Drdistcp.worker.lease.ms=8000",
         "--report=report",
         "--max-bandwidth=800K",
         "-pb",
@@ -76,7 +78,7 @@ fn a_second_master_does_not_overwrite_what_the_first_has_finished() {
     ];
     let mut job = Tool::standalone().within(&sandbox).arg("-Ddfs.replication=1").spawn(flags);
     let id = job.application_id();
-    wait_for("a saved journal", || has_journal(&id).then_some(()));
+    job.wait_until("a saved journal", || journal_has(&id, "/done"));
     let first = sandbox.status("b/t/done").file_id;
     writing_container(&sandbox, &id, true).signal(Signal::SIGKILL).unwrap();
     assert_eq!(job.wait().success().counter("Files Copied"), 2);
@@ -86,15 +88,14 @@ fn a_second_master_does_not_overwrite_what_the_first_has_finished() {
 }
 
 #[test]
-fn sigterm_kills_the_application_and_leaves_nothing_temporary() {
+fn sigterm_kills_the_application_and_leaves_only_what_a_resumed_job_can_use() {
     let sandbox = Sandbox::new();
     let (mut job, id) = start(Tool::jar(), &sandbox, "300K");
     writing_container(&sandbox, &id, false);
     job.signal(Signal::SIGTERM);
-    job.wait().exits(143).says("failed with state KILLED");
+    let outcome = job.wait().exits(143).says("failed with state KILLED");
     assert_eq!(yarn::ended_application(&id).unwrap().final_status, "KILLED");
-    assert_eq!(temporary_files(&sandbox, "b"), [""; 0]);
-    assert!(!has_staging(&id));
+    assert_only_kept_parts_are_left(&sandbox, &outcome);
 }
 
 #[test]
@@ -103,9 +104,8 @@ fn the_client_clears_up_after_a_kill_in_yarn() {
     let (job, id) = start(Tool::standalone(), &sandbox, "300K");
     writing_container(&sandbox, &id, true);
     Tool::new("yarn").run(["application", "-kill", &id]).success();
-    job.wait().exits(25).says("failed with state KILLED");
-    assert_eq!(temporary_files(&sandbox, "b"), [""; 0]);
-    assert!(!has_staging(&id));
+    let outcome = job.wait().exits(25).says("failed with state KILLED");
+    assert_only_kept_parts_are_left(&sandbox, &outcome);
 }
 
 #[test]
@@ -119,6 +119,9 @@ fn the_next_run_clears_up_when_client_and_master_both_died() {
     assert!(!temporary_files(&sandbox, "b").is_empty());
     Tool::standalone().within(&sandbox).run(["-update", "{a}/s", "{b}/t"]).success();
     assert_copied(&sandbox);
+    // The dead job's own command may yet be run again.
+    assert!(has_staging(&id));
+    Tool::standalone().run(["--discard", &id.replace("application", "job")]).success();
     assert!(!has_staging(&id));
 }
 

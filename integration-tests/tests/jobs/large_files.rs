@@ -1,7 +1,7 @@
 //! Ranges, checksum types, quotas and wide directories.
 
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool, wait_for};
+use integration_tests::{Sandbox, Tool};
 
 use crate::support::{MIB, assert_copied, temporary_files};
 
@@ -10,8 +10,8 @@ fn a_large_file_goes_in_ranges_and_appears_only_when_joined() {
     let sandbox = Sandbox::new();
     sandbox.write_with("a/s/f", pattern(12 * MIB + 5, 0), &["blocksize=1048576", "mtime=1000", "mode=600"]);
     let settings = ["-Drdistcp.divide.from.bytes=8m", "-Ddfs.blocksize=1536k", "--max-bandwidth=4M"];
-    let job = Tool::local().within(&sandbox).spawn(settings.into_iter().chain(["-ppt", "{a}/s", "{b}/t"]));
-    wait_for("a finished part", || temporary_files(&sandbox, "b").into_iter().find(|path| path.contains("_part.")));
+    let mut job = Tool::local().within(&sandbox).spawn(settings.into_iter().chain(["-ppt", "{a}/s", "{b}/t"]));
+    job.wait_until("a finished part", || temporary_files(&sandbox, "b").iter().any(|path| path.contains("_kept.")));
     assert_eq!(job.wait().success().counter("Files Copied"), 1);
     assert_copied(&sandbox);
     let copy = sandbox.status("b/t/f");

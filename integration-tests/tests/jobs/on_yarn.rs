@@ -7,7 +7,10 @@ use std::net::TcpStream;
 use integration_tests::process::Signal;
 use integration_tests::{Sandbox, Tool, wait_for, yarn};
 
-use crate::support::{assert_copied, containers, has_staging, spreading, workers_that_copied, write_large_files};
+use crate::support::{
+    assert_copied, assert_only_kept_parts_are_left, containers, has_staging, spreading, workers_that_copied,
+    write_large_files,
+};
 
 #[test]
 fn a_large_job_spreads_over_both_nodes_without_a_jvm() {
@@ -98,7 +101,8 @@ fn a_failed_job_is_failed_in_yarn_and_keeps_its_finished_files() {
     let report = yarn::ended_application(&id).unwrap();
     assert!(report.final_status == "FAILED" && report.diagnostics.contains("s/d/open"), "{report:?}");
     assert_eq!(sandbox.tree("b/t").into_keys().collect::<Vec<_>>(), ["d", "ok"]);
-    assert!(!has_staging(&id));
+    assert!(has_staging(&id));
+    assert_only_kept_parts_are_left(&sandbox, &outcome);
 }
 
 #[test]

@@ -14,8 +14,7 @@ fn a_full_quota_fails_the_job_with_the_arguments_that_resume_it() {
     let outcome = tool.run(["{a}/s", "{b}/t"]).exits(25).says("NameSpace quota");
     assert_eq!(temporary_files(&sandbox, "b"), [""; 0]);
     sandbox.call("PUT", "b", "SETQUOTA", &[("namespacequota", "100")]);
-    let (_, rest) = outcome.stderr.split_once("the same generic options and: ").unwrap();
-    assert!(tool.run(rest.lines().next().unwrap().split(' ')).success().counter("Files Skipped") > 0);
+    assert!(Tool::standalone().run_typed(&outcome.advice()).success().counter("Files Skipped") > 0);
     assert_copied(&sandbox);
 }
 

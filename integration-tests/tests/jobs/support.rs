@@ -1,7 +1,7 @@
 use integration_tests::content::pattern;
 use integration_tests::webhdfs::{Kind, Status};
 use integration_tests::yarn::{self, Container};
-use integration_tests::{Cluster, Sandbox, Tool, cluster::Hdfs, process, wait_for};
+use integration_tests::{Cluster, Outcome, Sandbox, Tool, cluster::Hdfs, staging, wait_for};
 
 pub const MIB: usize = 1 << 20;
 
@@ -67,15 +67,29 @@ pub fn writing_container(sandbox: &Sandbox, application: &str, is_master: bool) 
     })
 }
 
-fn staging_lists(below: &str, name: &str) -> bool {
-    let path = format!("/tmp/hadoop-yarn/staging/{}/.staging{below}", process::user_name());
-    Hdfs::A.call("GET", &path, "LISTSTATUS", &[]).is_ok_and(|listing| listing.to_string().contains(name))
-}
-
 pub fn has_staging(application: &str) -> bool {
-    staging_lists("", &application.replace("application", "_rdistcp"))
+    staging::job_directory(application).is_some()
 }
 
-pub fn has_journal(application: &str) -> bool {
-    staging_lists(&format!("/{}/journal", application.replace("application", "_rdistcp")), "\"0001-")
+/// Whether a saved piece of the journal, which lies in the directory of the job's owner, has this text.
+pub fn journal_has(application: &str, text: &str) -> bool {
+    let below = |path: String| {
+        let entries = Hdfs::A.list(&path).unwrap_or_default();
+        entries.into_iter().map(move |entry| format!("{path}/{}", entry.name))
+    };
+    let owners =
+        staging::job_directory(application).into_iter().flat_map(below).filter(|path| path.contains("/owner."));
+    let mut pieces = owners.flat_map(below).filter_map(|path| Hdfs::A.read(&path).ok());
+    pieces.any(|piece| String::from_utf8_lossy(&piece).contains(text))
+}
+
+/// A job that has ended early leaves only what it says it has kept, and nothing once it is discarded.
+#[track_caller]
+pub fn assert_only_kept_parts_are_left(sandbox: &Sandbox, outcome: &Outcome) {
+    let (left, id) = (temporary_files(sandbox, "b"), outcome.job_id());
+    assert!(left.iter().all(|path| path.contains("_kept.")), "{left:?} after {outcome}");
+    assert_eq!(outcome.output().contains(&format!("--discard {id}")), !left.is_empty(), "{left:?} after {outcome}");
+    Tool::standalone().run(["--discard", &id]).success();
+    assert_eq!(temporary_files(sandbox, "b"), [""; 0]);
+    assert!(!has_staging(&id));
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use integration_tests::Sandbox;
 use integration_tests::s3::{KMS_KEY, Operation, Proxy};
+use integration_tests::{Sandbox, Tool};
 
 use crate::support::{assert_same, through, write_small_and_large};
 
@@ -77,4 +77,28 @@ fn a_setting_that_cannot_be_honoured_is_refused_by_name() {
         assert_ne!(outcome.exit, 0, "{outcome}");
     }
     assert_eq!(proxy.calls().len(), 0);
+}
+
+#[test]
+fn both_launchers_read_emrfs_site() {
+    let (sandbox, proxy) = (Sandbox::new(), Proxy::s3());
+    sandbox.write("a/s/f", "one");
+    let conf = sandbox.local_dir().join("conf");
+    let site = Tool::new("sh").run(["-c", "echo $HADOOP_CONF_DIR"]).success().stdout;
+    Tool::new("cp").run(["-r", site.trim(), conf.to_str().unwrap()]).success();
+    let set = |key: &str| {
+        let property = format!("<property><name>{key}</name><value>true</value></property>");
+        sandbox.write("local/conf/emrfs-site.xml", format!("<configuration>{property}</configuration>"));
+    };
+    for tool in [Tool::standalone(), Tool::jar()] {
+        let tool = tool.within(&sandbox).env("HADOOP_CONF_DIR", &conf).args(proxy.options());
+        let args = ["--local", "-overwrite", "{a}/s", "{s3}/t"];
+        set("fs.s3.enableServerSideEncryption");
+        tool.run(args).success();
+        assert_eq!(sandbox.headers("s3/t/f")["x-amz-server-side-encryption"], "AES256");
+        sandbox.remove("s3/t/f");
+        set("fs.s3.cse.enabled");
+        tool.run(args).exits(255).says("fs.s3.cse.enabled");
+        assert!(!sandbox.exists("s3/t/f"));
+    }
 }

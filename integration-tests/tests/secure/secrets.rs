@@ -49,7 +49,7 @@ pub fn none_shows_during_or_after_a_job_to_s3(cluster: &Secure) {
         assert!(leaks(&credentials, &secrets).iter().any(|leak| leak.starts_with(kind)), "the search misses {kind}");
     }
     places.extend(others);
-    scene.shell("alice", ["-get", &format!("/alice/.staging/{}", id.replace("application", "_rdistcp")), "staged"]);
+    scene.shell("alice", ["-get", &format!("/alice/.staging/{}*", id.replace("application", "_rdistcp")), "staged"]);
     places.extend(files(&sandbox.local_dir().join("staged")));
 
     places.push(("the console".into(), job.wait().success().output().into_bytes()));

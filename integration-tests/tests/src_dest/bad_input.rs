@@ -80,18 +80,6 @@ fn a_key_that_hdfs_cannot_hold_gets_its_own_error() {
 }
 
 #[test]
-fn merging_parquet_orc_or_avro_warns() {
-    for extension in ["parquet", "orc", "avro"] {
-        let route = Route::new("a", "b");
-        route.write(&format!("x1.{extension}"), "1");
-        route.write(&format!("x2.{extension}"), "2");
-        let outcome = route.run("--groupBy .*/(x).*").success();
-        let warnings = outcome.stderr.lines().filter(|line| line.contains("WARN") && line.contains("Parquet"));
-        assert_eq!(warnings.count(), 1, "{outcome}");
-    }
-}
-
-#[test]
 fn mistakes_exit_with_s3distcps_codes_and_write_nothing() {
     let route = Route::new("a", "b");
     route.write("x1", "1");

@@ -2,10 +2,16 @@
 
 use crate::support::{Route, both_ways, files, gunzip, gzip};
 
+/// Without the source's time, which each must have behind S3DistCp's fields.
 fn lines(route: &Route, manifest: &str) -> Vec<String> {
     let text = gunzip(&route.read(manifest)).replace(&route.expand("{dest}"), "{dest}");
     assert!(text.ends_with('\n'));
-    let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
+    let without_time = |line: &str| {
+        let (fields, time) = line.strip_suffix('}').unwrap().split_once(r#","srcModified":"#).unwrap();
+        assert!(time.parse::<u64>().is_ok(), "{line}");
+        format!("{fields}}}")
+    };
+    let mut lines: Vec<_> = text.lines().map(without_time).collect();
     lines.sort();
     lines
 }

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use integration_tests::content::pattern;
-use store::{ErrorKind, Flavor, Flow, NewFile};
+use store::{Attribute, ErrorKind, Flavor, Flow, Kind, NewFile};
 
 use crate::fixture::{Fixture, MIB, assert_fails, assert_same, checksums, fill};
 
@@ -14,19 +14,20 @@ mod everywhere {
     use super::*;
 
     crate::check!([round_trips, reads_any_range, overwrites_only_when_told, refuses_a_changed_file]
-        on local, hdfs, striped, webhdfs, viewfs, s3);
+        on local, hdfs, striped, webhdfs, viewfs, s3, memory_local, memory_hdfs, memory_s3);
 }
 
 mod on_clusters {
     use super::*;
 
-    crate::check!([checksums_a_prefix, concatenates, refuses_an_open_file] on hdfs, striped, webhdfs, viewfs);
+    crate::check!([checksums_a_prefix, concatenates, refuses_an_open_file]
+        on hdfs, striped, webhdfs, viewfs, memory_hdfs);
 }
 
 mod when_replicated {
     use super::*;
 
-    crate::check!([appends, takes_the_shape_it_is_given] on hdfs, webhdfs, viewfs);
+    crate::check!([appends, takes_the_shape_it_is_given] on hdfs, webhdfs, viewfs, memory_hdfs);
 }
 
 async fn round_trips(fixture: &Fixture) {
@@ -35,9 +36,9 @@ async fn round_trips(fixture: &Fixture) {
         let layout = fixture.write(&name, &content).await;
         assert_eq!(fixture.stat(&name).await.len, size as u64);
         assert_same(&fixture.read(&name).await, &content);
-        if size > 0 && fixture.store.capabilities().checksums {
+        if size > 0 && fixture.store.properties().checksums {
             for flavor in [Flavor::Composite, Flavor::BlockMd5] {
-                let stored = fixture.store.checksum(&fixture.path(&name), size as u64, flavor).await.unwrap().unwrap();
+                let stored = fixture.checksum(&name, size as u64, flavor).await.unwrap().unwrap();
                 assert!(checksums(layout, &content).contains(&stored), "{stored:?} for {size} bytes");
             }
         }
@@ -58,7 +59,9 @@ async fn reads_any_range(fixture: &Fixture) {
 
 async fn overwrites_only_when_told(fixture: &Fixture) {
     fixture.write("f", b"old").await;
-    assert_fails(fixture.store.create(&fixture.path("f"), &NewFile::default()).await, ErrorKind::AlreadyExists, "");
+    // An object store refuses only when the object is to appear.
+    let (path, file) = (fixture.path("f"), NewFile::default());
+    assert_fails(store::write_all(&*fixture.store, &path, &file, "new".into()).await, ErrorKind::AlreadyExists, "");
     assert_eq!(fixture.read("f").await, b"old");
     fixture.write_as("f", &NewFile { overwrite: true, ..NewFile::default() }, b"newer").await;
     assert_eq!(fixture.read("f").await, b"newer");
@@ -69,22 +72,23 @@ async fn refuses_a_changed_file(fixture: &Fixture) {
     let old = fixture.stat("f").await;
     fixture.write_as("f", &NewFile { overwrite: true, ..NewFile::default() }, b"newer").await;
     assert_fails(fixture.read_range("f", &old, 0..3).await, ErrorKind::Changed, "changed");
-    fixture.store.delete(&fixture.path("f")).await.unwrap();
+    fixture.store.delete(&fixture.path("f"), Kind::File).await.unwrap();
     assert_fails(fixture.read_range("f", &old, 0..3).await, ErrorKind::NotFound, "");
 }
 
 async fn refuses_an_open_file(fixture: &Fixture) {
-    let other_client = crate::fixture::Backends::with(&[]);
+    let is_in_memory = fixture.root.scheme == "memory";
     let uri = store::Uri::parse(&fixture.sandbox.expand("{a}/f")).unwrap();
-    let other_client = store::Stores::get(&other_client, &uri).unwrap();
+    let uri = if is_in_memory { fixture.root.join("f") } else { uri };
+    let other_client = fixture.stores.get(&uri).unwrap();
     let mut writer = other_client.create(&uri.path, &NewFile::default()).await.unwrap();
     assert_eq!(writer.write(bytes::Bytes::from("begun").into()).await.unwrap(), Flow::Onward);
 
     let status = fixture.stat("f").await;
-    assert!(fixture.store.is_open(&fixture.path("f")).await.unwrap());
+    assert!(fixture.file_system().is_open(&fixture.path("f")).await.unwrap());
     assert_fails(fixture.read_range("f", &status, 0..status.len as usize).await, ErrorKind::Open, "open");
     fill(writer, b"").await.unwrap();
-    assert!(!fixture.store.is_open(&fixture.path("f")).await.unwrap());
+    assert!(!fixture.file_system().is_open(&fixture.path("f")).await.unwrap());
 }
 
 async fn checksums_a_prefix(fixture: &Fixture) {
@@ -92,11 +96,11 @@ async fn checksums_a_prefix(fixture: &Fixture) {
     let layout = fixture.write("f", &content).await;
     for len in [1, 40_000, MIB, MIB + 513, 3 * MIB, 3 * MIB + 5, 4 * MIB + 1] {
         for flavor in [Flavor::Composite, Flavor::BlockMd5] {
-            let stored = fixture.store.checksum(&fixture.path("f"), len as u64, flavor).await.unwrap().unwrap();
+            let stored = fixture.checksum("f", len as u64, flavor).await.unwrap().unwrap();
             assert!(checksums(layout, &content[..len]).contains(&stored), "{stored:?} for {len} bytes");
         }
     }
-    let beyond = fixture.store.checksum(&fixture.path("f"), content.len() as u64 + 1, Flavor::Composite).await;
+    let beyond = fixture.checksum("f", content.len() as u64 + 1, Flavor::Composite).await;
     assert_fails(beyond, ErrorKind::Changed, "length");
 }
 
@@ -106,15 +110,15 @@ async fn appends(fixture: &Fixture) {
     let content = pattern(2 * MIB + 3, 3);
     let layout = fixture.write("f", b"").await;
     for [from, to] in ends.array_windows().copied() {
-        let writer = fixture.store.append(&fixture.path("f")).await.unwrap();
+        let writer = fixture.file_system().append(&fixture.path("f")).await.unwrap();
         assert_eq!((writer.status().len, writer.layout()), (from as u64, layout));
         fill(writer, &content[from..to]).await.unwrap();
         assert_same(&fixture.read("f").await, &content[..to]);
     }
-    fill(fixture.store.append(&fixture.path("f")).await.unwrap(), b"").await.unwrap();
-    let stored = fixture.store.checksum(&fixture.path("f"), content.len() as u64, Flavor::BlockMd5).await.unwrap();
+    fill(fixture.file_system().append(&fixture.path("f")).await.unwrap(), b"").await.unwrap();
+    let stored = fixture.checksum("f", content.len() as u64, Flavor::BlockMd5).await.unwrap();
     assert_eq!(stored, Some(checksums(layout, &content)[1]));
-    assert_fails(fixture.store.append(&fixture.path("missing")).await, ErrorKind::NotFound, "");
+    assert_fails(fixture.file_system().append(&fixture.path("missing")).await, ErrorKind::NotFound, "");
 }
 
 async fn concatenates(fixture: &Fixture) {
@@ -122,10 +126,10 @@ async fn concatenates(fixture: &Fixture) {
     let layout = fixture.write("f", &content[..2 * MIB]).await;
     fixture.write("f 1+é", &content[2 * MIB..6 * MIB]).await;
     fixture.write("f2", &content[6 * MIB..]).await;
-    fixture.store.concat(&fixture.path("f"), &[fixture.path("f 1+é"), fixture.path("f2")]).await.unwrap();
+    fixture.file_system().concat(&fixture.path("f"), &[fixture.path("f 1+é"), fixture.path("f2")]).await.unwrap();
     assert_eq!(fixture.names_in("").await, ["f"]);
     assert_same(&fixture.read("f").await, &content);
-    let stored = fixture.store.checksum(&fixture.path("f"), content.len() as u64, Flavor::Composite).await.unwrap();
+    let stored = fixture.checksum("f", content.len() as u64, Flavor::Composite).await.unwrap();
     assert!(checksums(layout, &content).contains(&stored.unwrap()));
 }
 
@@ -134,6 +138,6 @@ async fn takes_the_shape_it_is_given(fixture: &Fixture) {
     assert_eq!(fixture.write_as("f", &file, &pattern(20_000, 0)).await.block_size, 8192);
     let status = fixture.stat("f").await;
     assert_eq!((status.replication, status.block_size), (2, 8192));
-    fixture.store.set_replication(&fixture.path("f"), 1).await.unwrap();
+    fixture.set("f", Attribute::Replication(1)).await.unwrap();
     assert_eq!(fixture.stat("f").await.replication, 1);
 }

@@ -9,10 +9,10 @@ use hadoop_rpc::Identity;
 use integration_tests::cluster::Hdfs;
 use integration_tests::{Cluster, Sandbox, process, s3};
 use store::{
-    Checksum, ErrorKind, Evidence, Flow, Hasher, Layout, LocalStore, NewFile, Result, Status, Store, Stores, Umask,
-    Uri, Writer,
+    Attribute, Checksum, ChecksumOptions, ErrorKind, Evidence, FileSystem, Flavor, Flow, Hasher, Layout, LocalStore,
+    Location, Multipart, NewFile, Result, Status, Store, Stores, Umask, Uri, Writer,
 };
-use store_hdfs::{HdfsStore, ViewStore};
+use store_hdfs::{DIRECT_SCHEME, HdfsStore, ViewStore};
 use store_s3::S3Store;
 use store_webhdfs::WebHdfsStore;
 
@@ -20,8 +20,11 @@ pub const MIB: usize = 1 << 20;
 pub const POLICY: &str = "RS-3-2-1024k";
 
 pub struct Fixture {
+    /// Behind a mount table, this and `root` are those of the mount.
     pub store: Arc<dyn Store>,
     pub root: Uri,
+    pub location: Location,
+    pub stores: Arc<dyn Stores>,
     pub sandbox: Sandbox,
 }
 
@@ -46,11 +49,16 @@ impl Backends {
 impl Stores for Backends {
     fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
         let (conf, user) = (&self.0, self.0.get("user").map_or_else(process::user_name, str::to_owned));
+        if let Some(view) = ViewStore::behind(uri, conf, Arc::new(self.clone()))? {
+            return Ok(Arc::new(view));
+        }
         Ok(match uri.scheme.as_str() {
             "file" => Arc::new(LocalStore::new(Umask::from_conf(conf)?)),
             "s3a" | "oss" => Arc::new(S3Store::new(uri, conf, &user)?),
             "viewfs" => Arc::new(ViewStore::new(&uri.authority, conf, Arc::new(self.clone()))?),
-            "hdfs" => Arc::new(HdfsStore::new(&uri.authority, conf, Identity { user, token: None }, "test")?),
+            "hdfs" | DIRECT_SCHEME => {
+                Arc::new(HdfsStore::new(&uri.authority, conf, Identity { user, token: None }, "test")?)
+            }
             _ => Arc::new(WebHdfsStore::new(uri, conf, &user)?),
         })
     }
@@ -63,7 +71,9 @@ impl Fixture {
         let root = Uri::parse(&sandbox.expand(root)).unwrap();
         let mut backends = Backends::with(&[]);
         settings.iter().for_each(|(key, value)| backends.0.set(key, &sandbox.expand(value)));
-        Fixture { store: backends.get(&root).unwrap(), root, sandbox }
+        let stores: Arc<dyn Stores> = Arc::new(backends);
+        let location = stores.locate(&root).unwrap();
+        Fixture { store: location.store.clone(), root: location.real().clone(), location, stores, sandbox }
     }
 
     pub fn local() -> Self {
@@ -106,12 +116,33 @@ impl Fixture {
         self.root.join(name).path
     }
 
+    pub fn file_system(&self) -> &dyn FileSystem {
+        self.store.file_system().unwrap()
+    }
+
+    pub fn multipart(&self) -> &dyn Multipart {
+        self.store.multipart().unwrap()
+    }
+
+    pub async fn entries_in(&self, directory: &str) -> Vec<(String, Status)> {
+        assert!(self.stat(directory).await.is_directory);
+        self.location.join(directory).children("").await.unwrap()
+    }
+
+    pub async fn set(&self, name: &str, attribute: Attribute<'_>) -> Result<()> {
+        self.file_system().set_attribute(&self.path(name), attribute).await
+    }
+
+    pub async fn checksum(&self, name: &str, len: u64, flavor: Flavor) -> Result<Option<Checksum>> {
+        self.store.checksum(&self.path(name), ChecksumOptions { len, flavor, seen: None }).await
+    }
+
     pub async fn stat(&self, name: &str) -> Status {
         self.store.stat(&self.path(name)).await.unwrap().unwrap_or_else(|| panic!("{name} is missing"))
     }
 
     pub async fn names_in(&self, directory: &str) -> Vec<String> {
-        let entries = self.store.list_all(&self.path(directory)).await.unwrap();
+        let entries = self.entries_in(directory).await;
         let mut names: Vec<_> = entries.into_iter().map(|(name, _)| name).collect();
         names.sort();
         names

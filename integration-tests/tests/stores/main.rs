@@ -4,14 +4,17 @@ mod attributes;
 mod data;
 mod fixture;
 mod locations;
+mod memory;
 mod names;
 mod object_access;
 mod objects;
 mod replicated;
+mod router;
 mod striped;
 mod tls_cluster;
 mod view;
 mod web;
+mod zone;
 
 /// Makes one test of each check for each back end.
 macro_rules! check {

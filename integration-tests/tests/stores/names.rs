@@ -1,26 +1,29 @@
 //! The name space: listing, directories, renames and deletes, and how each fails.
 
 use futures::{StreamExt, stream};
-use store::{ErrorKind, NewFile};
+use store::{Attribute, ErrorKind, Kind, ListOptions, NewFile};
 
 use crate::fixture::{Fixture, assert_fails};
 
 mod everywhere {
     use super::*;
 
-    crate::check!([keeps_odd_names, deletes, finds_nothing_below_a_file] on local, hdfs, striped, webhdfs, viewfs, s3);
+    crate::check!([keeps_odd_names, deletes, finds_nothing_below_a_file]
+        on local, hdfs, striped, webhdfs, viewfs, s3, memory_local, memory_hdfs, memory_s3);
 }
 
 mod on_file_systems {
     use super::*;
 
-    crate::check!([renames, tells_what_is_in_the_way] on local, hdfs, striped, webhdfs, viewfs);
+    crate::check!([renames, tells_what_is_in_the_way]
+        on local, hdfs, striped, webhdfs, viewfs, memory_local, memory_hdfs);
 }
 
 mod when_large {
     use super::*;
 
-    crate::check!([finds_children_across_pages] on local, hdfs, webhdfs, viewfs, s3);
+    crate::check!([finds_children_across_pages]
+        on local, hdfs, webhdfs, viewfs, s3, memory_local, memory_hdfs, memory_s3);
 }
 
 async fn keeps_odd_names(fixture: &Fixture) {
@@ -29,11 +32,11 @@ async fn keeps_odd_names(fixture: &Fixture) {
     for name in names {
         fixture.mkdir(name).await;
         let (first, second) = (format!("{name}/first {name}"), format!("{name}/{name}"));
-        if fixture.store.capabilities().uploads {
+        if fixture.location.is_object() {
             fixture.write(&second, name.as_bytes()).await;
         } else {
             fixture.write(&first, name.as_bytes()).await;
-            fixture.store.rename(&fixture.path(&first), &fixture.path(&second), false).await.unwrap();
+            fixture.file_system().rename(&fixture.path(&first), &fixture.path(&second), false).await.unwrap();
         }
         assert_eq!(fixture.names_in(name).await, [name]);
         assert_eq!(fixture.read(&second).await, name.as_bytes());
@@ -54,7 +57,7 @@ async fn finds_children_across_pages(fixture: &Fixture) {
     let sparse: Vec<String> = [1, 2, 10, 603, 1249, 5000].map(name).into();
     for asked in [dense, sparse] {
         let asked: Vec<&str> = asked.iter().map(String::as_str).collect();
-        let found = fixture.store.stat_children(&fixture.path(""), &asked).await.unwrap();
+        let found = fixture.store.stat_many(&fixture.path(""), &asked, false).await.unwrap();
         assert_eq!(found.len(), asked.len());
         for (name, status) in asked.iter().zip(found) {
             assert_eq!(status.is_some(), present.iter().any(|made| made == name), "{name}");
@@ -62,23 +65,17 @@ async fn finds_children_across_pages(fixture: &Fixture) {
     }
 
     for start in ["", " a1", "é", "日12", "Z +3", "none"] {
-        let (mut found, mut cursor) = (Vec::new(), None);
-        loop {
-            let page = fixture.store.list_starting_with(&fixture.path(""), start, cursor.as_deref()).await.unwrap();
-            found.extend(page.entries.into_iter().map(|(name, _)| name).filter(|name| name.starts_with(start)));
-            cursor = page.cursor;
-            if cursor.is_none() {
-                break;
-            }
-        }
+        let mut found =
+            Vec::from_iter(fixture.location.children(start).await.unwrap().into_iter().map(|(name, _)| name));
         found.sort();
         assert!(found.iter().eq(present.iter().filter(|name| name.starts_with(start))), "{start}");
     }
 }
 
 async fn renames(fixture: &Fixture) {
-    let rename =
-        async |from, to, overwrite| fixture.store.rename(&fixture.path(from), &fixture.path(to), overwrite).await;
+    let rename = async |from, to, overwrite| {
+        fixture.file_system().rename(&fixture.path(from), &fixture.path(to), overwrite).await
+    };
     fixture.write("f", b"new").await;
     fixture.write("g", b"old").await;
     fixture.mkdir("d").await;
@@ -95,11 +92,11 @@ async fn renames(fixture: &Fixture) {
 }
 
 async fn deletes(fixture: &Fixture) {
-    fixture.store.make_directories(&fixture.root.join("d/e/f"), None).await.unwrap();
+    fixture.location.join("d/e/f").make_directories(None).await.unwrap();
     fixture.write("d/e/g", b"x").await;
     fixture.write("kept", b"").await;
     for name in ["d", "d", "never/there"] {
-        fixture.store.delete(&fixture.path(name)).await.unwrap();
+        fixture.store.delete(&fixture.path(name), Kind::Directory).await.unwrap();
     }
     assert_eq!(fixture.names_in("").await, ["kept"]);
 }
@@ -112,12 +109,12 @@ async fn finds_nothing_below_a_file(fixture: &Fixture) {
     }
     for directory in ["missing", "f"] {
         assert_eq!(
-            store.stat_children(&path(directory), &["a", "b", "c", "f"]).await.unwrap(),
+            store.stat_many(&path(directory), &["a", "b", "c", "f"], false).await.unwrap(),
             [None, None, None, None]
         );
     }
-    assert_fails(store.list(&path("missing"), None).await, ErrorKind::NotFound, "");
-    assert_fails(store.list(&path("f"), None).await, ErrorKind::NotADirectory, "");
+    assert_fails(store.list(&path("missing"), ListOptions::default()).await, ErrorKind::NotFound, "");
+    assert_fails(store.list(&path("f"), ListOptions::default()).await, ErrorKind::NotADirectory, "");
 }
 
 async fn tells_what_is_in_the_way(fixture: &Fixture) {
@@ -130,5 +127,5 @@ async fn tells_what_is_in_the_way(fixture: &Fixture) {
     assert_fails(store.create(&path("f/g"), &new).await, ErrorKind::NotADirectory, "");
     assert_fails(store.create(&path("d"), &new).await, ErrorKind::AlreadyExists, "");
     assert_fails(store.create(&path("missing/f"), &new).await, ErrorKind::NotFound, "");
-    assert_fails(store.set_mode(&path("missing"), 0o600).await, ErrorKind::NotFound, "");
+    assert_fails(fixture.set("missing", Attribute::Mode(0o600)).await, ErrorKind::NotFound, "");
 }

@@ -8,7 +8,7 @@ use integration_tests::cluster::{HOST, free_ports};
 use integration_tests::content::pattern;
 use integration_tests::s3::{ACCESS_KEY, Operation, Proxy, Roles, SECRET_KEY};
 use integration_tests::{conda, wait_for};
-use store::{ErrorKind, NewFile};
+use store::{ErrorKind, NewFile, Original};
 use tempfile::TempDir;
 
 use crate::fixture::{Fixture, MIB, assert_fails, assert_same, refusing_port};
@@ -77,9 +77,9 @@ async fn over_tls_the_region_is_learnt_and_a_customer_key_reaches_every_request(
             .write_as("f", &NewFile { len: Some(len as u64), overwrite: true, ..NewFile::default() }, &content)
             .await;
         let (source, seen) = (fixture.root.join("f"), fixture.stat("f").await);
-        let listed = fixture.store.list_all("/d").await.unwrap();
+        let listed = fixture.entries_in("").await;
         assert!(listed.contains(&("f".into(), seen.clone())), "{listed:?} lacks {seen:?}");
-        fixture.store.copy_on_server(&source, &seen, &fixture.path("copy")).await.unwrap();
+        fixture.multipart().copy(Original { uri: &source, seen: &seen }, &fixture.path("copy")).await.unwrap();
         assert_same(&fixture.read("copy").await, &content);
     }
     assert!(store::read_all(&*server.fixture(&[trust]).store, "/d/copy", u64::MAX).await.is_err());

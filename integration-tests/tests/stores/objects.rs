@@ -5,7 +5,7 @@ use futures::{StreamExt, stream};
 use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation, Proxy};
 use integration_tests::{Sandbox, Tool};
-use store::{Checksum, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Writer};
+use store::{Checksum, CrcKind, ErrorKind, Evidence, Flavor, Flow, Kind, ListOptions, NewFile, Original, Writer};
 
 use crate::fixture::{Fixture, MIB, assert_fails, assert_same, fill};
 
@@ -13,7 +13,7 @@ mod with_either_checksum {
     use super::*;
 
     crate::check!([publishes_only_on_close, joins_ranges_from_any_writer, refuses_another_length, copies_on_the_server]
-        on s3, s3_with_md5);
+        on s3, s3_with_md5, memory_s3);
 }
 
 fn of_len(len: usize) -> NewFile {
@@ -25,7 +25,7 @@ fn through(proxy: &Proxy, settings: &[(&str, &str)]) -> Fixture {
 }
 
 async fn stored_crc(fixture: &Fixture, name: &str, len: usize) -> Option<u32> {
-    match fixture.store.checksum(&fixture.path(name), len as u64, Flavor::Composite).await.unwrap()? {
+    match fixture.checksum(name, len as u64, Flavor::Composite).await.unwrap()? {
         Checksum::Composite { kind: CrcKind::Crc32c, crc } => Some(crc),
         other => panic!("{other:?}"),
     }
@@ -46,10 +46,10 @@ async fn publishes_only_on_close(fixture: &Fixture) {
         let dropped = flushed(fixture, &file, &content).await;
         let id = dropped.upload_id().map(str::to_owned);
         drop(dropped);
-        let pending = fixture.store.pending_uploads(&fixture.path("")).await.unwrap();
+        let pending = fixture.multipart().pending(&fixture.path("")).await.unwrap();
         assert_eq!(pending, Vec::from_iter(id.map(|id| (fixture.path("f"), id))));
         for (path, id) in pending.iter().chain(&pending) {
-            fixture.store.abort_upload(path, id).await.unwrap();
+            fixture.multipart().abort(path, id).await.unwrap();
         }
 
         let writer = flushed(fixture, &file, &content).await;
@@ -61,21 +61,27 @@ async fn publishes_only_on_close(fixture: &Fixture) {
 }
 
 async fn joins_ranges_from_any_writer(fixture: &Fixture) {
-    let (store, path, content) = (&fixture.store, fixture.path("f"), pattern(15 * MIB + 3, 2));
-    assert!(store.begin_upload(&path, 5 * MIB as u64).await.unwrap().is_none());
-    let upload = store.begin_upload(&path, content.len() as u64).await.unwrap().unwrap();
+    let (path, content) = (fixture.path("f"), pattern(15 * MIB + 3, 2));
+    assert!(fixture.multipart().begin(&path, 5 * MIB as u64, None).await.unwrap().is_none());
+    let upload = fixture.multipart().begin(&path, content.len() as u64, None).await.unwrap().unwrap();
     let write = async |start: usize, bytes: &[u8]| {
-        let writer = store.write_range(&path, &upload, start as u64..(start + bytes.len()) as u64).await?;
+        let writer =
+            fixture.multipart().write_range(&path, &upload, start as u64..(start + bytes.len()) as u64).await?;
         fill(writer, bytes).await
     };
     assert_fails(write(1, &content[1..]).await, ErrorKind::Refused, "whole parts");
     write(5 * MIB, &content[5 * MIB..]).await.unwrap();
-    assert_fails(store.finish_upload(&path, &upload).await, ErrorKind::Other, "part 1 of 4 is missing");
+    assert_fails(fixture.multipart().complete(&path, &upload, None).await, ErrorKind::Other, "part 1 of 4 is missing");
     write(0, &pattern(5 * MIB, 3)).await.unwrap();
     write(0, &content[..5 * MIB]).await.unwrap();
-    store.finish_upload(&path, &upload).await.unwrap();
+    let parts = fixture.multipart().parts(&path, &upload).await.unwrap();
+    let (part, len) = (5 * MIB as u64, content.len() as u64);
+    assert_eq!(parts, [0..part, part..2 * part, 2 * part..3 * part, 3 * part..len]);
+    let checksum = Checksum::Composite { kind: CrcKind::Crc32c, crc: CrcKind::Crc32c.of(&content) };
+    fixture.multipart().complete(&path, &upload, Some(checksum)).await.unwrap();
+    assert_fails(fixture.multipart().parts(&path, &upload).await, ErrorKind::NotFound, "completed or aborted");
     assert_same(&fixture.read("f").await, &content);
-    store.abort_upload(&path, &upload.id).await.unwrap();
+    fixture.multipart().abort(&path, &upload.id).await.unwrap();
 }
 
 async fn refuses_another_length(fixture: &Fixture) {
@@ -88,7 +94,7 @@ async fn refuses_another_length(fixture: &Fixture) {
         };
         assert_fails(written.await, ErrorKind::Changed, "bytes came");
         if let Some(id) = id {
-            fixture.store.abort_upload(&fixture.path("f"), &id).await.unwrap();
+            fixture.multipart().abort(&fixture.path("f"), &id).await.unwrap();
         }
     }
     assert_eq!(fixture.store.stat(&fixture.path("f")).await.unwrap(), None);
@@ -98,11 +104,11 @@ async fn copies_on_the_server(fixture: &Fixture) {
     let (name, content) = ("a +%2F?é", pattern(1000, 4));
     fixture.write(name, &content).await;
     let (source, seen) = (fixture.root.join(name), fixture.stat(name).await);
-    fixture.store.copy_on_server(&source, &seen, &fixture.path("copy")).await.unwrap();
+    fixture.multipart().copy(Original { uri: &source, seen: &seen }, &fixture.path("copy")).await.unwrap();
     assert_same(&fixture.read("copy").await, &content);
     assert_eq!(stored_crc(fixture, "copy", content.len()).await, Some(CrcKind::Crc32c.of(&content)));
     fixture.write_as(name, &of_len(3), b"new").await;
-    let stale = fixture.store.copy_on_server(&source, &seen, &fixture.path("stale")).await;
+    let stale = fixture.multipart().copy(Original { uri: &source, seen: &seen }, &fixture.path("stale")).await;
     assert_fails(stale, ErrorKind::Changed, "changed");
 }
 
@@ -112,7 +118,11 @@ async fn a_copy_in_parts_keeps_bytes_and_metadata() {
     let (bucket, key) = fixture.sandbox.locate_object("s3/f");
     bucket.put(&key, &content, &[("x-amz-meta-origin", "camera"), ("content-type", "image/png")]).unwrap();
     let status = fixture.stat("f").await;
-    fixture.store.copy_on_server(&fixture.root.join("f"), &status, &fixture.path("copy")).await.unwrap();
+    fixture
+        .multipart()
+        .copy(Original { uri: &fixture.root.join("f"), seen: &status }, &fixture.path("copy"))
+        .await
+        .unwrap();
     assert_same(&fixture.read("copy").await, &content);
     let headers = fixture.sandbox.headers("s3/copy");
     assert!(headers["etag"].ends_with("-3\""), "{headers:?}");
@@ -159,7 +169,7 @@ async fn a_small_file_costs_one_request_each_way_and_no_sha256() {
     let proxy = Proxy::s3();
     let fixture = through(&proxy, &[]);
     fixture.write_as("f", &of_len(3), b"one").await;
-    let status = fixture.store.stat_children(&fixture.path(""), &["f", "g"]).await.unwrap().swap_remove(0).unwrap();
+    let status = fixture.store.stat_many(&fixture.path(""), &["f", "g"], false).await.unwrap().swap_remove(0).unwrap();
     assert_eq!(fixture.read_range("f", &status, 0..3).await.unwrap(), b"one");
     let calls = proxy.take_calls();
     assert_eq!(
@@ -185,13 +195,13 @@ async fn a_directory_with_both_markers_is_listed_once_across_pages() {
     }
     assert_eq!(fixture.names_in("").await[999..], ["m", "n", "only"]);
     assert!(fixture.stat("only").await.is_directory && fixture.names_in("only").await.is_empty());
-    let found = fixture.store.stat_children(&fixture.path(""), &["a000", "m", "only", "other"]).await.unwrap();
+    let found = fixture.store.stat_many(&fixture.path(""), &["a000", "m", "only", "other"], false).await.unwrap();
     let kinds = Vec::from_iter(found.iter().map(|status| status.as_ref().map(|status| status.is_directory)));
     assert_eq!(kinds, [Some(false), Some(true), Some(true), None]);
 
-    fixture.store.delete_directory(&fixture.path("only")).await.unwrap();
+    fixture.store.delete(&fixture.path("only"), Kind::Directory).await.unwrap();
     assert_eq!(fixture.store.stat(&fixture.path("only")).await.unwrap(), None);
-    fixture.store.delete(&fixture.path("")).await.unwrap();
+    fixture.store.delete(&fixture.path(""), Kind::Directory).await.unwrap();
     assert_eq!(fixture.sandbox.keys("s3"), [""; 0]);
 }
 
@@ -219,12 +229,12 @@ async fn small_subtrees_come_in_one_request_as_their_own_listings_have_them() {
     let keys = small.iter().map(|name| format!("{name}/f")).chain(odd.map(String::from));
     keys.chain((0..100).map(|n| format!("wide/{n}"))).for_each(|key| fixture.sandbox.write(&format!("s3/{key}"), ""));
 
-    let names = [&small[..], &["marker", "wide"]].concat();
-    let subtrees = fixture.store.list_subtrees(&fixture.path(""), &names).await.unwrap();
-    assert_eq!(proxy.count(Operation::List), 2);
+    let subtrees =
+        fixture.location.list(ListOptions { subtrees: true, ..ListOptions::default() }).await.unwrap().subtrees;
+    assert_eq!(proxy.count(Operation::List), 3);
     let mut paths = Vec::new();
     for (path, page) in subtrees {
-        let mut expected = fixture.store.list_all(&path).await.unwrap();
+        let mut expected = fixture.entries_in(&path[fixture.root.path.len()..]).await;
         expected.sort_by(|a, b| a.0.cmp(&b.0));
         assert_eq!(page.entries, expected, "{path}");
         paths.push(path);
@@ -244,4 +254,17 @@ fn a_job_lists_a_tree_of_small_directories_in_few_requests() {
     let tool = Tool::local().within(&sandbox).args(proxy.options());
     let outcome = tool.run(["--dry-run", "-update", "-delete", "file://{local}/s", "{s3}/t"]).success();
     assert!(outcome.output().contains("day=39") && proxy.count(Operation::List) < 20, "{outcome}");
+}
+
+#[tokio::test]
+async fn an_upload_whose_parts_differ_from_the_source_does_not_take_the_name() {
+    let (fixture, content) = (Fixture::s3(), pattern(5 * MIB + 1, 9));
+    let (multipart, path, len) = (fixture.multipart(), fixture.path("f"), content.len() as u64);
+    fixture.write("f", b"old").await;
+    let upload = multipart.begin(&path, len, None).await.unwrap().unwrap();
+    fill(multipart.write_range(&path, &upload, 0..len).await.unwrap(), &content).await.unwrap();
+    let other = Checksum::Composite { kind: CrcKind::Crc32c, crc: !CrcKind::Crc32c.of(&content) };
+    assert_fails(multipart.complete(&path, &upload, Some(other)).await, ErrorKind::Corrupt, "checksum");
+    assert_eq!(fixture.read("f").await, b"old");
+    multipart.abort(&path, &upload.id).await.unwrap();
 }

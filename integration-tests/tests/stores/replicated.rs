@@ -2,9 +2,9 @@
 
 use integration_tests::content::pattern;
 use integration_tests::process;
-use store::{Checksum, Chunking, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile};
+use store::{Checksum, Chunking, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Stores};
 
-use crate::fixture::{Fixture, MIB, assert_fails, assert_same, checksums, fill, hadoop};
+use crate::fixture::{Backends, Fixture, MIB, assert_fails, assert_same, checksums, fill, hadoop};
 
 const CRC32: Chunking = Chunking { kind: CrcKind::Crc32, bytes_per_crc: 1024 };
 
@@ -34,8 +34,8 @@ async fn crc32_files_keep_their_kind() {
     let (fixture, content) = (Fixture::hdfs(), pattern(MIB + 3000, 6));
     let layout =
         fixture.write_as("f", &NewFile { chunking: Some(CRC32), ..NewFile::default() }, &content[..1500]).await;
-    let checksum = async |len, flavor| fixture.store.checksum(&fixture.path("f"), len as u64, flavor).await.unwrap();
-    let appender = fixture.store.append(&fixture.path("f")).await.unwrap();
+    let checksum = async |len, flavor| fixture.checksum("f", len as u64, flavor).await.unwrap();
+    let appender = fixture.file_system().append(&fixture.path("f")).await.unwrap();
     assert_eq!(appender.layout().chunking, CRC32);
     fill(appender, &content[1500..]).await.unwrap();
     assert_same(&fixture.read("f").await, &content);
@@ -65,7 +65,7 @@ async fn crcs_are_forwarded_between_block_sizes_but_not_between_kinds() {
         let expected = checksums(writer.layout(), &content)[1];
         assert_eq!(fill(writer, b"").await.unwrap(), evidence);
         assert_same(&fixture.read(name).await, &content);
-        let stored = fixture.store.checksum(&fixture.path(name), status.len, Flavor::BlockMd5).await.unwrap();
+        let stored = fixture.checksum(name, status.len, Flavor::BlockMd5).await.unwrap();
         assert_eq!(stored, Some(expected));
     }
 }
@@ -75,11 +75,45 @@ async fn an_abandoned_append_can_be_closed() {
     let (fixture, content) = (Fixture::hdfs(), pattern(5000, 8));
     let path = fixture.path("f");
     fixture.write("f", &content[..1000]).await;
-    let mut writer = fixture.store.append(&path).await.unwrap();
+    let mut writer = fixture.file_system().append(&path).await.unwrap();
     assert_eq!(writer.write(bytes::Bytes::copy_from_slice(&content[1000..]).into()).await.unwrap(), Flow::Onward);
     drop(writer);
-    assert_fails(fixture.store.append(&path).await, ErrorKind::Open, "");
-    fixture.store.force_close(&path).await.unwrap();
+    assert_fails(fixture.file_system().append(&path).await, ErrorKind::Open, "");
+    fixture.file_system().force_close(&path).await.unwrap();
     let kept = fixture.read("f").await;
     assert!(kept.len() >= 1000 && content.starts_with(&kept));
+}
+
+#[tokio::test]
+async fn a_file_that_a_dead_process_left_open_is_renamed_closed_and_extended() {
+    let (fixture, content) = (Fixture::hdfs(), pattern(3 * MIB + 5, 9));
+    // With no block, inside the first, at its end, and inside a chunk of a later one.
+    let cases = [0, 70_000, MIB, 2 * MIB + 300_001].map(async |sent| {
+        let (name, begun) = (format!("kept{sent}"), bytes::Bytes::copy_from_slice(&content[..sent]));
+        let (uri, path) = (fixture.root.join(&format!("f{sent}")), fixture.path(&name));
+        let old_path = uri.path.clone();
+        // When its runtime ends, a writer's connections close and it says nothing more, as after SIGKILL.
+        let write_and_die = move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+                let store = Backends::with(&[]).get(&uri).unwrap();
+                let mut writer = store.create(&uri.path, &NewFile::default()).await.unwrap();
+                assert_eq!(writer.write(begun.into()).await.unwrap(), Flow::Onward);
+            })
+        };
+        tokio::task::spawn_blocking(write_and_die).await.unwrap();
+
+        let file_system = fixture.file_system();
+        file_system.rename(&old_path, &path, false).await.unwrap();
+        assert!(file_system.is_open(&path).await.unwrap());
+        file_system.force_close(&path).await.unwrap();
+        let kept = fixture.stat(&name).await.len as usize;
+        assert!((sent / MIB * MIB..=sent).contains(&kept), "{kept} of {sent} bytes");
+        let writer = file_system.append(&path).await.unwrap();
+        let layout = writer.layout();
+        fill(writer, &content[kept..]).await.unwrap();
+        assert_same(&fixture.read(&name).await, &content);
+        let stored = fixture.checksum(&name, content.len() as u64, Flavor::BlockMd5).await.unwrap();
+        assert_eq!(stored, Some(checksums(layout, &content)[1]));
+    });
+    futures::future::join_all(cases).await;
 }

@@ -36,9 +36,9 @@ async fn rpc_and_webhdfs_agree_in_a_striped_directory() {
         let layout = fixture.write_as("f", &with(Redundancy::ErasureCoded(POLICY.into())), &content).await;
         assert_eq!(fixture.stat("f").await.erasure_policy.as_deref(), Some(POLICY));
         assert_same(&fixture.sandbox.read("a/f"), &content);
-        let stored = fixture.store.checksum(&fixture.path("f"), content.len() as u64, Flavor::BlockMd5).await.unwrap();
+        let stored = fixture.checksum("f", content.len() as u64, Flavor::BlockMd5).await.unwrap();
         assert_eq!(stored, Some(checksums(layout, &content)[0]));
-        assert_fails(fixture.store.append(&fixture.path("f")).await, ErrorKind::Refused, "erasure coded");
+        assert_fails(fixture.file_system().append(&fixture.path("f")).await, ErrorKind::Refused, "erasure coded");
     }
 }
 
@@ -104,4 +104,39 @@ async fn a_name_service_fails_over() {
     let fixture = Fixture::new("hdfs://ns{root}", &settings).erasure_coded(POLICY);
     fixture.write("f", b"striped").await;
     assert_eq!(fixture.read("f").await, b"striped");
+}
+
+#[tokio::test]
+async fn one_caller_may_take_turns_with_more_readers_and_writers_than_there_are_streams() {
+    let fixture = Fixture::new("{a}", &[("rdistcp.ec.streams", "1"), ("dfs.blocksize", "2m")]).erasure_coded(POLICY);
+    let (names, content) = (["f", "g", "h"], pattern(10 * MIB + 7, 6));
+    let copy = async {
+        let mut writers = Vec::new();
+        for name in names {
+            writers.push(fixture.store.create(&fixture.path(name), &NewFile::default()).await.unwrap());
+        }
+        for piece in content.chunks(6 * MIB) {
+            for writer in &mut writers {
+                assert_eq!(writer.write(Bytes::copy_from_slice(piece).into()).await.unwrap(), Flow::Onward);
+            }
+        }
+        for writer in writers {
+            fill(writer, b"").await.unwrap();
+        }
+
+        let mut readers = Vec::new();
+        for (name, start) in names.into_iter().zip([0, 0, MIB + 5]) {
+            let seen = fixture.stat(name).await;
+            readers
+                .push((fixture.store.open(&fixture.path(name), &seen, start as u64..seen.len).await.unwrap(), start));
+        }
+        while readers.iter().any(|(_, offset)| *offset < content.len()) {
+            for (reader, offset) in readers.iter_mut().filter(|(_, offset)| *offset < content.len()) {
+                let data = reader.next().await.unwrap().unwrap().data;
+                assert_same(&data, &content[*offset..][..data.len()]);
+                *offset += data.len();
+            }
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(300), copy).await.expect("they wait for each other");
 }

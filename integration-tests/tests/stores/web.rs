@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use integration_tests::content::pattern;
-use store::{ErrorKind, NewFile, Redundancy, Store, Stores, Uri, read_all, write_all};
+use store::{ErrorKind, Kind, ListOptions, NewFile, Redundancy, Store, Stores, Uri, read_all, write_all};
 
 use crate::fixture::{Backends, Fixture, MIB, POLICY, assert_fails, assert_same, refusing_port};
 use crate::tls_cluster::TlsCluster;
@@ -47,7 +47,7 @@ async fn hftp_reads_and_refuses_to_write() {
     fixture.sandbox.write("a/f", "old");
     assert_eq!(fixture.read("f").await, b"old");
     assert_fails(fixture.store.create(&fixture.path("g"), &NewFile::default()).await, ErrorKind::Refused, "hftp://");
-    assert_fails(fixture.store.delete(&fixture.path("f")).await, ErrorKind::Refused, "read-only");
+    assert_fails(fixture.store.delete(&fixture.path("f"), Kind::File).await, ErrorKind::Refused, "read-only");
 }
 
 #[tokio::test]
@@ -115,7 +115,7 @@ async fn an_old_server_that_breaks_off_is_listed_whole_and_read_in_pieces() {
         }
     });
     let store = store_at(&format!("webhdfs://{address}"), &[]);
-    assert_eq!(store.list_all("/").await.unwrap()[0].0, "f");
+    assert_eq!(store.list("/", ListOptions::default()).await.unwrap().entries[0].0, "f");
     assert_eq!(read_all(&*store, "/f", 100).await.unwrap(), b"0123456789");
     assert_fails(read_all(&*store, "/stuck", 100).await, ErrorKind::Other, "ended the data early");
 }

@@ -1,9 +1,10 @@
 //! The programs that are compared.
 
 use std::fmt;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use integration_tests::cluster::{self, HOST, RELEASE};
 use integration_tests::{Tool, conda, process, s3};
@@ -12,6 +13,7 @@ use super::fixture::Fixture;
 use super::place::Place;
 use super::tools::Tools;
 use super::workload::Workload;
+use crate::dist::{EXECUTABLE, JAR};
 
 /// By default Hadoop's client sleeps 400 ms when a file cannot be closed at the first try, which decides `small`.
 const NO_NAP: &str = "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=2 \
@@ -31,6 +33,10 @@ pub enum Copier {
     Rdistcp,
     /// dist/rdistcp --local
     RdistcpLocal,
+    /// As rdistcp, with the build that --baseline names
+    Baseline,
+    /// As rdistcp-local, with that build
+    BaselineLocal,
     /// rclone copy, with 32 transfers for small files and 8 for large ones
     Rclone,
     /// A plain copier on the hdfs-native crate, with as many files at once
@@ -39,7 +45,8 @@ pub enum Copier {
 
 impl Copier {
     /// The whole command.
-    pub fn command(self, fixture: &Fixture, tools: Tools) -> Result<Tool> {
+    pub fn command(self, fixture: &Fixture, tools: Tools, baseline: Option<&Path>) -> Result<Tool> {
+        let baseline = |name| baseline.map(|dist| dist.join(name)).context("it needs --baseline");
         let (workload, [from, to]) = (fixture.workload, fixture.routes());
         let (source, target) = (&fixture.source.root, &fixture.target.root);
         let arguments = workload.arguments(&from.uri(source), &to.uri(target));
@@ -52,6 +59,8 @@ impl Copier {
             Self::ApacheLocal => tuned(replicating(Tool::apache_local()), workload)?.args(arguments),
             Self::Rdistcp => replicating(Tool::jar()).args(arguments),
             Self::RdistcpLocal => replicating(Tool::local()).args(arguments),
+            Self::Baseline => replicating(Tool::jar_at(&baseline(JAR)?)).args(arguments),
+            Self::BaselineLocal => replicating(Tool::new(baseline(EXECUTABLE)?).arg("--local")).args(arguments),
             Self::Rclone => rclone([from, to], at_once)?.args([from.rclone_path(source), to.rclone_path(target)]),
             Self::HdfsNative => Tool::new(tools.path("hdfs-native-copy"))
                 .args([at_once, &workload.replication().unwrap_or(1).to_string()])
@@ -64,7 +73,7 @@ impl Copier {
         // The peers cannot compare HDFS files by checksum, so their update would be another job.
         let is_plain_copy = !workload.is_ours() && !workload.starts_in_sync();
         match self {
-            Self::Rdistcp | Self::RdistcpLocal => true,
+            Self::Rdistcp | Self::RdistcpLocal | Self::Baseline | Self::BaselineLocal => true,
             Self::Apache | Self::ApacheTuned | Self::ApacheLocal => !workload.is_ours(),
             // It always takes the NameNode's default replication.
             Self::Rclone => is_plain_copy && workload != Workload::Large3,
@@ -82,7 +91,16 @@ impl Copier {
     }
 
     pub fn runs_our_containers(self) -> bool {
-        self == Self::Rdistcp
+        matches!(self, Self::Rdistcp | Self::Baseline)
+    }
+
+    /// The same way of running rdistcp, with the other build.
+    pub fn baseline(self) -> Option<Self> {
+        match self {
+            Self::Rdistcp => Some(Self::Baseline),
+            Self::RdistcpLocal => Some(Self::BaselineLocal),
+            _ => None,
+        }
     }
 }
 

@@ -13,8 +13,9 @@ mod verify;
 mod workload;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
 use integration_tests::Cluster;
 use integration_tests::cluster::{Purpose, Shape};
@@ -34,9 +35,12 @@ const USUAL_WORKLOADS: [&str; 10] =
 pub struct Options {
     #[arg(value_enum, default_values = USUAL_WORKLOADS)]
     workloads: Vec<Workload>,
-    /// The copiers to compare. Each runs the workloads that it can
-    #[arg(long = "tool", value_enum, value_delimiter = ',', default_values = ["apache-tuned", "rdistcp"])]
+    /// The copiers to compare. Each runs the workloads that it can [default: apache-tuned,rdistcp, or with --baseline only rdistcp]
+    #[arg(long = "tool", value_enum, value_delimiter = ',')]
     tools: Vec<Copier>,
+    /// The dist/ of another build, which takes turns with ours wherever that runs
+    #[arg(long, value_name = "DIR", value_parser = parse_dist)]
+    baseline: Option<PathBuf>,
     /// The tools take turns this many times, and the table has the medians
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..))]
     runs: u16,
@@ -48,13 +52,32 @@ pub struct Options {
     trial: bool,
 }
 
+fn parse_dist(text: &str) -> Result<PathBuf> {
+    let directory = std::fs::canonicalize(text).context("no such directory")?;
+    for name in [dist::JAR, dist::EXECUTABLE] {
+        ensure!(directory.join(name).is_file(), "it holds no {name}");
+    }
+    Ok(directory)
+}
+
 impl Options {
+    fn copiers(&self) -> Vec<Copier> {
+        let chosen = match (&self.tools[..], &self.baseline) {
+            ([], None) => &[Copier::ApacheTuned, Copier::Rdistcp][..],
+            ([], Some(_)) => &[Copier::Rdistcp],
+            (tools, _) => tools,
+        };
+        let beside =
+            |copier: Copier| copier.baseline().filter(|other| self.baseline.is_some() && !chosen.contains(other));
+        chosen.iter().flat_map(|&copier| beside(copier).into_iter().chain([copier])).collect()
+    }
+
     fn programs(&self) -> Tools {
         if self.trial { Tools::Debug } else { Tools::Release }
     }
 
     fn uses_rdistcp(&self) -> bool {
-        self.tools.iter().any(|copier| copier.is_ours())
+        self.copiers().iter().any(|copier| copier.is_ours())
     }
 }
 
@@ -74,7 +97,7 @@ pub fn run(options: &Options) -> Result<()> {
         Tools::build_release()?;
     }
     cluster::with(running, Shape::bench(), |cluster| {
-        for &copier in &options.tools {
+        for copier in options.copiers() {
             if options.workloads.iter().any(|&workload| copier.can_run(workload)) {
                 eprintln!("Warming the daemons up with {copier}");
                 run_untimed(cluster, Workload::WarmUp, copier, options)?;
@@ -89,8 +112,8 @@ fn measure_all(cluster: &Cluster, options: &Options) -> Result<()> {
     let (mut rows, mut failures) = (Vec::new(), Vec::new());
     print!("{}", report::HEADER);
     for &workload in &options.workloads {
-        let able = options.tools.iter().filter(|copier| copier.can_run(workload));
-        let mut turns: Vec<_> = able.map(|&copier| (copier, Vec::new())).collect();
+        let able = options.copiers().into_iter().filter(|copier| copier.can_run(workload));
+        let mut turns: Vec<_> = able.map(|copier| (copier, Vec::new())).collect();
         let [source, _] = workload.trees(options.scale);
         fixture::make_room(workload, options.scale)?;
         // The first reader of a new source pays for bringing it into memory, so that one is not timed.
@@ -128,7 +151,7 @@ fn measure_all(cluster: &Cluster, options: &Options) -> Result<()> {
 
 fn run_once(cluster: &Cluster, workload: Workload, copier: Copier, options: &Options) -> Result<Figures> {
     let fixture = Fixture::prepare(cluster, workload, options.scale, options.programs())?;
-    let command = copier.command(&fixture, options.programs())?;
+    let command = copier.command(&fixture, options.programs(), options.baseline.as_deref())?;
     if !options.trial {
         meters::settle()?;
     }
@@ -141,7 +164,7 @@ fn run_once(cluster: &Cluster, workload: Workload, copier: Copier, options: &Opt
 /// It does not settle, and its target is removed before most of it has reached the disk.
 fn run_untimed(cluster: &Cluster, workload: Workload, copier: Copier, options: &Options) -> Result<()> {
     let fixture = Fixture::prepare(cluster, workload, options.scale, options.programs())?;
-    let outcome = copier.command(&fixture, options.programs())?.run([""; 0]);
+    let outcome = copier.command(&fixture, options.programs(), options.baseline.as_deref())?.run([""; 0]);
     ensure!(outcome.exit == 0, "the copy failed: {outcome}");
     fixture.finish()
 }

@@ -22,6 +22,13 @@ const GROWTH_HEADER: &str = "\
 |---|---|--:|--:|--:|--:|
 ";
 
+const BASELINE_HEADER: &str = "\
+Our figure over the baseline build's:
+
+| Workload | Tool | Wall | Copier CPU | Peak resident memory | NameNode calls |
+|---|---|--:|--:|--:|--:|
+";
+
 pub struct Row {
     pub workload: Workload,
     pub copier: Copier,
@@ -63,7 +70,29 @@ pub fn notes(rows: &[Row], runs: u16, percent: u64) -> String {
     for row in rows {
         text.extend(rows.iter().filter_map(|other| comparison(row, other)));
     }
-    text + &growth(rows)
+    text + &growth(rows) + &beside_baseline(rows)
+}
+
+/// A table of the rows that another build of rdistcp has run too, if any.
+fn beside_baseline(rows: &[Row]) -> String {
+    let line = |row: &Row| {
+        let is_baseline = |other: &&Row| other.workload == row.workload && Some(other.copier) == row.copier.baseline();
+        let (ours, theirs) = (row.figures, rows.iter().find(is_baseline)?.figures);
+        let resident = |figures: Figures| figures.memory.map(|peak| peak.resident_kib as f64);
+        let pairs = [
+            Some((ours.wall, theirs.wall)),
+            Some((ours.copier_cpu, theirs.copier_cpu)),
+            resident(ours).zip(resident(theirs)),
+            Some((ours.namenode_calls, theirs.namenode_calls)),
+        ];
+        let cell = |pair: Option<(f64, f64)>| match pair {
+            Some((ours, theirs)) if theirs > 0.0 => format!("{:.2}x", ours / theirs),
+            _ => String::new(),
+        };
+        Some(format!("| {} | {} | {} |\n", row.workload, row.copier, pairs.map(cell).join(" | ")))
+    };
+    let lines: String = rows.iter().filter_map(line).collect();
+    if lines.is_empty() { lines } else { format!("\n{BASELINE_HEADER}{lines}") }
 }
 
 /// `None` unless `other` is a counterpart of `row`.
@@ -181,6 +210,23 @@ mod tests {
         let floor = |wall| floor(&row(Workload::Large3, Copier::Rdistcp, wall), 2);
         assert_eq!(floor(27.2), "21.00 (wall 1.30x, target 1.3x: met)");
         assert_eq!(floor(27.4), "21.00 (wall 1.31x, target 1.3x: missed)");
+    }
+
+    #[test]
+    fn each_of_our_rows_is_set_beside_the_baselines_of_its_own_workload() {
+        let mut baseline = row(Workload::Small, Copier::Baseline, 10.0);
+        let memory = Some(Peak { resident_kib: 128 << 10, ..PEAK });
+        baseline.figures = Figures { copier_cpu: 25.0, namenode_calls: 20.0, memory, ..baseline.figures };
+        let rows = [
+            baseline,
+            row(Workload::Small, Copier::Rdistcp, 11.0),
+            row(Workload::Small, Copier::RdistcpLocal, 5.0),
+            row(Workload::Large, Copier::Rdistcp, 5.0),
+        ];
+        assert_eq!(
+            beside_baseline(&rows),
+            format!("\n{BASELINE_HEADER}| small | rdistcp | 1.10x | 0.80x | 2.00x | 1.50x |\n")
+        );
     }
 
     #[test]

@@ -47,9 +47,13 @@ pub(super) struct State {
     pub secrets: HashMap<String, Secret>,
     faults: Vec<(Operation, Fault)>,
     disguise: Option<Disguise>,
+    edit_request: Option<Edit<Request>>,
+    edit_reply: Option<Edit<Response>>,
     calls: Vec<Call>,
     unsupported: Vec<String>,
 }
+
+type Edit<T> = Arc<dyn Fn(&Call, &mut T) + Send + Sync>;
 
 pub(super) struct Secret {
     pub key: String,
@@ -106,6 +110,33 @@ impl Proxy {
         self.state.lock().disguise = Some(Disguise { stored: stored.into(), shown: shown.into() });
     }
 
+    /// Runs `edit` on each request just before MinIO gets it.
+    pub fn edit_requests(&self, edit: impl Fn(&Call, &mut Request) + Send + Sync + 'static) {
+        self.state.lock().edit_request = Some(Arc::new(edit));
+    }
+
+    /// Runs `edit` on each of MinIO's replies.
+    pub fn edit_replies(&self, edit: impl Fn(&Call, &mut Response) + Send + Sync + 'static) {
+        self.state.lock().edit_reply = Some(Arc::new(edit));
+    }
+
+    /// Plays a gateway that gives every object this ETag.
+    pub fn fix_etags(&self, etag: &'static str) {
+        self.edit_requests(|_, request| {
+            for name in ["if-match", "x-amz-copy-source-if-match"] {
+                request.headers_mut().remove(name);
+            }
+        });
+        self.edit_replies(move |call, reply| {
+            if let Some(header) = reply.headers_mut().get_mut("etag") {
+                *header = format!("\"{etag}\"").parse().expect("an ETag is plain text");
+            }
+            if call.operation == Operation::List {
+                oss::change_tags(reply.body_mut(), |_| format!("\"{etag}\""));
+            }
+        });
+    }
+
     /// Every request so far, in the order of arrival.
     pub fn calls(&self) -> Vec<Call> {
         self.state.lock().calls.clone()
@@ -137,9 +168,10 @@ impl Shared {
 
     fn answer(&self, mut request: Request) -> Result<(Response, Delivery)> {
         let call = Call::of(&request);
-        let (fault, is_oss, disguise) = {
+        let (fault, is_oss, disguise, edit_request, edit_reply) = {
             let mut state = self.lock();
-            (state.judge(&call, &request), state.is_oss, state.disguise.clone())
+            let fault = state.judge(&call, &request);
+            (fault, state.is_oss, state.disguise.clone(), state.edit_request.clone(), state.edit_reply.clone())
         };
         join_aws_chunks(&call, &mut request)?;
         match fault {
@@ -151,7 +183,9 @@ impl Shared {
         if is_oss {
             oss::adapt_request(&call, &mut request)?;
         }
+        edit_request.inspect(|edit| edit(&call, &mut request));
         let mut reply = forward(&call, request, disguise.as_ref())?;
+        edit_reply.inspect(|edit| edit(&call, &mut reply));
         if is_oss {
             oss::adapt_reply(&call, &mut reply)?;
         }

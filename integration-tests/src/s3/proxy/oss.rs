@@ -7,6 +7,7 @@ use crate::http::{Request, Response, header, set_header};
 use crate::s3::signature::PAYLOAD_HASH;
 
 const CLASSES: [&str; 3] = ["STANDARD", "STANDARD_IA", "GLACIER"];
+const FORBID_OVERWRITE: &str = "x-oss-forbid-overwrite";
 const ACLS: [&str; 3] = ["private", "public-read", "public-read-write"];
 
 /// The first thing in a request that OSS does not support.
@@ -21,6 +22,7 @@ pub fn unsupported(call: &Call) -> Option<String> {
         "content-encoding" => value.contains("aws-chunked"),
         PAYLOAD_HASH => value.starts_with("STREAMING-"),
         "x-amz-storage-class" => !CLASSES.contains(&value),
+        "if-none-match" => matches!(call.operation, Operation::Put | Operation::CompleteUpload),
         "x-amz-acl" => !ACLS.contains(&value),
         "transfer-encoding" | "x-amz-trailer" | "x-amz-sdk-checksum-algorithm" => true,
         _ => name.starts_with("x-amz-checksum-"),
@@ -33,6 +35,9 @@ pub fn unsupported(call: &Call) -> Option<String> {
 
 /// OSS writes ETags in upper case, and knows none of S3's checksums.
 pub fn adapt_reply(call: &Call, reply: &mut Response) -> Result<()> {
+    if call.header(FORBID_OVERWRITE).is_some() && reply.status() == 412 {
+        *reply = super::error(call, 409, "FileAlreadyExists")?;
+    }
     let checksums: Vec<_> = reply.headers().keys().filter(|name| name.as_str().contains("checksum")).cloned().collect();
     for name in checksums {
         reply.headers_mut().remove(name);
@@ -46,8 +51,11 @@ pub fn adapt_reply(call: &Call, reply: &mut Response) -> Result<()> {
     Ok(())
 }
 
-/// Gives MinIO its own ETags back.
+/// Gives MinIO its own ETags back, and S3's header for a conditional write.
 pub fn adapt_request(call: &Call, request: &mut Request) -> Result<()> {
+    if call.header(FORBID_OVERWRITE) == Some("true") {
+        set_header(request.headers_mut(), "if-none-match", "*")?;
+    }
     for name in ["if-match", "x-amz-copy-source-if-match"] {
         if let Some(tag) = call.header(name) {
             set_header(request.headers_mut(), name, &tag.to_lowercase())?;
@@ -60,7 +68,7 @@ pub fn adapt_request(call: &Call, request: &mut Request) -> Result<()> {
     Ok(())
 }
 
-fn change_tags(xml: &mut Vec<u8>, change: fn(&str) -> String) {
+pub fn change_tags(xml: &mut Vec<u8>, change: impl Fn(&str) -> String) {
     let change_one = |piece: &str| match piece.split_once("</ETag>") {
         Some((tag, rest)) => format!("{}</ETag>{rest}", change(tag)),
         None => piece.to_string(),

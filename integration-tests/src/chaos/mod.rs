@@ -1,0 +1,172 @@
+//! Random copies in which a random process is killed. The result must be that of the same job left in peace.
+//!
+//! A seed fixes everything but the timing.
+
+mod case;
+mod victim;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::time::Duration;
+use std::{fmt, thread};
+
+use fastrand::Rng;
+use flate2::read::MultiGzDecoder;
+
+use self::case::{Case, MANIFEST};
+use self::victim::Victim;
+use crate::content::label;
+use crate::s3::Proxy;
+use crate::{Job, Outcome, Place, Rerun, Sandbox, staging, yarn};
+
+/// They divide and spread even these small jobs, and make them last about three seconds.
+const SETTINGS: [&str; 9] = [
+    "-Ddfs.blocksize=4m",
+    "-Dfs.s3a.multipart.size=5m",
+    "-Dfs.s3a.multipart.threshold=5m",
+    "-Dmapreduce.am.max-attempts=2",
+    "-Drdistcp.divide.from.bytes=8m",
+    "-Drdistcp.container.work.bytes=4m",
+    "-Drdistcp.worker.streams=1",
+    "-Drdistcp.worker.lease.ms=4000",
+    "-Drdistcp.max.bandwidth=8M",
+];
+/// Each has half the delay of the one before.
+const TRIES: u32 = 8;
+
+type Files = BTreeMap<String, String>;
+
+pub struct Round {
+    seed: u64,
+    case: Case,
+    place: Place,
+    victim: Victim,
+    delay: Duration,
+    rerun: Rerun,
+}
+
+/// The files of a sandbox, by their labels.
+#[derive(Debug, PartialEq)]
+struct State {
+    source: Files,
+    target: Files,
+    /// In the backup directory or the trash.
+    kept: Vec<String>,
+}
+
+impl Round {
+    pub fn new(seed: u64, spares_daemons: bool) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let case = Case::draw(&mut random);
+        let (place, victim) = Victim::draw(&mut random.fork(), &case, spares_daemons);
+        // A worker starts late, and leaves early.
+        let delay = Duration::from_millis(random.u64(..if victim == Victim::Worker { 700 } else { 3000 }));
+        Self { seed, case, place, victim, delay, rerun: Rerun::BOTH[random.usize(..2)] }
+    }
+
+    /// Plays until the kill has landed. Panics at a lost, wrong or stray file.
+    pub fn play(&self) {
+        // Only through the proxy can uploads be listed by prefix, as on S3.
+        let proxy = Proxy::s3();
+        let (old, expected) = self.undisturbed(&proxy);
+        let mut victim = self.victim;
+        for halvings in 0..TRIES {
+            if self.disturbed(&proxy, victim, self.delay / (1 << halvings), &old, &expected) {
+                return;
+            }
+            // On a busy machine, the master may finish before any worker has started.
+            if victim == Victim::Worker && halvings > 0 {
+                victim = Victim::AllContainers;
+            }
+            eprintln!("The job ended before the kill. Again, with half the delay and the victim {victim:?}");
+        }
+        panic!("the job always ended before the kill");
+    }
+
+    /// The states before and after.
+    fn undisturbed(&self, proxy: &Proxy) -> (State, State) {
+        let sandbox = self.case.populate(self.seed);
+        let before = self.state(&sandbox);
+        self.job(&sandbox, proxy, Place::Local).with(["-Drdistcp.max.bandwidth=off"]).run().success();
+        (before, self.state(&sandbox))
+    }
+
+    /// Returns whether the victim was still there to be killed.
+    fn disturbed(&self, proxy: &Proxy, victim: Victim, delay: Duration, old: &State, expected: &State) -> bool {
+        let sandbox = self.case.populate(self.seed);
+        let job = self.job(&sandbox, proxy, self.place);
+        let mut running = job.spawn();
+        let id = running.job_id();
+        victim.await_start(&mut running);
+        thread::sleep(delay);
+        let has_landed = victim.kill(&mut running);
+        let mut outcome = running.wait();
+        outcome.application_id().inspect(|application| yarn::await_end(application));
+
+        assert!(outcome.exit == 0 || has_landed && !victim.is_survived(), "the job did not recover: {outcome}");
+        if outcome.exit != 0 {
+            let now = self.state(&sandbox);
+            self.assert_old_or_new(&now, old, expected, &outcome);
+            // The client may have been killed when the job was over. The same command would then be a new job.
+            if staging::job_directory(&id).is_some() {
+                outcome = job.rerun(self.rerun, &outcome).success();
+            }
+        }
+
+        let now = self.state(&sandbox);
+        assert_eq!(now.target, expected.target, "the target after {outcome}");
+        assert_eq!(now.source, expected.source, "the source after {outcome}");
+        // What is done twice may be backed up twice.
+        assert!(expected.kept.iter().all(|file| now.kept.contains(file)), "a backup is missing after {outcome}");
+        assert_eq!(sandbox.leftovers(self.case.to), [""; 0], "left behind by {outcome}");
+        assert_eq!(staging::job_directory(&id), None, "left behind by {outcome}");
+        has_landed
+    }
+
+    fn assert_old_or_new(&self, now: &State, old: &State, new: &State, outcome: &Outcome) {
+        for (name, content) in now.target.iter().filter(|(name, _)| !name.contains(".distcp.")) {
+            let is_whole = [old, new].iter().any(|state| state.target.get(name) == Some(content));
+            assert!(is_whole || self.case.writes_in_place(), "{name} is neither old nor new after {outcome}");
+        }
+        for name in old.target.keys().filter(|name| new.target.contains_key(*name)) {
+            assert!(now.target.contains_key(name) || self.case.frees_names(), "{name} is lost after {outcome}");
+        }
+    }
+
+    fn job(&self, sandbox: &Sandbox, proxy: &Proxy, place: Place) -> Job {
+        let job = Job::new(sandbox, place, &self.case.args.join(" ")).with(proxy.options()).with(SETTINGS);
+        job.with(self.case.settings.iter().map(|setting| sandbox.expand(setting)))
+    }
+
+    fn state(&self, sandbox: &Sandbox) -> State {
+        let Case { from, to, .. } = self.case;
+        let kept = ["kept", "homes"].into_iter().flat_map(|name| files(sandbox, &format!("{to}/{name}")).into_values());
+        State {
+            source: files(sandbox, &format!("{from}/s")),
+            target: files(sandbox, &format!("{to}/t")),
+            kept: kept.collect(),
+        }
+    }
+}
+
+impl fmt::Display for Round {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { seed, case, place, victim, delay, rerun } = self;
+        let command = [&case.settings[..], &case.args].concat().join(" ");
+        write!(f, "Seed {seed}: {place:?}, kill {victim:?} after {delay:?}, then {rerun:?}: {command}")
+    }
+}
+
+/// Compressed files count by what they hold, and a manifest, which names its sandbox, by its number of lines.
+fn files(sandbox: &Sandbox, directory: &str) -> Files {
+    let mut tree = if sandbox.exists(directory) { sandbox.tree(directory) } else { Files::new() };
+    tree.retain(|_, content| content != "dir");
+    for (name, content) in tree.iter_mut().filter(|(name, _)| name.contains(".gz")) {
+        let mut plain = Vec::new();
+        if MultiGzDecoder::new(&sandbox.read(&format!("{directory}/{name}"))[..]).read_to_end(&mut plain).is_ok() {
+            let lines = || plain.iter().filter(|&&byte| byte == b'\n').count();
+            *content = if name == MANIFEST { format!("{} lines", lines()) } else { label(&plain) };
+        }
+    }
+    tree
+}

@@ -1,0 +1,90 @@
+//! Who gets SIGKILL.
+
+use fastrand::Rng;
+
+use super::case::Case;
+use crate::outcome::submitted_application;
+use crate::process::Signal;
+use crate::yarn::{self, Container};
+use crate::{Cluster, OrPanic, Place, Running, wait_for};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Victim {
+    /// With `--local`, that is the whole job.
+    Client,
+    Master,
+    Worker,
+    AllContainers,
+    /// The client, all containers, and then every later master.
+    Everything,
+    /// By its name in the cluster. It is started again at once.
+    Daemon(&'static str),
+}
+
+impl Victim {
+    pub fn draw(random: &mut Rng, case: &Case, spares_daemons: bool) -> (Place, Self) {
+        let worker = if case.is_divided() { Self::Worker } else { Self::Master };
+        let on_yarn = [Self::Client, Self::Master, worker, Self::AllContainers, Self::Everything];
+        let of_the_job = match random.usize(..on_yarn.len() + 3) {
+            index if index < on_yarn.len() => (Place::Yarn, on_yarn[index]),
+            _ => (Place::Local, Self::Client),
+        };
+        if spares_daemons || random.u8(..4) > 0 {
+            return of_the_job;
+        }
+        let server = |side: &str| if side.starts_with("s3") { "minio" } else { "nn-b" };
+        // The first holds the job's directory, whatever the source is.
+        let daemons = ["nn-a", server(case.to), if case.from == "a" { server(case.to) } else { "minio" }];
+        (of_the_job.0, Self::Daemon(daemons[random.usize(..daemons.len())]))
+    }
+
+    /// Whether the job must succeed without being run again.
+    pub fn is_survived(self) -> bool {
+        matches!(self, Self::Master | Self::Worker | Self::AllContainers)
+    }
+
+    /// Returns also if the job ends first.
+    pub fn await_start(self, job: &mut Running) {
+        if submitted_application(&job.output()).is_some() {
+            let awaited = if self == Self::Worker { self } else { Self::Master };
+            wait_for("the victim", || (job.has_ended() || !awaited.containers(job).is_empty()).then_some(()));
+        }
+    }
+
+    /// Returns whether the job was still running, and the victim too.
+    pub fn kill(self, job: &mut Running) -> bool {
+        match self {
+            _ if job.has_ended() => false,
+            Self::Client => job.kill(),
+            Self::Master | Self::Worker | Self::AllContainers => self.kill_containers(job),
+            Self::Everything => {
+                let (id, has_landed) = (job.application_id(), job.kill());
+                wait_for("the last master's death", || {
+                    self.kill_containers(job);
+                    (yarn::application(&id).or_panic().final_status != "UNDEFINED").then_some(())
+                });
+                has_landed
+            }
+            Self::Daemon(name) => {
+                let cluster = Cluster::attach().or_panic();
+                cluster.kill(name).and_then(|()| cluster.start_all()).or_panic();
+                true
+            }
+        }
+    }
+
+    fn kill_containers(self, job: &Running) -> bool {
+        let victims = self.containers(job).into_iter().take(if self == Self::Worker { 1 } else { usize::MAX });
+        victims.filter(|container| container.signal(Signal::SIGKILL).is_ok()).count() > 0
+    }
+
+    fn containers(self, job: &Running) -> Vec<Container> {
+        let mut all = submitted_application(&job.output()).map(|id| yarn::living_containers(&id)).unwrap_or_default();
+        all.retain(|container| match self {
+            Self::Master => container.is_master(),
+            Self::Worker => !container.is_master(),
+            _ => true,
+        });
+        all
+    }
+}

@@ -1,0 +1,117 @@
+//! What people and other jobs do between a job's runs must cost no data.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use flate2::read::GzDecoder;
+use integration_tests::content::pattern;
+use integration_tests::process::Signal;
+use integration_tests::{Job, Outcome, Place, Sandbox};
+
+use crate::support::{CONTINUING, MIB};
+
+const MERGE: &str = "--groupBy .*/(.)-.* --outputCodec none";
+
+fn job(sandbox: &Sandbox, args: &str) -> Job {
+    Job::new(sandbox, Place::Local, args)
+}
+
+fn run(sandbox: &Sandbox, flags: &str) -> Outcome {
+    job(sandbox, &format!("--src file://{{local}}/s --dest file://{{local}}/t {flags}")).run()
+}
+
+/// A job that has made `output` of the inputs `a-*`, and was stopped on the way through one that is now gone.
+fn unfinished(flags: &str, output: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.fill("local/s", &["a-1=A1", "a-2=A2"]);
+    sandbox.write("local/s/z-1", pattern(64 * MIB, 0));
+    let mut first =
+        job(&sandbox, &format!("--max-bandwidth=1M --src file://{{local}}/s --dest file://{{local}}/t {flags}"))
+            .spawn();
+    first.wait_until("the first output", || sandbox.exists(&format!("local/t/{output}")));
+    first.signal(Signal::SIGTERM);
+    first.wait();
+    fs::remove_file(sandbox.local_dir().join("s/z-1")).unwrap();
+    sandbox
+}
+
+#[test]
+fn an_output_that_another_job_has_extended_is_not_made_anew() {
+    let sandbox = unfinished(MERGE, "a");
+    sandbox.fill("local/other", &["a-9=B"]);
+    job(&sandbox, &format!("--src file://{{local}}/other --dest file://{{local}}/t {MERGE} --appendToLastFile"))
+        .run()
+        .success();
+    sandbox.fill("local/s", &["a-3=A3"]);
+    run(&sandbox, MERGE).success().says(CONTINUING);
+    assert_eq!(sandbox.files("local/t"), ["a=A1A2B", "a1=A3"]);
+}
+
+#[test]
+fn an_output_whose_inputs_were_moved_outlasts_new_files_of_their_names() {
+    let sandbox = unfinished(&format!("{MERGE} --deleteOnSuccess"), "a");
+    sandbox.fill("local/s", &["a-1=new1", "a-2=new2"]);
+    run(&sandbox, MERGE).success().says(CONTINUING);
+    assert_eq!(sandbox.files("local/t"), ["a=A1A2", "a1=new1new2"]);
+}
+
+#[test]
+fn a_new_file_does_not_get_the_number_of_a_moved_one() {
+    let flags = "--numberFiles --deleteOnSuccess";
+    let sandbox = unfinished(flags, "0a-1");
+    sandbox.fill("local/s", &["a-1=second"]);
+    run(&sandbox, flags).success().says(CONTINUING);
+    assert_eq!(sandbox.files("local/t"), ["0a-1=A1", "1a-2=A2", "3a-1=second"]);
+}
+
+#[test]
+fn the_manifest_names_what_an_earlier_run_has_moved() {
+    for (flags, output) in [(MERGE, "a"), ("", "a-2")] {
+        let flags = format!("{flags} --deleteOnSuccess --outputManifest m.gz");
+        let sandbox = unfinished(&flags, output);
+        run(&sandbox, &flags).success().says(CONTINUING);
+        let manifest = std::io::read_to_string(GzDecoder::new(&sandbox.read("local/t/m.gz")[..])).unwrap();
+        assert_eq!(manifest.lines().count(), 2, "{manifest}");
+        assert!(manifest.contains(r#""baseName":"a-1""#) && manifest.contains(r#""baseName":"a-2""#), "{manifest}");
+    }
+}
+
+#[test]
+fn a_merged_input_that_was_edited_and_given_back_its_time_is_not_deleted() {
+    let sandbox = unfinished(MERGE, "a");
+    let mut file = File::options().write(true).open(sandbox.local_dir().join("s/a-1")).unwrap();
+    let time = file.metadata().unwrap().modified().unwrap();
+    file.write_all(b"XX").and_then(|()| file.set_modified(time)).unwrap();
+    run(&sandbox, &format!("{MERGE} --deleteOnSuccess")).success().says("a-1 is not deleted");
+    assert_eq!(sandbox.files("local/s"), ["a-1=XX"]);
+}
+
+#[test]
+fn a_file_that_has_replaced_a_partial_one_outlasts_the_cleanup() {
+    let sandbox = Sandbox::new();
+    sandbox.write("local/s/f", pattern(64 * MIB, 0));
+    let job = job(&sandbox, "--max-bandwidth=1M -update -direct file://{local}/s file://{local}/t");
+    let (mut first, partial) = (job.spawn(), sandbox.local_dir().join("t/f"));
+    first.wait_until("a partial file", || partial.metadata().is_ok_and(|file| file.len() > 0));
+    let id = first.crash().job_id();
+    fs::write(partial, "mine").unwrap();
+    job.generic.run(["--discard", &id]).success();
+    assert_eq!(sandbox.files("local/t"), ["f=mine"]);
+}
+
+#[test]
+fn the_list_of_sources_is_that_of_the_last_run_or_must_give_the_same_layout() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("local", &["s/a=1", "other/b=2"]);
+    sandbox.write("local/s/z", pattern(64 * MIB, 0));
+    sandbox.write("local/list", sandbox.expand("file://{local}/s\n"));
+    let job = job(&sandbox, "--max-bandwidth=1M -f file://{local}/list file://{local}/t");
+    let mut first = job.spawn();
+    first.wait_until("a copy", || sandbox.exists("local/t/a"));
+    let id = first.crash().job_id();
+    fs::remove_file(sandbox.local_dir().join("s/z")).unwrap();
+    sandbox.write("local/list", sandbox.expand("file://{local}/s\nfile://{local}/other\n"));
+    job.run().exits(255).says("have changed in number");
+    job.generic.run(["--resume", &id]).success();
+    assert_eq!(sandbox.files("local/t"), ["a=1"]);
+}

@@ -1,0 +1,70 @@
+//! Files in an encryption zone, on a cluster without Kerberos.
+
+use std::net::TcpStream;
+
+use integration_tests::cluster::{HOST, SideCluster, free_ports};
+use integration_tests::content::pattern;
+use integration_tests::wait_for;
+use store::Flavor;
+
+use crate::fixture::{Fixture, MIB, assert_same, checksums, fill, hadoop};
+
+fn start_key_server(port: u16) -> SideCluster {
+    let mut daemons = SideCluster::configure("kms-server", &[("hadoop.kms.http.host", HOST)]);
+    let home = daemons.home().to_owned();
+    let property =
+        |(key, value): (&str, &str)| format!("<property><name>{key}</name><value>{value}</value></property>");
+    let write = |name: &str, settings: &[(&str, &str)]| {
+        let properties: String = settings.iter().copied().map(property).collect();
+        std::fs::write(home.join(name), format!("<configuration>{properties}</configuration>")).unwrap();
+    };
+    let keys = format!("jceks://file@{}/keys.jceks", home.display());
+    write(
+        "kms-site.xml",
+        &[
+            ("hadoop.kms.http.host", HOST),
+            ("hadoop.kms.http.port", &port.to_string()),
+            ("hadoop.kms.key.provider.uri", &keys),
+        ],
+    );
+    write(
+        "kms-acls.xml",
+        &[
+            "default.key.acl.MANAGEMENT",
+            "default.key.acl.GENERATE_EEK",
+            "default.key.acl.DECRYPT_EEK",
+            "default.key.acl.READ",
+        ]
+        .map(|key| (key, "*")),
+    );
+    let options = [&format!("-Dkms.config.dir={}", home.display()), "-Dlog4j.configuration=log4j.properties"];
+    daemons.start(options[0], &[options[1], "org.apache.hadoop.crypto.key.kms.server.KMSWebServer"]);
+    wait_for("the key server", || {
+        assert!(!daemons.log().contains("Exception in thread"), "{}", daemons.log());
+        TcpStream::connect((HOST, port)).ok()
+    });
+    daemons
+}
+
+#[tokio::test]
+#[ignore = "long: an HDFS and a key server of its own"]
+async fn an_encrypted_file_is_extended() {
+    let [port] = free_ports();
+    let (_key_server, provider) = (start_key_server(port), format!("kms://http@{HOST}:{port}/kms"));
+    let (hdfs, daemons) = SideCluster::own_hdfs(&[("hadoop.security.key.provider.path", &provider)]);
+    let fixture = Fixture::new(&hdfs.uri("/zone"), &[("dfs.replication", "1")]);
+    fixture.mkdir("").await;
+    daemons.run("org.apache.hadoop.crypto.key.KeyShell", &["create", "key"]);
+    daemons.run("org.apache.hadoop.hdfs.tools.CryptoAdmin", &["-createZone", "-keyName", "key", "-path", "/zone"]);
+
+    let content = pattern(2 * MIB + 3, 1);
+    let layout = fixture.write("f", b"").await;
+    // To nothing, inside a block of the cipher, up to the end of a block of the file, and from there.
+    for [from, to] in [0, 101, MIB, content.len()].array_windows().copied() {
+        fill(fixture.file_system().append(&fixture.path("f")).await.unwrap(), &content[from..to]).await.unwrap();
+        let stored = fixture.checksum("f", to as u64, Flavor::Composite).await.unwrap();
+        assert_eq!(stored, Some(checksums(layout, &content[..to])[0]));
+    }
+    assert!(fixture.stat("f").await.is_encrypted);
+    assert_same(&hadoop(&["fs", "-cat", &fixture.root.join("f").to_string()]), &content);
+}
