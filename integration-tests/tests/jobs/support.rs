@@ -36,7 +36,10 @@ pub fn temporary_files(sandbox: &Sandbox, directory: &str) -> Vec<String> {
         path if status.kind == Kind::Directory => temporary_files(sandbox, &path),
         _ => vec![],
     };
-    sandbox.list(directory).into_iter().flat_map(below).collect()
+    // A running job may have moved the directory since its parent was listed.
+    let (hdfs, path) = sandbox.locate(directory);
+    let entries = hdfs.list(&path).or_else(|error| if sandbox.exists(directory) { Err(error) } else { Ok(Vec::new()) });
+    entries.unwrap().into_iter().flat_map(below).collect()
 }
 
 pub fn containers(application: &str) -> Vec<Container> {
