@@ -65,6 +65,9 @@ async fn run_job(directory: &JobDirectory, master: Master) -> Result<Outcome, Jo
     let owner = owner.ok_or_else(not_ours)?;
     // From here on, the last master withdraws an outcome that it writes.
     if is_restart && let Some(outcome) = directory.outcome(&run_id).await? {
+        // It may be withdrawing this one.
+        tokio::time::sleep(spec.copy.tuning.lease).await;
+        directory.write_outcome(&run_id, &outcome, &scratch).await?;
         return Ok(outcome);
     }
     tracing::info!(
