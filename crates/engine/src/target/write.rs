@@ -191,6 +191,8 @@ impl Target {
             writer => writer.map_err(|error| named_for_destination(error, pending))?,
         };
         (pending.is_created, pending.id) = (Some(true), writer.status().id);
+        // If a partial file cannot be removed, the next try must not take it for one that was there before.
+        pending.may_be_published |= way == Way::Direct;
         if let Some(opened) = pending.opened.as_mut().filter(|_| way == Way::Direct && pending.id != 0) {
             opened.made = Some(pending.id);
             drop(pending.link.save(Event::Opened(opened.clone())));
