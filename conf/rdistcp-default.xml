@@ -151,7 +151,7 @@
   <property>
     <name>rdistcp.worker.small.files</name>
     <value>64</value>
-    <description>Files under 8 MiB that one worker copies or compares at once, at most 1024.</description>
+    <description>Files under 8 MiB that one worker copies or compares at once, at most 1024. Unless it is set, it grows with the round trip, up to 384.</description>
   </property>
   <property>
     <name>rdistcp.job.small.files</name>
@@ -161,7 +161,7 @@
   <property>
     <name>rdistcp.worker.streams</name>
     <value>4</value>
-    <description>Larger files that one worker copies at once. In local mode the default is -m, or 8.</description>
+    <description>Larger files that one worker copies at once. In local mode the default is -m, or 8. Unless it is set, it grows with the round trip.</description>
   </property>
   <property>
     <name>rdistcp.split.entries</name>
@@ -181,7 +181,7 @@
   <property>
     <name>rdistcp.divide.from.bytes</name>
     <value>1g</value>
-    <description>A file of this size or more is copied in ranges of about a quarter of it, and joined.</description>
+    <description>A file of this size or more is copied in ranges of about a quarter of it, and joined. Unless it is set, it is 256m from a round trip of 10 ms on.</description>
   </property>
   <property>
     <name>rdistcp.ec.streams</name>

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use store::Stores;
 
@@ -24,5 +25,11 @@ impl JobContext {
         let target_stores = stores_of_target(&stores, &spec.copy.work_path)?;
         let target = Target::for_job(&target_stores, &spec.copy, &attempt);
         Ok(JobContext { spec: Arc::new(spec), stores, target_stores, target, attempt, scratch })
+    }
+
+    /// To the first source or to the target, whichever is further.
+    pub fn round_trip(&self) -> Duration {
+        let uris = self.spec.roots.first().map(|root| &root.source).into_iter().chain([&self.spec.target]);
+        uris.filter_map(|uri| self.stores.locate(uri).ok()?.store.round_trip()).max().unwrap_or_default()
     }
 }

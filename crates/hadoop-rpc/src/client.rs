@@ -117,6 +117,10 @@ impl Client {
         self.link.lock().unwrap().identity = identity;
     }
 
+    pub fn quickest_answer(&self) -> Option<Duration> {
+        self.window.quickest_answer()
+    }
+
     pub async fn call<Reply: Message + Default>(&self, method: &str, request: &impl Message) -> Result<Reply, Error> {
         let reply = self.call_encoded(method, request.encode_length_delimited_to_vec()).await?;
         Reply::decode_length_delimited(reply).map_err(|error| self.error(error.into()))

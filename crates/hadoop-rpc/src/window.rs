@@ -62,6 +62,10 @@ impl Window {
         Seat { window: self, sent: Instant::now() }
     }
 
+    pub fn quickest_answer(&self) -> Option<Duration> {
+        Some(self.state.lock().unwrap().quickest).filter(|&time| time != Duration::MAX)
+    }
+
     fn give_back(&self, state: &mut State) {
         match state.excess {
             0 => self.free.add_permits(1),

@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use crate::datanode::DataNodes;
 use crate::proto::{RenewLeaseRequest, ServerDefaults, ServerDefaultsReply, TransferKey};
+use crate::reports::ReportLag;
 use crate::striped::Lanes;
 use crate::{Keys, NameNodes, Settings, error};
 
@@ -30,6 +31,7 @@ pub struct Hdfs {
     pub(crate) keys: Keys,
     pub(crate) login: Login,
     token: Arc<TokenSlot>,
+    pub(crate) report_lag: ReportLag,
     /// Known once a block has been located.
     pub(crate) has_block_tokens: OnceLock<bool>,
     /// Asked at the first rename.
@@ -65,6 +67,7 @@ impl Hdfs {
             uri,
             login,
             token,
+            report_lag: ReportLag::default(),
             has_block_tokens: OnceLock::new(),
             is_router: OnceCell::new(),
             defaults: OnceCell::new(),
@@ -76,6 +79,10 @@ impl Hdfs {
 
     pub(crate) async fn call<Reply: Message + Default>(&self, method: &str, request: impl Message) -> Result<Reply> {
         self.namenode.call(method, &request).await.map_err(error::from_rpc)
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.namenode.quickest_answer()
     }
 
     /// `None` on a cluster without Kerberos. Any failure to get it has shown at the first call.

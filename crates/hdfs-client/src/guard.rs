@@ -122,20 +122,23 @@ impl Guard {
         Ok(Some(Guard::Aes { sending: cipher(in_key, in_iv)?, receiving: cipher(out_key, out_iv)? }))
     }
 
-    pub fn seal(&mut self, bytes: impl Buf) -> Vec<u8> {
-        let mut plain = Vec::with_capacity(bytes.remaining());
-        plain.put(bytes);
+    pub fn seal(&mut self, mut bytes: impl Buf) -> Vec<u8> {
+        let mut sealed = Vec::with_capacity(bytes.remaining());
         match self {
             Guard::Aes { sending, .. } => {
-                sending.apply(&mut plain);
-                plain
+                while bytes.has_remaining() {
+                    sending.apply_into(bytes.chunk(), &mut sealed);
+                    bytes.advance(bytes.chunk().len());
+                }
             }
-            Guard::Wrapped { layer, .. } => layer.wrapper.wrap(&plain).fold(Vec::new(), |mut sealed, message| {
-                sealed.put_u32(message.len() as u32);
-                sealed.extend_from_slice(&message);
-                sealed
-            }),
+            Guard::Wrapped { layer, .. } => {
+                for message in layer.wrapper.wrap(&bytes.copy_to_bytes(bytes.remaining())) {
+                    sealed.put_u32(message.len() as u32);
+                    sealed.extend_from_slice(&message);
+                }
+            }
         }
+        sealed
     }
 
     /// Replaces the bytes of `buffer` from `start` on, which have just arrived, by what they stand for.

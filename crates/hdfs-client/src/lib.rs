@@ -19,6 +19,7 @@ mod packet;
 mod pipeline;
 mod policies;
 mod reader;
+mod reports;
 pub mod router;
 mod settings;
 mod snapshots;

@@ -6,16 +6,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use store::{Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use crate::pipeline::{Broken, Pipeline};
 use crate::proto::{self, Block, BlockReply, LocatedBlock};
+use crate::reports::ReportWait;
 use crate::{Hdfs, error};
 
 const MAX_PACKET_BYTES: u64 = 1 << 20;
 const TRIES_PER_BLOCK: u32 = 4;
-/// The longest wait for DataNodes to tell the NameNode of a block that they have acknowledged.
-const BLOCK_REPORT_PATIENCE: Duration = Duration::from_secs(300);
+/// With fewer files open, a call that is wasted costs less than a wait that is too long.
+const MANY_OPEN_FILES: usize = 8;
 
 pub struct FileWriter {
     hdfs: Arc<Hdfs>,
@@ -104,7 +105,7 @@ impl FileWriter {
             excluded: self.hdfs.datanodes.suspects(),
             file_id: self.status.id,
         };
-        let mut wait = ReportWait::new();
+        let mut wait = ReportWait::new(Duration::ZERO);
         loop {
             match self.hdfs.namenode.call::<BlockReply>("addBlock", &request).await {
                 Ok(reply) if reply.block.nodes.is_empty() => return Err(reply.block.missing()),
@@ -223,33 +224,23 @@ impl Writer for FileWriter {
 
     /// The NameNode closes a file only when DataNodes have reported every block at the length that we state.
     async fn close(self: Box<Self>) -> Result<Evidence> {
+        let is_one_of_many = self.finished_bytes > 0 && Arc::strong_count(&self.holder) > MANY_OPEN_FILES;
         let (path, holder) = (self.path, self.holder.to_string());
         let request = proto::CompleteRequest { path, holder, last: self.last_block, file_id: self.status.id };
-        let mut wait = ReportWait::new();
-        while !self.hdfs.call::<proto::BoolReply>("complete", request.clone()).await?.result {
+        let complete =
+            async || Ok::<_, Error>(self.hdfs.call::<proto::BoolReply>("complete", request.clone()).await?.result);
+        let lag = if is_one_of_many { self.hdfs.report_lag.get() } else { Duration::ZERO };
+        if !lag.is_zero() {
+            sleep(lag).await;
+        }
+        let (mut is_closed, mut wait) = (complete().await?, ReportWait::new(lag));
+        if is_one_of_many {
+            self.hdfs.report_lag.learn(lag, is_closed);
+        }
+        while !is_closed {
             wait.pause().await?;
+            is_closed = complete().await?;
         }
         Ok(if self.forwarded_all_crcs { Evidence::SourceCrcsAccepted } else { Evidence::Unchecked })
-    }
-}
-
-/// A block's report usually trails its last ack by a few milliseconds, so the pauses start that short.
-struct ReportWait {
-    pause: Duration,
-    deadline: Instant,
-}
-
-impl ReportWait {
-    fn new() -> Self {
-        ReportWait { pause: Duration::from_millis(4), deadline: Instant::now() + BLOCK_REPORT_PATIENCE }
-    }
-
-    async fn pause(&mut self) -> Result<()> {
-        if Instant::now() > self.deadline {
-            return Err(Error::other("its DataNodes never reported the last block to the NameNode"));
-        }
-        sleep(self.pause).await;
-        self.pause = (self.pause * 3).min(Duration::from_secs(1));
-        Ok(())
     }
 }

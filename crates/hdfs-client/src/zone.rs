@@ -1,7 +1,7 @@
 //! Files in encryption zones. Callers see only plaintext, and DataNodes only ciphertext.
 
 use async_trait::async_trait;
-use bytes::BytesMut;
+use bytes::Bytes;
 use store::{Checksum, CrcKind, Evidence, Flavor, Flow, Layout, Packet, Reader, Result, Status, Writer};
 
 use crate::cipher::Cipher;
@@ -55,23 +55,24 @@ impl Hdfs {
 
 /// What encrypting `len` bytes does to their CRC.
 async fn keystream_term(mut cipher: Cipher, kind: CrcKind, len: u64) -> u32 {
-    let (mut term, mut piece) = (0, Vec::new());
+    let mut digest = kind.digest();
     for start in (0..len).step_by(KEYSTREAM_PIECE_BYTES as usize) {
-        piece.clear();
-        piece.resize((len - start).min(KEYSTREAM_PIECE_BYTES) as usize, 0);
-        let of_zeros = kind.of(&piece);
-        cipher.apply(&mut piece);
-        term = kind.combine(term, kind.of(&piece) ^ of_zeros, piece.len() as u64);
+        let mut left = (len - start).min(KEYSTREAM_PIECE_BYTES) as usize;
+        while left > 0 {
+            let keystream = cipher.keystream(left);
+            digest.update(keystream);
+            left -= keystream.len();
+        }
         tokio::task::yield_now().await;
     }
-    term
+    digest.finalize() as u32 ^ kind.of_zeros(len)
 }
 
 /// The stored CRCs do not fit the other text, so they are dropped.
 fn translate(cipher: &mut Cipher, packet: Packet) -> Packet {
-    let mut data = BytesMut::from(packet.data);
-    cipher.apply(&mut data);
-    data.freeze().into()
+    let mut data = Vec::with_capacity(packet.data.len());
+    cipher.apply_into(&packet.data, &mut data);
+    Bytes::from(data).into()
 }
 
 struct Decrypting {

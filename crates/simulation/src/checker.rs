@@ -71,7 +71,12 @@ impl State {
     ) -> Checked {
         let job = &mut self.jobs[self.invocations[life.invocation].job];
         let last_look = match call.operation {
-            Operation::Stat => self.last_looks.insert(call.path.clone(), (life.id, false)),
+            Operation::Stat => {
+                // On many hosts a master keeps probing its first source, which is no look at that file.
+                let may_be_probe = self.injector.hosts() > 1 && job.is_root(&call.path);
+                let was_edited = may_be_probe && self.last_looks.get(&call.path) == Some(&(life.id, true));
+                self.last_looks.insert(call.path.clone(), (life.id, was_edited))
+            }
             Operation::IsOpen | Operation::Delete => self.last_looks.get(&call.path).copied(),
             _ => self.last_looks.remove(&call.path),
         };

@@ -57,6 +57,10 @@ impl Injector {
         hasher.finish()
     }
 
+    pub fn hosts(&self) -> usize {
+        self.tuning.hosts
+    }
+
     /// Mostly short.
     pub fn delay(&self, salt: impl Hash) -> Duration {
         let random = self.random(salt);
@@ -173,9 +177,6 @@ impl State {
         for process in self.processes.iter().filter(|process| process.is_alive()) {
             self.invocations[process.invocation].has_met_fault = true;
         }
-        // The call that makes a lock is cut short, and may land after the search for it.
-        self.invocations[life.invocation].has_hindered_cleanup |=
-            matches!(fault.action, Action::Interrupt) && call.path.contains("/.distcp.lock.");
         let losses = &mut self.invocations[life.invocation].losses;
         match fault.action {
             Action::Kill(role) | Action::CutOff(role) if role != Role::Client => {

@@ -102,6 +102,10 @@ impl Link for Process {
         self.world.state().delay_of_abandoned_call(&self.life)
     }
 
+    fn round_trip(&self) -> Option<Duration> {
+        Some(Duration::from_millis(self.world.case.tuning.latency / 2))
+    }
+
     fn is_dead(&self) -> bool {
         !self.life.is_alive()
     }

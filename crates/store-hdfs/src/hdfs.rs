@@ -100,6 +100,10 @@ impl Store for HdfsStore {
         None
     }
 
+    fn round_trip(&self) -> Option<Duration> {
+        self.hdfs.round_trip()
+    }
+
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
         self.hdfs.stat(path).await
     }

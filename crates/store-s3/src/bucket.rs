@@ -50,7 +50,7 @@ pub struct Bucket {
     /// The owner that objects are reported to have.
     user: String,
     keys: Keys,
-    transport: Transport,
+    pub transport: Transport,
     first_region: OnceCell<String>,
     session: Mutex<Option<Arc<Session>>>,
     pace: Pace,

@@ -82,6 +82,10 @@ impl Store for S3Store {
         }
     }
 
+    fn round_trip(&self) -> Option<std::time::Duration> {
+        self.bucket.transport.round_trip.get()
+    }
+
     fn file_system(&self) -> Option<&dyn FileSystem> {
         None
     }

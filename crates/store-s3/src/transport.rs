@@ -30,6 +30,7 @@ pub struct Transport {
     http: reqwest::Client,
     timeout: Duration,
     uses_tls: bool,
+    pub round_trip: Arc<store::RoundTrip>,
 }
 
 pub fn client_builder(conf: &Configuration, uses_tls: bool) -> Result<ClientBuilder> {
@@ -57,11 +58,17 @@ impl Transport {
         if let Some(name) = local_name {
             builder = builder.resolve(name, SocketAddr::from((Ipv4Addr::LOCALHOST, 0)));
         }
-        Ok(Transport { http: builder.http1_only().build().map_err(Error::other)?, timeout, uses_tls })
+        Ok(Transport {
+            http: builder.http1_only().build().map_err(Error::other)?,
+            timeout,
+            uses_tls,
+            round_trip: Arc::default(),
+        })
     }
 
     async fn exchange(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
-        let progress = Progress(Arc::new(Mutex::new(Some(Instant::now()))));
+        let sent = Instant::now();
+        let progress = Progress(Arc::new(Mutex::new(Some(sent))));
         let mut reply = pin!(self.http.execute(self.convert(request, &progress).map_err(ConnectorError::user)?));
         let response = loop {
             let since = progress.last().unwrap_or_else(Instant::now);
@@ -73,6 +80,7 @@ impl Transport {
                 Err(_) => {}
             }
         };
+        self.round_trip.note(sent.elapsed());
         let watch = |body| SdkBody::from_body_1_x(Incoming { body, timeout: self.timeout, deadline: None });
         let response = http::Response::<reqwest::Body>::from(response).map(watch);
         HttpResponse::try_from(response).map_err(|error| ConnectorError::other(error.into(), None))

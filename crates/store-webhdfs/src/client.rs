@@ -48,6 +48,7 @@ pub struct Client {
     patience: Duration,
     active: AtomicUsize,
     has_answered: AtomicBool,
+    pub round_trip: store::RoundTrip,
 }
 
 impl Client {
@@ -71,6 +72,7 @@ impl Client {
             patience: Duration::from_millis(conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000)),
             active: 0.into(),
             has_answered: false.into(),
+            round_trip: Default::default(),
         })
     }
 
@@ -221,7 +223,8 @@ impl Client {
             format!("http{}://{}", if self.endpoint.uses_tls { "s" } else { "" }, self.endpoint.addresses[server]);
         let url = request.url(&origin).map_err(Failure::Final)?;
         let builder = self.http.request(request.method, url).header(CONTENT_LENGTH, 0);
-        self.exchange(builder.header(DECRYPTS_HEADER, "true")).await
+        let sent = Instant::now();
+        self.exchange(builder.header(DECRYPTS_HEADER, "true")).await.inspect(|_| self.round_trip.note(sent.elapsed()))
     }
 
     /// Returns only if another server is active. A rename cannot be sent twice, so mere slowness has to be waited out.

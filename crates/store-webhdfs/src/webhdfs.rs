@@ -238,6 +238,10 @@ pub(crate) async fn stat(client: &Client, path: &str) -> Result<Option<Status>> 
 
 #[async_trait]
 impl Store for WebHdfsStore {
+    fn round_trip(&self) -> Option<std::time::Duration> {
+        self.client.round_trip.get()
+    }
+
     fn properties(&self) -> Properties {
         let is_writable = !self.client.is_read_only();
         Properties {

@@ -76,7 +76,7 @@ pub struct Hasher {
 
 impl Hasher {
     pub fn new(layout: Layout) -> Self {
-        let whole = crc_fast::Digest::new(layout.chunking.kind.algorithm());
+        let whole = layout.chunking.kind.digest();
         Hasher { layout, whole, partial_chunk: Vec::new(), block: Md5::new(), block_len: 0, blocks: Vec::new() }
     }
 

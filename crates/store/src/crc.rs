@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use crc_fast::CrcAlgorithm;
+pub use crc_fast::Digest as CrcDigest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CrcKind {
@@ -23,7 +24,18 @@ impl CrcKind {
         crc_fast::checksum_combine(self.algorithm(), first.into(), second.into(), second_len) as u32
     }
 
-    pub(crate) fn algorithm(self) -> CrcAlgorithm {
+    /// Of so many zero bytes, without going through them.
+    pub fn of_zeros(self, len: u64) -> u32 {
+        // All ones stand for a register of zeros, which zero bytes leave as it is.
+        self.combine(u32::MAX, u32::MAX, len)
+    }
+
+    /// For bytes that come in pieces.
+    pub fn digest(self) -> CrcDigest {
+        CrcDigest::new(self.algorithm())
+    }
+
+    fn algorithm(self) -> CrcAlgorithm {
         match self {
             CrcKind::Crc32 => CrcAlgorithm::Crc32IsoHdlc,
             CrcKind::Crc32c => CrcAlgorithm::Crc32Iscsi,
@@ -105,6 +117,9 @@ mod tests {
     fn combines_the_crcs_of_two_pieces() {
         for kind in [CrcKind::Crc32, CrcKind::Crc32c] {
             assert_eq!(kind.combine(kind.of(b"1234"), kind.of(b"56789"), 5), kind.of(b"123456789"));
+            for len in [0, 1, 70_001] {
+                assert_eq!(kind.of_zeros(len as u64), kind.of(&vec![0; len]));
+            }
         }
     }
 }

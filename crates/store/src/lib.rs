@@ -13,6 +13,7 @@ mod location;
 mod multipart;
 mod policies;
 mod raw_names;
+mod round_trip;
 mod store;
 mod stream;
 mod umask;
@@ -21,7 +22,7 @@ mod uri;
 pub use attributes::{AclEntry, AclKind, Hint, Status, Xattr};
 pub use checksum::{Checksum, Flavor, Hasher, Layout};
 pub use children::{list_stretch, namenode_order, stat_by_listing};
-pub use crc::{Chunking, CrcKind};
+pub use crc::{Chunking, CrcDigest, CrcKind};
 pub use crc64::Crc64;
 pub use error::{Error, ErrorKind, Result};
 pub use file_system::{Attribute, Change, FileSystem};
@@ -30,6 +31,7 @@ pub use location::{Location, at_rest};
 pub use multipart::{Details, Multipart, Original, Upload};
 pub use policies::{QuotaKind, Quotas, StoragePolicy};
 pub use raw_names::{name_of_cursor, name_to_cursor};
+pub use round_trip::RoundTrip;
 pub use store::{
     ChecksumOptions, Host, Kind, ListOptions, NewFile, Page, Properties, Redundancy, Store, Stores, stat_each,
 };

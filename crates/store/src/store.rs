@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -120,6 +121,11 @@ pub trait Store: Send + Sync {
     fn file_system(&self) -> Option<&dyn FileSystem>;
 
     fn multipart(&self) -> Option<&dyn Multipart>;
+
+    /// The time of its quickest answer to this process, once it has answered over a network.
+    fn round_trip(&self) -> Option<Duration> {
+        None
+    }
 
     /// Where a path of a mount table lies, with all that is below it. See [`crate::Location`].
     fn mounted(&self, _path: &str) -> Option<Uri> {

@@ -111,8 +111,12 @@ impl Commit<'_> {
         }
         self.confirm().await?;
         let recovered = recover(self.state, &target.cleanup(), &spec.footprint(), true, is_after_takeover).await;
-        if let Err(error) = policies::finish(self).await {
-            self.state.progress.notice(format!("Some quotas stay lifted until the job is run again: {error}"));
+        if recovered.is_ok()
+            && let Err(error) = policies::finish(self).await
+        {
+            self.state
+                .progress
+                .notice(format!("Some directories lack their quotas until the job is run again: {error}"));
         }
         // Their outputs are finished, and the next run must not merge them again.
         if spec.copy.options.delete_sources && (is_after_takeover || !was_finishing) {

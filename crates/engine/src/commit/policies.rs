@@ -8,7 +8,7 @@ use store::{ErrorKind, Uri};
 use super::Commit;
 use crate::context::JobContext;
 use crate::listing::{LISTING, records};
-use crate::model::{FileResult, JobError, Mode, Policies, Reason, Record, keys};
+use crate::model::{Event, FileResult, JobError, Mode, Policies, Reason, Record, Save, keys};
 use crate::target::{CALLS_AT_ONCE, read_policies};
 
 /// What is left of a directory after the first pass.
@@ -20,7 +20,7 @@ pub enum Left {
 }
 
 /// `moved` are the keys to which a snapshot job has moved entries.
-pub async fn begin(context: &JobContext, moved: Vec<String>) -> Result<Vec<Left>, JobError> {
+pub async fn begin(context: &JobContext, moved: Vec<String>, save: &Save) -> Result<Vec<Left>, JobError> {
     let JobContext { spec, scratch, .. } = context;
     let top = spec.unlisted_top().map(|root| Ok((String::new(), root.source.clone())));
     // A snapshot job does not list every directory whose quota counts what it changes.
@@ -31,9 +31,10 @@ pub async fn begin(context: &JobContext, moved: Vec<String>) -> Result<Vec<Left>
             above.extend(keys::ancestry(&key?).skip(1).filter(|key| !key.is_empty()).map(str::to_owned));
         }
     }
+    let above_keys = above.clone();
     let above = above.into_iter().filter_map(|key| Some(Ok((key.clone(), spec.snapshots.as_ref()?.data().join(&key)))));
     let listed = records(&scratch.join(LISTING))?.filter(|record| !matches!(record, Ok((_, it)) if !it.is_directory));
-    let listed = listed.map(|record| {
+    let listed = listed.filter(|record| !matches!(record, Ok((key, _)) if above_keys.contains(key))).map(|record| {
         let (key, status) = record?;
         Ok::<_, JobError>((key, Uri::parse(&status.path)?))
     });
@@ -44,13 +45,13 @@ pub async fn begin(context: &JobContext, moved: Vec<String>) -> Result<Vec<Left>
         let wanted = depth(&first.0);
         let next = || directories.next_if(|next| matches!(next, Ok((key, _)) if depth(key) == wanted))?.ok();
         let batch: Vec<_> = [first].into_iter().chain(std::iter::from_fn(next)).take(CALLS_AT_ONCE).collect();
-        let done = try_join_all(batch.into_iter().map(|(key, source)| begin_one(context, key, source))).await?;
+        let done = try_join_all(batch.into_iter().map(|(key, source)| begin_one(context, key, source, save))).await?;
         left.extend(done.into_iter().flatten());
     }
     Ok(left)
 }
 
-async fn begin_one(context: &JobContext, key: String, source: Uri) -> Result<Option<Left>, JobError> {
+async fn begin_one(context: &JobContext, key: String, source: Uri, save: &Save) -> Result<Option<Left>, JobError> {
     let JobContext { spec, stores, target_stores, target, .. } = context;
     let (status, wanted) = match read_policies(&stores.locate(&source)?).await {
         Ok(Some(found)) => found,
@@ -63,7 +64,7 @@ async fn begin_one(context: &JobContext, key: String, source: Uri) -> Result<Opt
         Err(error) => return Err(error.into()),
     };
     if let Some(target) = target {
-        let is_done = target.begin_policies(&key, &status, &wanted).await?;
+        let is_done = target.begin_policies(&key, &status, &wanted, save).await?;
         return Ok((!is_done).then_some(Left::ToSet(key, wanted)));
     }
     debug_assert!(spec.copy.mode == Mode::Check);
@@ -78,8 +79,13 @@ async fn begin_one(context: &JobContext, key: String, source: Uri) -> Result<Opt
 
 pub async fn finish(commit: &mut Commit<'_>) -> Result<(), JobError> {
     let Some(target) = &commit.context.target else { return Ok(()) };
+    let mut result = Ok(());
     for (key, wanted) in std::mem::take(&mut commit.state.policies) {
-        target.finish_policies(&key, &wanted).await?;
+        result = result.and(target.finish_policies(&key, &wanted).await);
+    }
+    result?;
+    if !commit.state.facts.lifted_quotas.is_empty() {
+        commit.state.record(Event::QuotasSet)?;
     }
     Ok(())
 }

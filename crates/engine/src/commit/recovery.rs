@@ -23,6 +23,10 @@ pub async fn recover(
     if has_files_in_place {
         kept_bytes = sweep(state, cleanup, footprint, keeps_parts, false).await?;
     }
+    if !state.facts.lifted_quotas.is_empty() {
+        cleanup.restore_quotas(&state.facts.lifted_quotas).await?;
+        state.record(Event::QuotasSet)?;
+    }
     state.progress.kept_bytes = kept_bytes + in_uploads;
     Ok(state.record(Event::Clean { kept_bytes: kept_bytes + in_uploads })?)
 }

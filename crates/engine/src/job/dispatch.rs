@@ -117,6 +117,7 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
                     Ok(())
                 }
                 _ = tick.tick() => {
+                    self.follow_round_trip();
                     self.peers.share_out(self.scheduler.busy(), self.scheduler.busy_workers());
                     self.publish();
                     Ok(())
@@ -139,6 +140,7 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
             self.act();
             self.saves.start_if_due(self.commit.state, self.commit.owner);
         }
+        lister.stop().await;
         // A save that is cut short could land while the client reads the journal.
         self.saves.next().await;
         let state = &mut *self.commit.state;
@@ -171,6 +173,15 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         link.send(ToWorker::Welcome(welcome.into())).ok();
         self.peers.add(worker, link);
         self.scheduler.joined(worker, host, self.started.elapsed());
+    }
+
+    fn follow_round_trip(&mut self) {
+        let (spec, round_trip) = (&self.context.spec.copy, self.context.round_trip());
+        // A merge holds its codec's buffers, and reads several inputs ahead by itself.
+        let in_flight = spec.tuning.in_flight(if spec.conversion.is_some() { Duration::ZERO } else { round_trip });
+        if self.peers.set_small_files(in_flight.small_files) | self.scheduler.set_streams(in_flight.streams) {
+            tracing::info!("the round trip is {round_trip:.1?}, so each worker has {in_flight:?}");
+        }
     }
 
     fn publish(&mut self) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::TryStreamExt;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
@@ -19,7 +19,7 @@ use crate::model::files::export_through;
 use crate::model::names::parking_name;
 use crate::model::{
     DeleteCap, Event, Fault, FileResult, JobError, Lease, ListedBy, Mode, Moves, Placement, PlannedMoves, Policies,
-    Reason, Record, SnapshotSync, blocking, json_lines,
+    Reason, Record, Save, SnapshotSync, blocking, json_lines,
 };
 use crate::plan::{Plan, plan_entries};
 use crate::state::Facts;
@@ -52,6 +52,16 @@ pub enum Listed {
 pub struct Lister {
     pub news: mpsc::Receiver<Listed>,
     pub task: AbortOnDropHandle<Result<(), JobError>>,
+    /// Held while the call that makes the lock is on its way.
+    is_locking: Arc<Mutex<()>>,
+}
+
+impl Lister {
+    /// A lock whose call is cut short could appear after the search for it.
+    pub async fn stop(self) {
+        let _at_rest = self.is_locking.lock().await;
+        self.task.abort();
+    }
 }
 
 struct ListingTask {
@@ -63,12 +73,13 @@ struct ListingTask {
     has_copied: bool,
     protected: BTreeSet<String>,
     is_target_open: bool,
+    is_locking: Arc<Mutex<()>>,
 }
 
 pub fn start(context: Arc<JobContext>, lease: Arc<Lease>, custom: Option<Box<dyn Listing>>, facts: &Facts) -> Lister {
     let ((sender, news), (rearranged, target_files)) =
         (mpsc::channel(WAITING_NEWS), (facts.rearranged.clone(), facts.target_files));
-    let protected = BTreeSet::new();
+    let (protected, is_locking) = (BTreeSet::new(), Arc::new(Mutex::new(())));
     let mut listing = ListingTask {
         context,
         news: sender,
@@ -77,9 +88,10 @@ pub fn start(context: Arc<JobContext>, lease: Arc<Lease>, custom: Option<Box<dyn
         has_copied: facts.target_id.is_some() || facts.may_have_copied,
         protected,
         is_target_open: false,
+        is_locking: is_locking.clone(),
     };
     let task = tokio::spawn(async move { lease.guard(listing.list(custom)).await }.in_current_span());
-    Lister { news, task: AbortOnDropHandle::new(task) }
+    Lister { news, task: AbortOnDropHandle::new(task), is_locking }
 }
 
 impl ListingTask {
@@ -90,7 +102,8 @@ impl ListingTask {
         let is_users = custom.is_some() || spec.listed_by == ListedBy::User;
         let Plan { moves, are_moves_made, entries, excluded } =
             plan_entries(spec, stores, scratch, custom, self.rearranged.as_deref()).await?;
-        let moved = Vec::from_iter(moves.iter().flat_map(Moves::values).flatten().cloned());
+        let has_policies = spec.copy.preserves_policies && spec.copy.mode != Mode::DryRun;
+        let moved = Vec::from_iter(moves.iter().filter(|_| has_policies).flat_map(Moves::values).flatten().cloned());
         if let (Some(moves), Some(sync)) = (moves, &spec.snapshots) {
             self.rearrange(sync, moves, are_moves_made).await?;
         }
@@ -101,7 +114,6 @@ impl ListingTask {
         }
         let deletes = spec.copy.options.delete && spec.copy.options.placement != Placement::Atomic;
         let share = spec.max_delete.filter(|cap| matches!(cap, DeleteCap::Percent(_)) && deletes && target.is_some());
-        let has_policies = spec.copy.preserves_policies && spec.copy.mode != Mode::DryRun;
         let holds_back =
             is_users || spec.listed_by == ListedBy::Client || spec.lists_first || share.is_some() || has_policies;
         let splits = self.write_listing(entries, holds_back).await?;
@@ -124,7 +136,7 @@ impl ListingTask {
         if spec.listed_by == ListedBy::Client || deletes && spec.target_existed || has_policies {
             self.open_target().await?;
         }
-        for left in if has_policies { policies::begin(&context, moved).await? } else { Vec::new() } {
+        for left in if has_policies { policies::begin(&context, moved, &*self.saver()).await? } else { Vec::new() } {
             self.tell(match left {
                 policies::Left::ToSet(key, wanted) => Listed::Policies(key, wanted),
                 policies::Left::Difference(record) => Listed::Noted(record),
@@ -143,7 +155,7 @@ impl ListingTask {
             Some(target) => {
                 within_cap.clone()?;
                 if !are_made {
-                    target.rearrange(&sync.range, &moves).await?;
+                    target.rearrange(&sync.range, &moves, &*self.saver()).await?;
                     self.save(Event::Rearranged(parking_name(&sync.range, &moves))).await?;
                 }
             }
@@ -243,7 +255,7 @@ impl ListingTask {
         let is_tree = top.map_or(is_directory, |top| top.is_directory);
         if is_tree
             && spec.copy.needs_lock()
-            && let Some(lock) = target.lock().await?
+            && let Some(lock) = target.lock(&self.is_locking).await?
         {
             self.tell(Listed::Locked(lock)).await;
         }
@@ -255,10 +267,19 @@ impl ListingTask {
         self.tell(Listed::Settled(record.into())).await;
     }
 
+    fn saver(&self) -> Box<Save> {
+        let news = self.news.clone();
+        Box::new(move |event| {
+            let ((tell_saved, saved), news) = (oneshot::channel(), news.clone());
+            Box::pin(async move {
+                news.send(Listed::Event(event.into(), Some(tell_saved))).await.ok();
+                saved.await.map_err(|_| store::Error::other("the job is ending"))
+            })
+        })
+    }
+
     async fn save(&self, event: Event) -> Result<(), JobError> {
-        let (tell_saved, saved) = oneshot::channel();
-        self.tell(Listed::Event(event.into(), Some(tell_saved))).await;
-        saved.await.map_err(|_| JobError::failed("the job is ending"))
+        Ok(self.saver()(event).await?)
     }
 
     async fn tell(&self, news: Listed) {

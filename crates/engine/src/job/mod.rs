@@ -69,7 +69,7 @@ impl Job<'_> {
         Job { spec, stores, scratch, owner, listing, fleet, reach, progress, cancel }
     }
 
-    /// An error means that the job could not start, or that another process owns it now or shall.
+    /// An error means that the job could not start, or that it is left to another process.
     pub async fn run(self) -> Result<Outcome, JobError> {
         self.run_or_end(None).await
     }

@@ -37,6 +37,11 @@ impl Peers {
         self.peers.insert(worker, Peer { link, share: None, latest_claims: VecDeque::new() });
     }
 
+    /// For each worker, from the next sharing on. Returns whether that is a change.
+    pub fn set_small_files(&mut self, most: usize) -> bool {
+        std::mem::replace(&mut self.tuning.small_files_per_worker, most) != most
+    }
+
     /// Returns its latest claims.
     pub fn remove(&mut self, worker: WorkerId) -> Vec<Claim> {
         self.peers.remove(&worker).map_or(Vec::new(), |peer| peer.latest_claims.into())

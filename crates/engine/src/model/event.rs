@@ -1,8 +1,9 @@
 //! What a job's journal holds. The serialised form is part of the job directory's format.
 
+use futures::future::BoxFuture;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
-use store::{Upload, Uri};
+use store::{Quotas, Upload, Uri};
 
 use super::{Amount, Outcome, Proof, Record, Version, WorkerId, keys};
 
@@ -54,6 +55,10 @@ pub enum Event {
     Moved(Uri, u64, #[serde(default)] Option<i64>),
     /// A snapshot job has made all the moves of the parking directory with this name.
     Rearranged(String),
+    /// A directory of the target is about to lose these quotas, for as long as the job runs.
+    QuotasLifted(Uri, Quotas),
+    /// Every such directory has its source's.
+    QuotasSet,
     /// The work path of an atomic job is about to become the target.
     Renaming,
     DeletingSources,
@@ -64,6 +69,9 @@ pub enum Event {
         kept_bytes: u64,
     },
 }
+
+/// Puts an event into the journal, and waits until that is saved.
+pub type Save = dyn Fn(Event) -> BoxFuture<'static, store::Result<()>> + Send + Sync;
 
 /// Says that a file with this key and length is the job's own copy, if it exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -94,17 +102,28 @@ pub struct Opened {
     pub tag: Option<String>,
 }
 
-/// The length and the digest of a file's first bytes.
+/// The length of a file's first bytes, and the digests of all of them and of each quarter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head(pub u64, String);
 
 impl Head {
     /// No store keeps less of a write than this, if it keeps any.
     const BYTES: usize = 512;
+    const DIGEST_CHARS: usize = 16;
 
     pub fn of(start: &[u8]) -> Self {
         let start = &start[..start.len().min(Self::BYTES)];
-        Head(start.len() as u64, hex::encode(&Md5::digest(start)[..8]))
+        let quarters = (0..4).map(|index| &start[start.len() * index / 4..start.len() * (index + 1) / 4]);
+        let digest = |bytes| hex::encode(&Md5::digest(bytes)[..Self::DIGEST_CHARS / 2]);
+        Head(start.len() as u64, [start].into_iter().chain(quarters).map(digest).collect())
+    }
+
+    /// One quarter may differ, since a write can be damaged and its process killed before it has read the file back.
+    pub fn is_start_of(&self, bytes: &[u8]) -> bool {
+        let other = Head::of(bytes);
+        let [ours, theirs] = [self, &other].map(|head| head.1.as_bytes().chunks(Self::DIGEST_CHARS));
+        let equal = Vec::from_iter(ours.zip(theirs).map(|(ours, theirs)| ours == theirs));
+        self.0 == other.0 && (equal[0] || self.0 >= 4 && equal.iter().filter(|&&is_equal| is_equal).count() >= 3)
     }
 }
 

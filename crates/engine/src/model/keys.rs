@@ -19,6 +19,12 @@ pub fn ancestry(key: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(key), |key| parent(key))
 }
 
+/// Where an entry is after renames. The deepest one decides.
+pub fn after_moves<'a>(key: &str, new_key_of: impl Fn(&str) -> Option<&'a str>) -> String {
+    let moved = ancestry(key).find_map(|old| Some([new_key_of(old)?, &key[old.len()..]].concat()));
+    moved.unwrap_or_else(|| key.to_owned())
+}
+
 /// Has a name that nothing has, so a pattern that excludes it excludes all of a directory's children.
 pub fn any_child(key: &str) -> String {
     format!("{key}/\0")

@@ -30,7 +30,7 @@ mod tuning;
 pub use controls::{Controls, DeleteCap, Mode, ReportFile};
 pub(crate) use error::{CopyError, Reading};
 pub use error::{Fault, JobError};
-pub use event::{Claim, Event, Head, OpenUpload, Opened, Output, Unsettled};
+pub use event::{Claim, Event, Head, OpenUpload, Opened, Output, Save, Unsettled};
 pub(crate) use globs::GlobFilter;
 pub use globs::Globs;
 pub use lease::{Lease, time_to_land};
@@ -58,7 +58,7 @@ pub use spec::{
 };
 pub use throughput::{Sample, Speed, Throughput};
 pub use timetable::Timetable;
-pub use tuning::Tuning;
+pub use tuning::{InFlight, Tuning};
 
 /// Runs work that would hold up the runtime's other tasks. A simulation has one thread, and runs it in place.
 pub(crate) async fn blocking<T: Send + 'static>(

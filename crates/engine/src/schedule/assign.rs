@@ -25,7 +25,9 @@ impl<T: Clone> Scheduler<T> {
             && let Some(ticket) = self.take_ticket_for(worker, is_stream)
         {
             let (id, task) = (self.new_id(), ticket.unit.task.clone());
-            let may_give_up = self.hosts.are_many() && ticket.losses + 1 < self.tuning.tries_per_split;
+            // Where no other worker ever comes, each task's own tries would take hours to run out.
+            let tries = ticket.losses.max(self.unanswered_bars) + 1;
+            let may_give_up = self.hosts.are_many() && tries < self.tuning.tries_per_split;
             self.actions.push(Action::Assign { worker, id, task, may_give_up });
             self.running_streams += usize::from(is_stream);
             self.workers.change(worker, |state| {

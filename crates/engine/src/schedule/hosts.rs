@@ -75,10 +75,6 @@ impl Hosts {
         self.known.get(host).is_some_and(|known| now < known.barred_until)
     }
 
-    pub fn was_barred(&self, host: &str) -> bool {
-        self.known.get(host).is_some_and(|known| known.bars > 0)
-    }
-
     pub fn barred(&self, now: Time) -> impl Iterator<Item = &String> {
         self.known.iter().filter(move |(_, known)| now < known.barred_until).map(|(host, _)| host)
     }

@@ -93,6 +93,8 @@ pub struct Scheduler<T> {
     groups: HashMap<TaskId, (usize, Unit<T>)>,
     unfinished: Amount,
     running_streams: usize,
+    /// How often the master's own worker has given up, with no other worker coming to take its work.
+    unanswered_bars: u32,
     next_id: TaskId,
     next_inspection: Time,
     is_stopping: bool,
@@ -110,6 +112,7 @@ impl<T: Clone> Scheduler<T> {
             groups: HashMap::new(),
             unfinished: Amount::default(),
             running_streams: 0,
+            unanswered_bars: 0,
             next_id: 0,
             next_inspection: Time::ZERO,
             is_stopping: false,
@@ -129,12 +132,20 @@ impl<T: Clone> Scheduler<T> {
         self.push_first(Ticket::new(unit, None));
     }
 
+    /// For each worker. Returns whether that is a change.
+    pub fn set_streams(&mut self, streams: usize) -> bool {
+        self.workers.set_streams(streams)
+    }
+
     /// These bytes are known to need copying, which may make `-m` want more hosts.
     pub fn expect_to_copy(&mut self, bytes: u64, now: Time) {
         self.hosts.expect_to_copy(bytes, now);
     }
 
     pub fn joined(&mut self, worker: WorkerId, host: &str, now: Time) {
+        if worker != OWN_WORKER {
+            self.unanswered_bars = 0;
+        }
         self.workers.add(worker, host, self.hosts.is_barred(host, now), now);
     }
 
@@ -185,9 +196,7 @@ impl<T: Clone> Scheduler<T> {
     pub fn gave_up(&mut self, worker: WorkerId, failed: Option<TaskId>, cause: &str, now: Time) {
         let Some(state) = self.workers.get(worker).filter(|state| state.is_alive() && state.is_busy()) else { return };
         let cause = format!("worker {worker} on {} leaves its work to other hosts: {cause}", state.host);
-        // If no other worker has come during a whole bar, each task's own tries would take hours to run out.
-        let is_alone = self.hosts.was_barred(&state.host) && self.workers.iter().all(|(id, _)| id == OWN_WORKER);
-        let failed = failed.filter(|_| !is_alone);
+        self.unanswered_bars += u32::from(self.workers.iter().all(|(id, _)| id == OWN_WORKER));
         self.hosts.bar(&state.host, now);
         self.apply_bars(now);
         self.workers.change(worker, |state| state.blame = failed.map_or(Blame::All, Blame::One));

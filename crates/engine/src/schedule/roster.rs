@@ -88,6 +88,16 @@ impl<T> Roster<T> {
         Roster { workers: BTreeMap::new(), index: Index { capacity, open, busy } }
     }
 
+    /// Returns whether that is a change.
+    pub fn set_streams(&mut self, streams: usize) -> bool {
+        let is_change = std::mem::replace(&mut self.index.capacity[1], streams) != streams;
+        for (&id, worker) in self.workers.iter().filter(|_| is_change) {
+            self.index.set(id, worker, false);
+            self.index.set(id, worker, true);
+        }
+        is_change
+    }
+
     pub fn add(&mut self, id: WorkerId, host: &str, is_barred: bool, now: Time) {
         self.workers.entry(id).or_insert_with(|| {
             let (host, health, running, blame) = (host.into(), Health::Alive, BTreeMap::new(), Blame::All);

@@ -1,4 +1,4 @@
-//! What a job has put into its target. Only a later attempt needs it, so a running master does not collect it.
+//! What a job has put into its target. A running master adds to it only what a lost worker has done.
 
 use std::collections::BTreeMap;
 use std::io;

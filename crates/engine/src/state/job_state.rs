@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use store::{Upload, Uri};
+use store::{Quotas, Upload, Uri};
 use tokio::sync::watch;
 
 use super::{History, Journal, JournalWriter, Owner};
@@ -27,6 +27,8 @@ pub struct Facts {
     pub type_conflicts: BTreeSet<String>,
     /// The name of the parking directory whose moves are made.
     pub rearranged: Option<String>,
+    /// What these directories had before the job lifted their quotas.
+    pub lifted_quotas: BTreeMap<Uri, Quotas>,
     pub may_be_renamed: bool,
     pub has_deleted_sources: bool,
     pub finishing: Option<Outcome>,
@@ -57,6 +59,8 @@ impl Facts {
                 self.outputs.get_mut(&key).into_iter().for_each(|tries| tries.retain(|output| output.id != id));
             }
             Event::Rearranged(name) => self.rearranged = Some(name),
+            Event::QuotasLifted(directory, quotas) => drop(self.lifted_quotas.insert(directory, quotas)),
+            Event::QuotasSet => self.lifted_quotas.clear(),
             Event::Renaming => self.may_be_renamed = true,
             Event::DeletingSources => self.has_deleted_sources = true,
             Event::Finishing(outcome) => self.finishing = Some(*outcome),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use store::{Attribute, Error, ErrorKind, Kind, Location, NewFile, Result};
+use tokio::sync::Mutex;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -29,14 +30,20 @@ pub struct Lock {
 
 impl Target {
     /// `None` if the user may write only further down, or the quota is full. Other jobs' locks are heeded even so.
-    pub async fn lock(&self) -> Result<Option<Lock>> {
+    ///
+    /// It holds `is_making` for as long as it must not be cut short.
+    pub async fn lock(&self, is_making: &Mutex<()>) -> Result<Option<Lock>> {
         let (root, lease) = (self.locate("")?, self.spec.tuning.lease);
         let name = format!("{}{}.{}", prefix_of(&self.attempt.job_id), self.attempt.number, lease.as_millis());
         let (marker, real) =
             (self.stores.locate(&root.uri.join(&name))?, self.stores.locate(&root.canonical().await?)?);
         let mut dead = Vec::new();
         for _ in 0..TRIES {
-            let is_made = match keeping_time(&root, make(&marker)).await {
+            let make = async {
+                let _held = is_making.lock().await;
+                make(&marker).await
+            };
+            let is_made = match keeping_time(&root, make).await {
                 Err(error) if matches!(error.kind, ErrorKind::PermissionDenied | ErrorKind::Full) => false,
                 made => made.map(|()| true)?,
             };

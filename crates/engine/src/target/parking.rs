@@ -9,7 +9,7 @@ use store::{ErrorKind, Kind, Location, Result};
 
 use super::{CALLS_AT_ONCE, Target};
 use crate::model::names::parking_name;
-use crate::model::{Moves, SnapshotRange};
+use crate::model::{Moves, Save, SnapshotRange};
 
 /// Appears in the parking directory when all is parked. From then on, an old name may be a new entry's.
 const PLACING_MARKER: &str = "placing";
@@ -18,7 +18,7 @@ const PLACING_MARKER: &str = "placing";
 type Step = (Location, Location);
 
 impl Target {
-    pub async fn rearrange(&self, range: &SnapshotRange, moves: &Moves) -> Result<()> {
+    pub async fn rearrange(&self, range: &SnapshotRange, moves: &Moves, save: &Save) -> Result<()> {
         let root = self.locate("")?;
         let parking = root.join(&parking_name(range, moves));
         // Keys of one depth cannot hold one another, so they can move at once.
@@ -39,7 +39,7 @@ impl Target {
         }
         let mut lifted = HashSet::from([root.uri.clone()]);
         if self.spec.preserves_policies {
-            self.lift_quotas(&root).await?;
+            self.lift_quotas(&root, save).await?;
             parking.make_directory(Some(0o700)).await?;
         }
         if parking.join(PLACING_MARKER).stat().await?.is_none() {
@@ -55,7 +55,7 @@ impl Target {
             for (_, to) in level.iter().filter(|_| self.spec.preserves_policies) {
                 let mut directory = to.parent();
                 while lifted.insert(directory.uri.clone()) {
-                    self.lift_quotas(&directory).await?;
+                    self.lift_quotas(&directory, save).await?;
                     directory = directory.parent();
                 }
             }

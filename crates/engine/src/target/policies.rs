@@ -1,11 +1,11 @@
 //! Gives a directory the storage policy and the quotas of its source.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use store::{Attribute, ErrorKind, Location, Quotas, Result, Status};
+use store::{Attribute, ErrorKind, Location, Quotas, Result, Status, StoragePolicy, Uri};
 
-use super::Target;
-use crate::model::Policies;
+use super::{Cleanup, Target};
+use crate::model::{Event, Policies, Save};
 
 /// `None` if no directory is there.
 pub async fn read_policies(directory: &Location) -> Result<Option<(Status, Policies)>> {
@@ -21,7 +21,7 @@ pub async fn read_policies(directory: &Location) -> Result<Option<(Status, Polic
 
 impl Target {
     /// Makes the directory and lifts its quotas, since a copy needs room for temporary files. True if all is set.
-    pub async fn begin_policies(&self, key: &str, source: &Status, wanted: &Policies) -> Result<bool> {
+    pub async fn begin_policies(&self, key: &str, source: &Status, wanted: &Policies, save: &Save) -> Result<bool> {
         let directory = self.locate(key)?;
         match directory.make_directory(self.early_mode(source)).await {
             // A file has its name, or that of an ancestor.
@@ -29,13 +29,12 @@ impl Target {
             made => made?,
         }
         let Some((_, present)) = read_policies(&directory).await? else { return Ok(false) };
-        let early = Policies { storage: wanted.storage, quotas: Quotas::new() };
-        change(&directory, &present, &early).await.map(|()| early == *wanted)
+        lift(&directory, &present, wanted.storage, save).await.map(|()| wanted.quotas.is_empty())
     }
 
-    pub(super) async fn lift_quotas(&self, directory: &Location) -> Result<()> {
+    pub(super) async fn lift_quotas(&self, directory: &Location, save: &Save) -> Result<()> {
         let Some((_, present)) = read_policies(directory).await? else { return Ok(()) };
-        change(directory, &present, &Policies { storage: present.storage, quotas: Quotas::new() }).await
+        lift(directory, &present, present.storage, save).await
     }
 
     pub async fn finish_policies(&self, key: &str, wanted: &Policies) -> Result<()> {
@@ -44,6 +43,26 @@ impl Target {
         let Some((_, present)) = read_policies(&directory).await? else { return Ok(()) };
         change(&directory, &present, wanted).await
     }
+}
+
+impl Cleanup {
+    /// A directory that has been given a quota since keeps that one.
+    pub async fn restore_quotas(&self, lifted: &BTreeMap<Uri, Quotas>) -> Result<()> {
+        for (directory, quotas) in lifted {
+            let directory = self.stores.locate(directory)?;
+            let Some((_, present)) = read_policies(&directory).await? else { continue };
+            let quotas = quotas.clone().into_iter().chain(present.quotas.clone()).collect();
+            change(&directory, &present, &Policies { storage: present.storage, quotas }).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn lift(directory: &Location, present: &Policies, storage: StoragePolicy, save: &Save) -> Result<()> {
+    if !present.quotas.is_empty() {
+        save(Event::QuotasLifted(directory.uri.clone(), present.quotas.clone())).await?;
+    }
+    change(directory, present, &Policies { storage, quotas: Quotas::new() }).await
 }
 
 async fn change(directory: &Location, present: &Policies, wanted: &Policies) -> Result<()> {

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Location, Result, Status, Uri};
 
 use super::{CALLS_AT_ONCE, Cleanup};
-use crate::model::{Claim, Event, Head, OpenUpload, Opened, Output, Proof, Unsettled, Version, starts_with};
+use crate::model::{Claim, Event, OpenUpload, Opened, Output, Proof, Unsettled, Version, starts_with};
 
 impl Cleanup {
     /// Their temporary files must be swept already. Returns what is now known, and the bytes that uploads keep.
@@ -119,7 +119,7 @@ impl Cleanup {
 
 async fn is_written_by(opened: &Opened, file: &Location, status: &Status, is_open: bool) -> Result<bool> {
     let has_other_inode = opened.made.is_some_and(|id| id != status.id);
-    if has_other_inode || opened.old.as_ref() == Some(&Version::of(status)) {
+    if has_other_inode || status.len > opened.len || opened.old.as_ref() == Some(&Version::of(status)) {
         return Ok(false);
     }
     // An open file cannot be read, and closing it would be no better than deleting it.
@@ -132,7 +132,7 @@ async fn is_written_by(opened: &Opened, file: &Location, status: &Status, is_ope
     while let Some(packet) = file.cannot("read back", reader.next().await)? {
         start.extend_from_slice(&packet.data);
     }
-    Ok(Head::of(&start) == *head)
+    Ok(head.is_start_of(&start))
 }
 
 pub async fn abort_all_uploads(directory: &Location) -> Result<()> {

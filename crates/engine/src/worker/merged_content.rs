@@ -8,7 +8,7 @@ use bytes::{Buf, Bytes};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use hadoop_io::codec::{Codec, Decoder, Encoder};
-use store::{CrcKind, Error, Location, Packet, Reader, Status, Uri};
+use store::{CrcDigest, CrcKind, Error, Location, Packet, Reader, Status, Uri};
 
 use super::file::still_there;
 use super::formats::FormatDetector;
@@ -140,7 +140,7 @@ impl Input {
 struct Current {
     input: Input,
     /// Of what has been read of it.
-    crc32c: u32,
+    crc32c: CrcDigest,
     decoder: Option<Decoder>,
     undecoded: Bytes,
     detector: FormatDetector,
@@ -272,7 +272,7 @@ impl<'a, 'm> MergedContent<'a, 'm> {
 
     fn begin(&mut self, input: Input, codec: Option<Codec>) {
         let (decoder, undecoded, detector) = (codec.map(Decoder::new), Bytes::new(), FormatDetector::default());
-        self.pass.current = Some(Current { input, crc32c: 0, decoder, undecoded, detector });
+        self.pass.current = Some(Current { input, crc32c: CrcKind::Crc32c.digest(), decoder, undecoded, detector });
     }
 
     fn count(&mut self, Input { item, status, .. }: &Input, crc32c: Option<u32>) {
@@ -317,8 +317,7 @@ impl<'a, 'm> MergedContent<'a, 'm> {
             true => ready.extend_from_slice(&packet.data),
             false => self.meter.advance(packet.data.len() as u64, self.pass.read.bytes + current.input.status.len),
         }
-        current.crc32c =
-            CrcKind::Crc32c.combine(current.crc32c, CrcKind::Crc32c.of(&packet.data), packet.data.len() as u64);
+        current.crc32c.update(&packet.data);
         current.undecoded = packet.data;
         Ok(true)
     }
@@ -362,7 +361,7 @@ impl<'a, 'm> MergedContent<'a, 'm> {
     /// A format that ends in an index or starts with a header fails the whole group, and no single input.
     fn join(&mut self, Current { input, crc32c, detector, .. }: &Current) -> Result<(), CopyError> {
         if !input.is_old_file {
-            self.count(input, Some(*crc32c));
+            self.count(input, Some(crc32c.finalize() as u32));
         }
         let pass = &mut self.pass;
         pass.joined += u64::from(input.status.len > 0);

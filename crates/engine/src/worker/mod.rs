@@ -128,7 +128,7 @@ impl Worker {
         let target_stores = stores_of_target(&stores, &spec.work_path)?;
         Ok(Worker {
             target: Target::for_job(&target_stores, &spec, &attempt),
-            slots: Slots::new(spec.tuning.small_files_per_worker),
+            slots: Slots::new(spec.tuning.in_flight(Duration::MAX).small_files),
             heavy_merges: Slots::new(spec.tuning.streams_per_worker.max(MIN_HEAVY_MERGES)),
             throttle: Throttle::new(),
             meter: Meter::default(),

@@ -26,13 +26,15 @@ const MIN_RANGES: u64 = 4;
 /// Returns whether the file is left to range tasks.
 pub async fn divide(copy: &Copy<'_>, reason: Reason) -> Result<bool, CopyError> {
     let (pair, tuning) = (&copy.files.pair, &copy.files.worker.spec.tuning);
-    let wanted = (tuning.divide_from_bytes / MIN_RANGES).max(pair.source.len.div_ceil(MAX_RANGES)).max(1);
+    let round_trips = [&copy.files.source, &copy.files.destination].map(|side| side.store.round_trip());
+    let divide_from = tuning.divide_from(pair.source.len, round_trips.into_iter().flatten().max().unwrap_or_default());
+    let wanted = (divide_from / MIN_RANGES).max(pair.source.len.div_ceil(MAX_RANGES)).max(1);
     let (range_len, upload) = match copy.files.destination.is_object() {
         true => match upload_for(copy).await? {
             Some(upload) => (wanted.next_multiple_of(upload.part_size), Some(upload)),
             None => return Ok(false),
         },
-        false => match range_len_for_concat(copy, wanted).await? {
+        false => match range_len_for_concat(copy, divide_from, wanted).await? {
             Some(range_len) => (range_len, None),
             None => return Ok(false),
         },
@@ -45,12 +47,11 @@ pub async fn divide(copy: &Copy<'_>, reason: Reason) -> Result<bool, CopyError> 
     Ok(true)
 }
 
-async fn range_len_for_concat(copy: &Copy<'_>, wanted: u64) -> Result<Option<u64>, CopyError> {
+async fn range_len_for_concat(copy: &Copy<'_>, divide_from: u64, wanted: u64) -> Result<Option<u64>, CopyError> {
     let Files { worker, pair, destination, .. } = copy.files;
     let (spec, len) = (&worker.spec, pair.source.len);
-    let goes_whole = len < spec.tuning.divide_from_bytes
-        || spec.options.placement == Placement::Direct
-        || spec.tuning.max_streams == Some(1);
+    let goes_whole =
+        len < divide_from || spec.options.placement == Placement::Direct || spec.tuning.max_streams == Some(1);
     if spec.options.blocks_per_chunk.is_none() && goes_whole {
         return Ok(None);
     }

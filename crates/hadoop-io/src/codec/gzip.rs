@@ -9,6 +9,8 @@ use super::{Decode, Encode, OUTPUT_PER_STEP, append_with};
 use crate::invalid_data;
 
 const WINDOW_BITS: u8 = 15;
+/// At its default of 6, zlib-rs makes text 5% larger than Hadoop's zlib does.
+const LEVEL: u32 = 7;
 
 #[derive(Default)]
 pub struct Members {
@@ -46,7 +48,7 @@ impl Decode for Members {
 }
 
 pub fn encoder() -> GzEncoder<Vec<u8>> {
-    GzEncoder::new(Vec::new(), Compression::default())
+    GzEncoder::new(Vec::new(), Compression::new(LEVEL))
 }
 
 impl Encode for GzEncoder<Vec<u8>> {

@@ -1,6 +1,8 @@
 //! Parity as Hadoop computes it. Every shard is a weighted sum of the data shards, byte by byte, in GF(256).
 
 use bytes::Bytes;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16, u8x64};
 
 use super::Striping;
 
@@ -40,9 +42,26 @@ impl Striping {
 /// Adds `factor` times `bytes` at `offset` of `sum`, which grows with zeros as needed.
 pub fn add_multiple(sum: &mut Vec<u8>, offset: usize, factor: u8, bytes: &[u8]) {
     sum.resize(sum.len().max(offset + bytes.len()), 0);
-    let products: [u8; 256] = std::array::from_fn(|byte| multiply(factor, byte as u8));
-    for (sum, &byte) in sum[offset..].iter_mut().zip(bytes) {
-        *sum ^= products[byte as usize];
+    // Multiplying is linear, so a byte's product is the sum of those of its two halves.
+    let halves = [0, 4].map(|shift| std::array::from_fn(|half| multiply(factor, (half as u8) << shift)));
+    let sum = &mut sum[offset..offset + bytes.len()];
+    dispatch!(Level::new(), simd => add_products(simd, sum, &halves, bytes));
+}
+
+/// One shuffle looks up sixteen products or more, with SSSE3, AVX2, AVX-512 or NEON.
+#[inline(always)]
+fn add_products<S: Simd>(simd: S, sum: &mut [u8], [low, high]: &[[u8; 16]; 2], bytes: &[u8]) {
+    let (low_table, high_table) = (u8x16::from_slice(simd, low), u8x16::from_slice(simd, high));
+    let (low_table, high_table) = (u8x64::block_splat(low_table), u8x64::block_splat(high_table));
+    let ((sums, last_sums), (vectors, last_bytes)) = (sum.as_chunks_mut::<64>(), bytes.as_chunks::<64>());
+    for (sum, vector) in sums.iter_mut().zip(vectors) {
+        let vector = u8x64::from_slice(simd, vector);
+        let products =
+            low_table.swizzle_dyn_within_blocks(vector & 15) ^ high_table.swizzle_dyn_within_blocks(vector >> 4);
+        (u8x64::from_slice(simd, sum) ^ products).store_slice(sum);
+    }
+    for (sum, &byte) in last_sums.iter_mut().zip(last_bytes) {
+        *sum ^= low[usize::from(byte & 15)] ^ high[usize::from(byte >> 4)];
     }
 }
 
@@ -78,6 +97,18 @@ fn invert(mut rows: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn vectors_multiply_as_single_bytes_do() {
+        let bytes: Vec<u8> = (0..=u8::MAX).chain(0..77).collect();
+        for factor in 0..=u8::MAX {
+            let mut sum = vec![5; 200];
+            add_multiple(&mut sum, 3, factor, &bytes);
+            let expected =
+                bytes.iter().enumerate().map(|(at, &byte)| multiply(factor, byte) ^ if at < 197 { 5 } else { 0 });
+            assert_eq!(sum[3..], Vec::from_iter(expected), "{factor}");
+        }
+    }
 
     #[test]
     fn any_shards_that_are_enough_give_the_data_back() {

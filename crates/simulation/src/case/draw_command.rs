@@ -86,7 +86,9 @@ impl Flags<'_> {
 
     fn draw_controls(&mut self) {
         use Flag::*;
-        if !self.has(SnapshotDiff) {
+        if self.has(SnapshotDiff) {
+            self.maybe(30, &[Filters]);
+        } else {
             self.maybe(18, &[Filters, Filters, Exclude]);
             self.maybe(5, &[Include]);
             self.maybe(8, &[Newer, Older, MinSize(200), MaxSize(1024)]);

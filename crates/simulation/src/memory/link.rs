@@ -79,6 +79,10 @@ pub trait Link: Send + Sync {
     /// When a call lands whose caller has stopped waiting for it, if it does.
     fn delay_of_abandoned_call(&self) -> Option<Duration>;
 
+    fn round_trip(&self) -> Option<Duration> {
+        None
+    }
+
     /// The calls of a dead client never return.
     fn is_dead(&self) -> bool;
 }

@@ -73,6 +73,10 @@ impl Store for MemoryStore {
         self.holds_objects().then_some(self)
     }
 
+    fn round_trip(&self) -> Option<std::time::Duration> {
+        self.connection.link.round_trip()
+    }
+
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
         self.connection.call(Operation::Stat, path, |disk, path| Ok(disk.stat(path))).await
     }

@@ -1,7 +1,7 @@
 //! What `-p` has to carry over.
 
 use super::Job;
-use crate::case::POLICIES;
+use crate::case::{Flag, POLICIES};
 use crate::memory::{Node, StoreKind};
 
 impl Job {
@@ -14,6 +14,9 @@ impl Job {
         let (has_blocks, is_file) = (!kinds.contains(&StoreKind::Local), !key.ends_with('/'));
         let is_new_file =
             is_file && copy.id >= self.first_copied_id && self.before.file(key).is_none_or(|old| old.id != copy.id);
+        // As in Apache DistCp, `-update` lets any empty file stand, also one that an earlier run has made.
+        let is_new_file =
+            is_new_file && !(source.content.is_empty() && self.has(Flag::Update) && self.versions.len() > 1);
         let differences = [
             ('p', "mode", copy.mode != source.mode),
             ('u', "owner", copy.owner != source.owner),

@@ -15,19 +15,11 @@ impl Job {
         let mut has_removed = false;
         for difference in differences {
             let Difference { key, before, after } = difference;
-            // The other job may have changed the time of a directory above this one's target.
-            let is_directory_change = key.ends_with('/') && before.is_some() && after.is_some();
-            if is_directory_change && self.was_shared && !self.is_read_only() && is_within(&self.command.target, key) {
+            if !is_hidden(key) && self.is_cleanup_after_other_job(difference) {
                 continue;
             }
             self.check_scope(difference, target)?;
             if is_hidden(key) {
-                continue;
-            }
-            // A job that cleans up after another may do so although it is refused itself.
-            let is_cleanup = is_directory_change && is_within(key, &self.command.target) && self.was_shared
-                || after.is_none() && self.is_partial_file_of_other_job(key);
-            if is_cleanup {
                 continue;
             }
             self.has_changed_data = true;
@@ -51,6 +43,19 @@ impl Job {
             self.check_copies(attempt, target).map_err(|broken| format!("the atomic target appears, but {broken}"))?;
         }
         if has_removed { self.check_taken(target) } else { Ok(()) }
+    }
+
+    /// It may happen outside the target, and in a job that is refused.
+    fn is_cleanup_after_other_job(&self, Difference { key, before, after }: &Difference) -> bool {
+        match (before, after) {
+            _ if self.is_read_only() => false,
+            (Some(old), Some(new)) if key.ends_with('/') && self.was_shared => {
+                let Node { modified, accessed, quotas, .. } = Node::clone(new);
+                is_within(key, &self.command.target) || Node { modified, accessed, quotas, ..Node::clone(old) } == **new
+            }
+            (_, None) => self.is_partial_file_of_other_job(key),
+            _ => false,
+        }
     }
 
     fn is_partial_file_of_other_job(&self, key: &str) -> bool {

@@ -182,6 +182,10 @@ impl Job {
         self.command.has(flag)
     }
 
+    pub fn is_root(&self, path: &str) -> bool {
+        self.layout.roots.iter().any(|(root, _)| root == path)
+    }
+
     pub fn is_read_only(&self) -> bool {
         self.command.has_any(&[Flag::DryRun, Flag::Check])
     }

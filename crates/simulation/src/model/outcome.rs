@@ -81,7 +81,10 @@ impl Job {
             return Verdict::Either;
         }
         if self.has(SnapshotDiff) {
-            return if has_limit { Verdict::Either } else { Verdict::Succeeds };
+            let files = self.before.files_at(&self.command.target).filter(|(key, _)| !is_hidden(key));
+            let may_be_refused = self.delete_limit().is_some_and(|limit| files.count() > limit)
+                || self.before.below(&self.command.target).any(|(key, node)| is_spared(&self.command, key, Some(node)));
+            return if may_be_refused { Verdict::Either } else { Verdict::Succeeds };
         }
         let conflicts: Vec<_> = self.latest().sources.keys().filter_map(|key| self.conflict(key)).collect();
         let is_root_file = self.before.file(&self.command.target).is_some() && !self.layout.is_file_to_file;
@@ -156,6 +159,9 @@ impl Job {
         let old = self.before.files_at(root).filter(|(key, _)| self.has(Flag::SnapshotDiff) && !is_hidden(key));
         let gone: Vec<_> = old.filter(|(_, old)| target.files_at(root).all(|(_, file)| file.id != old.id)).collect();
         let gone = || gone.iter().filter(|_| !self.was_shared);
+        if let Some((key, _)) = gone().find(|(key, old)| is_spared(&self.command, key, Some(old))) {
+            return Err(format!("{key} is deleted, although it is excluded"));
+        }
         gone().try_for_each(|(key, old)| self.check_backup(key, old, target))?;
         // One that was renamed and then replaced is gone from its old name too.
         let new_names = self.written.iter().filter(|key| self.before.file(key).is_none()).count();
@@ -399,6 +405,16 @@ impl Job {
             {
                 return Err(format!("{key} is left open or partial"));
             }
+        }
+        let lacks_quotas = |(key, old): &(&String, &Arc<Node>)| {
+            let is_wanted = self.latest().sources.get(*key).and_then(|source| source.node.as_ref());
+            let is_wanted = is_wanted.is_some_and(|source| !source.quotas.is_empty()) && self.versions.len() == 1;
+            is_wanted
+                && !old.quotas.is_empty()
+                && target.0.get(*key).is_some_and(|now| now.id == old.id && now.quotas.is_empty())
+        };
+        if let Some((key, _)) = self.before.below(&self.command.target).find(lacks_quotas) {
+            return Err(format!("the quotas of {key} stay lifted"));
         }
         self.check_taken(target)
     }

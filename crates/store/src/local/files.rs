@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::BytesMut;
+use bytes::Bytes;
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 
 use super::{blocking, status};
 use crate::{Chunking, Error, ErrorKind, Evidence, Flow, Layout, Packet, Reader, Result, Status, Writer};
@@ -18,13 +19,12 @@ pub struct LocalReader {
     file: Arc<File>,
     expected: Arc<Status>,
     left: Range<u64>,
-    buffer: BytesMut,
 }
 
 impl LocalReader {
     pub fn new(file: File, expected: Status, range: Range<u64>) -> Result<Self> {
         check_unchanged(&file, &expected)?;
-        Ok(LocalReader { file: file.into(), expected: expected.into(), left: range, buffer: BytesMut::new() })
+        Ok(LocalReader { file: file.into(), expected: expected.into(), left: range })
     }
 }
 
@@ -42,16 +42,20 @@ impl Reader for LocalReader {
             return Ok(None);
         }
         let (offset, len) = (self.left.start, PACKET_BYTES.min(self.left.end - self.left.start));
-        let (file, expected, mut buffer) = (self.file.clone(), self.expected.clone(), std::mem::take(&mut self.buffer));
-        self.buffer = blocking(move || {
-            buffer.resize(len as usize, 0);
-            let read = file.read_exact_at(&mut buffer, offset);
+        let (file, expected) = (self.file.clone(), self.expected.clone());
+        let data = blocking(move || {
+            let mut data = Vec::with_capacity(len as usize);
+            let read = retry_on_intr(|| pread(&*file, spare_capacity(&mut data), offset));
             check_unchanged(&file, &expected)?;
-            Ok(read.map(|()| buffer)?)
+            data.truncate(len as usize);
+            match read.map_err(io::Error::from)? {
+                0 => Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
+                _ => Ok(data),
+            }
         })
         .await?;
-        self.left.start += len;
-        Ok(Some(self.buffer.split().freeze().into()))
+        self.left.start += data.len() as u64;
+        Ok(Some(Bytes::from(data).into()))
     }
 }
 

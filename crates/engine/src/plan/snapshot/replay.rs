@@ -97,8 +97,7 @@ impl<'a> Renames<'a> {
 
     /// Where an old entry is in the newer snapshot. The deepest rename decides.
     fn apply(&self, path: &str) -> String {
-        let moved = keys::ancestry(path).find_map(|old| Some(format!("{}{}", self.0.get(old)?, &path[old.len()..])));
-        moved.unwrap_or_else(|| path.to_owned())
+        keys::after_moves(path, |old| self.0.get(old).copied())
     }
 
     /// Where a new entry is. A rename of its own name concerned another, older entry.

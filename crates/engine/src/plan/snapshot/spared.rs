@@ -39,7 +39,15 @@ pub async fn spare_excluded(
 
     let (mut spared, mut holders) = (HashSet::new(), BTreeSet::new());
     while let Some(found) = entries.try_next().await? {
-        let Found::Entry(entry) = found else { continue };
+        let entry = match found {
+            Found::Entry(entry) => entry,
+            Found::Unreadable { key, .. } if keys::ancestry(&key).any(|key| spared.contains(key)) => continue,
+            Found::Unreadable { cause, .. } => {
+                return Err(JobError::failed(format!(
+                    "cannot tell whether a deleted directory holds excluded paths: {cause}"
+                )));
+            }
+        };
         if keys::ancestry(&entry.key).any(|key| spared.contains(key)) || !excludes(&entry.key)? {
             continue;
         }
@@ -49,11 +57,7 @@ pub async fn spare_excluded(
         spared.insert(entry.key);
     }
 
-    let new_key = |key: &String| {
-        let moved =
-            keys::ancestry(key).find_map(|old| Some(format!("{}{}", moves.get(old)?.as_ref()?, &key[old.len()..])));
-        moved.unwrap_or_else(|| key.clone())
-    };
+    let new_key = |key: &String| keys::after_moves(key, |old| moves.get(old)?.as_deref());
     let placed: HashSet<&String> = moves.values().flatten().collect();
     for (key, status) in look_up(&stores.locate(after)?, holders.iter().map(new_key).collect()).await? {
         if placed.contains(&key) || status.is_some_and(|status| !status.is_directory) {
