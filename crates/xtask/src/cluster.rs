@@ -37,6 +37,9 @@ pub struct UpOptions {
     /// Start the cluster that `cargo xtask bench` uses, instead of the one for tests
     #[arg(long)]
     bench: bool,
+    /// With --bench, the one with Kerberos
+    #[arg(long, requires = "bench")]
+    secure: bool,
     /// DataNodes in each HDFS cluster [default: 5, or 1 with --bench]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..100))]
     datanodes: Option<u16>,
@@ -101,7 +104,11 @@ fn status(cluster: &Cluster) -> Result<()> {
 
 impl UpOptions {
     fn into_shape(self) -> Shape {
-        let base = if self.bench { Shape::bench() } else { Shape::test() };
+        let base = match (self.bench, self.secure) {
+            (true, true) => Shape::secure_bench(),
+            (true, false) => Shape::bench(),
+            (false, _) => Shape::test(),
+        };
         Shape {
             datanodes: self.datanodes.unwrap_or(base.datanodes),
             nodemanagers: self.nodemanagers.unwrap_or(base.nodemanagers),

@@ -66,6 +66,10 @@ impl Daemon {
         let mut command;
         if let Some(class) = self.role.main_class() {
             command = jvm::daemon_command(shape.purpose, &self.conf(), &installation::jars(self.role.release())?, log)?;
+            if self.role == Role::KeyServer {
+                command.arg(format!("-Dkms.config.dir={}", self.conf().display()));
+                command.arg("-Dlog4j.configuration=log4j.properties");
+            }
             command.arg(class);
         } else {
             command = minio::command(&self.home(), &self.conf())?;

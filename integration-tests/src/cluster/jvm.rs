@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
+use super::profiles::shared_realm;
 use super::{Purpose, root};
 use crate::paths;
 
@@ -17,7 +18,7 @@ const QUICK_START: [&str; 3] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "
 pub fn client_flags(purpose: Purpose) -> Vec<String> {
     match purpose {
         Purpose::Test => flags(&QUICK_START),
-        Purpose::Bench => flags(&[]),
+        Purpose::Bench => flags(&[&shared_realm::java_flag()]),
     }
 }
 
@@ -40,7 +41,10 @@ fn daemon_flags(purpose: Purpose) -> Vec<String> {
     match purpose {
         Purpose::Test => flags(&[&QUICK_START[..], &["-Xms64m", "-Xmx768m"]].concat()),
         // A NameNode holds a million files, and for ten minutes its reply to each of their creations.
-        Purpose::Bench => flags(&["-Xmx4g", "-XX:+UseSerialGC"]),
+        // Daemons that share a principal would take each other's requests for replays.
+        Purpose::Bench => {
+            flags(&["-Xmx4g", "-XX:+UseSerialGC", &shared_realm::java_flag(), "-Dsun.security.krb5.rcache=none"])
+        }
     }
 }
 

@@ -24,7 +24,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::daemon::Daemon;
 pub use self::installation::{jars, quote};
-use self::profiles::{Hosts, Profile};
+use self::profiles::{Hosts, Profile, shared_realm};
 pub use self::shape::{Purpose, Shape};
 pub use self::side::{SideCluster, free_ports};
 pub use self::site::Settings;
@@ -120,7 +120,10 @@ impl Cluster {
     /// The line that gives a shell the same environment.
     pub fn shell_exports(&self) -> String {
         let [bin, conf] = [root().join("bin"), conf_dir()].map(|path| quote(&path.to_string_lossy()));
-        format!(r#"export PATH={bin}:"$PATH" HADOOP_CONF_DIR={conf} AWS_EC2_METADATA_DISABLED=true"#)
+        let tickets =
+            self.shape.is_secure.then(|| format!(" KRB5CCNAME={}", quote(&shared_realm::tickets().to_string_lossy())));
+        let tickets = tickets.unwrap_or_default();
+        format!(r#"export PATH={bin}:"$PATH" HADOOP_CONF_DIR={conf} AWS_EC2_METADATA_DISABLED=true{tickets}"#)
     }
 
     fn new(shape: Shape) -> Self {
@@ -138,6 +141,9 @@ impl Cluster {
         site::write(&conf_dir(), &self.shape, &jars, &Settings::new())?;
         fs::write(root().join(SHAPE_FILE), serde_json::to_vec(&self.shape)?)?;
         self.daemons.iter().try_for_each(|daemon| daemon.configure(&self.shape))?;
+        if self.shape.is_secure {
+            shared_realm::start()?;
+        }
         self.format_namenodes()?;
         self.start_all()?;
         make_shared_directories()
@@ -176,6 +182,7 @@ impl Cluster {
         for daemon in self.daemons.iter().filter(|daemon| daemon.pid().is_some()) {
             self.kill(&daemon.name)?;
         }
+        shared_realm::stop()?;
         let containers = yarn::all_containers(self);
         let mut leaders = containers.iter().filter_map(yarn::Container::pid);
         leaders.try_for_each(|leader| process::signal_group(leader, Signal::SIGKILL))
@@ -202,7 +209,7 @@ fn set_environment(command: &mut Command) {
     }
     command.env("HADOOP_CONF_DIR", conf_dir()).env("LC_ALL", "C.UTF-8").env("AWS_EC2_METADATA_DISABLED", "true");
     // Keeps the records of local jobs out of the developer's home.
-    command.env("XDG_STATE_HOME", root().join("state"));
+    command.env("XDG_STATE_HOME", root().join("state")).env("KRB5CCNAME", shared_realm::tickets());
 }
 
 fn make_shared_directories() -> Result<()> {

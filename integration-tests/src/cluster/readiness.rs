@@ -4,6 +4,7 @@ use std::net::TcpStream;
 
 use serde_json::Value;
 
+use super::topology::KEY_SERVER_PORT;
 use super::{HOST, RESOURCE_MANAGER_WEB_PORT, Role};
 use crate::http;
 use crate::s3::Bucket;
@@ -32,6 +33,7 @@ fn probe(role: Role) -> Option<bool> {
             let node = reply["nodes"]["node"].as_array()?.iter().find(|node| has_port(&node["id"], port))?;
             is_current(&node["nodeHTTPAddress"])
         }
+        Role::KeyServer => TcpStream::connect((HOST, KEY_SERVER_PORT)).is_ok(),
         Role::Minio => Bucket::ALL.iter().all(|bucket| bucket.list("ready").is_ok()),
     })
 }

@@ -16,6 +16,11 @@ pub struct Shape {
     /// Without MinIO, nothing has to come from conda-forge.
     #[serde(default)]
     pub is_hadoop_only: bool,
+    #[serde(default)]
+    pub has_key_server: bool,
+    /// Kerberos, private RPC, and AES to the DataNodes. Only the web ports still believe any user name.
+    #[serde(default)]
+    pub is_secure: bool,
     /// Added to every site file.
     pub overrides: Settings,
 }
@@ -37,12 +42,22 @@ impl Shape {
             archive_datanodes: 0,
             nodemanagers: 2,
             is_hadoop_only: false,
+            has_key_server: false,
+            is_secure: false,
             overrides: Settings::new(),
         }
     }
 
-    /// Three replicas fit only where a policy asks for them, so that one DataNode serves all other workloads.
+    /// Replicas and shards fit only where a policy asks for them, so that one DataNode serves all other workloads.
     pub fn bench() -> Self {
-        Self { purpose: Purpose::Bench, datanodes: 1, archive_datanodes: 2, ..Self::test() }
+        Self { archive_datanodes: 5, has_key_server: true, is_hadoop_only: false, ..Self::small_bench() }
+    }
+
+    pub fn secure_bench() -> Self {
+        Self { is_secure: true, ..Self::small_bench() }
+    }
+
+    pub fn small_bench() -> Self {
+        Self { purpose: Purpose::Bench, datanodes: 1, is_hadoop_only: true, ..Self::test() }
     }
 }

@@ -43,6 +43,8 @@ impl SideCluster {
             fs::write(home.path().join(name), site::to_xml(&all)).or_panic();
         }
         fs::write(home.path().join("log4j.properties"), site::LOG4J).or_panic();
+        // JMX caches its answers for this many seconds.
+        fs::write(home.path().join("hadoop-metrics2.properties"), "namenode.period=1\n").or_panic();
         site::make_webapps(home.path()).or_panic();
         Self { home, jars: installation::jars(release).or_panic(), daemons: Vec::new() }
     }

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::profiles::shared_realm;
+use super::topology::KEY_SERVER_PORT;
 use super::{HOST, Hdfs, Purpose, Shape, jvm, root};
 use crate::s3;
 
@@ -39,7 +41,16 @@ pub(super) fn write(folder: &Path, shape: &Shape, jars: &Path, own: &Settings) -
         ("yarn-site.xml", yarn(shape, jars)),
         ("mapred-site.xml", mapred(shape, jars)),
         ("capacity-scheduler.xml", queues()),
+        ("kms-site.xml", Settings::new()),
+        ("kms-acls.xml", Settings::new()),
     ] {
+        if shape.has_key_server {
+            settings
+                .insert("hadoop.security.key.provider.path".into(), format!("kms://http@{HOST}:{KEY_SERVER_PORT}/kms"));
+        }
+        if shape.is_secure {
+            settings.extend(shared_realm::settings());
+        }
         settings.extend(shape.overrides.clone());
         settings.extend(own.clone());
         fs::write(folder.join(name), to_xml(&settings))?;

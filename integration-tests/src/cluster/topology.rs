@@ -9,12 +9,14 @@ use crate::{http, process};
 
 pub const HOST: &str = "127.0.0.1";
 pub const RESOURCE_MANAGER_WEB_PORT: u16 = 8088;
+pub const KEY_SERVER_PORT: u16 = 9600;
 
 /// The Hadoop release of YARN and of the command-line clients.
 pub const RELEASE: &str = "3.4.1";
 
 pub const NAMENODE: &str = "org.apache.hadoop.hdfs.server.namenode.NameNode";
 pub const DATANODE: &str = "org.apache.hadoop.hdfs.server.datanode.DataNode";
+pub(super) const KEY_SERVER: &str = "org.apache.hadoop.crypto.key.kms.server.KMSWebServer";
 
 /// One HDFS cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +69,7 @@ pub enum Role {
     DataNode { hdfs: Hdfs, port: u16, is_archive: bool },
     ResourceManager,
     NodeManager { port: u16 },
+    KeyServer,
     Minio,
 }
 
@@ -84,6 +87,7 @@ pub(super) fn daemons(shape: &Shape) -> Vec<(String, Role)> {
     }
     daemons.push(("rm".into(), Role::ResourceManager));
     daemons.extend((1..=shape.nodemanagers).map(|n| (format!("nm{n}"), Role::NodeManager { port: 18040 + n })));
+    daemons.extend(shape.has_key_server.then(|| ("kms".into(), Role::KeyServer)));
     daemons.extend((!shape.is_hadoop_only).then(|| ("minio".into(), Role::Minio)));
     daemons
 }
@@ -92,6 +96,7 @@ impl Role {
     pub(super) fn release(self) -> &'static str {
         match self {
             Self::NameNode(hdfs) | Self::DataNode { hdfs, .. } => hdfs.release,
+            Self::KeyServer => "kms-server",
             Self::ResourceManager | Self::NodeManager { .. } | Self::Minio => RELEASE,
         }
     }
@@ -103,6 +108,7 @@ impl Role {
             Self::DataNode { .. } => DATANODE,
             Self::ResourceManager => "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
             Self::NodeManager { .. } => "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
+            Self::KeyServer => KEY_SERVER,
             Self::Minio => return None,
         })
     }
@@ -111,7 +117,7 @@ impl Role {
     pub(super) fn settings(self, name: &str, purpose: Purpose) -> Settings {
         let home = root().join(name).display().to_string();
         let any_port = format!("{HOST}:0");
-        match self {
+        let mut all = match self {
             Self::NameNode(hdfs) => settings! {
                 "fs.defaultFS" => hdfs.uri(""),
                 "dfs.namenode.http-address" => format!("{HOST}:{}", hdfs.web_port),
@@ -136,6 +142,15 @@ impl Role {
                 }
                 all
             }
+            Self::KeyServer => settings! {
+                "hadoop.kms.http.host" => HOST,
+                "hadoop.kms.http.port" => KEY_SERVER_PORT,
+                "hadoop.kms.key.provider.uri" => format!("jceks://file@{home}/keys.jceks"),
+                "default.key.acl.MANAGEMENT" => "*",
+                "default.key.acl.GENERATE_EEK" => "*",
+                "default.key.acl.DECRYPT_EEK" => "*",
+                "default.key.acl.READ" => "*",
+            },
             Self::ResourceManager | Self::Minio => Settings::new(),
             Self::NodeManager { port } => settings! {
                 "yarn.nodemanager.address" => format!("{HOST}:{port}"),
@@ -144,6 +159,11 @@ impl Role {
                 "yarn.nodemanager.local-dirs" => format!("{home}/local"),
                 "yarn.nodemanager.log-dirs" => format!("{home}/logs"),
             },
+        };
+        if let (Self::NameNode(hdfs) | Self::DataNode { hdfs, .. }, Purpose::Bench) = (self, purpose) {
+            // DataNodes report there, so a link that delays the clients' port leaves them alone.
+            all.extend(settings! { "dfs.namenode.servicerpc-address" => format!("{HOST}:{}", hdfs.rpc_port + 2) });
         }
+        all
     }
 }

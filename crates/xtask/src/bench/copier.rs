@@ -12,7 +12,7 @@ use integration_tests::{Tool, conda, process, s3};
 use super::fixture::Fixture;
 use super::place::Place;
 use super::tools::Tools;
-use super::workload::Workload;
+use super::workload::{Site, Workload};
 use crate::dist::{EXECUTABLE, JAR};
 
 /// By default Hadoop's client sleeps 400 ms when a file cannot be closed at the first try, which decides `small`.
@@ -41,13 +41,17 @@ pub enum Copier {
     Rclone,
     /// A plain copier on the hdfs-native crate, with as many files at once
     HdfsNative,
+    /// s5cmd cp, with its defaults
+    S5cmd,
+    /// cat into pigz or zstd, with their defaults
+    Compressor,
 }
 
 impl Copier {
     /// The whole command.
     pub fn command(self, fixture: &Fixture, tools: Tools, baseline: Option<&Path>) -> Result<Tool> {
         let baseline = |name| baseline.map(|dist| dist.join(name)).context("it needs --baseline");
-        let (workload, [from, to]) = (fixture.workload, fixture.routes());
+        let (workload, [from, to]) = (fixture.workload, fixture.workload.places());
         let (source, target) = (&fixture.source.root, &fixture.target.root);
         let arguments = workload.arguments(&from.uri(source), &to.uri(target));
         let replicating = |tool: Tool| tool.args(workload.replication().map(|n| format!("-Ddfs.replication={n}")));
@@ -65,6 +69,8 @@ impl Copier {
             Self::HdfsNative => Tool::new(tools.path("hdfs-native-copy"))
                 .args([at_once, &workload.replication().unwrap_or(1).to_string()])
                 .args([&from.uri(""), source, &to.uri(""), target]),
+            Self::S5cmd => s5cmd()?.args([from.s5cmd_path(source) + "/*", to.s5cmd_path(target) + "/"]),
+            Self::Compressor => compressor(workload)?.args([from.rclone_path(source), to.rclone_path(target)]),
         };
         Ok(tool.time_limit(TIME_LIMIT))
     }
@@ -72,18 +78,28 @@ impl Copier {
     pub fn can_run(self, workload: Workload) -> bool {
         // The peers cannot compare HDFS files by checksum, so their update would be another job.
         let is_plain_copy = !workload.is_ours() && !workload.starts_in_sync();
+        let uses_disk = workload.places().contains(&Place::Disk);
+        // They know no keys, stripes or storage policies, and would need a Kerberos setup of their own.
+        let is_plain_copy = is_plain_copy && workload.directories() == [""; 2] && workload.site() != Site::Secure;
         match self {
-            Self::Rdistcp | Self::RdistcpLocal | Self::Baseline | Self::BaselineLocal => true,
-            Self::Apache | Self::ApacheTuned | Self::ApacheLocal => !workload.is_ours(),
-            // It always takes the NameNode's default replication.
-            Self::Rclone => is_plain_copy && workload != Workload::Large3,
-            Self::HdfsNative => is_plain_copy && !workload.uses_s3(),
+            Self::RdistcpLocal | Self::BaselineLocal => workload.site() != Site::Secure,
+            Self::Rdistcp | Self::Baseline => !uses_disk,
+            Self::Apache | Self::ApacheTuned | Self::ApacheLocal => !workload.is_ours() && !uses_disk,
+            Self::Rclone => is_plain_copy && workload.codec().is_none(),
+            Self::HdfsNative => is_plain_copy && !workload.uses_s3() && !uses_disk,
+            Self::S5cmd => uses_disk && workload.uses_s3(),
+            Self::Compressor => workload.codec().is_some(),
         }
+    }
+
+    /// Installs what it needs from the network, which a far cluster cannot reach.
+    pub fn fetch(self) -> Result<()> {
+        if self == Self::Rclone { conda::bin("rclone").map(drop) } else { Ok(()) }
     }
 
     /// Whether `rdistcp --local` has to beat it.
     pub fn is_local_peer(self) -> bool {
-        matches!(self, Self::ApacheLocal | Self::Rclone | Self::HdfsNative)
+        matches!(self, Self::ApacheLocal | Self::Rclone | Self::HdfsNative | Self::S5cmd | Self::Compressor)
     }
 
     pub fn is_ours(self) -> bool {
@@ -106,7 +122,32 @@ impl Copier {
 
 fn tuned(apache: Tool, workload: Workload) -> Result<Tool> {
     let direct = (workload.places()[1] == Place::S3).then_some("-direct");
-    Ok(with_s3a(apache, workload)?.args(NO_NAP.split_whitespace().chain(FAST.split_whitespace()).chain(direct)))
+    // Without these, it fails on checksums that cannot match.
+    let checksums: &[&str] = match workload {
+        Workload::Zones => &["-update", "-skipcrccheck"],
+        Workload::ToEc | Workload::FromEc | Workload::FromEcDegraded => &["-Ddfs.checksum.combine.mode=COMPOSITE_CRC"],
+        _ => &[],
+    };
+    let tool = with_s3a(apache, workload)?.args(NO_NAP.split_whitespace()).args(checksums);
+    Ok(tool.args(FAST.split_whitespace().chain(direct)))
+}
+
+fn s5cmd() -> Result<Tool> {
+    Ok(Tool::new(conda::bin("s5cmd")?.join("s5cmd"))
+        .args(["--log", "error", "--endpoint-url", &s3::endpoint(), "cp"])
+        .env("AWS_REGION", s3::REGION)
+        .env("AWS_ACCESS_KEY_ID", s3::ACCESS_KEY)
+        .env("AWS_SECRET_ACCESS_KEY", s3::SECRET_KEY))
+}
+
+/// It takes the source and the target, and makes the files that `--groupBy` does.
+fn compressor(workload: Workload) -> Result<Tool> {
+    const SCRIPT: &str = r#"cd "$2" && for d in y*/d*; do
+        mkdir -p "$3/$d" && cat "$d"/* | "$0" > "$3/$d/${d#*/}.log.$1" || exit
+    done"#;
+    let (_, program) = workload.codec().context("it only compresses")?;
+    let extension = if program == "zstd" { "zst" } else { "gz" };
+    Ok(Tool::new("sh").args(["-c", SCRIPT]).arg(conda::bin(program)?.join(program)).arg(extension))
 }
 
 fn with_s3a(apache: Tool, workload: Workload) -> Result<Tool> {

@@ -3,25 +3,27 @@
 use std::thread;
 
 use anyhow::{Context, Result};
-use integration_tests::Cluster;
+use clap::ValueEnum;
 use integration_tests::cluster::{Hdfs, Role};
 use integration_tests::content::pattern;
+use integration_tests::{Cluster, process};
 
 use super::link::Link;
 use super::place::Place;
 use super::tools::Tools;
 use super::tree::Tree;
-use super::workload::{WARM_DIRECTORY, Workload, report_beside};
+use super::workload::{STRIPED_DIRECTORY, WARM_DIRECTORY, Workload, ZONE_DIRECTORY, report_beside};
 
 /// This many files, evenly spaced, are compared with their sources. They are the ones that a mirror has to mend.
 const SAMPLE_SIZE: u64 = 100;
+/// An archive DataNode, which holds a shard of every block group.
+const LOST_DATANODE: &str = "dn-b2";
+const STRIPING: &str = "RS-3-2-1024k";
 
 pub struct Fixture {
     pub workload: Workload,
     pub source: Tree,
     pub target: Tree,
-    /// The copier's way to a far target.
-    pub link: Option<Link>,
 }
 
 /// How a mirror's target differs from its source at one file.
@@ -36,15 +38,24 @@ enum Damage {
 
 /// One bulky source at a time spares the disk and fits the page cache. Crowded trees would weigh on the NameNodes.
 pub fn make_room(workload: Workload, percent: u64) -> Result<()> {
-    let bulky = Workload::BULKY.into_iter().filter(|_| workload.is_bulky());
+    let is_in_the_way = |other: &&Workload| {
+        other.site() == workload.site() && (other.is_crowded() || other.is_bulky() && workload.is_bulky())
+    };
     let needed = workload.trees(percent).map(|tree| tree.uri());
-    let others = bulky.chain(Workload::CROWDED).flat_map(|other| other.trees(percent));
+    let others = Workload::value_variants().iter().filter(is_in_the_way).flat_map(|other| other.trees(percent));
     others.filter(|tree| !needed.contains(&tree.uri())).try_for_each(|tree| tree.remove())
 }
 
 impl Fixture {
     pub fn prepare(cluster: &Cluster, workload: Workload, percent: u64, tools: Tools) -> Result<Self> {
         let [source, target] = workload.trees(percent);
+        for (place, directory) in workload.places().into_iter().zip(workload.directories()) {
+            if let Place::Hdfs(hdfs) = place
+                && hdfs.status(&format!("{directory}/"))?.is_none()
+            {
+                make_special_directory(cluster, hdfs, directory)?;
+            }
+        }
         // Each NameNode spends part of its time waiting for its edit log.
         thread::scope(|scope| {
             let source = scope.spawn(|| source.generate_unless_intact(cluster, tools));
@@ -58,20 +69,19 @@ impl Fixture {
         })?;
         // Also where an earlier benchmark was interrupted while it generated a tree.
         Hdfs::ALL.into_iter().try_for_each(|hdfs| hdfs.log_calls(true))?;
-        if workload == Workload::Large3 {
-            Hdfs::B.call("PUT", WARM_DIRECTORY, "MKDIRS", &[])?;
-            Hdfs::B.call("PUT", WARM_DIRECTORY, "SETSTORAGEPOLICY", &[("storagepolicy", "WARM")])?;
-        }
-        let link = workload.is_far().then(|| link_to(cluster, Hdfs::B)).transpose()?;
-        let fixture = Self { workload, source, target, link };
+        let fixture = Self { workload, source, target };
         fixture.damage().try_for_each(|(n, damage)| fixture.inflict(n, damage))?;
         Ok(fixture)
     }
 
-    /// The places of the source and the target, as the copier reaches them.
-    pub fn routes(&self) -> [Place; 2] {
-        let far = self.link.as_ref().map(|link| Place::Hdfs(Hdfs { rpc_port: link.namenode_port, ..Hdfs::B }));
-        [self.source.place, far.unwrap_or(self.target.place)]
+    /// Runs `copy` with a far target behind its link, or with a DataNode dead. Returns the bytes that crossed the link.
+    pub fn under_conditions<T>(&self, cluster: &Cluster, copy: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
+        let link = self.workload.is_far().then(|| link_to(cluster, Hdfs::B)).transpose()?;
+        let lost = (self.workload == Workload::FromEcDegraded).then_some(LOST_DATANODE);
+        lost.map(|name| cluster.kill(name)).transpose()?;
+        let result = copy();
+        lost.map(|name| cluster.start(name)).transpose()?;
+        Ok((result?, link.map_or(0, |link| link.carried_bytes())))
     }
 
     /// Keeps a verified target that a later update can start from, and frees the space of any other.
@@ -112,5 +122,24 @@ fn link_to(cluster: &Cluster, far: Hdfs) -> Result<Link> {
         Role::DataNode { hdfs, port, .. } if hdfs == far => Some(port),
         _ => None,
     });
-    Link::open(far.rpc_port, &ports.collect::<Vec<_>>())
+    Link::open(ports.chain([far.rpc_port]))
+}
+
+fn make_special_directory(cluster: &Cluster, hdfs: Hdfs, directory: &str) -> Result<()> {
+    let put = |op, parameters: &[(&str, &str)]| hdfs.call("PUT", directory, op, parameters).map(drop);
+    put("MKDIRS", &[])?;
+    match directory {
+        WARM_DIRECTORY => put("SETSTORAGEPOLICY", &[("storagepolicy", "WARM")]),
+        STRIPED_DIRECTORY => {
+            hdfs.call("PUT", "/", "ENABLEECPOLICY", &[("ecpolicy", STRIPING)])?;
+            put("SETECPOLICY", &[("ecpolicy", STRIPING)])?;
+            put("SETSTORAGEPOLICY", &[("storagepolicy", "COLD")])
+        }
+        ZONE_DIRECTORY => {
+            process::run(cluster.command("hadoop").args(["key", "create", hdfs.name]))?;
+            let zone = ["crypto", "-createZone", "-keyName", hdfs.name, "-path", &hdfs.uri(directory)];
+            process::run(cluster.command("hdfs").args(zone))
+        }
+        _ => Ok(()),
+    }
 }

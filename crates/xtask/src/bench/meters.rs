@@ -25,13 +25,15 @@ pub struct Figures {
     pub wall: f64,
     /// The whole machine's CPU time less that of the storage daemons, so it includes YARN's.
     pub copier_cpu: f64,
-    /// NameNodes, DataNodes, MinIO and the link.
+    /// NameNodes, DataNodes, the key server, MinIO and the link.
     pub storage_cpu: f64,
     /// How long the cluster's disk had requests in flight.
     pub disk_busy: f64,
-    /// On both NameNodes.
+    /// Of clients, on both NameNodes.
     pub namenode_calls: f64,
     pub memory: Option<Peak>,
+    /// The source's bytes over the target's.
+    pub compression: f64,
 }
 
 impl Figures {
@@ -49,6 +51,7 @@ impl Figures {
             disk_busy: median(|run| run.disk_busy),
             namenode_calls: median(|run| run.namenode_calls),
             memory: runs.iter().filter_map(|run| run.memory).reduce(Peak::max),
+            compression: median(|run| run.compression),
         }
     }
 }
@@ -73,7 +76,10 @@ pub fn measure<T>(cluster: &Cluster, scope: Scope, run: impl FnOnce() -> T) -> R
     thread::sleep(JMX_CACHE_TIME);
     let namenode_calls = namenode_calls()? - calls_before;
     let copier_cpu = machine - storage;
-    Ok((result, Figures { wall, copier_cpu, storage_cpu: storage, disk_busy, namenode_calls, memory }))
+    Ok((
+        result,
+        Figures { wall, copier_cpu, storage_cpu: storage, disk_busy, namenode_calls, memory, compression: 1.0 },
+    ))
 }
 
 /// Lets earlier writes, deletions and containers end, so that the next run does not pay for them.
@@ -118,8 +124,8 @@ fn machine_cpu() -> Result<f64> {
 fn storage_cpu(cluster: &Cluster, scope: Scope) -> Result<f64> {
     let mut total = if scope.has_link { process_cpu(std::process::id())? } else { 0.0 };
     for daemon in cluster.daemons() {
-        if matches!(daemon.role, Role::NameNode(_) | Role::DataNode { .. } | Role::Minio) {
-            total += process_cpu(daemon.pid().with_context(|| format!("{} has stopped", daemon.name))?)?;
+        if !matches!(daemon.role, Role::ResourceManager | Role::NodeManager { .. }) {
+            total += daemon.pid().map_or(Ok(0.0), process_cpu)?;
         }
     }
     Ok(total)

@@ -18,14 +18,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
 use integration_tests::Cluster;
-use integration_tests::cluster::{Purpose, Shape};
+use integration_tests::cluster::{Purpose, RELEASE, jars};
 
 use self::copier::Copier;
 use self::fixture::Fixture;
 use self::meters::{Figures, Scope};
 use self::report::Row;
 use self::tools::Tools;
-use self::workload::Workload;
+use self::workload::{Site, Workload};
 use crate::{cluster, dist};
 
 const USUAL_WORKLOADS: [&str; 10] =
@@ -86,7 +86,9 @@ impl Options {
 
 pub fn run(options: &Options) -> Result<()> {
     if options.trial {
-        return measure_all(&Cluster::attach()?, options);
+        let mut results = Results::start();
+        results.measure(&Cluster::attach()?, &options.workloads, options)?;
+        return results.finish(options);
     }
     let running = Cluster::attach().ok();
     ensure!(
@@ -100,68 +102,114 @@ pub fn run(options: &Options) -> Result<()> {
     if (options.tools.contains(&Copier::HdfsNative) || is_crowded) && !options.no_build {
         Tools::build_release()?;
     }
-    cluster::with(running, Shape::bench(), |cluster| {
-        for copier in options.copiers() {
-            if options.workloads.iter().any(|&workload| copier.can_run(workload)) {
-                eprintln!("Warming the daemons up with {copier}");
-                run_untimed(cluster, Workload::WarmUp, copier, options)?;
-            }
+    let mut results = Results::start();
+    for site in [Site::Open, Site::Secure, Site::Far] {
+        let workloads = Vec::from_iter(options.workloads.iter().copied().filter(|workload| workload.site() == site));
+        if workloads.is_empty() {
+            continue;
         }
-        measure_all(cluster, options)
-    })
+        let fits = |cluster: &Cluster| site != Site::Far && cluster.shape().is_secure == site.shape().is_secure;
+        ensure!(
+            running.as_ref().is_none_or(fits),
+            "{} needs another cluster: run `cargo xtask cluster down`",
+            workloads[0]
+        );
+        let mut measure = || {
+            cluster::with(running.clone(), site.shape(), |cluster| {
+                for copier in options.copiers().into_iter().filter(|_| running.is_none()) {
+                    if workloads.iter().any(|&workload| copier.can_run(workload)) && copier.can_run(Workload::WarmUp) {
+                        eprintln!("Warming the daemons up with {copier}");
+                        run_untimed(cluster, Workload::WarmUp, copier, options)?;
+                    }
+                }
+                results.measure(cluster, &workloads, options)
+            })
+        };
+        if site == Site::Far {
+            jars(RELEASE)?;
+            options.copiers().into_iter().try_for_each(Copier::fetch)?;
+            link::in_namespace(measure)?;
+        } else {
+            measure()?;
+        }
+    }
+    results.finish(options)
 }
 
-/// Rows are printed as they come, and a failed run costs only its own row.
-fn measure_all(cluster: &Cluster, options: &Options) -> Result<()> {
-    let (mut rows, mut failures) = (Vec::new(), Vec::new());
-    print!("{}", report::HEADER);
-    for &workload in &options.workloads {
-        let able = options.copiers().into_iter().filter(|copier| copier.can_run(workload));
-        let mut turns: Vec<_> = able.map(|copier| (copier, Vec::new())).collect();
-        let [source, _] = workload.trees(options.scale);
-        fixture::make_room(workload, options.scale)?;
-        // The first reader of a new source pays for bringing it into memory, so that one is not timed.
-        if workload.is_bulky() && !options.trial && options.uses_rdistcp() && !source.is_intact()? {
-            run_untimed(cluster, workload, Copier::RdistcpLocal, options)?;
-        }
-        for _ in 0..options.runs {
-            turns.retain_mut(|(copier, runs)| match run_once(cluster, workload, *copier, options) {
-                Ok(figures) => {
-                    eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
-                    runs.push(figures);
-                    true
-                }
-                Err(error) => {
-                    eprintln!("error: {workload} with {copier}: {error:#}");
-                    failures.push(format!("{workload} with {copier}"));
-                    false
-                }
-            });
-        }
-        let row = |(copier, runs): (_, Vec<_>)| Row {
-            workload,
-            copier,
-            files: source.files,
-            figures: Figures::typical(&runs),
-        };
-        let new: Vec<_> = turns.into_iter().map(row).collect();
-        io::stdout().write_all(report::lines(&new).as_bytes())?;
-        rows.extend(new);
+struct Results {
+    rows: Vec<Row>,
+    failures: Vec<String>,
+}
+
+impl Results {
+    fn start() -> Self {
+        print!("{}", report::HEADER);
+        Results { rows: Vec::new(), failures: Vec::new() }
     }
-    print!("{}", report::notes(&rows, options.runs, options.scale));
-    ensure!(failures.is_empty(), "these runs failed: {}", failures.join(", "));
-    Ok(())
+
+    fn finish(self, options: &Options) -> Result<()> {
+        print!("{}", report::notes(&self.rows, options.runs, options.scale));
+        ensure!(self.failures.is_empty(), "these runs failed: {}", self.failures.join(", "));
+        Ok(())
+    }
+
+    /// Rows are printed as they come, and a failed run costs only its own row.
+    fn measure(&mut self, cluster: &Cluster, workloads: &[Workload], options: &Options) -> Result<()> {
+        let Results { rows, failures } = self;
+        for &workload in workloads {
+            let able = options.copiers().into_iter().filter(|copier| copier.can_run(workload));
+            let mut turns: Vec<_> = able.map(|copier| (copier, Vec::new())).collect();
+            let [source, _] = workload.trees(options.scale);
+            fixture::make_room(workload, options.scale)?;
+            // The first reader of a new source pays for bringing it into memory, so that one is not timed.
+            if workload.is_bulky() && !options.trial && options.uses_rdistcp() && !source.is_intact()? {
+                let reader = if workload.site() == Site::Secure { Copier::Rdistcp } else { Copier::RdistcpLocal };
+                run_untimed(cluster, workload, reader, options)?;
+            }
+            for _ in 0..options.runs {
+                turns.retain_mut(|(copier, runs)| match run_once(cluster, workload, *copier, options) {
+                    Ok(figures) => {
+                        eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
+                        runs.push(figures);
+                        true
+                    }
+                    Err(error) => {
+                        eprintln!("error: {workload} with {copier}: {error:#}");
+                        failures.push(format!("{workload} with {copier}"));
+                        false
+                    }
+                });
+            }
+            let row = |(copier, runs): (_, Vec<_>)| Row {
+                workload,
+                copier,
+                files: source.files,
+                bytes: source.files * source.file_size(),
+                figures: Figures::typical(&runs),
+            };
+            let new: Vec<_> = turns.into_iter().map(row).collect();
+            io::stdout().write_all(report::lines(&new).as_bytes())?;
+            rows.extend(new);
+        }
+        Ok(())
+    }
 }
 
 fn run_once(cluster: &Cluster, workload: Workload, copier: Copier, options: &Options) -> Result<Figures> {
     let fixture = Fixture::prepare(cluster, workload, options.scale, options.programs())?;
     let command = copier.command(&fixture, options.programs(), options.baseline.as_deref())?;
-    if !options.trial {
-        meters::settle()?;
-    }
     let scope = Scope { has_our_containers: copier.runs_our_containers(), has_link: workload.is_far() };
-    let (outcome, figures) = meters::measure(cluster, scope, || command.run([""; 0]))?;
-    fixture.verify(&outcome)?;
+    let ((outcome, mut figures), crossed) = fixture.under_conditions(cluster, || {
+        if !options.trial {
+            meters::settle()?;
+        }
+        meters::measure(cluster, scope, || command.run([""; 0]))
+    })?;
+    fixture.verify(&outcome, crossed)?;
+    if workload.codec().is_some() {
+        let [source, target] = [&fixture.source, &fixture.target].map(|tree| tree.place.summary(&tree.root));
+        figures.compression = source?.length as f64 / target?.length as f64;
+    }
     fixture.finish().map(|()| figures)
 }
 

@@ -1,7 +1,11 @@
-//! HDFS and S3, as far as the benchmark treats them alike. Paths are absolute on both.
+//! HDFS, S3 and the local disk, as far as the benchmark treats them alike. Paths are absolute on all.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use integration_tests::cluster::Hdfs;
+use integration_tests::cluster::{self, Hdfs};
 use integration_tests::s3::Bucket;
 use integration_tests::webhdfs::Summary;
 
@@ -11,6 +15,7 @@ const BUCKET: Bucket = Bucket::FIRST;
 pub enum Place {
     Hdfs(Hdfs),
     S3,
+    Disk,
 }
 
 impl Place {
@@ -18,6 +23,7 @@ impl Place {
         match self {
             Self::Hdfs(hdfs) => hdfs.uri(path),
             Self::S3 => BUCKET.uri(key(path)),
+            Self::Disk => format!("file://{}", on_disk(path).display()),
         }
     }
 
@@ -26,13 +32,19 @@ impl Place {
         match self {
             Self::Hdfs(hdfs) => format!("hdfs{}:{path}", hdfs.name),
             Self::S3 => format!("minio:{}{path}", BUCKET.name),
+            Self::Disk => on_disk(path).display().to_string(),
         }
+    }
+
+    pub fn s5cmd_path(self, path: &str) -> String {
+        if self == Self::S3 { format!("s3://{}{path}", BUCKET.name) } else { self.rclone_path(path) }
     }
 
     pub fn exists(self, file: &str) -> Result<bool> {
         Ok(match self {
             Self::Hdfs(hdfs) => hdfs.status(file)?.is_some(),
             Self::S3 => BUCKET.head(key(file))?.is_some(),
+            Self::Disk => on_disk(file).exists(),
         })
     }
 
@@ -40,6 +52,12 @@ impl Place {
         match self {
             Self::Hdfs(hdfs) => hdfs.read_from(file, offset),
             Self::S3 => BUCKET.get_from(key(file), offset),
+            Self::Disk => {
+                let (mut file, mut content) = (File::open(on_disk(file))?, Vec::new());
+                file.seek(SeekFrom::Start(offset))?;
+                file.read_to_end(&mut content)?;
+                Ok(content)
+            }
         }
     }
 
@@ -47,6 +65,7 @@ impl Place {
         match self {
             Self::Hdfs(hdfs) => hdfs.create(file, content, &[]),
             Self::S3 => BUCKET.put(key(file), content, &[]),
+            Self::Disk => Ok(fs::write(on_disk(file), content)?),
         }
     }
 
@@ -54,17 +73,34 @@ impl Place {
         match self {
             Self::Hdfs(hdfs) => hdfs.delete(path),
             Self::S3 => BUCKET.delete_tree(key(path)),
+            Self::Disk if on_disk(path).is_dir() => Ok(fs::remove_dir_all(on_disk(path))?),
+            Self::Disk if on_disk(path).exists() => Ok(fs::remove_file(on_disk(path))?),
+            Self::Disk => Ok(()),
         }
     }
 
     pub fn summary(self, directory: &str) -> Result<Summary> {
-        if let Self::Hdfs(hdfs) = self {
-            return hdfs.summary(directory);
-        }
-        let mut files = BUCKET.list(&format!("{}/", key(directory)))?;
-        files.retain(|object| !object.key.ends_with('/'));
-        Ok(Summary { file_count: files.len() as u64, length: files.iter().map(|object| object.size).sum() })
+        let sizes: Vec<u64> = match self {
+            Self::Hdfs(hdfs) => return hdfs.summary(directory),
+            Self::S3 => {
+                let objects = BUCKET.list(&format!("{}/", key(directory)))?.into_iter();
+                objects.filter(|object| !object.key.ends_with('/')).map(|object| object.size).collect()
+            }
+            Self::Disk => sizes_below(on_disk(directory))?,
+        };
+        Ok(Summary { file_count: sizes.len() as u64, length: sizes.iter().sum() })
     }
+}
+
+fn on_disk(path: &str) -> PathBuf {
+    cluster::root().join("disk").join(key(path))
+}
+
+fn sizes_below(path: PathBuf) -> Result<Vec<u64>> {
+    if !path.is_dir() {
+        return Ok(vec![path.metadata()?.len()]);
+    }
+    Ok(fs::read_dir(path)?.map(|entry| sizes_below(entry?.path())).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn key(path: &str) -> &str {

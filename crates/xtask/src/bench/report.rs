@@ -3,14 +3,16 @@
 use std::thread;
 
 use super::copier::Copier;
+use super::link;
 use super::meters::Figures;
 use super::workload::Workload;
 
 /// What YARN allows its smallest container: 1 GiB times `yarn.nodemanager.vmem-pmem-ratio`.
 const VIRTUAL_LIMIT_MIB: u64 = 2150;
 const MASTER_LIMIT_MIB: u64 = 256;
-/// How many times its floor a bulky workload may take rdistcp.
-const FLOOR_TARGET: f64 = 1.3;
+const LINK_SHARE_TARGET: f64 = 0.9;
+/// What rebuilding a lost shard may multiply the wall time and the copier's CPU by.
+const REBUILD_TARGET: f64 = 1.5;
 
 pub const HEADER: &str = "\
 | Workload | Tool | Wall s | Floor s | Copier CPU s | Storage CPU s | NameNode calls | Peak resident MiB | Peak virtual MiB | Wall ratio | Copier CPU ratio | Call ratio |
@@ -33,6 +35,7 @@ pub struct Row {
     pub workload: Workload,
     pub copier: Copier,
     pub files: u64,
+    pub bytes: u64,
     pub figures: Figures,
 }
 
@@ -40,11 +43,14 @@ pub struct Row {
 fn targets(workload: Workload) -> [Option<f64>; 3] {
     match workload {
         Workload::One => [Some(8.0), None, None],
-        Workload::Small => [Some(6.0), Some(15.0), Some(2.0)],
-        Workload::Large => [Some(3.0), Some(8.0), None],
+        Workload::Small => [Some(9.0), Some(18.0), Some(2.0)],
+        Workload::Large => [Some(4.0), Some(7.0), None],
+        Workload::SecureLarge => [Some(3.0), Some(6.0), None],
+        Workload::SecureSmall | Workload::SecureSync => [Some(6.0), Some(12.0), None],
+        Workload::Zones | Workload::ToEc | Workload::FromEc => [Some(3.0), Some(5.0), None],
         Workload::Sync => [Some(10.0), Some(15.0), Some(20.0)],
         Workload::S3Small => [Some(10.0), Some(20.0), None],
-        Workload::S3Large => [Some(4.0), Some(8.0), None],
+        Workload::S3Large => [Some(5.0), Some(10.0), None],
         Workload::FarSmall | Workload::FarSync => [Some(20.0), None, None],
         Workload::Huge | Workload::Mirror => [Some(2.0), None, None],
         _ => [None; 3],
@@ -69,6 +75,18 @@ pub fn notes(rows: &[Row], runs: u16, percent: u64) -> String {
     );
     for row in rows {
         text.extend(rows.iter().filter_map(|other| comparison(row, other)));
+        if row.workload.is_far() && row.workload.is_bulky() {
+            let share = row.bytes as f64 / row.figures.wall / f64::from(link::BYTES_PER_SECOND);
+            let (percent, verdict) = ((1000.0 * share).floor() / 10.0, verdict(share >= LINK_SHARE_TARGET));
+            text += &format!(
+                "- {} with {} fills {percent}% of the link (target 90%: {verdict}).\n",
+                row.workload, row.copier
+            );
+        }
+        if row.workload.codec().is_some() {
+            text +=
+                &format!("- {} with {} compresses {:.2} to 1.\n", row.workload, row.copier, row.figures.compression);
+        }
     }
     text + &growth(rows) + &beside_baseline(rows)
 }
@@ -99,11 +117,20 @@ fn beside_baseline(rows: &[Row]) -> String {
 fn comparison(row: &Row, other: &Row) -> Option<String> {
     let is_race = row.workload == other.workload && row.copier == Copier::RdistcpLocal && other.copier.is_local_peer();
     let pair = (row.workload, other.workload);
-    let is_variant = matches!(pair, (Workload::Report, Workload::Small) | (Workload::Check, Workload::Sync));
+    let is_rebuild = pair == (Workload::FromEcDegraded, Workload::FromEc);
+    let is_variant =
+        is_rebuild || matches!(pair, (Workload::Report, Workload::Small) | (Workload::Check, Workload::Sync));
     let name = |row: &Row| format!("{} with {}", row.workload, row.copier);
     let wall = 100.0 * row.figures.wall / other.figures.wall;
     let cpu = 100.0 * row.figures.copier_cpu / other.figures.copier_cpu;
-    let target = if is_race { format!(" (target faster: {})", verdict(wall < 100.0)) } else { String::new() };
+    let target = match other.copier {
+        Copier::Compressor => format!(" (target no more CPU: {})", verdict(cpu <= 100.0)),
+        _ if is_race => format!(" (target faster: {})", verdict(wall < 100.0)),
+        Copier::Rdistcp if is_rebuild => {
+            format!(" (target under 150%: {})", verdict(wall.max(cpu) < 100.0 * REBUILD_TARGET))
+        }
+        _ => String::new(),
+    };
     (is_race || is_variant && row.copier == other.copier).then(|| {
         let (row, other) = (name(row), name(other));
         format!("- {row} takes {wall:.0}% of the wall time and {cpu:.0}% of the copier CPU of {other}{target}.\n")
@@ -119,7 +146,7 @@ fn growth(rows: &[Row]) -> String {
             other.copier == row.copier
                 && matches!(pair, (Workload::Flat100k, Workload::Flat1m) | (Workload::Nested100k, Workload::Nested1m))
         };
-        let (Row { workload, copier, files, figures }, each) = (row, micros_per_file(row));
+        let (Row { workload, copier, files, figures, .. }, each) = (row, micros_per_file(row));
         let linear = rows.iter().find(is_tenth).map(|tenth| verdict(each <= micros_per_file(tenth)));
         let linear = linear.map(|verdict| format!(" (linear: {verdict})")).unwrap_or_default();
         let master = figures.memory.map(|peak| memory(peak.master_resident_kib, MASTER_LIMIT_MIB)).unwrap_or_default();
@@ -142,7 +169,7 @@ fn cells(row: &Row, baseline: Option<&Row>, cores: usize) -> [String; 12] {
         row.workload.to_string(),
         row.copier.to_string(),
         format!("{:.2}", figures.wall),
-        floor(row, cores),
+        format!("{:.2}", figures.disk_busy.max(figures.storage_cpu / cores as f64)),
         format!("{:.2}", figures.copier_cpu),
         format!("{:.2}", figures.storage_cpu),
         format!("{:.0}", figures.namenode_calls),
@@ -152,16 +179,6 @@ fn cells(row: &Row, baseline: Option<&Row>, cores: usize) -> [String; 12] {
         baseline.map(|apache| ratio(apache.copier_cpu / figures.copier_cpu, cpu)).unwrap_or_default(),
         baseline.map(|apache| ratio(apache.namenode_calls / figures.namenode_calls, calls)).unwrap_or_default(),
     ]
-}
-
-fn floor(row: &Row, cores: usize) -> String {
-    let floor = row.figures.disk_busy.max(row.figures.storage_cpu / cores as f64);
-    if !(row.workload.is_bulky() && row.copier.is_ours()) {
-        return format!("{floor:.2}");
-    }
-    // Rounded up, so that a near miss never reads as the target itself.
-    let times = (100.0 * row.figures.wall / floor).ceil() / 100.0;
-    format!("{floor:.2} (wall {times:.2}x, target {FLOOR_TARGET}x: {})", verdict(times <= FLOOR_TARGET))
 }
 
 fn memory(kib: u64, limit_mib: u64) -> String {
@@ -191,8 +208,9 @@ mod tests {
 
     fn row(workload: Workload, copier: Copier, wall: f64) -> Row {
         let (storage_cpu, disk_busy, memory) = (40.0, 21.0, Some(PEAK));
-        let figures = Figures { wall, copier_cpu: 20.0, storage_cpu, disk_busy, namenode_calls: 30.0, memory };
-        Row { workload, copier, files: workload.trees(100)[0].files, figures }
+        let figures =
+            Figures { wall, copier_cpu: 20.0, storage_cpu, disk_busy, namenode_calls: 30.0, memory, compression: 1.0 };
+        Row { workload, copier, files: workload.trees(100)[0].files, bytes: 1_000_000_000, figures }
     }
 
     #[test]
@@ -202,14 +220,14 @@ mod tests {
         let cells = cells(&row(Workload::Small, Copier::Rdistcp, 25.0), Some(&apache), 2);
         assert_eq!(cells[3], "21.00");
         assert_eq!(cells[7..9], ["256 (limit 256: missed)", "900 (limit 2150: met)"]);
-        assert_eq!(cells[9..], ["6.0x (target 6x: met)", "14.9x (target 15x: missed)", "3.0x (target 2x: met)"]);
+        assert_eq!(cells[9..], ["6.0x (target 9x: missed)", "14.9x (target 18x: missed)", "3.0x (target 2x: met)"]);
     }
 
     #[test]
-    fn bulky_rows_are_judged_against_their_floor() {
-        let floor = |wall| floor(&row(Workload::Large3, Copier::Rdistcp, wall), 2);
-        assert_eq!(floor(27.2), "21.00 (wall 1.30x, target 1.3x: met)");
-        assert_eq!(floor(27.4), "21.00 (wall 1.31x, target 1.3x: missed)");
+    fn far_rows_are_judged_against_the_link() {
+        let note = |wall| notes(&[row(Workload::FarHuge, Copier::Rdistcp, wall)], 1, 100);
+        assert!(note(8.8).contains("fills 90.9% of the link (target 90%: met)"));
+        assert!(note(8.89).contains("fills 89.9% of the link (target 90%: missed)"));
     }
 
     #[test]

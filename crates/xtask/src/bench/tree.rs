@@ -26,6 +26,8 @@ pub enum Contents {
     Random(u64),
     /// With the length before compression.
     GzippedText(u64),
+    /// Lines as a web server logs them.
+    Log(u64),
     Empty(Layout),
 }
 
@@ -40,6 +42,7 @@ impl Tree {
         let kind = match contents {
             Contents::Random(size) => format!("x{size}"),
             Contents::GzippedText(size) => format!("x{size}.gz"),
+            Contents::Log(size) => format!("x{size}.log"),
             Contents::Empty(Layout::Flat) => "-flat".into(),
             Contents::Empty(Layout::Nested) => "-nested".into(),
         };
@@ -52,7 +55,7 @@ impl Tree {
 
     pub fn file_size(&self) -> u64 {
         match self.contents {
-            Contents::Random(size) | Contents::GzippedText(size) => size,
+            Contents::Random(size) | Contents::GzippedText(size) | Contents::Log(size) => size,
             Contents::Empty(_) => 0,
         }
     }
@@ -120,7 +123,11 @@ impl Tree {
     }
 
     fn extension(&self) -> &'static str {
-        if matches!(self.contents, Contents::GzippedText(_)) { ".gz" } else { "" }
+        match self.contents {
+            Contents::GzippedText(_) => ".gz",
+            Contents::Log(_) => ".log",
+            _ => "",
+        }
     }
 
     fn marker(&self) -> String {

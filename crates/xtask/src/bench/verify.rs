@@ -4,9 +4,9 @@ use std::io::{Seek, Write};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use integration_tests::Outcome;
 use integration_tests::cluster::Hdfs;
 use integration_tests::webhdfs::Summary;
+use integration_tests::{Outcome, conda};
 
 use super::fixture::Fixture;
 use super::place::Place;
@@ -19,11 +19,14 @@ const TAIL: u64 = 1 << 20;
 const CHECKSUM_TRAFFIC: u64 = 32;
 
 impl Fixture {
-    pub fn verify(&self, outcome: &Outcome) -> Result<()> {
+    pub fn verify(&self, outcome: &Outcome, crossed: u64) -> Result<()> {
         ensure!(outcome.exit == 0, "the copy failed: {outcome}");
         let (source, target) = (&self.source, &self.target);
-        if self.workload == Workload::Merge {
-            return self.verify_merge();
+        match self.workload {
+            Workload::Merge => return self.verify_merge("d0.gz", "gzip"),
+            Workload::Gzip => return self.verify_merge("d0.log.gz", "pigz"),
+            Workload::Zstd => return self.verify_merge("d0.log.zst", "zstd"),
+            _ => {}
         }
         let expected = Summary { file_count: source.files, length: source.files * source.file_size() };
         let found = target.place.summary(&target.root)?;
@@ -34,10 +37,9 @@ impl Fixture {
         if self.workload == Workload::Large3 {
             self.sample().try_for_each(|n| require_three_replicas(&target.file(n)))?;
         }
-        if let Some(link) = &self.link {
+        if self.workload.is_far() {
             let for_each_file = if self.workload.starts_in_sync() { CHECKSUM_TRAFFIC } else { source.file_size() };
-            let crossed = link.datanode_bytes();
-            ensure!(crossed >= source.files * for_each_file, "only {crossed} bytes of DataNodes crossed the link");
+            ensure!(crossed >= source.files * for_each_file, "only {crossed} bytes crossed the link");
         }
         if self.workload.starts_in_sync() {
             let needed = self.files_to_mend();
@@ -57,21 +59,24 @@ impl Fixture {
         let offset = self.source.file_size().saturating_sub(TAIL);
         Ok(match (self.source.place, self.target.place) {
             (_, target) if self.source.file_size() == 0 => target.exists(&to)?,
-            (Place::Hdfs(source), Place::Hdfs(target)) => source.checksum(&from)? == target.checksum(&to)?,
+            (Place::Hdfs(source), Place::Hdfs(target)) if self.workload.directories() == [""; 2] => {
+                source.checksum(&from)? == target.checksum(&to)?
+            }
             (source, target) => source.read_from(&from, offset)? == target.read_from(&to, offset)?,
         })
     }
 
     /// Counts the merged files, and reads the first.
-    fn verify_merge(&self) -> Result<()> {
+    fn verify_merge(&self, name: &str, program: &str) -> Result<()> {
         let (source, target) = (&self.source, &self.target);
         let (found, groups) = (target.place.summary(&target.root)?.file_count, source.files / FILES_PER_DIRECTORY);
         ensure!(found == groups, "the target has {found} files instead of {groups}");
         let mut members: Vec<_> = (0..FILES_PER_DIRECTORY).map(|n| source.file(n)).collect();
         members.sort();
         let members = members.iter().map(|file| source.place.read_from(file, 0)).collect::<Result<Vec<_>>>()?;
-        let merged = format!("{}/y0/d0/d0.gz", target.root);
-        let is_whole = gunzip(&target.place.read_from(&merged, 0)?)? == gunzip(&members.concat())?;
+        let (merged, members) = (format!("{}/y0/d0/{name}", target.root), members.concat());
+        let expected = if self.workload == Workload::Merge { decompress(program, &members)? } else { members };
+        let is_whole = decompress(program, &target.place.read_from(&merged, 0)?)? == expected;
         ensure!(is_whole, "{merged} differs from its sources");
         Ok(())
     }
@@ -86,11 +91,12 @@ fn require_three_replicas(file: &str) -> Result<()> {
     Ok(())
 }
 
-fn gunzip(bytes: &[u8]) -> Result<Vec<u8>> {
+fn decompress(program: &str, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
     file.rewind()?;
-    let output = Command::new("gzip").arg("--decompress").stdin(file).output()?;
+    let program = if program == "gzip" { program.into() } else { conda::bin(program)?.join(program) };
+    let output = Command::new(program).arg("--decompress").stdin(file).output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(output.stdout)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clap::ValueEnum;
-use integration_tests::cluster::Hdfs;
+use integration_tests::cluster::{Hdfs, Shape};
 
 use super::place::Place;
 use super::tree::{Contents, Layout, Tree};
@@ -14,6 +14,28 @@ const GIB: u64 = 1 << 30;
 
 /// On the target cluster. Its storage policy puts all replicas but the first on the archive DataNodes.
 pub const WARM_DIRECTORY: &str = "/warm";
+/// On the target cluster, with RS-3-2 on the archive DataNodes.
+pub const STRIPED_DIRECTORY: &str = "/striped";
+/// On both clusters, each with a key of its own.
+pub const ZONE_DIRECTORY: &str = "/zone";
+
+/// Each needs a cluster of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Site {
+    Open,
+    Secure,
+    Far,
+}
+
+impl Site {
+    pub fn shape(self) -> Shape {
+        match self {
+            Site::Open => Shape::bench(),
+            Site::Secure => Shape::secure_bench(),
+            Site::Far => Shape::small_bench(),
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Workload {
@@ -48,6 +70,34 @@ pub enum Workload {
     FarSmall,
     /// sync, with 40 ms of round trip to the target
     FarSync,
+    /// One file of 4 GiB, over those 40 ms at 1 Gbit/s
+    FarHuge,
+    /// 4 GiB in 64 files, the same way
+    FarLarge,
+    /// 4 GiB in 8 files, with Kerberos and AES on the wire
+    SecureLarge,
+    /// small, the same way
+    SecureSmall,
+    /// sync, the same way
+    SecureSync,
+    /// 4 GiB in 8 files, from one encryption zone to another
+    Zones,
+    /// 4 GiB in 8 files, into RS-3-2
+    ToEc,
+    /// The same out of it
+    FromEc,
+    /// from-ec, with one of the five DataNodes dead
+    FromEcDegraded,
+    /// 1 GiB of logs in 1,000 local files, into 10 with gzip
+    Gzip,
+    /// The same with zstd
+    Zstd,
+    /// s3-small, from the local disk
+    UploadSmall,
+    /// s3-large, from the local disk
+    UploadLarge,
+    /// s3-to-hdfs, to the local disk
+    DownloadLarge,
     /// -update -delete of 100,000 empty files in one directory
     #[value(name = "flat-100k")]
     Flat100k,
@@ -65,42 +115,79 @@ pub enum Workload {
 }
 
 impl Workload {
-    pub const BULKY: [Self; 5] = [Self::Large, Self::Large3, Self::Huge, Self::S3Large, Self::S3ToHdfs];
     /// These show how rdistcp's time and memory grow with the number of files.
     pub const CROWDED: [Self; 4] = [Self::Flat100k, Self::Flat1m, Self::Nested100k, Self::Nested1m];
 
     /// The source and the target, at this percentage of their size.
     pub fn trees(self, percent: u64) -> [Tree; 2] {
         let scaled = |amount: u64| amount * percent / 100;
+        let four_gib = (8, Contents::Random(scaled(512 * MIB)));
         let (files, contents) = match self {
             Self::One => (1, Contents::Random(MIB)),
-            Self::Small | Self::Report | Self::FarSmall | Self::Sync | Self::Check | Self::Mirror | Self::FarSync => {
+            Self::Small | Self::Report | Self::FarSmall | Self::SecureSmall => {
+                (scaled(10_000), Contents::Random(4 * KIB))
+            }
+            Self::Sync | Self::Check | Self::Mirror | Self::FarSync | Self::SecureSync => {
                 (scaled(10_000), Contents::Random(4 * KIB))
             }
             Self::Merge => (scaled(10_000), Contents::GzippedText(4 * KIB)),
+            Self::Gzip | Self::Zstd => (1000, Contents::Log(scaled(MIB))),
             Self::Large | Self::Large3 => (16, Contents::Random(scaled(512 * MIB))),
             Self::Huge => (1, Contents::Random(scaled(8 * GIB))),
-            Self::S3Small => (scaled(5_000), Contents::Random(4 * KIB)),
-            Self::S3Large | Self::S3ToHdfs => (8, Contents::Random(scaled(512 * MIB))),
+            Self::FarHuge => (1, Contents::Random(scaled(4 * GIB))),
+            Self::FarLarge => (64, Contents::Random(scaled(64 * MIB))),
+            Self::S3Small | Self::UploadSmall => (scaled(5_000), Contents::Random(4 * KIB)),
+            Self::S3Large | Self::S3ToHdfs | Self::UploadLarge | Self::DownloadLarge | Self::SecureLarge => four_gib,
+            Self::Zones | Self::ToEc | Self::FromEc | Self::FromEcDegraded => four_gib,
             Self::Flat100k => (scaled(100_000), Contents::Empty(Layout::Flat)),
             Self::Flat1m => (scaled(1_000_000), Contents::Empty(Layout::Flat)),
             Self::Nested100k => (scaled(100_000), Contents::Empty(Layout::Nested)),
             Self::Nested1m => (scaled(1_000_000), Contents::Empty(Layout::Nested)),
             Self::WarmUp => (scaled(500), Contents::Random(256 * KIB)),
         };
-        let [source, mut target] = self.places().map(|place| Tree::new(place, files, contents));
-        target.root += if self.starts_in_sync() { "-in-sync" } else { "-copy" };
-        if self == Self::Large3 {
-            target.root.insert_str(0, WARM_DIRECTORY);
-        }
-        [source, target]
+        let mut trees = self.places().map(|place| Tree::new(place, files, contents));
+        trees[1].root += if self.starts_in_sync() { "-in-sync" } else { "-copy" };
+        trees.iter_mut().zip(self.directories()).for_each(|(tree, directory)| tree.root.insert_str(0, directory));
+        trees
     }
 
     pub fn places(self) -> [Place; 2] {
         match self {
             Self::S3Small | Self::S3Large | Self::Merge => [Place::Hdfs(Hdfs::A), Place::S3],
             Self::S3ToHdfs => [Place::S3, Place::Hdfs(Hdfs::B)],
+            Self::FromEc | Self::FromEcDegraded => [Hdfs::B, Hdfs::A].map(Place::Hdfs),
+            Self::Gzip | Self::Zstd => [Place::Disk; 2],
+            Self::UploadSmall | Self::UploadLarge => [Place::Disk, Place::S3],
+            Self::DownloadLarge => [Place::S3, Place::Disk],
             _ => Hdfs::ALL.map(Place::Hdfs),
+        }
+    }
+
+    /// Those with a policy or a key, in which the source and the target lie.
+    pub fn directories(self) -> [&'static str; 2] {
+        match self {
+            Self::Large3 => ["", WARM_DIRECTORY],
+            Self::Zones => [ZONE_DIRECTORY; 2],
+            Self::ToEc => ["", STRIPED_DIRECTORY],
+            Self::FromEc | Self::FromEcDegraded => [STRIPED_DIRECTORY, ""],
+            _ => [""; 2],
+        }
+    }
+
+    pub fn site(self) -> Site {
+        match self {
+            Self::FarSmall | Self::FarSync | Self::FarHuge | Self::FarLarge => Site::Far,
+            Self::SecureLarge | Self::SecureSmall | Self::SecureSync => Site::Secure,
+            _ => Site::Open,
+        }
+    }
+
+    /// The name of the output's codec, and of the program that makes the same format.
+    pub fn codec(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::Gzip => Some(("gz", "pigz")),
+            Self::Zstd => Some(("zstd", "zstd")),
+            _ => None,
         }
     }
 
@@ -109,7 +196,7 @@ impl Workload {
     }
 
     pub fn is_bulky(self) -> bool {
-        Self::BULKY.contains(&self)
+        self.trees(100)[0].file_size() >= 64 * MIB
     }
 
     pub fn is_crowded(self) -> bool {
@@ -117,11 +204,11 @@ impl Workload {
     }
 
     pub fn is_far(self) -> bool {
-        matches!(self, Self::FarSmall | Self::FarSync)
+        self.site() == Site::Far
     }
 
     pub fn starts_in_sync(self) -> bool {
-        self.is_mirror() || matches!(self, Self::Sync | Self::Check | Self::FarSync)
+        self.is_mirror() || matches!(self, Self::Sync | Self::Check | Self::FarSync | Self::SecureSync)
     }
 
     /// Whether the target is damaged before each run.
@@ -131,26 +218,24 @@ impl Workload {
 
     /// Whether only rdistcp runs it.
     pub fn is_ours(self) -> bool {
-        self.is_crowded() || matches!(self, Self::Report | Self::Check | Self::Merge)
+        self.is_crowded() || matches!(self, Self::Report | Self::Check | Self::Merge | Self::FarHuge | Self::FarLarge)
     }
 
     /// `None` for the cluster's own.
     pub fn replication(self) -> Option<u16> {
-        match self {
-            Self::Large3 => Some(3),
-            // DataNodes would send further replicas to each other over the link.
-            Self::FarSmall => Some(1),
-            _ => None,
-        }
+        (self == Self::Large3).then_some(3)
     }
 
     /// For any DistCp.
     pub fn arguments(self, from: &str, to: &str) -> Vec<String> {
         let words: &[&str] = match self {
-            Self::Sync | Self::FarSync => &["-update", from, to],
+            Self::Sync | Self::FarSync | Self::SecureSync => &["-update", from, to],
             Self::Check => &["--check", "-update", from, to],
             Self::Report => &["--report", &report_beside(to), from, to],
             Self::Merge => &["--src", from, "--dest", to, "--groupBy", r".*/(d\d+)/part-\d+(\.gz)"],
+            _ if let Some((codec, _)) = self.codec() => {
+                &["--src", from, "--dest", to, "--groupBy", r".*/(d\d+)/part-\d+(\.log)", "--outputCodec", codec]
+            }
             _ if self.is_mirror() => &["-update", "-delete", from, to],
             _ => &[from, to],
         };

@@ -7,6 +7,7 @@ mod hosts;
 mod other_realm;
 mod realm;
 mod secure;
+pub(super) mod shared_realm;
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;

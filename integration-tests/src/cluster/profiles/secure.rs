@@ -15,9 +15,9 @@ use super::realm::{self, REALM, SERVICES};
 use super::{BLOCK_REPORT, Daemons, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER, quietly, together};
 use crate::Tool;
 use crate::cluster::site::{self, Settings, settings};
+use crate::cluster::topology::KEY_SERVER;
 use crate::cluster::{Cluster, DATANODE, HOST, NAMENODE, RELEASE, installation};
 
-const KEY_SERVER: &str = "org.apache.hadoop.crypto.key.kms.server.KMSWebServer";
 const KEY_SERVER_PORT: u16 = 21600;
 const STORE_PASSWORD: &str = "for-tests";
 
