@@ -38,6 +38,17 @@ fn an_open_source_is_named_and_not_copied() {
 }
 
 #[test]
+fn an_open_source_that_shows_no_bytes_does_not_equal_an_empty_copy() {
+    let sandbox = Sandbox::new();
+    ["a/s/open", "b/t/open"].iter().for_each(|path| sandbox.write(path, ""));
+    let _writer = hold_open(&sandbox, "a/s/open");
+    let tool = Tool::local().within(&sandbox);
+    tool.run(["-update", "{a}/s", "{b}/t"]).exits(25).says("s/open: it is open for writing");
+    assert_ne!(tool.run(["--src", "{a}/s", "--dest", "{b}/t", "--update", "--deleteOnSuccess"]).exit, 0);
+    assert!(sandbox.exists("a/s/open"));
+}
+
+#[test]
 fn a_target_that_another_client_writes_is_left_alone() {
     let sandbox = Sandbox::new();
     sandbox.write("a/s/f", "new content");

@@ -1,6 +1,7 @@
 //! Whole jobs, run as a user runs them. Nothing here disturbs the daemons, so the tests share the cluster.
 
 mod bad_input;
+mod call_counts;
 mod changing_files;
 mod console;
 mod crashes;
