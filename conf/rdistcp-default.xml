@@ -151,7 +151,7 @@
   <property>
     <name>rdistcp.worker.small.files</name>
     <value>64</value>
-    <description>Files under 8 MiB that one worker copies or compares at once, at most 1024. Unless it is set, it grows with the round trip, up to 384.</description>
+    <description>Files under 8 MiB that one worker copies or compares at once, up to 1024. Unless it is set, it grows with the round trip, up to 384.</description>
   </property>
   <property>
     <name>rdistcp.job.small.files</name>
@@ -161,7 +161,7 @@
   <property>
     <name>rdistcp.worker.streams</name>
     <value>4</value>
-    <description>Larger files that one worker copies at once. In local mode the default is -m, or 8. Unless it is set, it grows with the round trip.</description>
+    <description>Larger files that one worker copies at once, up to 1024. In local mode the default is -m, or 8. Unless it is set, it grows with the round trip.</description>
   </property>
   <property>
     <name>rdistcp.split.entries</name>

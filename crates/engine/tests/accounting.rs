@@ -49,3 +49,18 @@ async fn an_entry_that_no_worker_accounts_for_fails_the_job_before_it_deletes() 
     );
     assert!(target.join("extra").exists());
 }
+
+#[tokio::test]
+async fn a_job_fails_if_its_own_worker_panics() {
+    let root = tempfile::tempdir().unwrap();
+    let [source, target, scratch] = ["s", "t", "scratch"].map(|name| root.path().join(name));
+    [&source, &scratch].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    fs::write(source.join("f"), "").unwrap();
+    let request = Request::new(source.to_str().unwrap(), target.to_str().unwrap(), Options::default());
+    let stores: Arc<dyn Stores> = Arc::new(LocalFiles);
+    let mut spec = spec_for(&request, &Default::default(), &stores, &scratch).await.unwrap();
+    // No semaphore has so many permits.
+    spec.copy.tuning.streams_per_worker = usize::MAX;
+    let result = Job::new(spec, stores, scratch).run().await.unwrap().result;
+    assert!(matches!(&result, JobResult::Failed(error) if error.message.contains("has ended")), "{result:?}");
+}

@@ -80,6 +80,8 @@ fn describe<T>() -> &'static str {
         "u64" | "usize" => "a whole number, 0 or more",
         "i16" | "i32" | "i64" => "a whole number",
         "f32" | "f64" => "a number",
+        name if name.contains("NonZero<u16>") => "a whole number from 1 to 65535",
+        name if name.contains("NonZero") => "a whole number, 1 or more",
         _ => "a valid value for this key",
     }
 }

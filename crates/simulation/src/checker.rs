@@ -118,6 +118,9 @@ impl State {
         for other in self.invocations.iter_mut().filter(|other| other.job != job) {
             other.attempt.note_other_job(differences);
         }
+        for later in self.invocations[life.invocation + 1..].iter_mut().filter(|later| later.job == job) {
+            later.attempt.has_twin |= life.is_alive() && !life.cut_off.is_cancelled();
+        }
         self.jobs[job].check_target_change(&mut self.invocations[life.invocation].attempt, differences, &target.tree)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use store::{AclEntry, AclKind, CrcKind, Kind, Xattr};
+use store::{AclEntry, AclKind, CrcKind, Kind, QuotaKind, Xattr};
 
 use crate::case::{Case, Edit, Entry, Flag, Obstacle};
 use crate::content::{encode, pack};
@@ -185,7 +185,8 @@ fn plant(disk: &mut Disk, entry: &Entry) {
         node.acl = vec![acl(AclKind::User, Some("dave")), acl(AclKind::Group, None)];
         node.xattrs = vec![Xattr { name: "user.origin".into(), value: b"camera".into() }];
         node.storage_policy = store::StoragePolicy::from_id(COLD);
-        node.quotas.extend(entry.content.is_none().then_some((store::QuotaKind::Names, 1000)));
+        let quotas = [(QuotaKind::Names, 1000), (QuotaKind::SpaceOn(1), 1 << 40)];
+        node.quotas.extend(quotas.into_iter().filter(|_| entry.content.is_none()));
         (node.replication, node.layout.block_size) = (2, disk.shape.block_size * 2);
         // Gzip stores noise as it is, followed by its CRC32. All such files of one length have the same CRC32.
         if !entry.path.ends_with(".gz") {

@@ -39,7 +39,8 @@ pub async fn resume_or_discard(command: UnfinishedCommand, context: Context<'_>)
     let session = Session::open(context.clone())?;
     let (directory, description) = session.unless_interrupted(areas::find_job(&session, &command.job_id)).await?;
     let saved = &description.command;
-    let args = [&command.more_args[..], &saved.args[..]].concat();
+    let is_new = |arg: &&String| *arg != "--local" || !saved.args.contains(arg);
+    let args = Vec::from_iter(command.more_args.iter().filter(is_new).chain(&saved.args).cloned());
     let copy = match args::parse(&args).map_err(JobError::invalid)? {
         Command::Copy(copy) => *copy,
         _ => return Err(JobError::invalid(format!("{} holds no copy command", directory.0))),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
-use store::{Error, ErrorKind, Kind, Location, Status, Uri};
+use store::{Error, ErrorKind, Kind, Location, Status, Uri, at_rest};
 
 use super::Commit;
 use crate::context::JobContext;
@@ -96,7 +96,7 @@ async fn delete_one(
     };
     if verdict == Verdict::Deleted && context.target.is_some() {
         let source = context.stores.locate(source)?;
-        source.cannot("delete the source", source.store.delete(source.path(), Kind::File).await)?;
+        source.cannot("delete the source", at_rest(source.store.delete(source.path(), Kind::File).await).await)?;
     }
     Ok(verdict)
 }

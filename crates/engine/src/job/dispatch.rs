@@ -21,8 +21,8 @@ use crate::commit::Commit;
 use crate::context::JobContext;
 use crate::listing::{LISTING, read_items};
 use crate::model::{
-    Amount, Event, Existing, FileResult, FromWorker, Heartbeat, JobError, JobResult, Lease, Limit, Phase, Question,
-    Report, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
+    Amount, Event, Existing, FileResult, FromWorker, Heartbeat, InFlight, JobError, JobResult, Lease, Limit, Opened,
+    Phase, Question, Report, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
 };
 use crate::schedule::{Action, OWN_WORKER, Scheduler};
 use crate::state::History;
@@ -124,7 +124,10 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
                 }
                 Some(Ok(fenced)) = self.fences.join_next() => self.on_fenced(fenced),
                 Some(saved) = self.saves.next() => saved.map(|waiters| self.on_saved(waiters)),
-                Some(event) = async { self.own_worker.as_mut()?.events.recv().await } => self.on_event(event),
+                Some(event) = async { Some(self.own_worker.as_mut()?.events.recv().await) } => match event {
+                    Some(event) => self.on_event(event),
+                    None => Err(self.on_own_worker_ended()),
+                },
                 Some(event) = self.fleet.events.recv() => self.on_event(event),
                 listed = lister.news.recv(), if is_listing && self.early_end.is_none() => match listed {
                     Some(listed) => self.on_listed(listed),
@@ -166,6 +169,14 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         self.welcome(OWN_WORKER, &self.fleet.own_host.clone(), link);
     }
 
+    /// It ends unasked only by a panic, or when the master has long lost its lease.
+    fn on_own_worker_ended(&mut self) -> JobError {
+        let cause = "the worker inside the master has ended";
+        self.own_worker = None;
+        self.scheduler.lost(OWN_WORKER, true, cause.into(), self.started.elapsed());
+        JobError::failed(cause)
+    }
+
     fn welcome(&mut self, worker: WorkerId, host: &str, link: mpsc::UnboundedSender<ToWorker>) {
         let JobContext { spec, attempt, .. } = &**self.context;
         let welcome =
@@ -180,7 +191,10 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         // A merge holds its codec's buffers, and reads several inputs ahead by itself.
         let in_flight = spec.tuning.in_flight(if spec.conversion.is_some() { Duration::ZERO } else { round_trip });
         if self.peers.set_small_files(in_flight.small_files) | self.scheduler.set_streams(in_flight.streams) {
-            tracing::info!("the round trip is {round_trip:.1?}, so each worker has {in_flight:?}");
+            let InFlight { streams, small_files } = in_flight;
+            tracing::info!(
+                "the round trip is {round_trip:.1?}: a worker has {streams} streams and {small_files} small files"
+            );
         }
     }
 
@@ -428,7 +442,13 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         let fence = async move {
             let Some(cleanup) = context.target.as_ref().map(|target| target.cleanup()) else { return Ok(Vec::new()) };
             cleanup.sweep(&directories?, &context.attempt.worker_prefix(worker), true).await?;
-            Ok(cleanup.settle(&context.spec.copy.work_path, unsettled, true).await?.0)
+            let is_object =
+                |opened: &&Opened| cleanup.stores.locate(&opened.destination).is_ok_and(|it| it.is_object());
+            let objects = Vec::from_iter(unsettled.opened.iter().filter(is_object).map(|opened| opened.id));
+            let (mut learnt, _) = cleanup.settle(&context.spec.copy.work_path, unsettled, true).await?;
+            // The call that begins an upload may yet land, so the commit has to look for it again.
+            learnt.retain(|event| !matches!(event, Event::Closed(id) if objects.contains(id)));
+            Ok(learnt)
         };
         self.fences.spawn(async move { (worker, lease.guard(fence).await) }.in_current_span());
     }

@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
-use store::{Quotas, Upload, Uri};
+use store::{QuotaKind, Upload, Uri};
 
 use super::{Amount, Outcome, Proof, Record, Version, WorkerId, keys};
 
@@ -56,7 +56,7 @@ pub enum Event {
     /// A snapshot job has made all the moves of the parking directory with this name.
     Rearranged(String),
     /// A directory of the target is about to lose these quotas, for as long as the job runs.
-    QuotasLifted(Uri, Quotas),
+    QuotasLifted(Uri, Vec<(QuotaKind, u64)>),
     /// Every such directory has its source's.
     QuotasSet,
     /// The work path of an atomic job is about to become the target.

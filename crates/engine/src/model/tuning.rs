@@ -82,7 +82,7 @@ impl Tuning {
             max_small_files: count("rdistcp.job.small.files", 1024)?,
             directories_at_once: listing_threads.clamp(16, 40) as usize,
             small_files_per_worker: count("rdistcp.worker.small.files", LEAST_SMALL_FILES)?.min(1024),
-            streams_per_worker: count("rdistcp.worker.streams", LEAST_STREAMS)?,
+            streams_per_worker: count("rdistcp.worker.streams", LEAST_STREAMS)?.min(1024),
             most_in_flight: InFlight {
                 streams: unless_set("rdistcp.worker.streams", (mib / 32).min(64)),
                 small_files: unless_set("rdistcp.worker.small.files", (mib * 3 / 8).min(MOST_SMALL_FILES)),

@@ -59,7 +59,9 @@ impl Facts {
                 self.outputs.get_mut(&key).into_iter().for_each(|tries| tries.retain(|output| output.id != id));
             }
             Event::Rearranged(name) => self.rearranged = Some(name),
-            Event::QuotasLifted(directory, quotas) => drop(self.lifted_quotas.insert(directory, quotas)),
+            Event::QuotasLifted(directory, quotas) => {
+                drop(self.lifted_quotas.insert(directory, quotas.into_iter().collect()))
+            }
             Event::QuotasSet => self.lifted_quotas.clear(),
             Event::Renaming => self.may_be_renamed = true,
             Event::DeletingSources => self.has_deleted_sources = true,

@@ -60,7 +60,7 @@ impl Cleanup {
 
 async fn lift(directory: &Location, present: &Policies, storage: StoragePolicy, save: &Save) -> Result<()> {
     if !present.quotas.is_empty() {
-        save(Event::QuotasLifted(directory.uri.clone(), present.quotas.clone())).await?;
+        save(Event::QuotasLifted(directory.uri.clone(), present.quotas.clone().into_iter().collect())).await?;
     }
     change(directory, present, &Policies { storage, quotas: Quotas::new() }).await
 }

@@ -96,7 +96,8 @@ impl Cleanup {
         Ok(())
     }
 
-    /// Closes a file that was written in place. A part of a copy loses its name, and a whole one is compared later.
+    /// Closes a file that was written in place. A part of a copy loses its name, and so does a whole one that its
+    /// store has not checked. Any other is compared later.
     pub(super) async fn settle_opened(&self, opened: &Opened, keeps_parts: bool) -> Result<Vec<Event>> {
         let mut events = vec![Event::Closed(opened.id)];
         let Some((file, status)) = self.file_in_place(opened).await? else { return Ok(events) };
@@ -107,7 +108,7 @@ impl Cleanup {
             }
         } else if !is_written_by(opened, &file, &status, is_open).await? {
             tracing::info!("{file} stays, since it is not the file that the job began");
-        } else if status.len < opened.len || is_open {
+        } else if status.len < opened.len || is_open || may_be_damaged(&file) {
             self.keep_or_delete(&file, &status, opened.tag.as_deref().filter(|_| keeps_parts)).await?;
             events.push(Event::Dirty(file.uri.parent()));
         } else {
@@ -115,6 +116,11 @@ impl Cleanup {
         }
         Ok(events)
     }
+}
+
+fn may_be_damaged(file: &Location) -> bool {
+    let store = file.store.properties();
+    !store.checksums || store.unchecked_reads
 }
 
 async fn is_written_by(opened: &Opened, file: &Location, status: &Status, is_open: bool) -> Result<bool> {

@@ -190,7 +190,8 @@ impl Job {
             && self.backup_root().is_some()
             && (has_successor || self.has(Flag::NumberFiles) || key == self.manifest())
         {
-            return match old.lease.is_some_and(|lease| lease.writer == 0) {
+            let may_be_extra = self.deletes() && !versions.iter().all(|version| version.sources.contains_key(key));
+            return match old.lease.is_some_and(|lease| lease.writer == 0) && !may_be_extra {
                 true => Err(format!("{key} is taken from the client that is writing it")),
                 false => Ok(()),
             };

@@ -68,6 +68,8 @@ pub struct Attempt {
     pub troubled: BTreeSet<String>,
     /// The keys that another job has changed during this run.
     disturbed: BTreeSet<String>,
+    /// An earlier run of the same command is still at work, and changes the times of directories.
+    pub has_twin: bool,
     has_begun_to_commit: bool,
     deleted_files: usize,
 }

@@ -295,6 +295,7 @@ impl Job {
             let has_own_attributes = *key != root || self.has(UpdateRoot) && self.layout.roots.len() == 1;
             let is_settled = self.versions.len() == attempt.first_version + 1
                 && !attempt.is_disturbed()
+                && !attempt.has_twin
                 && !self.command.has_any(&[DeleteOnSuccess, SnapshotDiff]);
             if let (Some(copy), Some(source)) = (target.directory(key), sources.directory(&source.key))
                 && let Some(attribute) =

@@ -72,6 +72,14 @@ impl Replay {
                 self.copies.insert(key, extent);
             }
         }
+        // A tree is walked without the keys that are handled apart, so one that is only changed would hide its contents.
+        let placed: HashSet<&str> = self.moves.values().flatten().map(String::as_str).collect();
+        let trees: HashSet<String> =
+            self.copies.iter().filter(|(_, extent)| **extent == Extent::Tree).map(|(key, _)| key.clone()).collect();
+        self.copies.retain(|key, extent| {
+            let mut up_to_a_move = keys::ancestry(key).take_while(|key| !placed.contains(key));
+            *extent == Extent::Tree || !up_to_a_move.any(|key| trees.contains(key))
+        });
         Ok(())
     }
 
@@ -143,7 +151,9 @@ mod tests {
             renamed("/d", "/trash"),
             Change::Created("/d/new".into()),
             renamed("/trash", "/back"),
+            Change::Modified("/trash/changed".into()),
             renamed("/never-copied", "/e"),
+            Change::Modified("/never-copied/changed".into()),
         ];
         let mut restricted = Replay::forward(&changes);
         restricted.restrict(&["/never-copied".to_owned()].into(), |key| Ok(key == "/trash")).unwrap();
