@@ -43,7 +43,8 @@ fn calls_so_far(hdfs: Hdfs) -> BTreeMap<String, u64> {
 fn a_file_costs_a_namenode_five_calls_and_an_equal_one_none() {
     let (hdfs, _daemons) = SideCluster::own_hdfs(&[]);
     let sandbox = sandbox_with_files(Sandbox::new().also_on(hdfs));
-    let tool = Tool::local().within(&sandbox).arg("-Ddfs.replication=1");
+    // Until a first answer shows that the cluster has no block tokens, each file in flight asks for its own.
+    let tool = Tool::local().within(&sandbox).args(["-Ddfs.replication=1", "-Drdistcp.worker.small.files=8"]);
     tool.run(["file://{local}/s", "{own}/s"]).success();
     let mut before = calls_so_far(hdfs);
     let mut assert_costs = |args: &[&str], expected: &[&str]| {

@@ -44,6 +44,9 @@ pub struct Options {
     /// The tools take turns this many times, and the table has the medians
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..))]
     runs: u16,
+    /// The other copiers, which take far longer, stop after this many turns [default: as --runs]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    peer_runs: Option<u16>,
     /// Shrink the workloads: small files in number, large ones in size
     #[arg(long, value_name = "PERCENT", default_value_t = 100, value_parser = value_parser!(u64).range(1..=100))]
     scale: u64,
@@ -149,6 +152,7 @@ impl Results {
 
     fn finish(self, options: &Options) -> Result<()> {
         print!("{}", report::notes(&self.rows, options.runs, options.scale));
+        options.peer_runs.iter().for_each(|runs| println!("\nThe other copiers had at most {runs} run(s)."));
         ensure!(self.failures.is_empty(), "these runs failed: {}", self.failures.join(", "));
         Ok(())
     }
@@ -166,17 +170,21 @@ impl Results {
                 let reader = if workload.site() == Site::Secure { Copier::Rdistcp } else { Copier::RdistcpLocal };
                 run_untimed(cluster, workload, reader, options)?;
             }
-            for _ in 0..options.runs {
-                turns.retain_mut(|(copier, runs)| match run_once(cluster, workload, *copier, options) {
-                    Ok(figures) => {
-                        eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
-                        runs.push(figures);
-                        true
-                    }
-                    Err(error) => {
-                        eprintln!("error: {workload} with {copier}: {error:#}");
-                        failures.push(format!("{workload} with {copier}"));
-                        false
+            for turn in 0..options.runs {
+                let has_turn = |copier: Copier| copier.is_ours() || options.peer_runs.is_none_or(|most| turn < most);
+                turns.retain_mut(|(copier, runs)| {
+                    match has_turn(*copier).then(|| run_once(cluster, workload, *copier, options)) {
+                        None => true,
+                        Some(Ok(figures)) => {
+                            eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
+                            runs.push(figures);
+                            true
+                        }
+                        Some(Err(error)) => {
+                            eprintln!("error: {workload} with {copier}: {error:#}");
+                            failures.push(format!("{workload} with {copier}"));
+                            false
+                        }
                     }
                 });
             }

@@ -218,7 +218,11 @@ impl Workload {
 
     /// Whether only rdistcp runs it.
     pub fn is_ours(self) -> bool {
-        self.is_crowded() || matches!(self, Self::Report | Self::Check | Self::Merge | Self::FarHuge | Self::FarLarge)
+        self.is_crowded()
+            || matches!(
+                self,
+                Self::Report | Self::Check | Self::Merge | Self::FarHuge | Self::FarLarge | Self::FromEcDegraded
+            )
     }
 
     /// `None` for the cluster's own.
