@@ -57,7 +57,7 @@ pub enum Event {
     Rearranged(String),
     /// A directory of the target is about to lose these quotas, for as long as the job runs.
     QuotasLifted(Uri, Vec<(QuotaKind, u64)>),
-    /// Every such directory has its source's.
+    /// No quota is lifted any more: each such directory has its source's, or its old ones again.
     QuotasSet,
     /// The work path of an atomic job is about to become the target.
     Renaming,

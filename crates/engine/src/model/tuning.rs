@@ -41,7 +41,7 @@ pub struct Tuning {
     pub directories_at_once: usize,
     pub small_files_per_worker: usize,
     pub streams_per_worker: usize,
-    /// How far a long round trip may raise those two. It is 0 for one that the user has set.
+    /// How far a long round trip may raise the two numbers above. It is 0 where the user has set the key.
     #[serde(default)]
     pub most_in_flight: InFlight,
     /// A further container is worth asking for with this much work left for it.
@@ -104,13 +104,13 @@ impl Tuning {
         let grown = |least: usize, most: usize| ((least as f64 * round_trip.div_duration_f64(NEAR)) as usize).min(most);
         let InFlight { streams, small_files } = self.most_in_flight;
         InFlight {
-            // A stream carries megabytes in a round trip, so one for each step is enough.
+            // A stream carries megabytes in a round trip, so one for each 5 ms is enough.
             streams: grown(1, streams).max(self.streams_per_worker),
             small_files: grown(LEAST_SMALL_FILES, small_files).max(self.small_files_per_worker),
         }
     }
 
-    /// The threshold that a file of this length is judged by.
+    /// The size from which to divide. A file that is divided on any link keeps its ranges, so that it can be resumed.
     pub fn divide_from(&self, len: u64, round_trip: Duration) -> u64 {
         let is_far = round_trip >= FAR && len < self.divide_from_bytes;
         self.far_divide_from_bytes.filter(|_| is_far).unwrap_or(self.divide_from_bytes)

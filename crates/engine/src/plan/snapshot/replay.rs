@@ -72,7 +72,7 @@ impl Replay {
                 self.copies.insert(key, extent);
             }
         }
-        // A tree is walked without the keys that are handled apart, so one that is only changed would hide its contents.
+        // The walk of a new tree skips every key in `copies`. A changed directory in it would lose its contents.
         let placed: HashSet<&str> = self.moves.values().flatten().map(String::as_str).collect();
         let trees: HashSet<String> =
             self.copies.iter().filter(|(_, extent)| **extent == Extent::Tree).map(|(key, _)| key.clone()).collect();
