@@ -112,6 +112,41 @@
     <description>A report whose copied files are copied again only if they differ. The flag is --retry-from.</description>
   </property>
   <property>
+    <name>rdistcp.live</name>
+    <value>false</value>
+    <description>Take vanished and open files as normal, and leave out the work directories of jobs. The flag is --live.</description>
+  </property>
+  <property>
+    <name>rdistcp.state</name>
+    <value></value>
+    <description>A directory that remembers which files are equal. The flag is --state.</description>
+  </property>
+  <property>
+    <name>rdistcp.mirror</name>
+    <value>false</value>
+    <description>Copy, and then follow the source until stopped. The flag is --mirror.</description>
+  </property>
+  <property>
+    <name>rdistcp.mirror.events</name>
+    <value>true</value>
+    <description>Whether a mirror reads the NameNode's events where it may. Otherwise it compares at intervals.</description>
+  </property>
+  <property>
+    <name>rdistcp.mirror.interval.seconds</name>
+    <value>30</value>
+    <description>Between two comparisons of a mirror that has no events, and between two looks at an open file.</description>
+  </property>
+  <property>
+    <name>rdistcp.mirror.full.comparison.seconds</name>
+    <value>86400</value>
+    <description>Between two full comparisons of a mirror that has events. They find changes to the target.</description>
+  </property>
+  <property>
+    <name>rdistcp.mirror.backlog.paths</name>
+    <value>50000</value>
+    <description>Changed paths that a mirror holds one by one. With more, it compares their directories.</description>
+  </property>
+  <property>
     <name>rdistcp.newer.than</name>
     <value></value>
     <description>Take only files modified since a time or within an age. The flag is --newer-than.</description>

@@ -65,7 +65,8 @@ impl Failures {
 
 pub struct Containers {
     ask: Ask,
-    launch: LaunchContext,
+    /// It is made anew for each container, with the latest tokens.
+    launch: Box<dyn Fn() -> LaunchContext + Send + Sync>,
     fleet: mpsc::UnboundedSender<FleetEvent>,
     held: HashMap<WorkerId, Held>,
     node_tokens: HashMap<NodeId, Token>,
@@ -93,7 +94,7 @@ struct Demand {
 impl Containers {
     pub fn new(
         ask: Ask,
-        launch: LaunchContext,
+        launch: impl Fn() -> LaunchContext + Send + Sync + 'static,
         fleet: mpsc::UnboundedSender<FleetEvent>,
         own_host: &str,
         workers_per_node: usize,
@@ -101,7 +102,7 @@ impl Containers {
         let (held, node_tokens, starts, asked, releases, failures_by_host, failures_in_a_row) = Default::default();
         Containers {
             ask,
-            launch,
+            launch: Box::new(launch),
             fleet,
             held,
             node_tokens,
@@ -256,7 +257,7 @@ impl Containers {
             worker,
             Held { id: container.id, node: container.node.clone(), stage: Stage::Starting(Instant::now()) },
         );
-        let launch = self.launch.clone();
+        let launch = (self.launch)();
         self.starts.spawn(async move { (worker, yarn_client::start_container(container, node_token, launch).await) });
     }
 
@@ -294,7 +295,7 @@ mod tests {
     /// After many containers on one host have ended at their start.
     fn after_starts_that_end_with(exit: i32, diagnostics: &str) -> (Containers, Fleet) {
         let (fleet, events) = mpsc::unbounded_channel();
-        let mut containers = Containers::new(Ask::default(), LaunchContext::default(), fleet, "own", 2);
+        let mut containers = Containers::new(Ask::default(), LaunchContext::default, fleet, "own", 2);
         for number in 1..=MAX_FAILED_STARTS {
             let id = hold(&mut containers, number);
             containers.on_completed(&ContainerStatus {

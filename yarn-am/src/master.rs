@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use engine::job::{Ending, Fleet, MAX_MOVES, Master};
-use engine::model::{JobResult, Mode, Outcome};
+use engine::model::{JobResult, Mode, Outcome, Progress};
+use hadoop_rpc::{Credentials, Login};
 use job_status::{History, Live, Snapshot, words};
 use store::Location;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -36,7 +37,8 @@ pub async fn run_master(process: Host) -> Result<(), BoxError> {
     let config = &handoff.config;
     let run_id = format!("job_{}", container.attempt.application.stem());
     tracing::info!("master {} of {run_id} for {}, on {host}:{port}", container.attempt.number, config.user);
-    let stores = (process.open_stores)(&config.conf, handoff.login(), &run_id);
+    let login = handoff.login();
+    let stores = (process.open_stores)(&config.conf, login.clone(), &run_id);
 
     let (progress, end, cancel) = (watch::Sender::default(), CancellationToken::new(), CancellationToken::new());
     let attempt = container.attempt.number as u32;
@@ -55,8 +57,14 @@ pub async fn run_master(process: Host) -> Result<(), BoxError> {
     let hosts = hosts.map_or(1, |allocation| allocation.cluster_nodes().max(1) as usize);
 
     let ((fleet, fleet_events), (news, worker_news)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-    let containers =
-        Containers::new(ask, handoff.launch_context(Role::Worker, acls), fleet.clone(), &host, workers_per_node);
+    let (tokens, latest_tokens) = watch::channel(None::<Credentials>);
+    let for_workers = handoff.clone();
+    let launch = move || {
+        let mut handoff = for_workers.clone();
+        handoff.credentials.tokens.extend(latest_tokens.borrow().iter().flat_map(|latest| latest.tokens.clone()));
+        handoff.launch_context(Role::Worker, acls.clone())
+    };
+    let containers = Containers::new(ask, launch, fleet.clone(), &host, workers_per_node);
     let (give_back, given_back) = oneshot::channel();
     let heartbeat = tokio::spawn({
         let (progress, end) = (progress.subscribe(), end.clone());
@@ -67,8 +75,16 @@ pub async fn run_master(process: Host) -> Result<(), BoxError> {
         }
     });
     let key = config.key;
-    let server =
-        Server { key, attempt, fleet, containers: news, progress: progress.subscribe(), cancel: cancel.clone() };
+    let server = Server {
+        key,
+        attempt,
+        fleet,
+        containers: news,
+        progress: progress.subscribe(),
+        cancel: cancel.clone(),
+        login: login.clone(),
+        tokens,
+    };
     tokio::spawn(server.serve(listener));
 
     let scratch = std::env::current_dir()?.join("scratch");
@@ -116,7 +132,15 @@ pub async fn run_master(process: Host) -> Result<(), BoxError> {
             }
             Ok::<_, BoxError>(())
         };
-        let Ending::CutOff(cause) = engine::job::run_master(master, finish).await? else { return Ok(()) };
+        let ending = tokio::select! {
+            ending = engine::job::run_master(master, finish) => Ok(ending?),
+            cause = until_tokens_end(&login, progress.subscribe()) => Err(cause),
+        };
+        let cause = match ending {
+            Ok(Ending::CutOff(cause)) => cause,
+            Ok(_) => return Ok(()),
+            Err(cause) => return Ok(take_back().await?.finish(FinalStatus::Failed, cause).await?),
+        };
         let notice = format!("The master leaves {host}, and YARN will start another: {cause}");
         progress.send_modify(|progress| progress.notice(notice));
         // The next master goes to the first node that reports, so an even pace would lead back here.
@@ -128,6 +152,18 @@ pub async fn run_master(process: Host) -> Result<(), BoxError> {
         Err(cause.into())
     };
     tokio::try_join!(async { heartbeat.await? }, job).map(drop)
+}
+
+/// Any other job fails by itself without a token. A mirror would wait for its stores for ever.
+async fn until_tokens_end(login: &Login, progress: watch::Receiver<Progress>) -> String {
+    loop {
+        sleep(NODE_HEARTBEAT).await;
+        let is_mirror = progress.borrow().mirror.is_some();
+        if let Some((token, _)) = login.first_to_end().filter(|(_, it)| is_mirror && it.ends_at < engine::clock::now())
+        {
+            return format!("the mirror stops, since its {} for {} has ended; run it again", token.kind, token.service);
+        }
+    }
 }
 
 async fn until_removed(directory: &Location) {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use engine::job::FleetEvent;
-use engine::model::Progress;
-use engine::model::WorkerId;
+use engine::model::{Progress, WorkerId};
+use hadoop_rpc::{Credentials, Login};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::containers::WorkerNews;
-use crate::wire::{self, Cancel, Hello, Inbox, Outbox};
+use crate::wire::{self, FromMaster, FromWatcher, Hello, Inbox, Outbox};
 
 /// The scheduler gives a silent worker up by its lease. This only frees the connection.
 const SEND_LIMIT: Duration = Duration::from_secs(30);
@@ -25,6 +25,9 @@ pub struct Server {
     pub containers: mpsc::UnboundedSender<WorkerNews>,
     pub progress: watch::Receiver<Progress>,
     pub cancel: CancellationToken,
+    pub login: Login,
+    /// The latest from a client that is still attached. Nobody renews them, so they soon end without it.
+    pub tokens: watch::Sender<Option<Credentials>>,
 }
 
 impl Server {
@@ -43,7 +46,12 @@ impl Server {
         let peer = stream.peer_addr()?;
         let accepted = wire::accept(stream, &self.key).await;
         match accepted.inspect_err(|error| tracing::warn!("the handshake with {peer} has failed: {error}"))? {
-            (Hello::Watcher, inbox, outbox) => self.serve_watcher(inbox, outbox).await,
+            (Hello::Watcher, inbox, outbox) => {
+                let mut supplied = None;
+                let ended = self.serve_watcher(inbox, outbox, &mut supplied).await;
+                self.tokens.send_if_modified(|latest| latest.take_if(|it| Some(&*it) == supplied.as_ref()).is_some());
+                ended
+            }
             (Hello::Worker { id, attempt, host }, inbox, outbox) if attempt == self.attempt => {
                 self.containers.send(WorkerNews::Joined(id)).ok();
                 if let Err(error) = self.serve_worker(id, host, inbox, outbox).await {
@@ -61,11 +69,23 @@ impl Server {
     async fn serve_worker(&self, id: WorkerId, host: String, mut inbox: Inbox, mut outbox: Outbox) -> io::Result<()> {
         let (link, mut orders) = mpsc::unbounded_channel();
         self.fleet.send(FleetEvent::Joined { id, host, link }).ok();
+        let mut tokens = self.tokens.subscribe();
+        tokens.mark_changed();
         let send = async {
-            while let Some(order) = orders.recv().await {
-                tokio::time::timeout(SEND_LIMIT, outbox.send(&order)).await??;
+            loop {
+                let message = tokio::select! {
+                    biased;
+                    Ok(()) = tokens.changed() => match &*tokens.borrow_and_update() {
+                        Some(tokens) => FromMaster::Tokens(tokens.encode()),
+                        None => continue,
+                    },
+                    order = orders.recv() => match order {
+                        Some(order) => FromMaster::Order(order),
+                        None => return Ok(()),
+                    },
+                };
+                tokio::time::timeout(SEND_LIMIT, outbox.send(&message)).await??;
             }
-            Ok(())
         };
         let receive = async {
             loop {
@@ -78,7 +98,12 @@ impl Server {
         }
     }
 
-    async fn serve_watcher(&self, mut inbox: Inbox, mut outbox: Outbox) -> io::Result<()> {
+    async fn serve_watcher(
+        &self,
+        mut inbox: Inbox,
+        mut outbox: Outbox,
+        supplied: &mut Option<Credentials>,
+    ) -> io::Result<()> {
         let mut progress = self.progress.clone();
         progress.mark_changed();
         loop {
@@ -88,7 +113,13 @@ impl Server {
                     let latest = progress.borrow_and_update().clone();
                     outbox.send(&latest).await?;
                 }
-                request = inbox.receive::<Cancel>() => request.map(|Cancel| self.cancel.cancel())?,
+                request = inbox.receive() => match request? {
+                    FromWatcher::Cancel => self.cancel.cancel(),
+                    FromWatcher::Tokens(bytes) => {
+                        self.login.supply(supplied.insert(Credentials::decode(&bytes)?));
+                        self.tokens.send_replace(supplied.clone());
+                    }
+                },
             }
         }
     }

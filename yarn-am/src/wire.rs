@@ -3,9 +3,9 @@
 use std::io;
 use std::time::Duration;
 
-use engine::model::Progress;
-use engine::model::WorkerId;
+use engine::model::{Progress, ToWorker, WorkerId};
 use futures::StreamExt;
+use hadoop_rpc::Credentials;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf};
@@ -26,9 +26,18 @@ pub enum Hello {
     Watcher,
 }
 
-/// All that a watcher can ask for.
 #[derive(Serialize, Deserialize)]
-pub struct Cancel;
+pub enum FromWatcher {
+    Cancel,
+    /// Encoded credentials, with which a mirror outlives those that it was launched with.
+    Tokens(Vec<u8>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum FromMaster {
+    Order(ToWorker),
+    Tokens(Vec<u8>),
+}
 
 pub struct Inbox(FramedRead<ReadHalf<TlsStream<TcpStream>>, LengthDelimitedCodec>);
 
@@ -90,7 +99,11 @@ impl Watcher {
     }
 
     pub async fn cancel(&mut self) -> io::Result<()> {
-        self.1.send(&Cancel).await
+        self.1.send(&FromWatcher::Cancel).await
+    }
+
+    pub async fn supply(&mut self, tokens: &Credentials) -> io::Result<()> {
+        self.1.send(&FromWatcher::Tokens(tokens.encode())).await
     }
 }
 

@@ -1,11 +1,12 @@
 //! A worker container: the engine's worker, at the end of a socket to the master.
 
 use engine::model::WorkerId;
+use hadoop_rpc::Credentials;
 use tokio::sync::mpsc;
 
 use crate::container_config::variable;
 use crate::ports::JOB_PORTS_KEY;
-use crate::wire::{self, Hello};
+use crate::wire::{self, FromMaster, Hello};
 use crate::{BoxError, Handoff, Host};
 
 pub const CANNOT_REACH_MASTER: &str = "cannot reach the master";
@@ -25,10 +26,12 @@ pub async fn run_worker(process: Host) -> Result<(), BoxError> {
     tracing::info!("worker {id} has reached the master at {address}");
 
     let ((link, orders), (tell, mut told)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    let supplied = login.clone();
     tokio::spawn(async move {
         loop {
             match inbox.receive().await {
-                Ok(order) => drop(link.send(order)),
+                Ok(FromMaster::Order(order)) => drop(link.send(order)),
+                Ok(FromMaster::Tokens(bytes)) => Credentials::decode(&bytes).iter().for_each(|it| supplied.supply(it)),
                 Err(error) => return tracing::info!("the connection to the master at {address} has ended: {error}"),
             }
         }

@@ -34,6 +34,7 @@ pub async fn run(args: Vec<String>, context: Context<'_>) -> i32 {
         Ok(Command::Version) => console.print(concat!("rdistcp ", env!("CARGO_PKG_VERSION"), "\n")).map(|()| 0),
         Ok(Command::Copy(command)) => Box::pin(run::copy(*command, &args, context)).await,
         Ok(Command::Unfinished(command)) => Box::pin(run::resume_or_discard(command, context)).await,
+        Ok(Command::CatchUp { settings }) => Box::pin(run::catch_up(settings, context)).await,
         Ok(Command::History(command)) => Box::pin(run::show_history(command, context)).await,
     };
     if let Err(error) = &result

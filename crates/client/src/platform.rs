@@ -38,6 +38,11 @@ pub trait Platform {
     /// Whether a process or a YARN job has ended. `None` leaves it to its heartbeat.
     async fn has_ended(&self, conf: &Configuration, holder: &str) -> Option<bool>;
 
+    /// When a mirror that runs in this process will have to stop, if its login has an end.
+    fn end_of_mirror(&self, _conf: &Configuration) -> Result<Option<String>, JobError> {
+        Ok(None)
+    }
+
     /// Nothing runs until it is submitted.
     async fn new_application<'a>(
         &'a self,

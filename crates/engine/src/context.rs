@@ -1,12 +1,14 @@
 //! The parts of a job that all its phases read.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use store::Stores;
 
+use crate::model::markers::MarkedDirectories;
 use crate::model::{Attempt, JobError, JobSpec};
+use crate::state::PairCache;
 use crate::target::{Target, stores_of_target};
 
 pub struct JobContext {
@@ -18,13 +20,42 @@ pub struct JobContext {
     pub target: Option<Target>,
     pub attempt: Attempt,
     pub scratch: PathBuf,
+    pub marked: MarkedDirectories,
+    /// It stays empty without `--state`.
+    pub pairs: Arc<PairCache>,
+    /// Set once both sides are listed, which only a job with `--state` does before it copies.
+    pub surveyed: OnceLock<SurveyedTarget>,
+}
+
+/// What a listing of the target has shown, so that the commit need not list all of it again.
+pub struct SurveyedTarget {
+    pub files: u64,
+    /// The keys at and below which it may have extra entries, each with whether it is a directory. `None` if anywhere.
+    pub extra_trees: Option<Vec<(String, bool)>>,
 }
 
 impl JobContext {
     pub fn new(spec: JobSpec, stores: Arc<dyn Stores>, attempt: Attempt, scratch: PathBuf) -> Result<Self, JobError> {
         let target_stores = stores_of_target(&stores, &spec.copy.work_path)?;
         let target = Target::for_job(&target_stores, &spec.copy, &attempt);
-        Ok(JobContext { spec: Arc::new(spec), stores, target_stores, target, attempt, scratch })
+        let (spec, pairs, (marked, surveyed)) =
+            (Arc::new(spec), Arc::new(PairCache::new(&scratch)), Default::default());
+        Ok(JobContext { spec, stores, target_stores, target, attempt, scratch, marked, pairs, surveyed })
+    }
+
+    /// For one of a mirror's rounds, which has a listing of its own.
+    pub fn for_round(&self, scratch: PathBuf) -> Self {
+        JobContext {
+            spec: self.spec.clone(),
+            stores: self.stores.clone(),
+            target_stores: self.target_stores.clone(),
+            target: Target::for_job(&self.target_stores, &self.spec.copy, &self.attempt),
+            attempt: self.attempt.clone(),
+            scratch,
+            marked: MarkedDirectories::default(),
+            pairs: self.pairs.clone(),
+            surveyed: OnceLock::new(),
+        }
     }
 
     /// To the first source or to the target, whichever is further.

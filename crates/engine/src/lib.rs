@@ -11,6 +11,7 @@ pub mod model;
 pub mod plan;
 mod schedule;
 pub mod state;
+mod survey;
 mod target;
 pub mod worker;
 

@@ -13,9 +13,10 @@ const ENGINE: &Layers = &[
     ("target", &["model", "listing"]),
     ("plan", &["model", "listing"]),
     ("worker", &["model", "target"]),
-    ("context", &["model", "target"]),
+    ("context", &["model", "state", "target"]),
+    ("survey", &["model", "listing", "state", "target", "context"]),
     ("commit", &["model", "listing", "state", "target", "context"]),
-    ("job", &["model", "listing", "schedule", "state", "target", "plan", "worker", "context", "commit"]),
+    ("job", &["model", "listing", "schedule", "state", "target", "plan", "worker", "context", "survey", "commit"]),
 ];
 
 const CLIENT: &Layers = &[

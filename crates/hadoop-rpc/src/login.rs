@@ -1,10 +1,10 @@
 //! A user and their delegation tokens. Kerberos itself stays in the JVM, behind [`Issuer`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
-use crate::{Credentials, Identity, Token};
+use crate::{Credentials, Delegation, Identity, Token};
 
 /// Trades a Kerberos login for new tokens. Calls block, and may come from any thread. Errors are one line.
 pub trait Issuer: Send + Sync {
@@ -27,6 +27,8 @@ pub struct Login {
 struct Shared {
     /// The newest last.
     tokens: Mutex<Vec<Token>>,
+    /// Those among them that [`Login::supply`] has brought last.
+    supplied: Mutex<Vec<Token>>,
     issuer: Option<Arc<dyn Issuer>>,
     file_systems: Mutex<BTreeSet<String>>,
 }
@@ -43,7 +45,26 @@ pub struct Wanted {
 impl Login {
     pub fn new(user: &str, credentials: &Credentials, issuer: Option<Arc<dyn Issuer>>) -> Self {
         let tokens = Mutex::new(credentials.tokens.values().cloned().collect());
-        Login { user: user.into(), shared: Arc::new(Shared { tokens, issuer, file_systems: Mutex::default() }) }
+        let (supplied, file_systems) = Default::default();
+        Login { user: user.into(), shared: Arc::new(Shared { tokens, supplied, issuer, file_systems }) }
+    }
+
+    /// Tokens that another process has fetched for this one. They take the place of the last such.
+    pub fn supply(&self, credentials: &Credentials) {
+        let (mut tokens, mut supplied) = (self.shared.tokens.lock().unwrap(), self.shared.supplied.lock().unwrap());
+        tokens.retain(|token| !supplied.contains(token));
+        *supplied = credentials.tokens.values().filter(|token| !tokens.contains(token)).cloned().collect();
+        tokens.extend(supplied.iter().cloned());
+    }
+
+    /// The newest token of the service that will be the first to have none.
+    pub fn first_to_end(&self) -> Option<(Token, Delegation)> {
+        let tokens = self.shared.tokens.lock().unwrap();
+        let newest = BTreeMap::from_iter(tokens.iter().map(|token| ((&token.kind, &token.service), token)));
+        newest
+            .into_values()
+            .filter_map(|token| Some((token.clone(), token.delegation()?)))
+            .min_by_key(|it| it.1.ends_at)
     }
 
     pub fn issuer(&self) -> Option<Arc<dyn Issuer>> {
@@ -95,14 +116,14 @@ impl TokenSlot {
         if let Some(known) = &*held {
             return known.clone();
         }
-        let token = match self.find().await {
+        let token = match self.find(None).await {
             None => self.fetch().await,
             found => Ok(found),
         };
         held.insert(token).clone()
     }
 
-    /// A new token in place of one that has lapsed, if there is a Kerberos login to get it with.
+    /// A new token in place of one that has lapsed, if another has been supplied or a Kerberos login can get one.
     pub async fn replace(&self, refused: &Token) -> Result<Option<Token>, String> {
         let mut held = self.held.lock().await;
         if let Some(Ok(Some(newer))) = &*held
@@ -110,7 +131,10 @@ impl TokenSlot {
         {
             return Ok(Some(newer.clone()));
         }
-        let fresh = self.fetch().await?;
+        let fresh = match self.shared.issuer {
+            Some(_) => self.fetch().await?,
+            None => self.find(Some(refused)).await,
+        };
         if fresh.is_some() {
             *held = Some(Ok(fresh.clone()));
         }
@@ -136,9 +160,9 @@ impl TokenSlot {
         }
     }
 
-    async fn find(&self) -> Option<Token> {
+    async fn find(&self, but: Option<&Token>) -> Option<Token> {
         let mut tokens = self.shared.tokens.lock().unwrap().clone();
-        tokens.retain(|token| token.kind == self.wanted.kind);
+        tokens.retain(|token| token.kind == self.wanted.kind && Some(token) != but);
         // A token for several ResourceManagers lists them all.
         let named = |name: &str| {
             tokens.iter().rfind(|token| token.service.split(',').any(|own| own.eq_ignore_ascii_case(name))).cloned()
@@ -173,7 +197,9 @@ impl TokenSlot {
             None => issuer.for_resource_manager(),
         });
         let issued = issued.await.map_err(|panic| panic.to_string())??;
-        self.shared.tokens.lock().unwrap().extend(issued.tokens.values().cloned());
+        let mut tokens = self.shared.tokens.lock().unwrap();
+        tokens.retain(|old| !issued.tokens.values().any(|new| (&new.kind, &new.service) == (&old.kind, &old.service)));
+        tokens.extend(issued.tokens.values().cloned());
         Ok(issued.tokens_of_kind(self.wanted.kind).next().cloned())
     }
 }

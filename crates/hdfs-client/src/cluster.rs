@@ -22,6 +22,8 @@ pub struct Hdfs {
     pub settings: Settings,
     pub(crate) namenode: Client,
     pub(crate) datanodes: DataNodes,
+    /// How to call a DataNode's RPC port, but for its address. Another replica is better than a long wait.
+    pub(crate) datanode_service: Service,
     /// Apart, because a copy holds on to its reader while its writer waits.
     pub(crate) reading_lanes: Lanes,
     pub(crate) writing_lanes: Lanes,
@@ -58,6 +60,11 @@ impl Hdfs {
         let token = Arc::new(login.slot(Wanted { kind: HDFS_TOKEN_KIND, names, file_system: Some(uri.clone()) }));
         let hdfs = Arc::new(Hdfs {
             datanodes: DataNodes::new(&settings),
+            datanode_service: Service {
+                call_timeout: settings.socket_timeout,
+                patience: Duration::from_secs(1),
+                ..service.clone()
+            },
             reading_lanes: Lanes::new(settings.striped_streams),
             writing_lanes: Lanes::new(settings.striped_streams),
             settings,

@@ -10,11 +10,13 @@ mod error;
 #[cfg(test)]
 mod fuzz;
 mod guard;
+mod inotify;
 mod keys;
 mod kms;
 mod locations;
 mod metadata;
 mod namenodes;
+mod open_files;
 mod packet;
 mod pipeline;
 mod policies;

@@ -22,24 +22,32 @@ impl Hdfs {
         self.list_page(path, after, false).await
     }
 
-    pub(crate) async fn list_page(&self, path: &str, after: &[u8], with_locations: bool) -> Result<proto::Listing> {
+    pub async fn list_page(&self, path: &str, after: &[u8], with_locations: bool) -> Result<proto::Listing> {
         let request = proto::ListRequest { path: path.into(), after: after.into(), with_locations };
         self.call::<proto::ListReply>("getListing", request).await?.listing.ok_or_else(Error::not_found)
     }
 
     /// The blocks of a closed file that overlap a range.
     pub async fn locate(&self, path: &str, offset: u64, len: u64) -> Result<proto::LocatedBlocks> {
-        let request = proto::LocationsRequest { path: path.into(), offset, len };
-        match self.call::<proto::LocationsReply>("getBlockLocations", request).await?.locations {
-            None => Err(Error::not_found()),
-            Some(found) if found.under_construction => Err(Error::new(ErrorKind::Open, "it is open for writing")),
-            Some(found) => {
-                if let Some(block) = found.blocks.first() {
-                    self.has_block_tokens.get_or_init(|| !block.token.identifier.is_empty());
-                }
-                Ok(found)
-            }
+        match self.locate_open_or_closed(path, offset, len).await? {
+            found if found.under_construction => Err(Error::new(ErrorKind::Open, "it is open for writing")),
+            found => Ok(found),
         }
+    }
+
+    pub(crate) async fn locate_open_or_closed(
+        &self,
+        path: &str,
+        offset: u64,
+        len: u64,
+    ) -> Result<proto::LocatedBlocks> {
+        let request = proto::LocationsRequest { path: path.into(), offset, len };
+        let reply: proto::LocationsReply = self.call("getBlockLocations", request).await?;
+        let found = reply.locations.ok_or_else(Error::not_found)?;
+        if let Some(block) = found.blocks.first() {
+            self.has_block_tokens.get_or_init(|| !block.token.identifier.is_empty());
+        }
+        Ok(found)
     }
 
     pub async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()> {

@@ -74,8 +74,8 @@ impl FileReader {
             }
             // Replicas move and block tokens expire.
             tracing::info!("asking again where {} is at offset {}: no replica is left to try", self.path, block.offset);
-            let fresh = self.hdfs.locate(&self.path, block.offset, 1).await?.blocks.into_iter().next();
-            let fresh = fresh.filter(|fresh| fresh.block == block.block);
+            let located = self.hdfs.locate_open_or_closed(&self.path, block.offset, 1).await?;
+            let fresh = located.blocks.into_iter().next().filter(|fresh| fresh.block == block.block);
             *block = fresh.ok_or_else(|| Error::new(ErrorKind::Changed, "it changed while it was read"))?;
             replicas.failed = replicas.corrupt.clone();
         }

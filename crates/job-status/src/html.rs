@@ -68,6 +68,7 @@ pub fn render(now: &Snapshot, is_live: bool) -> String {
 
 fn headline(now: &Snapshot) -> String {
     match now.result {
+        State::Running if now.mirror.is_some() => "Mirroring".into(),
         State::Running if now.is_listing_complete => format!("{}%", (now.fraction * 100.0).floor()),
         State::Running if now.phase == Phase::Starting => "Starting".into(),
         State::Running => "Listing".into(),
@@ -90,6 +91,7 @@ pub fn phase(now: &Snapshot) -> &'static str {
         (Phase::Committing, Mode::Copy) => "Committing",
         (Phase::Listing | Phase::Copying | Phase::Committing, Mode::DryRun) => "Planning, as a dry run",
         (Phase::Listing | Phase::Copying | Phase::Committing, Mode::Check) => "Comparing",
+        (Phase::Mirroring, _) => "Mirroring",
         (Phase::Stopping, _) => "Stopping, and cleaning up",
         (Phase::Ended, _) => "Ended",
     }
@@ -109,6 +111,10 @@ fn about(now: &Snapshot) -> String {
         ("Started", escape(started)),
     ];
     rows.extend(now.ended.as_ref().map(|ended| ("Ended", escape(ended))));
+    if let Some(mirror) = &now.mirror {
+        rows.push(("Follows", mirror.way().into()));
+        rows.extend(mirror.waits_for.as_ref().map(|cause| ("Waiting", escape(cause))));
+    }
     if now.master > 1 {
         rows.push(("Restarted", format!("This is master {}. The figures are its own.", now.master)));
     }
@@ -133,6 +139,13 @@ fn figures(now: &Snapshot) -> String {
         Mode::Check => [("equal", now.skipped), ("failed", now.failed), ("different", now.differing)],
     };
     let others = others.map(|(name, amount)| format!("{} {name}", HumanCount(amount.files)));
+    let of_mirror = now.mirror.as_ref().map(|mirror| {
+        let whole =
+            mirror.whole_until.as_deref().map_or("Not yet whole".into(), |it| format!("Whole up to {}", escape(it)));
+        let aside = format!("{} set aside · {} open", HumanCount(mirror.set_aside), HumanCount(mirror.open_files));
+        figure("Lag", mirror.lag_seconds.map_or("–".into(), duration), whole)
+            + &figure("Paths pending", HumanCount(mirror.pending_paths).to_string(), aside)
+    });
     let (speed, time) = match now.result {
         State::Running => (
             figure(
@@ -154,8 +167,11 @@ fn figures(now: &Snapshot) -> String {
             )
         }
     };
-    [speed, time, figure("Files done", files, others.join(" · ")), figure("Limited by", limit.into(), advice.into())]
-        .concat()
+    let files = figure("Files done", files, others.join(" · "));
+    match of_mirror {
+        Some(of_mirror) => [of_mirror, speed, files].concat(),
+        None => [speed, time, files, figure("Limited by", limit.into(), advice.into())].concat(),
+    }
 }
 
 fn describe_limit(limit: Option<&str>) -> (&'static str, &'static str) {
@@ -205,11 +221,15 @@ fn table(headings: &[&str], rows: Vec<Vec<String>>) -> String {
 }
 
 fn failures(now: &Snapshot) -> String {
-    let (count, shown) = (now.failed.files, now.failed_paths.len() as u64);
+    let (heading, count, first) = match &now.mirror {
+        Some(mirror) => ("Set aside", mirror.set_aside, &mirror.set_aside_paths),
+        None => ("Failures", now.failed.files, &now.failed_paths),
+    };
+    let shown = first.len() as u64;
     let rest = if count > shown { format!(", of which the first {shown} are shown") } else { String::new() };
     let item =
         |Failure { path, cause }: &Failure| format!("<code>{}</code><small>{}</small>", escape(path), escape(cause));
-    list(&format!("Failures: {}{rest}", HumanCount(count)), "failures", now.failed_paths.iter().map(item).collect())
+    list(&format!("{heading}: {}{rest}", HumanCount(count)), "failures", first.iter().map(item).collect())
 }
 
 /// The items are HTML.

@@ -4,8 +4,10 @@ mod chart;
 mod history;
 pub mod html;
 pub mod metrics;
+mod mirror;
 mod snapshot;
 pub mod words;
 
 pub use history::History;
+pub use mirror::Mirror;
 pub use snapshot::{About, Live, Snapshot, State};

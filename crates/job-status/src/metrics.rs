@@ -1,8 +1,9 @@
 //! A snapshot in Prometheus's text format. No label holds a file name.
 
-use engine::model::Amount;
+use engine::clock;
+use engine::model::{Amount, Follows};
 
-use crate::snapshot::Snapshot;
+use crate::{Mirror, Snapshot};
 
 pub fn render(now: &Snapshot) -> String {
     let outcomes = [
@@ -29,6 +30,30 @@ pub fn render(now: &Snapshot) -> String {
         family("bytes_total", "counter", "Bytes of finished files.", by_outcome(|amount| amount.bytes)),
         family("worker_done_bytes", "gauge", "Bytes that each worker has copied or skipped.", by_worker),
         family("limit", "gauge", "What limits the job now.", now.limit.as_ref().map(|limit| (label("by", limit), 1.0))),
+        now.mirror.as_ref().map(of_mirror).unwrap_or_default(),
+    ]
+    .concat()
+}
+
+fn of_mirror(mirror: &Mirror) -> String {
+    let whole_until = mirror.whole_until.as_deref().and_then(clock::parse).map(|time| time as f64 / 1000.0);
+    let has_events = mirror.follows == Follows::Events;
+    [
+        gauge(
+            "mirror_lag_seconds",
+            "The age of the oldest change that the target may lack.",
+            mirror.lag_seconds.unwrap_or(f64::NAN),
+        ),
+        gauge(
+            "mirror_whole_until_seconds",
+            "The time up to which the copy is whole, or 0.",
+            whole_until.unwrap_or(0.0),
+        ),
+        gauge("mirror_pending_paths", "Changed paths that are not yet settled.", mirror.pending_paths as f64),
+        gauge("mirror_open_files", "Sources that are open for writing.", mirror.open_files as f64),
+        gauge("mirror_set_aside", "Paths that have failed, and are tried again.", mirror.set_aside as f64),
+        gauge("mirror_waiting", "1 while a store cannot be used.", u8::from(mirror.waits_for.is_some()).into()),
+        gauge("mirror_follows_events", "0 if it compares at intervals instead.", u8::from(has_events).into()),
     ]
     .concat()
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::words;
+use crate::{Mirror, words};
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
 const HIDDEN: &str = "(hidden)";
@@ -96,6 +96,8 @@ pub struct Snapshot {
     pub failures: Vec<String>,
     pub warnings: Vec<String>,
     pub throughput: Vec<Speed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<Mirror>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -157,7 +159,9 @@ impl Snapshot {
             ),
             cause: shortened(cause),
         };
-        let failed_paths: Vec<_> = progress.first_failures.iter().map(failure).collect();
+        // A mirror tries again, and shows only what has not succeeded since.
+        let mirror = progress.mirror.as_ref().map(Mirror::new);
+        let failed_paths: Vec<_> = progress.first_failures.iter().filter(|_| mirror.is_none()).map(failure).collect();
         // The console also warns of each failure that -i forgives.
         let is_no_failure = |notice: &&String| !progress.first_failures.iter().any(|it| notice.contains(&it.cause));
         Snapshot {
@@ -166,8 +170,9 @@ impl Snapshot {
             error,
             phase: if is_running { progress.phase } else { Phase::Ended },
             // The counters of a running copy lag behind `done`, which the page shows beside this.
-            summary: match (about.mode, state) {
-                (Mode::Copy, State::Running) => format!("So far, {} done.", words::files(progress.done.files)),
+            summary: match (about.mode, state, &mirror) {
+                (_, State::Running, Some(mirror)) => mirror.summary(),
+                (Mode::Copy, State::Running, _) => format!("So far, {} done.", words::files(progress.done.files)),
                 _ => words::tally(about.mode, counters, state == State::Succeeded),
             },
             updated: clock::text(now),
@@ -177,7 +182,7 @@ impl Snapshot {
             seconds,
             is_listing_complete: progress.is_listing_complete,
             fraction: if state == State::Succeeded { 1.0 } else { progress.fraction() },
-            seconds_left: seconds_left(progress).filter(|_| is_running),
+            seconds_left: seconds_left(progress).filter(|_| is_running && mirror.is_none()),
             bytes_per_second,
             files_per_second,
             limit: progress.limit.map(|limit| limit_name(limit).into()),
@@ -194,6 +199,7 @@ impl Snapshot {
             failed_paths,
             warnings: progress.notices.iter().filter(is_no_failure).map(|notice| shortened(notice)).collect(),
             throughput: progress.throughput.speeds(),
+            mirror,
             about: About { command: shortened(&about.command), ..about },
         }
     }
@@ -201,15 +207,22 @@ impl Snapshot {
     /// Every list keeps its length.
     pub fn without_names(mut self) -> Self {
         let About { command, sources, target, .. } = &mut self.about;
-        let of_failures = self.failed_paths.iter_mut().flat_map(|Failure { path, cause }| [path, cause]);
+        let (set_aside, waits_for): (Vec<_>, Vec<_>) =
+            self.mirror.iter_mut().map(|it| (&mut it.set_aside_paths, &mut it.waits_for)).unzip();
+        let of_failures = self
+            .failed_paths
+            .iter_mut()
+            .chain(set_aside.into_iter().flatten())
+            .flat_map(|Failure { path, cause }| [path, cause]);
         let texts = [command, target].into_iter().chain(sources).chain(&mut self.error).chain(of_failures);
-        let texts = texts.chain(self.slowest.iter_mut().map(|file| &mut file.source));
+        let texts =
+            texts.chain(self.slowest.iter_mut().map(|file| &mut file.source)).chain(waits_for.into_iter().flatten());
         texts.chain(&mut self.failures).chain(&mut self.warnings).for_each(|text| *text = HIDDEN.into());
         Snapshot { are_names_hidden: true, ..self }
     }
 }
 
-fn shortened(text: &str) -> String {
+pub(crate) fn shortened(text: &str) -> String {
     match text.len() > MAX_TEXT_BYTES {
         true => format!("{}…", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]),
         false => text.into(),

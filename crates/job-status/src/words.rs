@@ -7,6 +7,10 @@ pub fn files(count: u64) -> String {
     format!("{} file{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
+pub fn paths(count: u64) -> String {
+    format!("{} path{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
 pub fn amount(amount: Amount) -> String {
     format!("{} ({})", files(amount.files), HumanBytes(amount.bytes))
 }

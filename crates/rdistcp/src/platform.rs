@@ -87,6 +87,11 @@ impl Platform for Hadoop {
         }
     }
 
+    fn end_of_mirror(&self, conf: &Configuration) -> Result<Option<String>, JobError> {
+        let is_supplied = self.login.issuer().is_some() && !yarn::tokens::are_borrowed(self);
+        yarn::tokens::end_of_mirror(&self.login, conf, (false, is_supplied))
+    }
+
     async fn new_application<'a>(
         &'a self,
         conf: &'a Configuration,

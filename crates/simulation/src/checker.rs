@@ -53,10 +53,16 @@ impl State {
             let (other, result) = (other.as_deref().unwrap_or_default(), if has_succeeded { "" } else { "(fails)" });
             self.note(Detail::Calls, format_args!("    {name}: {operation:?} {path} {other} {result}"));
         }
-        let checked = match Area::of(&call.path) {
-            Area::Source => self.check_source_call(life, call, has_succeeded, differences),
-            Area::Target => self.check_target_call(life, call, differences),
-            Area::Staging | Area::Host => self.check_staging_call(life, differences),
+        let checked = match (Area::of(&call.path), &mut self.live) {
+            (Area::Source, Some(_)) => {
+                differences.first().map_or(Ok(()), |it| Err(format!("the source {} is changed", it.key)))
+            }
+            (Area::Target, Some(live)) => {
+                live.check_change(call.operation, differences, &self.servers.disk(Area::Target).tree)
+            }
+            (Area::Source, None) => self.check_source_call(life, call, has_succeeded, differences),
+            (Area::Target, None) => self.check_target_call(life, call, differences),
+            (Area::Staging | Area::Host, _) => self.check_staging_call(life, differences),
         };
         self.require(checked.map_err(|broken| format!("{broken} ({}: {:?})", life.name(), call.operation)));
         self.fire_waiting(life, call);

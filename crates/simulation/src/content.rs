@@ -37,6 +37,11 @@ impl fmt::Display for Piece {
     }
 }
 
+/// The id in the label at the start, whatever follows it.
+pub fn first_piece(content: &[u8]) -> Option<u32> {
+    str::from_utf8(content.strip_prefix(b"<")?.split(|byte| *byte == b':').next()?).ok()?.parse().ok()
+}
+
 /// The pieces, compressed if the name says so.
 pub fn encode(name: &str, pieces: &[Piece]) -> Bytes {
     pack(name, pieces.iter().flat_map(|piece| piece.bytes()).collect())

@@ -7,6 +7,7 @@ mod checker;
 mod content;
 mod faults;
 mod launch;
+mod live;
 pub mod memory;
 mod model;
 mod panics;

@@ -4,12 +4,15 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use simulation::{Detail, explain, search};
+use simulation::{Case, Detail, explain, search};
 
 /// Runs random jobs with random faults, and checks what the manual promises.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask simulate")]
 struct Options {
+    /// Play mirrors and repeated jobs on a source that keeps changing
+    #[arg(long)]
+    live: bool,
     /// How many seeds to play [default: 10000, or with --seconds no limit]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
@@ -33,20 +36,21 @@ struct Options {
 fn main() -> ExitCode {
     let options = Options::parse();
     let detail = if options.calls { Detail::Calls } else { Detail::Story };
+    let draw = if options.live { Case::draw_live } else { Case::draw };
     if let Some(seed) = options.seed {
-        let (text, has_failed) = explain(seed, detail);
+        let (text, has_failed) = explain(draw, seed, detail);
         print!("{text}");
         return ExitCode::from(u8::from(has_failed));
     }
 
     let count = options.seeds.unwrap_or(if options.seconds.is_some() { u64::MAX } else { 10_000 });
     let (time, started) = (options.seconds.map_or(Duration::MAX, Duration::from_secs), Instant::now());
-    let findings = search(options.from..options.from.saturating_add(count), time);
+    let findings = search(draw, options.from..options.from.saturating_add(count), time);
     let seconds = started.elapsed().as_secs_f64();
     let mut failures: Vec<_> = findings.failures.iter().collect();
     failures.sort_by_key(|(_, seeds)| seeds[0]);
     for (_, seeds) in failures.iter().take(options.cases) {
-        println!("{}", explain(seeds[0], detail).0);
+        println!("{}", explain(draw, seeds[0], detail).0);
     }
     for (kind, seeds) in &failures {
         println!("{:6} times: {kind}  (seeds {:?})", seeds.len(), &seeds[..seeds.len().min(5)]);

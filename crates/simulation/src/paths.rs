@@ -3,6 +3,8 @@
 use crate::memory::is_within;
 
 pub const SOURCE: &str = "/s";
+/// In a live case, the file that keeps a bucket's directory in being.
+pub const ANCHOR: &str = "/s/anchor.log";
 pub const SECOND_SOURCE: &str = "/r";
 pub const TARGET_PARENT: &str = "/w";
 pub const TARGET: &str = "/w/t";
@@ -13,6 +15,7 @@ pub const HOMES: &str = "/user";
 pub const STAGING: &str = "/staging";
 /// Lists, logs and reports.
 pub const JOB_FILES: &str = "/jobs";
+pub const MARKER: &str = "_SUCCESS";
 pub const MANIFEST: &str = "manifest.gz";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

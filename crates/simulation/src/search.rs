@@ -18,13 +18,13 @@ pub struct Findings {
 }
 
 /// Ends with the seeds, or when the time is up.
-pub fn search(seeds: Range<u64>, time: Duration) -> Findings {
+pub fn search(draw: fn(u64) -> Case, seeds: Range<u64>, time: Duration) -> Findings {
     let (next, started) = (AtomicU64::new(seeds.start), Instant::now());
     let findings = Mutex::new(Findings { seeds_played: 0, failures: BTreeMap::new() });
     let work = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in taken.take_while(|seed| *seed < seeds.end) {
-            let broken_promise = play(&Case::draw(seed), Detail::Nothing).broken_promise;
+            let broken_promise = play(&draw(seed), Detail::Nothing).broken_promise;
             let mut findings = findings.lock().unwrap();
             findings.seeds_played += 1;
             if let Some(broken) = broken_promise {
@@ -44,8 +44,8 @@ pub fn search(seeds: Range<u64>, time: Duration) -> Findings {
 }
 
 /// The seed's case and what happens in it, and whether it fails. A case that fails is shrunk first.
-pub fn explain(seed: u64, detail: Detail) -> (String, bool) {
-    let played = play(&Case::draw(seed), Detail::Nothing);
+pub fn explain(draw: fn(u64) -> Case, seed: u64, detail: Detail) -> (String, bool) {
+    let played = play(&draw(seed), Detail::Nothing);
     let case = match &played.broken_promise {
         Some(broken) => shrink(played.case, broken),
         None => played.case,

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use store::{AclEntry, AclKind, CrcKind, Kind, QuotaKind, Xattr};
 
 use crate::case::{Case, Edit, Entry, Flag, Obstacle};
-use crate::content::{encode, pack};
+use crate::content::{Piece, encode, pack};
 use crate::memory::{Difference, Disk, Lease, Node, StoreKind, Tree, directory_key, is_within, split};
 use crate::paths::{Area, JOB_FILES, MANIFEST, SOURCE, TARGET};
 
@@ -62,6 +62,7 @@ impl Servers {
             servers.disk(area).take_snapshot(root, "s2");
             servers.snapshot = Some(servers.tree(Area::Source));
         }
+        servers.disk(Area::Source).log.is_denied = case.live.is_some_and(|live| !live.has_events);
         servers.disks.iter().for_each(|disk| drop(disk.lock().unwrap().take_differences()));
         servers
     }
@@ -96,33 +97,83 @@ impl Servers {
 
     /// An edit that has no place in the tree as it now is does nothing. Nor does one near an obstacle.
     pub fn edit(&self, edit: &Edit) -> Vec<Difference> {
-        let (Edit::Write(path, _) | Edit::Append(path, _) | Edit::Remove(path) | Edit::Move(path, _)) = edit;
-        let mut disk = self.disk(Area::of(path));
+        let mut disk = self.disk(edit.path().map_or(Area::Source, Area::of));
+        let events = self.apply(&mut disk, edit);
+        disk.log.add(events);
+        disk.take_differences()
+    }
+
+    fn apply(&self, disk: &mut Disk, edit: &Edit) -> Vec<store::Edit> {
+        use store::Edit::*;
         let is_free = |path: &str| {
             let mut obstacles = self.unreadable.iter().chain(&self.held_open);
             !obstacles.any(|obstacle| is_within(path, obstacle) || is_within(obstacle, path))
         };
         let has_place =
             |path: &str| is_free(path) && disk.tree.is_directory(split(path).0) && !disk.tree.is_directory(path);
+        let is_open = |path: &str| disk.tree.file(path).is_some_and(|file| file.lease.is_some());
+        let renamed = |from: &String, to: &String| vec![Renamed { from: from.clone(), to: to.clone() }];
         match edit {
-            Edit::Write(path, piece) if has_place(path) => write(&mut disk, path, encode(path, &[*piece])),
-            Edit::Append(path, piece) if has_place(path) && piece.len > 0 => {
-                if let Some(old) = disk.tree.file(path).cloned() {
-                    let content = [&old.content[..], &encode(path, &[*piece])].concat().into();
-                    let modified = disk.now().max(old.modified + 1);
-                    disk.update(path, |file| (file.content, file.modified) = (content, modified));
-                }
+            Edit::Write(path, piece) if has_place(path) => {
+                write(disk, path, encode(path, &[*piece]));
+                vec![Opened(path.clone()), Closed(path.clone())]
             }
-            Edit::Remove(path) if is_free(path) => {
+            Edit::Append(path, piece) if has_place(path) && piece.len > 0 && disk.tree.file(path).is_some() => {
+                let was_open = is_open(path);
+                append(disk, path, *piece);
+                if was_open { Vec::new() } else { vec![Opened(path.clone()), Closed(path.clone())] }
+            }
+            Edit::Open(path, piece) if has_place(path) => {
+                let was_open = is_open(path);
+                if disk.tree.file(path).is_none() {
+                    write(disk, path, Bytes::new());
+                }
+                if disk.is_cluster() && !was_open {
+                    disk.update(path, |file| file.lease = Some(Lease { writer: 0, start: file.content.len() as u64 }));
+                }
+                append(disk, path, *piece);
+                Vec::from_iter((!was_open).then(|| Opened(path.clone())))
+            }
+            Edit::Close(path) if is_open(path) => {
+                let now = disk.now();
+                disk.update(path, |file| (file.lease, file.modified) = (None, now.max(file.modified + 1)));
+                vec![Closed(path.clone())]
+            }
+            Edit::Remove(path) if is_free(path) && disk.tree.exists(path) => {
                 disk.delete(path, Kind::File);
                 disk.delete(path, Kind::Directory);
+                vec![Deleted(path.clone())]
             }
-            Edit::Move(from, to) if is_free(from) && has_place(to) && !disk.tree.exists(to) && !is_within(to, from) => {
+            Edit::Move(from, to) | Edit::Replace(from, to)
+                if is_free(from) && disk.tree.exists(from) && has_place(to) && !is_within(to, from) =>
+            {
+                let may_replace = matches!(edit, Edit::Replace(..)) && disk.tree.file(from).is_some();
+                if disk.tree.exists(to) && !may_replace {
+                    return Vec::new();
+                }
                 disk.move_keys(from, to);
+                renamed(from, to)
             }
-            _ => {}
+            Edit::MakeDirectory(path) if is_free(path) && disk.tree.is_directory(SOURCE) => {
+                let ends = path.match_indices('/').skip(1).map(|(end, _)| end).chain([path.len()]);
+                let make = |path: &&str| {
+                    !disk.tree.exists(path)
+                        && disk.tree.is_directory(split(path).0)
+                        && disk.make_directory(path, None, "alice").is_ok()
+                };
+                ends.map(|end| &path[..end]).filter(make).map(|path| MadeDirectory(path.into())).collect()
+            }
+            Edit::ChangeMode(path, mode) if is_free(path) && disk.tree.exists(path) && !disk.holds_objects() => {
+                let key = if disk.tree.file(path).is_some() { path.clone() } else { directory_key(path) };
+                disk.update(&key, |node| node.mode = *mode);
+                vec![Attributes(path.clone())]
+            }
+            Edit::PurgeEvents => {
+                disk.log.purge();
+                Vec::new()
+            }
+            _ => Vec::new(),
         }
-        disk.take_differences()
     }
 
     pub fn write_manifest_of_sources(&self, case: &Case) {
@@ -160,7 +211,17 @@ fn moved_to(root: &str, edit: &Edit) -> Edit {
         Edit::Append(path, piece) => Edit::Append(moved(path), *piece),
         Edit::Remove(path) => Edit::Remove(moved(path)),
         Edit::Move(from, to) => Edit::Move(moved(from), moved(to)),
+        other => other.clone(),
     }
+}
+
+/// An open file keeps its time.
+fn append(disk: &mut Disk, path: &str, piece: Piece) {
+    let now = disk.now();
+    disk.update(path, |file| {
+        file.content = [&file.content[..], &encode(path, &[piece])].concat().into();
+        file.modified = if file.lease.is_some() { file.modified } else { now.max(file.modified + 1) };
+    });
 }
 
 /// A local file is rewritten in place.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::case::{Case, Flag, START_TIME, Start};
 use crate::memory::is_within;
-use crate::paths::{SECOND_SOURCE, SOURCE, TARGET};
+use crate::paths::{ANCHOR, SECOND_SOURCE, SOURCE, TARGET};
 use crate::story::play;
 use crate::world::Detail;
 
@@ -55,13 +55,15 @@ fn simplifications(case: &Case) -> Vec<Case> {
     (0..case.history.len()).for_each(|edit| add(true, &|case| drop(case.history.remove(edit))));
     let has_snapshots = case.command.has(Flag::SnapshotDiff);
     for (at, flag) in case.command.flags.iter().enumerate() {
-        let is_needed = has_snapshots && *flag == Flag::Update || [Flag::GroupBy, Flag::SnapshotDiff].contains(flag);
+        let is_needed = (has_snapshots || case.live.is_some()) && *flag == Flag::Update
+            || matches!(flag, Flag::GroupBy | Flag::SnapshotDiff | Flag::State(_) | Flag::Mirror | Flag::Live)
+            || case.live.is_some() && *flag == Flag::Delete;
         add(!is_needed, &|case| _ = case.command.flags.remove(at));
     }
     for (at, entry) in case.entries.iter().enumerate() {
         // Under snapshots the target starts as the source's twin.
         let twin = if has_snapshots { entry.path.replacen(SOURCE, TARGET, 1) } else { entry.path.clone() };
-        let is_needed = [SOURCE, SECOND_SOURCE].contains(&entry.path.as_str())
+        let is_needed = [SOURCE, SECOND_SOURCE, ANCHOR].contains(&entry.path.as_str())
             || has_snapshots && twin == entry.path
             || case.second_command.is_some() && is_within(TARGET, &entry.path);
         let is_gone = |path: &str| is_within(path, &entry.path) || is_within(path, &twin);

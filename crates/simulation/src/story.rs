@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 use crate::case::{Case, Command, Flag, LEASE, Run, Start};
 use crate::checker::UNFINISHED_EXPORT;
 use crate::launch::{Launcher, temp_dir};
+use crate::live::LiveStory;
 use crate::model::{Checked, Verdict};
 use crate::panics::first_panic_in;
 use crate::paths::{Area, JOB_FILES};
@@ -37,11 +38,17 @@ pub fn play(case: &Case, detail: Detail) -> Played {
     let world = runtime.block_on(async { World::new(case.clone(), detail) });
     let story = async {
         let has_broken_promise = world.state().has_broken_promise.clone();
-        let story = Story { launcher: Launcher::new(&world, temp_dir.path()), world: world.clone() };
+        let (launcher, teller) = (Launcher::new(&world, temp_dir.path()), world.clone());
+        let tell = async {
+            match case.live {
+                Some(_) => LiveStory::tell(teller, launcher).await,
+                None => Story { launcher, world: teller }.tell().await,
+            }
+        };
         tokio::select! {
             biased;
             () = has_broken_promise.cancelled() => {}
-            told = story.tell() => world.state().require(told),
+            told = tell => world.state().require(told),
         }
         world.state().processes.iter().for_each(|life| life.ended.cancel());
     };

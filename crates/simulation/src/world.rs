@@ -9,8 +9,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::case::{Case, Command, Edit, Role, Tuning};
+use crate::case::{Case, Command, Edit, Role, START_TIME, Tuning};
 use crate::faults::Injector;
+use crate::live::LiveModel;
 use crate::memory::Disk;
 use crate::model::{Attempt, Beginning, Checked, Job};
 use crate::paths::Area;
@@ -67,6 +68,8 @@ pub struct State {
     pub servers: Servers,
     pub injector: Injector,
     pub jobs: Vec<Job>,
+    /// In a live case it judges in place of the jobs.
+    pub live: Option<LiveModel>,
     pub invocations: Vec<Invocation>,
     pub processes: Vec<Life>,
     pub running_applications: usize,
@@ -91,6 +94,7 @@ impl World {
         let servers = Servers::new(&case);
         let (disks, first_copied_id) = (servers.disks.clone(), servers.disk(Area::Target).new_id());
         let state = State {
+            live: case.live.map(|_| LiveModel::new(&case, servers.tree(Area::Source))),
             servers,
             injector: Injector::new(&case),
             jobs: Vec::new(),
@@ -127,6 +131,11 @@ impl State {
 
     pub fn add_to_trace(&mut self, event: impl Hash) {
         (self.started.elapsed(), event).hash(&mut self.trace);
+    }
+
+    /// In epoch milliseconds, as the product's processes have it.
+    pub fn now(&self) -> i64 {
+        START_TIME + self.started.elapsed().as_millis() as i64
     }
 
     pub fn trace(&self) -> u64 {
@@ -183,7 +192,10 @@ impl State {
     }
 
     pub fn edit(&mut self, edit: &Edit) {
-        let differences = self.servers.edit(edit);
+        let (differences, now) = (self.servers.edit(edit), self.now());
+        if let Some(live) = &mut self.live {
+            return live.note_edit(edit, &differences, now);
+        }
         for difference in &differences {
             self.last_looks.entry(difference.key.clone()).and_modify(|(_, is_edited)| *is_edited = true);
         }

@@ -4,22 +4,32 @@ use std::time::Duration;
 
 use simulation::{Case, Detail, explain, play, search};
 
-#[test]
-fn no_promise_is_broken() {
-    let findings = search(0..1000, Duration::MAX);
-    assert_eq!(findings.seeds_played, 1000);
+fn assert_no_promise_is_broken(draw: fn(u64) -> Case, count: u64) {
+    let findings = search(draw, 0..count, Duration::MAX);
+    assert_eq!(findings.seeds_played, count);
     if let Some(seeds) = findings.failures.values().next() {
-        panic!("{:#?}\n{}", findings.failures, explain(seeds[0], Detail::Story).0);
+        panic!("{:#?}\n{}", findings.failures, explain(draw, seeds[0], Detail::Story).0);
     }
 }
 
 #[test]
+fn no_promise_is_broken() {
+    assert_no_promise_is_broken(Case::draw, 1000);
+}
+
+#[test]
+fn no_promise_is_broken_on_live_data() {
+    assert_no_promise_is_broken(Case::draw_live, 200);
+}
+
+#[test]
 fn one_seed_gives_one_trace() {
-    for seed in 0..60 {
-        let first = play(&Case::draw(seed), Detail::Nothing);
-        let on_another_thread = std::thread::spawn(move || play(&Case::draw(seed), Detail::Nothing)).join().unwrap();
+    let draws: [(fn(u64) -> Case, u64); 2] = [(Case::draw, 60), (Case::draw_live, 15)];
+    for (draw, seed) in draws.into_iter().flat_map(|(draw, count)| (0..count).map(move |seed| (draw, seed))) {
+        let first = play(&draw(seed), Detail::Nothing);
+        let on_another_thread = std::thread::spawn(move || play(&draw(seed), Detail::Nothing)).join().unwrap();
         assert_eq!(first.trace, on_another_thread.trace, "seed {seed}");
         assert_eq!(first.trace, play(&first.case, Detail::Calls).trace, "seed {seed}, with its faults written out");
-        assert_ne!(first.trace, play(&Case::draw(seed + 1000), Detail::Nothing).trace);
+        assert_ne!(first.trace, play(&draw(seed + 1000), Detail::Nothing).trace);
     }
 }

@@ -8,7 +8,7 @@ use hadoop_rpc::Login;
 use hdfs_client::proto::LocatedBlocks;
 use hdfs_client::{FileReader, Hdfs, router};
 use store::{
-    AclEntry, Attribute, Change, Checksum, ChecksumOptions, Error, ErrorKind, FileSystem, Flavor, Kind, Layout,
+    AclEntry, Attribute, Change, Checksum, ChecksumOptions, Edits, Error, ErrorKind, FileSystem, Flavor, Kind, Layout,
     ListOptions, Multipart, NewFile, Page, Properties, Quotas, Reader, Result, Status, Store, Writer, Xattr,
     checksums_of, list_stretch, stat_by_listing,
 };
@@ -34,6 +34,33 @@ impl HdfsStore {
             false => self.hdfs.list(directory, &after).await?,
         };
         listing::page(listed, |file| self.hdfs.describe(file))
+    }
+
+    /// Only a listing with locations tells which files are open.
+    async fn page_with_open_files(&self, directory: &str, cursor: &str) -> Result<Page> {
+        listing::page(self.hdfs.list_page(directory, &listing::name_behind(cursor), true).await?, |file| {
+            let is_open = file.locations.as_ref().is_some_and(|located| located.under_construction);
+            Status { is_open, ..file.into() }
+        })
+    }
+
+    /// A DataNode's checksum of a block that is being written may be that of more bytes, so that block is read.
+    async fn checksum_of_open_file(&self, path: &str, len: u64) -> Result<Option<Checksum>> {
+        let located = self.hdfs.locate_readable(path, 0, len, len).await?;
+        let start = located.blocks.last().map_or(0, |last| last.offset.min(len));
+        if start == 0 || located.encryption.is_some() || located.erasure_policy.is_some() {
+            return Ok(None);
+        }
+        let Some(Checksum::Composite { kind, crc }) =
+            self.hdfs.checksum(path, located.clone(), start, Flavor::Composite).await?
+        else {
+            return Ok(None);
+        };
+        let (mut reader, mut rest) = (self.hdfs.read(path, located, start..len).await?, kind.digest());
+        while let Some(packet) = reader.next().await? {
+            rest.update(&packet.data);
+        }
+        Ok(Some(Checksum::Composite { kind, crc: kind.combine(crc, rest.finalize() as u32, len - start) }))
     }
 
     async fn checksum_of_blocks(
@@ -114,7 +141,10 @@ impl Store for HdfsStore {
     }
 
     async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
-        list_stretch(options, |after| self.page_after(directory, after, false)).await
+        match options.open_files {
+            true => list_stretch(options, |after| self.page_with_open_files(directory, after)).await,
+            false => list_stretch(options, |after| self.page_after(directory, after, false)).await,
+        }
     }
 
     async fn block_hosts(&self, path: &str, len: u64) -> Result<Vec<(Range<u64>, Vec<store::Host>)>> {
@@ -126,6 +156,10 @@ impl Store for HdfsStore {
     }
 
     async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
+        if status.is_open {
+            let located = self.hdfs.locate_readable(path, range.start, range.end - range.start, status.len).await?;
+            return self.hdfs.read(path, located, range).await;
+        }
         // Never by listed locations: this call is what the NameNode authorises and audits.
         let located = self.hdfs.locate(path, range.start, range.end - range.start).await?;
         if located.file_len != status.len {
@@ -140,6 +174,9 @@ impl Store for HdfsStore {
 
     async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
         let ChecksumOptions { len, flavor, seen } = options;
+        if seen.is_some_and(|seen| seen.is_open) {
+            return self.checksum_of_open_file(path, len).await;
+        }
         if let Some(located) = seen.and_then(|seen| self.hdfs.listed_blocks(seen))
             && let Ok(checksum) = self.checksum_of_blocks(path, located, len, flavor).await
         {
@@ -173,6 +210,10 @@ impl FileSystem for HdfsStore {
 
     async fn is_open(&self, path: &str) -> Result<bool> {
         Ok(!self.hdfs.is_closed(path).await?)
+    }
+
+    async fn readable_len(&self, path: &str) -> Result<Option<u64>> {
+        self.hdfs.readable_len(path).await
     }
 
     async fn force_close(&self, path: &str) -> Result<()> {
@@ -209,6 +250,14 @@ impl FileSystem for HdfsStore {
 
     async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
         self.hdfs.snapshot_diff(directory, older, newer).await
+    }
+
+    async fn last_edit(&self) -> Result<u64> {
+        self.hdfs.last_edit().await
+    }
+
+    async fn edits(&self, from: u64) -> Result<Edits> {
+        self.hdfs.edits(from).await
     }
 
     async fn sync(&self, _path: &str) -> Result<()> {

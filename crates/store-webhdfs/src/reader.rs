@@ -35,7 +35,7 @@ impl WebReader {
 
     /// `OPEN` takes a path and no version, so only a look afterwards shows which file was read.
     pub async fn check_unchanged(&self) -> Result<()> {
-        match stat(&self.client, &self.path).await?.ok_or_else(Error::not_found)?.is_same_version(&self.expected) {
+        match stat(&self.client, &self.path).await?.ok_or_else(Error::not_found)?.still_holds(&self.expected) {
             true => Ok(()),
             false => Err(Error::new(ErrorKind::Changed, "it changed while it was read")),
         }

@@ -291,7 +291,9 @@ impl Store for WebHdfsStore {
     }
 
     async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
-        self.refuse_open(path).await?;
+        if !status.is_open {
+            self.refuse_open(path).await?;
+        }
         let reader = WebReader::new(self.client.clone(), path, status.clone(), range.clone());
         if range.is_empty() {
             reader.check_unchanged().await?;
@@ -320,7 +322,10 @@ impl Store for WebHdfsStore {
 
     /// The server's configuration picks the flavor. A prefix, which it cannot be asked for, is read.
     async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
-        let ChecksumOptions { len, flavor, .. } = options;
+        let ChecksumOptions { len, flavor, seen } = options;
+        if seen.is_some_and(|seen| seen.is_open) {
+            return Ok(None);
+        }
         let status = self.existing(path).await?;
         if status.len < len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
@@ -378,6 +383,20 @@ impl FileSystem for WebHdfsStore {
 
     async fn is_open(&self, path: &str) -> Result<bool> {
         Ok(self.first_block(path).await?.is_some_and(|located| located.is_under_construction))
+    }
+
+    /// No call tells it, so what lies beyond the NameNode's length is read and counted.
+    async fn readable_len(&self, path: &str) -> Result<Option<u64>> {
+        if !self.is_open(path).await? {
+            return Ok(None);
+        }
+        let mut len = self.existing(path).await?.len;
+        let (mut response, _) = self.client.fetch(&Request::get("OPEN", path).with("offset", len)).await?;
+        let peer = peer(response.url());
+        while let Some(chunk) = self.client.within(response.chunk()).await.map_err(|failure| failure.at(&peer))? {
+            len += chunk.len() as u64;
+        }
+        Ok(Some(len))
     }
 
     /// WebHDFS cannot recover a lease. The DataNode closes the file by itself when an upload breaks off.

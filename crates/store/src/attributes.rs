@@ -29,6 +29,12 @@ pub struct Status {
     /// A token that changes with the content, such as an ETag.
     #[serde(default)]
     pub version: Option<String>,
+    /// A local inode's change time in nanoseconds, which no user can set. It is 0 on any other store.
+    #[serde(default)]
+    pub changed: i64,
+    /// The file may grow at any time. A read by such a status takes its first `len` bytes, whatever has come since.
+    #[serde(default)]
+    pub is_open: bool,
     #[serde(skip)]
     pub hint: Hint,
 }
@@ -64,6 +70,11 @@ impl Status {
         // Where there is a token, it decides: an object store's listing and its HEAD may round the time differently.
         (self.id, self.len, &self.version) == (other.id, other.len, &other.version)
             && (self.version.is_some() || self.modified == other.modified)
+    }
+
+    /// Whether the file still has the bytes that an earlier look saw, as far as a status can tell.
+    pub fn still_holds(&self, seen: &Status) -> bool {
+        if seen.is_open { self.id == seen.id } else { self.is_same_version(seen) }
     }
 }
 

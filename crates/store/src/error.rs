@@ -16,6 +16,8 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     NotFound,
+    /// A second look has shown that what a job has listed is no longer there. No store says this.
+    Vanished,
     AlreadyExists,
     /// A file stands where a directory is needed.
     NotADirectory,
@@ -65,7 +67,7 @@ impl Error {
 
     /// Nothing has that path, be it because an ancestor is a file.
     pub fn is_missing(&self) -> bool {
-        matches!(self.kind, ErrorKind::NotFound | ErrorKind::NotADirectory)
+        matches!(self.kind, ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::Vanished)
     }
 
     /// Puts what was being done before the cause.

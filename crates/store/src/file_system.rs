@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use crate::{AclEntry, Error, QuotaKind, Quotas, Result, StoragePolicy, Writer, Xattr};
+use crate::{AclEntry, Edits, Error, QuotaKind, Quotas, Result, StoragePolicy, Writer, Xattr};
 
 /// What its [`crate::Properties`] do not declare, it refuses with [`Error::unsupported`].
 #[async_trait]
@@ -20,6 +20,11 @@ pub trait FileSystem: Send + Sync {
 
     /// Whether some client is writing the file, as far as the store can tell.
     async fn is_open(&self, path: &str) -> Result<bool>;
+
+    /// How much can be read of a file that is open for writing. `None` if it is not.
+    async fn readable_len(&self, _path: &str) -> Result<Option<u64>> {
+        Ok(None)
+    }
 
     /// Takes a file from its writer, and closes it at whatever length it has reached.
     async fn force_close(&self, path: &str) -> Result<()>;
@@ -51,6 +56,16 @@ pub trait FileSystem: Send + Sync {
     /// What happened below a directory between two of its snapshots. `None` stands for the live tree.
     async fn snapshot_diff(&self, _directory: &str, _older: &str, _newer: Option<&str>) -> Result<Vec<Change>> {
         Err(Error::unsupported("snapshots"))
+    }
+
+    /// The number of the last change to the whole file system. It may not be durable yet.
+    async fn last_edit(&self) -> Result<u64> {
+        Err(Error::unsupported("events"))
+    }
+
+    /// Some of the changes from this number on. It does not wait for any.
+    async fn edits(&self, _from: u64) -> Result<Edits> {
+        Err(Error::unsupported("events"))
     }
 }
 

@@ -120,7 +120,7 @@ impl Location {
     pub async fn children(&self, prefix: &str) -> Result<Vec<(String, Status)>> {
         let (mut found, mut cursor) = (Vec::new(), None);
         loop {
-            let page = match self.list(ListOptions { cursor: cursor.as_deref(), prefix, subtrees: false }).await {
+            let page = match self.list(ListOptions { cursor: cursor.as_deref(), prefix, ..Default::default() }).await {
                 Err(error) if error.is_missing() && cursor.is_none() => return Ok(found),
                 page => page?,
             };

@@ -31,6 +31,10 @@ impl StoragePolicy {
         StoragePolicy(if id == 0 { HOT } else { id })
     }
 
+    pub fn id(self) -> u8 {
+        self.0
+    }
+
     pub fn name(self) -> Option<&'static str> {
         NAMES.into_iter().find(|(id, _)| *id == self.0).map(|(_, name)| name)
     }

@@ -47,6 +47,8 @@ pub struct ListOptions<'a> {
     pub prefix: &'a str,
     /// Fill [`Page::subtrees`], as far as that is cheaper than listing each directory.
     pub subtrees: bool,
+    /// Set [`Status::is_open`], if that takes no call for each file.
+    pub open_files: bool,
 }
 
 /// Part of a directory, of bounded size.

@@ -16,8 +16,8 @@ pub(super) enum Owner {
     Setting(&'static str),
     /// Ours, naming an unfinished job. It needs both dashes.
     Job,
-    /// Ours, asking about recorded jobs. It needs both dashes.
-    History,
+    /// Ours, asking about other jobs. It needs both dashes.
+    Question,
     /// Help and version.
     Information,
 }
@@ -91,11 +91,15 @@ pub(super) const FLAGS: &[Flag] = &[
     setting("include", Takes::Value, "rdistcp.include"),
     setting("exclude", Takes::Value, "rdistcp.exclude"),
     setting("preserve-policies", Takes::Nothing, "rdistcp.preserve.policies"),
+    setting("live", Takes::Nothing, "rdistcp.live"),
+    setting("state", Takes::Value, "rdistcp.state"),
+    setting("mirror", Takes::Nothing, "rdistcp.mirror"),
     setting("json", Takes::Nothing, "rdistcp.json"),
     setting("verbose", Takes::Nothing, "rdistcp.verbose"),
     setting("quiet", Takes::Nothing, "rdistcp.quiet"),
-    Flag { name: "jobs", takes: Takes::Nothing, owner: Owner::History },
-    Flag { name: "status", takes: Takes::Value, owner: Owner::History },
+    Flag { name: "jobs", takes: Takes::Nothing, owner: Owner::Question },
+    Flag { name: "status", takes: Takes::Value, owner: Owner::Question },
+    Flag { name: "catch-up", takes: Takes::Nothing, owner: Owner::Question },
     Flag { name: "resume", takes: Takes::Value, owner: Owner::Job },
     Flag { name: "discard", takes: Takes::Value, owner: Owner::Job },
     information("help"),
@@ -113,7 +117,7 @@ pub(super) const FLAGS: &[Flag] = &[
 
 impl Flag {
     pub fn is_ours(&self) -> bool {
-        matches!(self.owner, Owner::Setting(_) | Owner::Job | Owner::History | Owner::Information)
+        matches!(self.owner, Owner::Setting(_) | Owner::Job | Owner::Question | Owner::Information)
     }
 
     /// Its key holds all its values, one on each line.
@@ -156,9 +160,9 @@ pub(super) fn recognize(token: &str) -> Option<Named<'_>> {
     let word = after_dashes.unwrap_or(after_dash);
     let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
     let find = |name| FLAGS.iter().find(|flag| flag.name == name);
-    if let Some(flag) = find(name)
-        .filter(|flag| after_dashes.is_some() || !matches!(flag.owner, Owner::Setting(_) | Owner::Job | Owner::History))
-    {
+    if let Some(flag) = find(name).filter(|flag| {
+        after_dashes.is_some() || !matches!(flag.owner, Owner::Setting(_) | Owner::Job | Owner::Question)
+    }) {
         return Some(Named { flag, attached, run_together: false });
     }
     let (letter, value) = after_dash.split_at_checked(1)?;

@@ -5,9 +5,9 @@
 
 mod flags;
 mod generic;
-mod history;
 mod keys;
 mod mistakes;
+mod question;
 mod request;
 mod scan;
 mod secrets;
@@ -21,8 +21,8 @@ use std::fmt;
 use engine::model::Request;
 pub use generic::{GenericOption, apply_generic_options, generic_options_first, split_generic_options};
 use hadoop_conf::Configuration;
-pub use history::HistoryCommand;
 pub(crate) use keys::unknown_keys;
+pub use question::HistoryCommand;
 pub use secrets::without_secrets;
 
 pub const HELP: &str = include_str!("help.txt");
@@ -37,6 +37,7 @@ pub enum Command {
     Copy(Box<CopyCommand>),
     Unfinished(UnfinishedCommand),
     History(HistoryCommand),
+    CatchUp { settings: Vec<(String, String)> },
 }
 
 /// `--resume` or `--discard`.
@@ -136,8 +137,8 @@ pub fn parse(args: &[String]) -> Result<Command, UsageError> {
     if let Some(command) = unfinished::parse(args)? {
         return Ok(Command::Unfinished(command));
     }
-    if let Some(command) = history::parse(args)? {
-        return Ok(Command::History(command));
+    if let Some(command) = question::parse(args)? {
+        return Ok(command);
     }
     if src_dest::is_this_dialect(args) {
         return src_dest::parse(args);

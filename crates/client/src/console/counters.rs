@@ -45,7 +45,10 @@ pub fn rdistcp_group(counters: &Counters) -> Group {
         ("Bytes Deleted", if_any_files(deleted.files, deleted.bytes)),
         ("Files Deleted", count(deleted.files)),
         ("Files Not Verified", count(counters.unverified)),
+        ("Files Open", count(counters.open)),
         ("Files Verified", count(copied.files - counters.unverified)),
+        ("Paths Renamed", count(counters.renamed)),
+        ("Paths Vanished", count(counters.vanished)),
         ("Skips Without Checksum", count(counters.skipped_by_time)),
     ];
     touched("rdistcp Counters", &ours)

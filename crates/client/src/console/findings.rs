@@ -53,6 +53,9 @@ fn line(spec: &JobSpec, record: Record) -> String {
     let path = record.source.as_ref().filter(|_| record.reason == Reason::SourceDeleted);
     let path = path.map_or_else(|| spec.target.join(&record.key).to_string(), ToString::to_string);
     let mut reason = record.detail.unwrap_or_else(|| record.reason.in_words().into());
+    if record.is_open && record.reason != Reason::Open {
+        reason = format!("{reason}; {}", Reason::Open.in_words());
+    }
     let is_merged = spec.copy.conversion.is_some() && record.result == FileResult::Copied;
     if let Some(source) = record.source.filter(|_| is_merged || record.result == FileResult::Renamed) {
         reason = format!("{reason}; from {source}");

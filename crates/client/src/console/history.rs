@@ -16,6 +16,7 @@ impl Console<'_> {
                 String::new()
             };
             let (mode, amount) = match job.about.mode {
+                Mode::Copy if job.mirror.is_some() => ("mirror", job.copied),
                 Mode::Copy => ("copy", job.copied),
                 Mode::DryRun => ("dry-run", job.copied),
                 Mode::Check => ("check", job.differing),
@@ -65,9 +66,16 @@ impl Console<'_> {
             let left = left.map(|seconds| format!(", {} left", duration(seconds))).unwrap_or_default();
             let (done, listed) = (size(job.done.bytes.min(job.listed.bytes)), size(job.listed.bytes));
             rows.push(("Phase", format!("{}, as of {}", html::phase(job), to_the_second(&job.updated))));
-            rows.push(("Progress", format!("{done} of {listed}, {}/s{left}", size(job.bytes_per_second as u64))));
+            let speed = size(job.bytes_per_second as u64);
+            rows.extend(job.mirror.is_none().then(|| ("Progress", format!("{done} of {listed}, {speed}/s{left}"))));
         }
         rows.push(("Summary", job.summary.clone()));
+        if let Some(mirror) = &job.mirror {
+            rows.push(("Follows", mirror.way().into()));
+            rows.extend(mirror.whole_until.as_ref().map(|time| ("Whole to", time.clone())));
+            rows.extend(mirror.waits_for.clone().map(|cause| ("Waiting", cause)));
+            rows.extend(mirror.set_aside_paths.iter().map(|it| ("Aside", format!("{}: {}", it.path, it.cause))));
+        }
         rows.extend(job.failed_paths.iter().map(|Failure { path, cause }| ("Failed", format!("{path}: {cause}"))));
         let unnamed = job.failed.files.saturating_sub(job.failed_paths.len() as u64);
         rows.extend((unnamed > 0).then(|| ("Failed", format!("and {unnamed} more"))));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use engine::model::{JobError, JobResult, JobSpec, Mode, Outcome, Progress};
 use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
-
+use job_status::{Mirror, words};
 use tokio::time::Instant;
 
 use super::{Console, DISTCP, JOB, LISTING, SUBMITTER, counters, src_dest, summary};
@@ -12,6 +12,7 @@ use crate::host::{Level, News};
 
 const BAR_STEPS: f64 = 10_000.0;
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
+const MIRROR_LINE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct JobView<'a> {
     console: &'a Console<'a>,
@@ -21,13 +22,24 @@ pub struct JobView<'a> {
     started: Option<Instant>,
     bar: Option<ProgressBar>,
     last_line: Option<(u32, Instant)>,
+    last_mirror_line: Option<((bool, bool, bool), Instant)>,
     reason_to_wait: Option<String>,
 }
 
 impl<'a> JobView<'a> {
     pub(super) fn new(console: &'a Console<'a>, job_id: &str, mode: Mode) -> Self {
-        let (latest, started, bar, last_line, reason_to_wait) = Default::default();
-        JobView { console, job_id: job_id.into(), mode, latest, started, bar, last_line, reason_to_wait }
+        let (latest, started, bar, last_line, last_mirror_line, reason_to_wait) = Default::default();
+        JobView {
+            console,
+            job_id: job_id.into(),
+            mode,
+            latest,
+            started,
+            bar,
+            last_line,
+            last_mirror_line,
+            reason_to_wait,
+        }
     }
 
     pub fn latest(&self) -> Progress {
@@ -43,7 +55,7 @@ impl<'a> JobView<'a> {
 
     pub fn show(&mut self, progress: &Progress) {
         let console = self.console;
-        if progress.is_listing_complete && !self.latest.is_listing_complete {
+        if progress.is_listing_complete && !self.latest.is_listing_complete && progress.mirror.is_none() {
             let paths = progress.listed.files + progress.listed_directories;
             console
                 .info(LISTING, &format!("Paths (files+dirs) cnt = {paths}; dirCnt = {}", progress.listed_directories));
@@ -55,10 +67,30 @@ impl<'a> JobView<'a> {
             }
         }
         // A restarted master starts its list anew.
-        let known = progress.notices.iter().zip(&self.latest.notices).take_while(|(new, old)| new == old).count();
+        let shown =
+            self.latest.notices.iter().skip(progress.dropped_notices.saturating_sub(self.latest.dropped_notices));
+        let known = progress.notices.iter().zip(shown).take_while(|(new, old)| new == old).count();
         progress.notices[known..].iter().for_each(|notice| console.warn(notice));
         self.latest.clone_from(progress);
         self.show_fraction(progress.fraction());
+    }
+
+    pub fn warn(&self, message: &str) {
+        self.console.warn(message);
+    }
+
+    /// One line whenever the mirror's condition changes, and at long intervals between.
+    fn print_mirror(&mut self, mirror: Mirror) {
+        let condition = (mirror.whole_until.is_some(), mirror.set_aside > 0, mirror.waits_for.is_some());
+        let is_due = |(last, when): (_, Instant)| {
+            when.elapsed() >= if last == condition { MIRROR_LINE_INTERVAL } else { LINE_INTERVAL }
+        };
+        if self.last_mirror_line.is_none_or(is_due) {
+            let cause = mirror.waits_for.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+            let so_far = words::amount(self.latest.counters.copied);
+            self.console.tell(&format!("Copied {so_far}. {}{cause}", mirror.summary().trim_end_matches('.')));
+            self.last_mirror_line = Some((condition, Instant::now()));
+        }
     }
 
     fn elapsed(&self) -> Duration {
@@ -73,7 +105,10 @@ impl<'a> JobView<'a> {
             self.console.info(JOB, &format!("Job {} running in uber mode : false", self.job_id));
             Instant::now()
         });
-        if self.console.bars.is_hidden() {
+        if let Some(mirror) = &self.latest.mirror {
+            self.bar = None;
+            self.print_mirror(Mirror::new(mirror));
+        } else if self.console.bars.is_hidden() {
             // 100% is kept for the end of the commit.
             self.print_percent(((fraction * 100.0) as u32).min(99));
         } else {
@@ -155,7 +190,7 @@ impl<'a> JobView<'a> {
         if let Some(id) = unfinished {
             summary::resumption(id, progress.kept_bytes, had_secrets).iter().for_each(|line| console.tell(line));
         }
-        if progress.counters.failed.files > 0 {
+        if progress.counters.failed.files > 0 && spec.mirror.is_none() {
             console.warn(&format!("{} paths could not be read, and were not copied", progress.counters.failed.files));
         }
         if let Some(mode) = console.src_dest.get() {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use engine::clock;
 use engine::model::{Counters, Existing, JobResult, JobSpec, Mode, Outcome};
-use indicatif::{HumanBytes, HumanCount};
-use job_status::words::{amount, files, tally};
+use indicatif::HumanBytes;
+use job_status::words::{amount, files, paths, tally};
 
 /// In a shorter job, nothing has held anything back.
 const WORTH_A_CAUSE: Duration = Duration::from_secs(3);
@@ -22,9 +23,21 @@ pub fn lines(
         Mode::Check if *result == JobResult::Succeeded => checked(spec, counters, is_src_dest),
         Mode::Check => Vec::new(),
     };
+    let renamed = if spec.copy.mode == Mode::Copy { "Renamed" } else { "The job would rename" };
+    let live = [
+        (counters.renamed, format!("{renamed} {} within the target.", paths(counters.renamed))),
+        (counters.vanished, format!("{} had vanished from the source.", paths(counters.vanished))),
+        (counters.open, format!("Open for writing, and left to a later run to complete: {}.", files(counters.open))),
+    ];
+    lines.extend(live.into_iter().filter(|(count, _)| *count > 0 && spec.mirror.is_none()).map(|(_, line)| line));
+    if let Some(mirror) = &progress.mirror {
+        let whole = mirror.whole_until.map(|time| format!("The copy is whole up to {}.", clock::text(time)));
+        let whole = whole.unwrap_or_else(|| "The copy is not yet whole.".into());
+        lines.push(format!("{whole} The same command goes on from here."));
+        return lines;
+    }
     if !(spec.exclusions.is_empty() && spec.globs.is_empty()) && progress.is_listing_complete {
-        let plural = if progress.excluded == 1 { "" } else { "s" };
-        lines.push(format!("The filters excluded {} path{plural}.", HumanCount(progress.excluded)));
+        lines.push(format!("The filters excluded {}.", paths(progress.excluded)));
     }
     let limit = progress.limit.filter(|_| elapsed >= WORTH_A_CAUSE);
     lines.extend(limit.map(|limit| format!("Most of the time went to {limit}.")));

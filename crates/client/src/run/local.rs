@@ -30,6 +30,9 @@ pub async fn run<'a>(
         let tuning = &mut planned.spec.copy.tuning;
         tuning.streams_per_worker = tuning.max_streams.map_or(MIN_STREAMS, |streams| streams.min(64) as usize);
     }
+    if planned.spec.mirror.is_some() {
+        client.platform.end_of_mirror(&client.conf)?.inspect(|text| client.console.warn(text));
+    }
     let run_id = reporter.job_id();
     let staged = match planned.spec.copy.mode {
         Mode::Copy => Some(stage(client, planned, unfinished, &run_id).await?),

@@ -60,6 +60,21 @@ pub async fn resume_or_discard(command: UnfinishedCommand, context: Context<'_>)
     }
 }
 
+pub async fn catch_up(settings: Vec<(String, String)>, mut context: Context<'_>) -> Result<i32, JobError> {
+    settings.iter().for_each(|(key, value)| context.conf.set(key, value));
+    if context.conf.flag("rdistcp.quiet", false)? {
+        context.console.be_quiet();
+    }
+    let session = Session::open(context)?;
+    let state = session.conf.get("rdistcp.state");
+    let state = state.ok_or_else(|| JobError::invalid("--catch-up needs the --state of the mirror"))?;
+    let (state, asked) = (Uri::resolve(state, &session.working_dir).map_err(JobError::invalid)?, engine::clock::now());
+    session.console.tell(&format!("Waiting for the mirror with --state {state}"));
+    session.unless_interrupted(engine::job::catch_up(&*session.stores, &state)).await?;
+    session.console.tell(&format!("The target has all that the source held at {}", engine::clock::text(asked)));
+    Ok(0)
+}
+
 async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) -> Result<i32, JobError> {
     check_report_place(client)?;
     let (runs_here, reporter) = (client.runs_here()?, Reporter::new(client));
@@ -110,7 +125,7 @@ async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) ->
     if let Some(staged) = staged {
         staged.close(client, spec, &outcome).await;
     }
-    let is_resumable = spec.copy.mode == Mode::Copy && outcome.result != JobResult::Succeeded;
+    let is_resumable = spec.copy.mode == Mode::Copy && spec.mirror.is_none() && outcome.result != JobResult::Succeeded;
     view.finish(spec, &outcome, job_id.as_deref().filter(|_| is_resumable), command.had_secrets)?;
     let counters = outcome.progress.counters;
     let differs = client.controls.mode == Mode::Check && counters.differences.total() + counters.failed.files > 0;

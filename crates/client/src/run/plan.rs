@@ -63,6 +63,8 @@ pub fn identity(client: &Client, sources: &SourceList, runs_here: bool) -> Resul
     words.extend(
         request.src_dest.iter().map(|flags| format!("{:?} {:?} {:?}", flags.group_by, flags.codec, flags.first_number)),
     );
+    // A mirror's journal has only what it needs itself.
+    words.extend(client.controls.is_mirror.then(|| "--mirror".into()));
     Ok(names::digest(words.iter().map(String::as_str)))
 }
 

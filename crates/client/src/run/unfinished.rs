@@ -242,6 +242,8 @@ impl Client<'_> {
         let (options, flags) = (&request.options, request.src_dest.as_ref());
         options.placement == Placement::Temporary
             && options.existing != Existing::Append
+            // It appends too.
+            && !self.controls.is_live
             && request.snapshots.is_none()
             && (options.existing != Existing::Keep || target_existed)
             && !flags.is_some_and(|flags| flags.group_by.is_some() || flags.first_number.is_some())

@@ -103,6 +103,7 @@ impl DeleteFilter {
 
     pub fn may_be_in_use(&self, key: &str, status: &CopyListingFileStatus) -> bool {
         names::is_work_path(keys::name(key))
+            || self.spec.copy.is_live && !self.protects_nothing && names::is_uncommitted(keys::name(key))
             || names::is_temporary(keys::name(key)) && self.now - status.modification_time < TEMPORARY_FILE_LIFE_MS
     }
 

@@ -94,6 +94,7 @@ async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), Job
 async fn set_one(context: &JobContext, target: &Target, Entry { key, source, status }: Entry) -> Result<(), JobError> {
     let (spec, status) = (&context.spec.copy, Status { has_acl: context.spec.copy.options.preserve.acl, ..status });
     match Attributes::read(spec, &context.stores.locate(&source)?, &status).await {
+        Err(error) if spec.is_live && error.is_missing() => Ok(()),
         Err(error)
             if spec.options.ignore_failures && (error.is_missing() || error.kind == ErrorKind::PermissionDenied) =>
         {

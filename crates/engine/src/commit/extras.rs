@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::PathBuf;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use hadoop_io::CopyListingFileStatus;
 use hadoop_io::listing::{Record, Sorter};
 
@@ -12,8 +13,10 @@ use store::Status;
 use super::delete_filter::DeleteFilter;
 use crate::context::JobContext;
 use crate::listing::{self, Entry, LEFT_OUT, LISTING, SortedKeys, SortedWalk, Walk, records, sort_keys, sort_walk};
+use crate::model::keys::{TreeKey, TreeMap};
 use crate::model::names;
-use crate::model::{JobError, blocking, keys};
+use crate::model::{JobError, Root, blocking, keys};
+use crate::target::CALLS_AT_ONCE;
 
 pub struct Extras {
     /// A local SequenceFile in tree order.
@@ -22,8 +25,8 @@ pub struct Extras {
     kept: BTreeSet<u64>,
     pub files: u64,
     pub files_in_target: u64,
-    /// Why directories could not be listed that may hold more.
-    pub unreadable: Vec<String>,
+    /// The directories that could not be listed and may hold more, each with the cause.
+    pub unreadable: Vec<(String, String)>,
     /// The keys of the directories below the target's top that hold other jobs' locks.
     pub locked: Vec<String>,
 }
@@ -51,6 +54,34 @@ impl Ancestors {
     }
 }
 
+/// All of it, unless a survey has shown where extra entries may be.
+async fn walk_target(context: &JobContext, replaced: &BTreeSet<String>) -> Result<Walk, JobError> {
+    let JobContext { spec, target_stores, surveyed, .. } = context;
+    let (top, at_once) = (&spec.copy.work_path, spec.copy.tuning.directories_at_once);
+    let Some(trees) = surveyed.get().and_then(|surveyed| surveyed.extra_trees.as_ref()) else {
+        return Ok(Walk::below(target_stores.clone(), top.clone(), at_once));
+    };
+    let mut wanted = TreeMap::<bool>::new();
+    for (key, is_directory) in trees.iter().cloned().chain(replaced.iter().map(|key| (key.clone(), true))) {
+        *wanted.entry(TreeKey(key)).or_default() |= is_directory;
+    }
+    let is_outermost = |key: &str| !keys::at_or_above(&wanted, key).any(|(above, is_tree)| above != key && *is_tree);
+    let outermost =
+        Vec::from_iter(wanted.iter().filter(|(key, _)| is_outermost(&key.0)).map(|(key, it)| (key.0.clone(), *it)));
+    let look = |(key, is_directory): (String, bool)| async move {
+        let place = target_stores.locate(&top.join(&key))?;
+        let mut found = Vec::from_iter(place.stat().await?);
+        // A look at a key shows only the file.
+        if is_directory && place.is_object() && found.iter().any(|status| !status.is_directory) {
+            found.push(Status { is_directory: true, ..Status::default() });
+        }
+        let root = |status| Root { source: place.uri.clone(), status, key: key.clone(), is_listed: true };
+        Ok::<_, JobError>(Vec::from_iter(found.into_iter().map(root)))
+    };
+    let roots: Vec<Root> = stream::iter(outermost).map(look).buffered(CALLS_AT_ONCE).try_concat().await?;
+    Ok(Walk::of_trees(target_stores.clone(), Box::new(roots.into_iter().map(Ok)), at_once))
+}
+
 impl Extras {
     /// `replaced` holds the keys that an entry of the other kind waits for. Nothing at or below them may have to stay.
     pub async fn find(
@@ -58,7 +89,7 @@ impl Extras {
         protected: BTreeSet<String>,
         replaced: BTreeSet<String>,
     ) -> Result<Self, JobError> {
-        let JobContext { spec, target_stores, attempt, scratch, .. } = context;
+        let JobContext { spec, attempt, scratch, .. } = context;
         let (own_temporary, mut locked) = (format!("/{}", attempt.job_prefix()), Vec::new());
         let describe = |Entry { key, status, .. }| {
             if names::is_lock(keys::name(&key)) {
@@ -69,8 +100,7 @@ impl Extras {
             let status = CopyListingFileStatus { is_directory, length, modification_time, ..Default::default() };
             (!key.contains(&own_temporary)).then_some((key, status))
         };
-        let walk =
-            Walk::below(target_stores.clone(), spec.copy.work_path.clone(), spec.copy.tuning.directories_at_once);
+        let walk = walk_target(context, &replaced).await?;
         let [listing, left_out] = [LISTING, LEFT_OUT].map(|name| scratch.join(name));
         let (listed, left_out, target) = tokio::try_join!(
             biased;
@@ -81,7 +111,10 @@ impl Extras {
         let filter = DeleteFilter::new(spec, listing::roots(spec, scratch)?, protected)?;
         let (path, (kept, files, files_in_target, unreadable)) = (scratch.join("extras.seq"), Default::default());
         let mut extras = Extras { path, kept, files, files_in_target, unreadable, locked };
-        blocking(move || extras.merge(listed, left_out, target, &filter, &replaced).map(|()| extras)).await
+        let extras =
+            blocking(move || extras.merge(listed, left_out, target, &filter, &replaced).map(|()| extras)).await?;
+        let files_in_target = context.surveyed.get().map_or(extras.files_in_target, |surveyed| surveyed.files);
+        Ok(Extras { files_in_target, ..extras })
     }
 
     fn merge(
@@ -95,7 +128,7 @@ impl Extras {
         for (key, cause) in &target.unreadable {
             filter.check_may_stay(key, replaced)?;
             if !filter.protects(key)? && !filter.protects(&keys::any_child(key))? && !filter.is_excluded_tree(key) {
-                self.unreadable.push(cause.clone());
+                self.unreadable.push((key.clone(), cause.clone()));
             }
         }
         let partly_unknown: HashSet<&str> = target.unreadable.iter().flat_map(|(key, _)| keys::ancestry(key)).collect();

@@ -1,10 +1,11 @@
 //! What happens once, after the last worker has finished: the commit of a good job, or the cleanup of a failed one.
 
-mod delete;
+pub mod delete;
 mod delete_filter;
-mod directories;
+pub mod directories;
 mod extras;
 mod linked_sources;
+mod markers;
 mod moved_sources;
 pub mod policies;
 mod recovery;
@@ -16,13 +17,13 @@ use store::{NewFile, Uri};
 
 use crate::context::JobContext;
 use crate::model::files::export;
+use crate::model::markers::SUCCESS_MARKER;
 use crate::model::{Counters, Event, JobError, JobResult, Phase, Placement};
 use crate::state::{JobState, Owner};
 use crate::target::{Lock, Target};
 pub use delete::check_share_before_copying;
+pub use markers::{Level, Markers};
 pub use recovery::recover;
-
-pub const SUCCESS_MARKER: &str = "_SUCCESS";
 
 pub struct Commit<'a> {
     pub context: &'a JobContext,
@@ -33,26 +34,38 @@ pub struct Commit<'a> {
 }
 
 impl Commit<'_> {
-    /// All entries are accounted for.
-    pub async fn run(&mut self) -> Result<(), JobError> {
+    /// The first step. All entries but the markers are accounted for.
+    pub async fn delete(&mut self) -> Result<(), JobError> {
         let JobContext { spec, target, attempt, .. } = self.context;
-        let options = &spec.copy.options;
-        let is_atomic = options.placement == Placement::Atomic;
         tracing::info!("committing");
         self.state.enter(Phase::Committing);
-        if let Some(target) = target {
-            self.confirm().await?;
-            match self.remove_temporaries(target).await {
-                // They would move into the target with the rest.
-                Err(error) if is_atomic => return Err(error),
-                Err(error) => self.note_failed_cleanup(&error),
-                Ok(()) => {}
-            }
+        self.clean_up().await?;
+        let deletes = match spec.copy.options.placement {
+            // Its path is new, unless an earlier attempt has left files in it.
+            Placement::Atomic => target.is_some() && attempt.number > 1,
+            _ => spec.copy.options.delete,
+        };
+        if deletes { delete::delete_extras(self).await } else { Ok(()) }
+    }
+
+    /// Removes what workers have left temporary.
+    pub async fn clean_up(&mut self) -> Result<(), JobError> {
+        let JobContext { spec, target: Some(target), .. } = self.context else { return Ok(()) };
+        self.confirm().await?;
+        match self.remove_temporaries(target).await {
+            // They would move into the target with the rest.
+            Err(error) if spec.copy.options.placement == Placement::Atomic => return Err(error),
+            Err(error) => self.note_failed_cleanup(&error),
+            Ok(()) => {}
         }
-        // The path of an atomic job is new, unless an earlier attempt has left files in it.
-        if if is_atomic { target.is_some() && attempt.number > 1 } else { options.delete } {
-            delete::delete_extras(self).await?;
-        }
+        Ok(())
+    }
+
+    /// The rest, once the markers are accounted for too.
+    pub async fn run(&mut self) -> Result<(), JobError> {
+        let JobContext { spec, target, .. } = self.context;
+        let options = &spec.copy.options;
+        let is_atomic = options.placement == Placement::Atomic;
         let Some(target) = target else {
             snapshot::delete_parked(self).await?;
             return sources::delete_sources(self, &JobResult::Succeeded).await;
@@ -145,7 +158,7 @@ impl Commit<'_> {
         self.state.save(self.owner).await.map(drop)
     }
 
-    async fn confirm(&self) -> Result<(), JobError> {
+    pub async fn confirm(&self) -> Result<(), JobError> {
         let Some(owner) = self.owner else { return Ok(()) };
         owner.confirm().await
     }

@@ -13,23 +13,28 @@ use super::extras::Extras;
 use crate::context::JobContext;
 use crate::listing::{self, Entry, LEFT_OUT, LISTING, Walk, records, sort_keys, sort_walk};
 use crate::model::filter::Filter;
-use crate::model::{JobError, ListedBy, keys};
+use crate::model::{Identity, JobError, ListedBy, keys};
 use crate::target::CALLS_AT_ONCE;
 
-/// Keeps each extra file that has the name or the length of a source which has appeared since the listing.
+/// Keeps each extra file that may be the copy of a source which has appeared since the listing, or under `--live` of one
+/// that has failed. The state tells that by ids. Without it, a name or a length that is the same is enough.
 pub async fn protect(
     commit: &mut Commit<'_>,
     extras: &mut Extras,
     replaced: &BTreeSet<String>,
 ) -> Result<(), JobError> {
     let context @ JobContext { spec, stores, scratch, .. } = commit.context;
-    if extras.files == 0 || spec.listed_by == ListedBy::User || !may_have_changed(context).await? {
+    let uncopied = &commit.state.incomplete;
+    let has_uncopied = spec.copy.is_live && !uncopied.is_empty();
+    if extras.files == 0 || spec.listed_by == ListedBy::User || !has_uncopied && !may_have_changed(context).await? {
         return Ok(());
     }
     let inclusion = spec.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()?;
     let describe = |Entry { key, source, status }| {
         let is_included = inclusion.as_ref().is_none_or(|pattern| pattern.matches(&source.to_string()).unwrap_or(true));
-        let record = CopyListingFileStatus { length: status.len, ..Default::default() };
+        let id = Identity::of(&status).lasting().filter(|_| spec.copy.has_state).unwrap_or_default();
+        // The record's path holds the id.
+        let record = CopyListingFileStatus { length: status.len, path: id, ..Default::default() };
         (!status.is_directory && is_included && spec.selection.takes(status.len, status.modified))
             .then_some((key, record))
     };
@@ -37,16 +42,29 @@ pub async fn protect(
     let now = sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe).await?;
     let mut listed = sort_keys(&scratch.join(LISTING), scratch).await?;
     let mut left_out = sort_keys(&scratch.join(LEFT_OUT), scratch).await?;
-    let (mut names, mut lens) = (HashMap::new(), HashMap::new());
+    let (mut names, mut lens, mut ids) = (HashMap::new(), HashMap::new(), HashMap::new());
+    let view = context.pairs.view();
+    let mut cached = view.lookup();
     for record in now.records {
         let (key, status) = record?;
-        if !listed.has(&key, false)? && !left_out.has(&key, false)? {
+        let has_failed = has_uncopied && keys::at_or_above(uncopied, &key).next().is_some();
+        let is_new = match listed.has(&key, false)? {
+            // It may hold another file by now.
+            true => cached.get(&key)?.and_then(|pair| pair.source.lasting()).is_some_and(|id| id != status.path),
+            false => !left_out.has(&key, false)?,
+        };
+        if is_new || has_failed {
+            ids.insert(status.path, key.clone());
             lens.extend((status.length > 0).then(|| (status.length, key.clone())));
             names.insert(keys::name(&key).to_owned(), key);
         }
     }
     extras.keep(|key, len| {
-        let Some(new_key) = names.get(keys::name(key)).or(lens.get(&len)) else { return Ok(false) };
+        let new_key = match cached.get(key)?.and_then(|pair| pair.source.lasting()) {
+            Some(id) => ids.get(&id),
+            None => names.get(keys::name(key)).or(lens.get(&len)),
+        };
+        let Some(new_key) = new_key else { return Ok(false) };
         let cause =
             format!("a source for {} has appeared since the listing, and may be that file", spec.target.join(new_key));
         if let Some(old) = keys::ancestry(key).find(|key| replaced.contains(*key)) {

@@ -71,7 +71,7 @@ async fn count_files(
             Found::Unreadable { cause, .. } if must_be_exact => {
                 return Err(JobError::failed(format!("cannot count for --max-delete: {cause}")));
             }
-            Found::Unreadable { .. } => {}
+            Found::Unreadable { .. } | Found::Vanished { .. } => {}
         }
     }
     Ok(files)

@@ -1,5 +1,6 @@
 //! The scheduler's I/O: turns messages into its events, and its actions into messages.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,19 +11,20 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::accounts::{self, Due};
 use super::common_faults::CommonFaults;
 use super::lister::{Listed, Lister};
 use super::overview::Overview;
 use super::peers::Peers;
 use super::saves::{Saves, Waiter};
-use super::tasks::{Work, directories_of};
+use super::tasks::{Batch, Work, directories_of};
 use super::{Fleet, FleetEvent, Reach};
-use crate::commit::Commit;
+use crate::commit::{Commit, Level, Markers};
 use crate::context::JobContext;
 use crate::listing::{LISTING, read_items};
 use crate::model::{
-    Amount, Event, Existing, FileResult, FromWorker, Heartbeat, InFlight, JobError, JobResult, Lease, Limit, Opened,
-    Phase, Question, Report, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
+    Event, Existing, FromWorker, Heartbeat, InFlight, JobError, JobResult, Lease, Limit, Opened, Phase, Question,
+    Report, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
 };
 use crate::schedule::{Action, OWN_WORKER, Scheduler};
 use crate::state::History;
@@ -60,7 +62,6 @@ pub struct Dispatcher<'a, 'c> {
     has_lost_work: bool,
     /// Until then, a lost worker's last calls may still make a temporary file.
     quiet_from: Instant,
-    accounted_entries: u64,
     /// Set by the first failure. The job then only waits for its workers to clean up.
     early_end: Option<JobResult>,
 }
@@ -96,15 +97,72 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
             has_told_of_ceiling: false,
             has_lost_work: context.attempt.number > 1,
             quiet_from: Instant::now(),
-            accounted_entries: 0,
             early_end: None,
         }
     }
 
-    /// Returns when no worker can change the target any more.
-    pub async fn run(mut self, mut lister: Lister, cancel: &CancellationToken) -> JobResult {
+    /// Copies a job's listing, deletes what is extra, and publishes the markers. The rest of the commit follows.
+    pub async fn run_job(mut self, lister: Lister, cancel: &CancellationToken) -> JobResult {
         self.commit.state.progress.phase = Phase::Listing;
-        self.start_own_worker();
+        self.run(lister, cancel).await;
+        self.overview.close(&mut self.commit.state.progress);
+        self.dismiss_fleet();
+        if self.early_end.is_none()
+            && let Err(error) = self.delete_and_mark().await
+        {
+            self.early_end.get_or_insert(JobResult::Failed(error));
+        }
+        self.early_end.unwrap_or(JobResult::Succeeded)
+    }
+
+    /// Serves a mirror's rounds until `stop` or a failure. The fleet is given back, without its present workers.
+    pub async fn run_rounds(mut self, rounds: Lister, stop: &CancellationToken) -> (Option<JobResult>, Option<Fleet>) {
+        self.run(rounds, stop).await;
+        self.commit.state.progress.wanted_workers = 0;
+        // Their containers would wait for a welcome.
+        self.saves.waiting.clear();
+        (self.early_end, self.has_fleet.then_some(self.fleet))
+    }
+
+    /// Nobody renews their leases during the commit.
+    fn dismiss_fleet(&mut self) {
+        for worker in self.peers.others_than(OWN_WORKER) {
+            self.scheduler.lost(worker, true, String::new(), self.started.elapsed());
+        }
+        self.saves.waiting.clear();
+        (self.fleet.events, self.has_fleet) = (mpsc::unbounded_channel().1, false);
+        self.scheduler.work_alone();
+        self.act();
+        self.commit.state.progress.wanted_workers = 0;
+        self.commit.state.publish();
+    }
+
+    async fn delete_and_mark(&mut self) -> Result<(), JobError> {
+        let lease = self.lease;
+        accounts::check_all_accounted_for(self.commit)?;
+        lease.guard(Box::pin(self.commit.delete())).await?;
+        let Some(mut markers) = Markers::of(self.context).await? else { return Ok(()) };
+        let (shown, pairs) = (self.commit.state.progress.clone(), self.context.pairs.view());
+        while let Some(Level { listing, splits }) = markers.next_level(self.commit, |_| true).await? {
+            let batch = Arc::new(Batch { context: self.context.clone(), listing, pairs: pairs.clone(), round: None });
+            splits.into_iter().for_each(|split| self.scheduler.add(batch.split(split)));
+            // A commit that has begun is finished.
+            self.run(Lister::fed().1, &CancellationToken::new()).await;
+            if self.early_end.is_some() {
+                return Ok(());
+            }
+        }
+        let progress = &mut self.commit.state.progress;
+        (progress.throughput, progress.limit, progress.wanted_workers) = (shown.throughput, shown.limit, 0);
+        accounts::check_all_accounted_for(self.commit)?;
+        lease.guard(self.commit.clean_up()).await
+    }
+
+    /// Returns when no worker can change the target any more.
+    async fn run(&mut self, mut lister: Lister, cancel: &CancellationToken) {
+        if self.own_worker.is_none() {
+            self.start_own_worker();
+        }
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut is_listing = true;
@@ -146,17 +204,6 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         lister.stop().await;
         // A save that is cut short could land while the client reads the journal.
         self.saves.next().await;
-        let state = &mut *self.commit.state;
-        self.overview.close(&mut state.progress);
-        state.progress.wanted_workers = 0;
-        state.publish();
-        let listed = state.progress.listed.files + state.progress.listed_directories;
-        self.early_end.unwrap_or_else(|| match self.accounted_entries {
-            accounted if accounted == listed => JobResult::Succeeded,
-            accounted => {
-                JobResult::Failed(JobError::failed(format!("only {accounted} of {listed} entries are accounted for")))
-            }
-        })
     }
 
     fn start_own_worker(&mut self) {
@@ -227,51 +274,21 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
     }
 
     fn on_listed(&mut self, listed: Listed) -> Result<(), JobError> {
-        let copies_all = self.copies_all();
-        let (spec, state) = (&self.context.spec.copy, &mut *self.commit.state);
-        match listed {
-            Listed::Splits(splits) => {
+        match accounts::take_news(self.commit, listed)? {
+            Some(Due::Copy(batch, splits)) => {
                 for split in splits {
-                    state.progress.listed += split.amount;
-                    state.progress.listed_directories += split.directories;
-                    state.progress.splits += 1;
-                    if copies_all {
+                    if self.copies_all() {
                         self.scheduler.expect_to_copy(split.amount.bytes, self.started.elapsed());
                     }
                     // The top of a wide tree is many splits of directories, which the first byte need not wait for.
                     match split.amount.files > 0 && !std::mem::replace(&mut self.has_listed_a_file, true) {
-                        true => self.scheduler.add_first(Work::of_split(split)),
-                        false => self.scheduler.add(Work::of_split(split)),
+                        true => self.scheduler.add_first(batch.split(split)),
+                        false => self.scheduler.add(batch.split(split)),
                     }
                 }
             }
-            Listed::Settled(record) if record.result == FileResult::Failed => {
-                state.ignore(*record, spec.options.delete)?
-            }
-            Listed::Settled(record) => {
-                state.progress.listed += Amount::file(record.len);
-                state.progress.done += Amount::file(record.len);
-                self.accounted_entries += 1;
-                state.count_and_record(*record, spec.keeps_records)?;
-            }
-            Listed::Noted(record) => state.count_and_record(*record, spec.keeps_records)?,
-            Listed::Moves(moves) => state.moves = Some(moves),
-            Listed::Policies(key, wanted) => state.policies.push((key, wanted)),
-            Listed::Protected(key) => drop(state.protected.insert(key)),
-            Listed::Event(event, saved) => {
-                state.record(*event)?;
-                self.saves.waiting.extend(saved.map(Waiter::Lister));
-            }
-            Listed::Locked(lock) => self.commit.lock = Some(lock),
-            Listed::Complete { excluded } => {
-                (state.progress.is_listing_complete, state.progress.excluded) = (true, excluded);
-                state.progress.phase = Phase::Copying;
-                tracing::info!(
-                    "listed {:?} and {} directories",
-                    state.progress.listed,
-                    state.progress.listed_directories
-                );
-            }
+            Some(Due::Save(saved)) => self.saves.waiting.push(Waiter::Lister(saved)),
+            None => {}
         }
         Ok(())
     }
@@ -357,27 +374,34 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         }
     }
 
-    fn on_finished(&mut self, worker: WorkerId, id: TaskId, report: Report) -> Result<(), JobError> {
-        let Report { entries, counters, mut events, log, ignored, chunked, located, failure } = report;
+    fn on_finished(&mut self, worker: WorkerId, id: TaskId, mut report: Report) -> Result<(), JobError> {
+        let Some(batch) = self.scheduler.task(worker, id).map(|work| work.batch.clone()) else { return Ok(()) };
+        let (mut events, chunked, located) =
+            (take(&mut report.events), take(&mut report.chunked), take(&mut report.located));
         events.extend(chunked.iter().map(|(chunked, _)| Event::Dirty(chunked.pair.destination.parent())));
         let passed_on = chunked.iter().map(|(it, _)| &it.pair.item).chain(located.iter().map(|it| &it.item));
         if !self.copies_all() {
-            let bytes = counters.copied.bytes + passed_on.map(|item| item.len).sum::<u64>();
+            let bytes = report.counters.copied.bytes + passed_on.map(|item| item.len).sum::<u64>();
             self.scheduler.expect_to_copy(bytes, self.started.elapsed());
         }
-        let groups = chunked.into_iter().map(Work::of_chunked).chain(located.into_iter().map(Work::of_located));
-        let (groups, state) = (groups.collect(), &mut *self.commit.state);
-        if !self.scheduler.finished(worker, id, groups, self.started.elapsed()) {
+        let groups =
+            chunked.into_iter().map(|it| batch.chunked(it)).chain(located.into_iter().map(|it| batch.located(it)));
+        if !self.scheduler.finished(worker, id, groups.collect(), self.started.elapsed()) {
             return Ok(());
         }
-        self.accounted_entries += entries;
-        state.progress.counters += counters;
-        events.into_iter().try_for_each(|event| state.record(event))?;
-        log.iter().try_for_each(|record| state.log(record))?;
-        for error in ignored.iter().filter_map(|failure| failure.detail.as_deref()) {
+        self.commit.state.progress.counters += report.counters;
+        events.into_iter().try_for_each(|event| self.commit.state.record(event))?;
+        // For a mirror, a node that is down now says nothing of the next day.
+        for error in
+            report.ignored.iter().filter(|_| batch.round.is_none()).filter_map(|failure| failure.detail.as_deref())
+        {
             self.common_faults.outlasted_a_file(error, self.fleet.hosts);
         }
-        ignored.into_iter().try_for_each(|failure| state.ignore(failure, self.context.spec.copy.options.delete))?;
+        let failure = report.failure.take();
+        match &batch.round {
+            Some(round) => drop(round.send(report)),
+            None => accounts::take_report(self.commit, report)?,
+        }
         failure.map_or(Ok(()), |cause| Err(JobError::failed(cause)))
     }
 
@@ -404,7 +428,7 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
     fn perform(&mut self, action: Action<Work>) -> Result<(), JobError> {
         match action {
             Action::Assign { worker, id, task, may_give_up } => {
-                let task = task.load(self.context, &self.history, self.commit.state).inspect_err(|_| {
+                let task = task.load(&self.history, self.commit.state).inspect_err(|_| {
                     self.scheduler.finished(worker, id, Vec::new(), self.started.elapsed());
                 })?;
                 self.peers.tell_share(worker);

@@ -10,19 +10,23 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::tasks::Batch;
 use crate::commit::{check_share_before_copying, policies, snapshot};
 use crate::context::JobContext;
 use crate::listing::{
-    self, Entry, Found, LEFT_OUT, LISTING, Listing, ListingFile, MAX_SPLIT_AGE, SETTLED, Split, SplitWriter,
+    self, Entry, Found, LEFT_OUT, LISTING, Listing, ListingFile, MARKERS, MAX_SPLIT_AGE, SETTLED, Split, SplitWriter,
+    records,
 };
 use crate::model::files::export_through;
+use crate::model::markers::marked_by;
 use crate::model::names::parking_name;
 use crate::model::{
-    DeleteCap, Event, Fault, FileResult, JobError, Lease, ListedBy, Mode, Moves, Placement, PlannedMoves, Policies,
-    Reason, Record, Save, SnapshotSync, blocking, json_lines,
+    Amount, DeleteCap, Event, Fault, FileResult, JobError, Lease, ListedBy, Mode, Moves, Placement, PlannedMoves,
+    Policies, Reason, Record, Report, Save, SnapshotSync, blocking, json_lines,
 };
 use crate::plan::{Plan, plan_entries};
-use crate::state::Facts;
+use crate::state::{Facts, JobState, PairView};
+use crate::survey::{self, RENAMED, Survey, UNCHANGED};
 use crate::target::{Lock, Target};
 
 /// A listing that never has to wait must still let other tasks run.
@@ -31,11 +35,16 @@ const ENTRIES_PER_YIELD: usize = 500;
 const WAITING_NEWS: usize = 1000;
 
 pub enum Listed {
-    Splits(Vec<Split>),
-    /// A source that needs no worker: it is skipped, or has failed under `-i`.
+    Splits(Arc<Batch>, Vec<Split>),
+    /// The `_SUCCESS` files, which wait for the commit.
+    Markers(Amount),
+    /// The files and directories that `--state` proves equal.
+    Unchanged(Amount, u64),
+    /// A source that needs no worker: it is skipped, or is left out under `-i` or `--live`.
     Settled(Box<Record>),
     /// What the master has done or found itself, beside the entries of the listing.
     Noted(Box<Record>),
+    Notice(String),
     Moves(PlannedMoves),
     /// A directory that gets them at the commit.
     Policies(String, Policies),
@@ -44,6 +53,8 @@ pub enum Listed {
     /// The sender hears when the event is saved.
     Event(Box<Event>, Option<oneshot::Sender<()>>),
     Locked(Lock),
+    /// How a mirror reaches the state that its dispatcher holds.
+    Change(Box<dyn FnOnce(&mut JobState) + Send>),
     Complete {
         excluded: u64,
     },
@@ -52,14 +63,21 @@ pub enum Listed {
 pub struct Lister {
     pub news: mpsc::Receiver<Listed>,
     pub task: AbortOnDropHandle<Result<(), JobError>>,
-    /// Held while the call that makes the lock is on its way.
-    is_locking: Arc<Mutex<()>>,
+    /// Held while a call is on its way that makes the lock, or moves an entry.
+    is_changing: Arc<Mutex<()>>,
 }
 
 impl Lister {
+    /// For news that come from elsewhere.
+    pub fn fed() -> (mpsc::Sender<Listed>, Self) {
+        let ((sender, news), task) =
+            (mpsc::channel(WAITING_NEWS), AbortOnDropHandle::new(tokio::spawn(async { Ok(()) })));
+        (sender, Lister { news, task, is_changing: Arc::default() })
+    }
+
     /// A lock whose call is cut short could appear after the search for it.
     pub async fn stop(self) {
-        let _at_rest = self.is_locking.lock().await;
+        let _at_rest = self.is_changing.lock().await;
         self.task.abort();
     }
 }
@@ -67,41 +85,72 @@ impl Lister {
 struct ListingTask {
     context: Arc<JobContext>,
     news: mpsc::Sender<Listed>,
+    batch: Arc<Batch>,
     rearranged: Option<String>,
     target_files: Option<u64>,
     /// An earlier attempt may have added to the target.
     has_copied: bool,
     protected: BTreeSet<String>,
     is_target_open: bool,
-    is_locking: Arc<Mutex<()>>,
+    is_changing: Arc<Mutex<()>>,
 }
 
 pub fn start(context: Arc<JobContext>, lease: Arc<Lease>, custom: Option<Box<dyn Listing>>, facts: &Facts) -> Lister {
-    let ((sender, news), (rearranged, target_files)) =
-        (mpsc::channel(WAITING_NEWS), (facts.rearranged.clone(), facts.target_files));
-    let (protected, is_locking) = (BTreeSet::new(), Arc::new(Mutex::new(())));
-    let mut listing = ListingTask {
-        context,
-        news: sender,
-        rearranged,
-        target_files,
-        has_copied: facts.target_id.is_some() || facts.may_have_copied,
-        protected,
-        is_target_open: false,
-        is_locking: is_locking.clone(),
-    };
+    let (mut listing, news) = ListingTask::new(context, PairView::default(), None);
+    (listing.rearranged, listing.target_files) = (facts.rearranged.clone(), facts.target_files);
+    listing.has_copied = facts.target_id.is_some() || facts.may_have_copied;
+    let is_changing = listing.is_changing.clone();
     let task = tokio::spawn(async move { lease.guard(listing.list(custom)).await }.in_current_span());
-    Lister { news, task: AbortOnDropHandle::new(task), is_locking }
+    Lister { news, task: AbortOnDropHandle::new(task), is_changing }
+}
+
+/// For a mirror's round, whose target is open. The reports of its splits go to `round`.
+pub fn start_round(context: Arc<JobContext>, survey: Survey, round: mpsc::UnboundedSender<Report>) -> Lister {
+    let (mut listing, news) = ListingTask::new(context, survey.pairs.clone(), Some(round));
+    listing.is_target_open = true;
+    let list = async move {
+        let entries = listing.take_survey(survey).await?;
+        let splits = listing.write_listing(entries, false).await?;
+        listing.release(splits).await
+    };
+    Lister { news, task: AbortOnDropHandle::new(tokio::spawn(list.in_current_span())), is_changing: Arc::default() }
 }
 
 impl ListingTask {
+    fn new(
+        context: Arc<JobContext>,
+        pairs: PairView,
+        round: Option<mpsc::UnboundedSender<Report>>,
+    ) -> (Self, mpsc::Receiver<Listed>) {
+        let batch = Arc::new(Batch { context: context.clone(), listing: context.scratch.join(LISTING), pairs, round });
+        let (news, receiver) = mpsc::channel(WAITING_NEWS);
+        let (rearranged, target_files, has_copied, protected, is_target_open, is_changing) = Default::default();
+        let task = ListingTask {
+            context,
+            news,
+            batch,
+            rearranged,
+            target_files,
+            has_copied,
+            protected,
+            is_target_open,
+            is_changing,
+        };
+        (task, receiver)
+    }
+
     async fn list(&mut self, custom: Option<Box<dyn Listing>>) -> Result<(), JobError> {
         let context = self.context.clone();
         let JobContext { spec, stores, target, scratch, .. } = &*context;
         tracing::info!("listing the sources");
         let is_users = custom.is_some() || spec.listed_by == ListedBy::User;
-        let Plan { moves, are_moves_made, entries, excluded } =
-            plan_entries(spec, stores, scratch, custom, self.rearranged.as_deref()).await?;
+        let Plan { moves, are_moves_made, entries, excluded } = match &spec.state {
+            Some(_) if is_users => {
+                return Err(JobError::invalid("--state cannot be combined with a listing of one's own"));
+            }
+            Some(_) => self.survey().await?,
+            None => plan_entries(spec, stores, scratch, custom, self.rearranged.as_deref()).await?,
+        };
         let has_policies = spec.copy.preserves_policies && spec.copy.mode != Mode::DryRun;
         let moved = Vec::from_iter(moves.iter().filter(|_| has_policies).flat_map(Moves::values).flatten().cloned());
         if let (Some(moves), Some(sync)) = (moves, &spec.snapshots) {
@@ -144,8 +193,58 @@ impl ListingTask {
             .await;
         }
         self.release(splits).await?;
+        tracing::info!("the listing is complete");
         self.tell(Listed::Complete { excluded: spec.excluded + excluded.load(Relaxed) }).await;
         Ok(())
+    }
+
+    async fn survey(&mut self) -> Result<Plan, JobError> {
+        let context = self.context.clone();
+        let JobContext { spec, stores, pairs, .. } = &*context;
+        if let Some(state) = &spec.state
+            && let Err(flaw) = pairs.load(&**stores, state).await
+        {
+            self.tell(Listed::Notice(format!("{flaw}, so everything is compared"))).await;
+        }
+        if spec.copy.options.delete && !pairs.view().is_empty() {
+            self.open_target().await?;
+        }
+        let survey = Survey::make(&context, &survey::whole(), Some(&self.is_changing)).await?;
+        let (listing, pairs) = (self.batch.listing.clone(), survey.pairs.clone());
+        self.batch = Arc::new(Batch { context, listing, pairs, round: None });
+        let excluded = Arc::new(survey.excluded.into());
+        Ok(Plan { moves: None, are_moves_made: false, entries: self.take_survey(survey).await?, excluded })
+    }
+
+    /// Tells of all that needs no worker, and returns the rest.
+    async fn take_survey(&mut self, survey: Survey) -> Result<Box<dyn Listing>, JobError> {
+        let (context, Survey { troubles, findings, has_renames, .. }) = (self.context.clone(), survey);
+        let JobContext { spec, scratch, target, surveyed, .. } = &*context;
+        surveyed.set(findings.target).ok();
+        let renames = has_renames.then(|| File::open(scratch.join(RENAMED))).transpose()?;
+        for rename in renames.into_iter().flat_map(json_lines::read_own::<Record>) {
+            let rename = rename?;
+            if let Some(from) =
+                rename.source.as_ref().and_then(|from| from.path_below(&spec.target)).filter(|_| target.is_none())
+            {
+                self.protected.insert(from.into());
+                self.tell(Listed::Protected(from.into())).await;
+            }
+            self.tell(Listed::Noted(rename.into())).await;
+        }
+        let mut unchanged = findings.unchanged;
+        if spec.copy.keeps_skips || spec.copy.is_logged {
+            for record in
+                records(&scratch.join(UNCHANGED))?.filter(|record| !matches!(record, Ok((_, it)) if it.is_directory))
+            {
+                let Entry { key, source, status } = Entry::from_record(record?)?;
+                let record = Record::new(key, Some(source), status.len, FileResult::Skipped, Reason::Equal);
+                self.settle(Record { proof: Some(spec.copy.options.verify.proof()), ..record }).await;
+            }
+            unchanged = Amount::default();
+        }
+        self.tell(Listed::Unchanged(unchanged, findings.unchanged_directories)).await;
+        Ok(Survey::listing(&context, troubles))
     }
 
     async fn rearrange(&self, sync: &SnapshotSync, moves: Moves, are_made: bool) -> Result<(), JobError> {
@@ -180,6 +279,9 @@ impl ListingTask {
         let is_selected = |Entry { status, .. }: &Entry| {
             status.is_directory || is_conversion || spec.selection.takes(status.len, status.modified)
         };
+        // The commit of a job that writes nothing has no markers to publish, and a group's name marks nothing.
+        let holds_markers = context.target.is_some() && !spec.copy.conversion.is_some_and(|it| it.is_grouped);
+        let (mut markers, mut held) = (None, Amount::default());
         // While a page is late, an empty one lets the open split go.
         while let Some(page) =
             tokio::time::timeout(MAX_SPLIT_AGE, pages.try_next()).await.unwrap_or(Ok(Some(vec![])))?
@@ -187,6 +289,16 @@ impl ListingTask {
             unyielded += page.len() + 1;
             for found in page {
                 match found {
+                    Found::Entry(entry) if is_selected(&entry) && holds_markers && is_marker(&entry) => {
+                        context.marked.add(marked_by(&entry.key).unwrap_or_default());
+                        held += Amount::file(entry.status.len);
+                        let (key, record) = entry.into_record();
+                        match &mut markers {
+                            Some(markers) => markers,
+                            none => none.insert(listing::create(&scratch.join(MARKERS))?),
+                        }
+                        .append(&key, &record)?;
+                    }
                     Found::Entry(entry) if is_selected(&entry) => {
                         let is_old_part = is_conversion && entry.source == spec.copy.work_path.join(&entry.key);
                         writer.add(entry, !is_old_part)?;
@@ -196,6 +308,10 @@ impl ListingTask {
                         left_out.append(&key, &record)?;
                     }
                     Found::Entry(_) => {}
+                    Found::Vanished { key, source } => {
+                        let record = Record::postponed(key, source, 0, Reason::Vanished);
+                        self.settle(Record { is_directory: true, ..record }).await;
+                    }
                     Found::Unreadable { key, is_excluded: true, .. } => {
                         self.protected.insert(key.clone());
                         self.tell(Listed::Protected(key)).await;
@@ -215,13 +331,19 @@ impl ListingTask {
             }
         }
         left_out.flush()?;
-        Ok(writer.take_splits(true)?)
+        markers.iter_mut().try_for_each(listing::ListingWriter::flush)?;
+        self.tell(Listed::Markers(held)).await;
+        let splits = writer.take_splits(true)?;
+        let rest =
+            [(MARKERS, markers.is_some()), (UNCHANGED, spec.state.is_some())].into_iter().filter(|(_, exists)| *exists);
+        let rest = rest.map(|(name, _)| records(&scratch.join(name))).collect::<Result<Vec<_>, _>>()?;
+        blocking(move || Ok(writer.finish(rest.into_iter().flatten())?)).await.map(|()| splits)
     }
 
     async fn release(&mut self, splits: Vec<Split>) -> Result<(), JobError> {
         if !splits.is_empty() {
             self.open_target().await?;
-            self.tell(Listed::Splits(splits)).await;
+            self.tell(Listed::Splits(self.batch.clone(), splits)).await;
         }
         Ok(())
     }
@@ -255,7 +377,7 @@ impl ListingTask {
         let is_tree = top.map_or(is_directory, |top| top.is_directory);
         if is_tree
             && spec.copy.needs_lock()
-            && let Some(lock) = target.lock(&self.is_locking).await?
+            && let Some(lock) = target.lock(&self.is_changing).await?
         {
             self.tell(Listed::Locked(lock)).await;
         }
@@ -263,7 +385,7 @@ impl ListingTask {
     }
 
     async fn settle(&mut self, record: Record) {
-        self.protected.extend((record.result == FileResult::Failed).then(|| record.key.clone()));
+        self.protected.extend(record.is_left_out().then(|| record.key.clone()));
         self.tell(Listed::Settled(record.into())).await;
     }
 
@@ -285,4 +407,8 @@ impl ListingTask {
     async fn tell(&self, news: Listed) {
         self.news.send(news).await.ok();
     }
+}
+
+fn is_marker(entry: &Entry) -> bool {
+    !entry.status.is_directory && marked_by(&entry.key).is_some()
 }

@@ -1,11 +1,13 @@
 //! Runs a job: recovers from earlier attempts, lists, keeps the workers busy, and commits. It is the same in the
 //! client and in a master.
 
+mod accounts;
 mod common_faults;
 mod dispatch;
 mod fleet;
 mod lister;
 mod master;
+mod mirror;
 mod overview;
 mod peers;
 mod reach;
@@ -16,19 +18,22 @@ mod tasks;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use store::{Kind, Stores};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::commit::{Commit, SUCCESS_MARKER};
+use crate::commit::Commit;
 use crate::context::JobContext;
 use crate::listing::Listing;
+use crate::model::markers::SUCCESS_MARKER;
 use crate::model::{Attempt, Event, JobError, JobResult, JobSpec, Lease, Outcome, Phase, Progress, Reason};
 use crate::state::{JobState, Owner, Release};
 use dispatch::Dispatcher;
 pub use fleet::{Fleet, FleetEvent};
 pub use master::{Ending, MAX_MOVES, Master, run_master};
+pub use mirror::catch_up;
 pub use reach::Reach;
 pub use review::{top_difference, unwritable};
 pub use takeover::{EarlierWork, abort_pending_uploads, clean_up, clean_up_legacy_job, preview_resume, resume};
@@ -105,10 +110,17 @@ impl Job<'_> {
                         let history =
                             lease.guard(Box::pin(takeover::start_attempt(&context, commit.state, owner))).await?;
                         writers = Writers::Own;
+                        if context.spec.mirror.is_some() {
+                            return Ok(
+                                Box::pin(mirror::run(&context, &lease, &mut commit, fleet, reach, &cancel)).await
+                            );
+                        }
                         lease.guard(prepare_log(&context)).await?;
                         let lister = lister::start(context.clone(), lease.clone(), listing, &commit.state.facts);
                         let dispatcher = Dispatcher::new(&context, &lease, &mut commit, history, fleet, reach);
-                        match Box::pin(dispatcher.run(lister, &cancel)).await {
+                        let result = Box::pin(dispatcher.run_job(lister, &cancel)).await;
+                        save_pairs(&mut commit, result == JobResult::Succeeded).await;
+                        match result {
                             JobResult::Succeeded => {
                                 lease.guard(Box::pin(commit.run())).await.map(|()| JobResult::Succeeded)
                             }
@@ -149,6 +161,17 @@ async fn finish(commit: &mut Commit<'_>, Outcome { result, progress }: Outcome) 
     match (&result, &commit.context.target) {
         (JobResult::Succeeded, Some(target)) => commit.finish(target).await.map(|()| result),
         _ => Ok(result),
+    }
+}
+
+/// `--state` is only a cache, so a job does not fail for it. One that ends early does not wait long either.
+async fn save_pairs(Commit { context, state, .. }: &mut Commit<'_>, may_take_long: bool) {
+    let JobContext { spec, stores, target, pairs, surveyed, .. } = context;
+    let Some(place) = spec.state.as_ref().filter(|_| target.is_some() && surveyed.get().is_some()) else { return };
+    let patience = if may_take_long { Duration::MAX } else { Duration::from_secs(5) };
+    let saved = tokio::time::timeout(patience, Box::pin(pairs.save(&**stores, place))).await;
+    if let Err(error) = saved.unwrap_or_else(|_| Err(JobError::failed("it takes too long"))) {
+        state.progress.notice(format!("The state is not saved, so the next run compares more: {error}"));
     }
 }
 

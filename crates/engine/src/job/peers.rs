@@ -58,6 +58,10 @@ impl Peers {
         self.peers.contains_key(&worker)
     }
 
+    pub fn others_than(&self, worker: WorkerId) -> Vec<WorkerId> {
+        self.peers.keys().copied().filter(|&other| other != worker).collect()
+    }
+
     pub fn count(&self) -> usize {
         self.peers.len()
     }

@@ -2,54 +2,82 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use store::{Host, Uri};
+use tokio::sync::mpsc;
 
 use crate::context::JobContext;
-use crate::listing::{LISTING, Split, read_items};
-use crate::model::{Amount, ChunkedFile, Earlier, Item, JobError, Located, Task};
+use crate::listing::{Split, read_items};
+use crate::model::markers::marked_by;
+use crate::model::{Amount, ChunkedFile, Earlier, Item, JobError, JobSpec, Located, Report, Task, keys};
 use crate::schedule::{Group, Unit};
-use crate::state::{History, JobState};
+use crate::state::{History, JobState, PairView};
+
+/// A listing that is being copied: the job's, that of a mirror's round, or one of markers.
+pub struct Batch {
+    pub context: Arc<JobContext>,
+    pub listing: PathBuf,
+    pub pairs: PairView,
+    /// Takes the reports in place of the job. It closes when the last of the batch's tasks has ended.
+    pub round: Option<mpsc::UnboundedSender<Report>>,
+}
 
 #[derive(Clone)]
-pub enum Work {
+pub struct Work {
+    pub batch: Arc<Batch>,
+    part: Part,
+}
+
+#[derive(Clone)]
+enum Part {
     Split(Vec<Range<u64>>),
     File(Arc<Item>),
     Range(Arc<ChunkedFile>, usize),
     Join(Arc<ChunkedFile>),
 }
 
-impl Work {
-    pub fn of_split(Split { spans, amount, has_large_file, has_small_entry, .. }: Split) -> Unit<Work> {
-        let (task, blocks_on) = (Work::Split(spans), [].into());
+impl Batch {
+    pub fn split(self: &Arc<Self>, Split { spans, amount, has_large_file, has_small_entry, .. }: Split) -> Unit<Work> {
+        let (task, blocks_on) = (Work { batch: self.clone(), part: Part::Split(spans) }, [].into());
         Unit { task, amount, is_stream: has_large_file, has_small_files: has_small_entry, blocks_on }
     }
 
-    pub fn of_located(Located { item, blocks_on }: Located) -> Group<Work> {
+    pub fn located(self: &Arc<Self>, Located { item, blocks_on }: Located) -> Group<Work> {
         let amount = Amount::file(item.len);
-        Group { parts: Vec::new(), last: Work::File(item.into()).into_stream(amount, blocks_on) }
+        Group { parts: Vec::new(), last: self.stream(Part::File(item.into()), amount, blocks_on) }
     }
 
-    pub fn of_chunked((chunked, blocks_on): (ChunkedFile, Vec<Vec<Host>>)) -> Group<Work> {
+    pub fn chunked(self: &Arc<Self>, (chunked, blocks_on): (ChunkedFile, Vec<Vec<Host>>)) -> Group<Work> {
         let chunked = Arc::new(chunked);
         let part = |(index, blocks_on)| {
             let range = chunked.range(index);
-            Work::Range(chunked.clone(), index)
-                .into_stream(Amount { files: 0, bytes: range.end - range.start }, blocks_on)
+            self.stream(
+                Part::Range(chunked.clone(), index),
+                Amount { files: 0, bytes: range.end - range.start },
+                blocks_on,
+            )
         };
         let parts = blocks_on.into_iter().enumerate().map(part).collect();
-        Group { parts, last: Work::Join(chunked).into_stream(Amount::file(0), Vec::new()) }
+        Group { parts, last: self.stream(Part::Join(chunked), Amount::file(0), Vec::new()) }
     }
 
-    fn into_stream(self, amount: Amount, blocks_on: Vec<Host>) -> Unit<Work> {
-        Unit { task: self, amount, is_stream: true, has_small_files: false, blocks_on: blocks_on.into() }
+    fn stream(self: &Arc<Self>, part: Part, amount: Amount, blocks_on: Vec<Host>) -> Unit<Work> {
+        let task = Work { batch: self.clone(), part };
+        Unit { task, amount, is_stream: true, has_small_files: false, blocks_on: blocks_on.into() }
     }
+}
 
-    /// Each item comes with what the job has done for it before.
-    pub fn load(&self, context: &JobContext, history: &History, state: &JobState) -> Result<Task, JobError> {
-        let (spec, mut items) = (&context.spec.copy, self.items(context)?);
-        for item in items.chunk_by_mut(|a, b| a.key == b.key && !a.is_directory).map(|run| &mut run[0]) {
+impl Work {
+    /// Each item comes with what the job has done for it before, and with the markers that stand in its way.
+    pub fn load(&self, history: &History, state: &JobState) -> Result<Task, JobError> {
+        let (JobContext { spec: job, marked, .. }, mut cached) = (&*self.batch.context, self.batch.pairs.lookup());
+        let (spec, mut items) = (&job.copy, self.items()?);
+        for run in items.chunk_by_mut(|a, b| a.key == b.key && !a.is_directory) {
+            let marked_directories = if spec.replaces() { marked.above(&run[0].key) } else { Vec::new() };
+            let item = &mut run[0];
+            item.outdates_marker = outdates_marker(job, &item.key, &marked_directories);
             let (claimed_lens, output) = (history.claimed_lens(&item.key), history.outputs.get(&item.key).cloned());
             let may_have_upload = item.len >= spec.tuning.resume_from_bytes;
             let uploads = if may_have_upload {
@@ -58,35 +86,54 @@ impl Work {
                 Vec::new()
             };
             let unmoved_key = state.moves.as_ref().and_then(|moves| moves.unmoved_key(&item.key));
-            if !claimed_lens.is_empty() || !uploads.is_empty() || output.is_some() || unmoved_key.is_some() {
-                item.earlier = Some(Earlier { claimed_lens, uploads, output, unmoved_key }.into());
+            let cached = cached.get(&item.key)?.filter(|pair| !pair.is_directory);
+            let has_pair = unmoved_key.is_some() || cached.is_some();
+            if !claimed_lens.is_empty() || !uploads.is_empty() || output.is_some() || has_pair {
+                item.earlier = Some(Earlier { claimed_lens, uploads, output, unmoved_key, cached }.into());
             }
+            run.iter_mut().for_each(|item| item.marked_directories.clone_from(&marked_directories));
         }
-        Ok(match self {
-            Work::Split(spans) => Task::Split { items, more: spans[1..].into() },
-            Work::File(_) => Task::File(items.remove(0).into()),
-            Work::Range(chunked, index) => Task::Range(ChunkedFile::clone(chunked).into(), *index),
-            Work::Join(chunked) => Task::Join(ChunkedFile::clone(chunked).into()),
+        Ok(match &self.part {
+            Part::Split(spans) => Task::Split { items, more: spans[self.spans_at_once(spans)..].into() },
+            Part::File(_) => Task::File(items.remove(0).into()),
+            Part::Range(chunked, index) => Task::Range(ChunkedFile::clone(chunked).into(), *index),
+            Part::Join(chunked) => Task::Join(ChunkedFile::clone(chunked).into()),
         })
     }
 
+    /// Only the inputs of a merge can be too many.
+    fn spans_at_once(&self, spans: &[Range<u64>]) -> usize {
+        if self.batch.context.spec.copy.conversion.is_some() { 1 } else { spans.len() }
+    }
+
     /// Those that a worker has to look at.
-    fn items(&self, context: &JobContext) -> Result<Vec<Item>, JobError> {
-        Ok(match self {
-            Work::Split(spans) => read_items(&context.scratch.join(LISTING), &spans[0])?,
-            Work::File(item) => vec![Item::clone(item)],
-            Work::Range(..) | Work::Join(_) => Vec::new(),
+    fn items(&self) -> Result<Vec<Item>, JobError> {
+        Ok(match &self.part {
+            Part::Split(spans) => {
+                let read = spans[..self.spans_at_once(spans)].iter().map(|span| read_items(&self.batch.listing, span));
+                read.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()
+            }
+            Part::File(item) => vec![Item::clone(item)],
+            Part::Range(..) | Part::Join(_) => Vec::new(),
         })
     }
+}
+
+/// Whether the entry lies in a directory that the job copies as a whole, and whose source has no marker.
+fn outdates_marker(spec: &JobSpec, key: &str, marked_directories: &[String]) -> bool {
+    let Some(directory) = keys::parent(key).filter(|_| spec.copy.replaces() && spec.lists_all()) else { return false };
+    marked_by(key).is_none()
+        && marked_directories.first().is_none_or(|nearest| nearest != directory)
+        && spec.roots.iter().any(|root| root.status.is_directory && keys::is_at_or_below(directory, &root.key))
 }
 
 /// Where these tasks put temporary files.
 pub fn directories_of(tasks: &[Work], context: &JobContext) -> Result<BTreeSet<Uri>, JobError> {
     let mut directories = BTreeSet::new();
     for work in tasks {
-        let files = work.items(context)?.into_iter().filter(|item| !item.is_directory);
+        let files = work.items()?.into_iter().filter(|item| !item.is_directory);
         directories.extend(files.map(|item| context.spec.copy.work_path.join(&item.key).parent()));
-        if let Work::Range(chunked, _) | Work::Join(chunked) = work {
+        if let Part::Range(chunked, _) | Part::Join(chunked) = &work.part {
             directories.insert(chunked.pair.destination.parent());
         }
     }

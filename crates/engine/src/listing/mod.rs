@@ -12,7 +12,7 @@ use store::{Status, Uri};
 
 use crate::model::{Item, JobError};
 pub use prepared::ListingFile;
-pub(crate) use scratch::{LEFT_OUT, LISTING, ListingWriter, Roots, create, records, roots};
+pub(crate) use scratch::{LEFT_OUT, LISTING, ListingWriter, MARKERS, Roots, create, records, roots};
 pub use scratch::{MORE_ROOTS, PREPARED, SETTLED, client_files};
 pub(crate) use sorted::{SortedKeys, SortedWalk, key_and_kind, sort_keys, sort_walk};
 pub(crate) use splits::{MAX_SPLIT_AGE, Split, SplitWriter, read_items};
@@ -60,6 +60,11 @@ pub enum Found {
         cause: String,
         is_excluded: bool,
     },
+    /// Under `--live`, a directory that was gone when its turn came. Nothing below its key is deleted.
+    Vanished {
+        key: String,
+        source: Uri,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -88,28 +93,30 @@ impl Entry {
     }
 
     pub(crate) fn into_record(self) -> (String, CopyListingFileStatus) {
-        let Entry { key, source, status } = self;
-        let record = CopyListingFileStatus {
-            path: source.to_string(),
-            length: status.len,
-            is_directory: status.is_directory,
-            replication: status.replication,
-            block_size: status.block_size,
-            modification_time: status.modified,
-            access_time: status.accessed,
-            permission: status.mode,
-            owner: status.owner,
-            group: status.group,
-            chunk_length: status.len,
-            ..CopyListingFileStatus::default()
-        };
-        (key, record)
+        (self.key, record_of(self.source.to_string(), self.status))
+    }
+}
+
+pub(crate) fn record_of(path: String, status: Status) -> CopyListingFileStatus {
+    CopyListingFileStatus {
+        path,
+        length: status.len,
+        is_directory: status.is_directory,
+        replication: status.replication,
+        block_size: status.block_size,
+        modification_time: status.modified,
+        access_time: status.accessed,
+        permission: status.mode,
+        owner: status.owner,
+        group: status.group,
+        chunk_length: status.len,
+        ..CopyListingFileStatus::default()
     }
 }
 
 impl From<Entry> for Item {
     fn from(entry: Entry) -> Item {
         let Entry { key, source, status } = entry;
-        Item { key, source, len: status.len, is_directory: status.is_directory, earlier: None }
+        Item::new(key, source, status.len, status.is_directory)
     }
 }

@@ -19,6 +19,8 @@ pub const SETTLED: &str = "settled.jsonl";
 pub(crate) const LISTING: &str = "fileList.seq";
 /// The files that the selection has left out, if the job deletes.
 pub(crate) const LEFT_OUT: &str = "leftOut.seq";
+/// The `_SUCCESS` files of the listing that wait for the commit.
+pub(crate) const MARKERS: &str = "markers.seq";
 
 pub(crate) type ListingWriter = Writer<BufWriter<File>>;
 pub(crate) type Roots = Box<dyn Iterator<Item = Result<Root, JobError>> + Send>;

@@ -33,7 +33,7 @@ pub async fn sort_walk(
         for found in page {
             match found {
                 Found::Entry(entry) => batch.extend(describe(entry)),
-                Found::Unreadable { is_excluded: true, .. } => {}
+                Found::Unreadable { is_excluded: true, .. } | Found::Vanished { .. } => {}
                 Found::Unreadable { key, cause, .. } => unreadable.push((key, cause)),
             }
         }

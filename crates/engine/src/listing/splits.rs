@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
-use hadoop_io::listing::decode_range;
+use hadoop_io::listing::{Record, decode_range};
 use tokio::time::Instant;
 
 use super::{Entry, ListingWriter, create};
@@ -85,6 +85,15 @@ impl SplitWriter {
             split.has_small_entry |= len < self.tuning.large_from_bytes;
         }
         Ok(())
+    }
+
+    /// Ends the listing with entries that belong to no split. All splits must have been taken.
+    pub fn finish(mut self, rest: impl Iterator<Item = io::Result<Record>>) -> io::Result<()> {
+        for record in rest {
+            let (key, status) = record?;
+            self.writer.append(&key, &status)?;
+        }
+        self.writer.flush()
     }
 
     /// The splits that can now be read from the file. At the end of the listing, that is all of them.

@@ -8,17 +8,20 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, FuturesUnordered};
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use store::{ErrorKind, ListOptions, Page, Stores, Uri};
+use store::{ErrorKind, ListOptions, Location, Page, Stores, Uri};
 
 use super::{Entry, Found, Listing, Roots};
 use crate::model::filter::Filter;
-use crate::model::names::{is_lock, is_temporary, is_work_path};
+use crate::model::markers::SUCCESS_MARKER;
+use crate::model::names::{is_lock, is_temporary, is_uncommitted, is_work_path};
 use crate::model::{GlobFilter, JobError, JobSpec, Root, keys};
 
 const ROOTS_PER_PAGE: usize = 1000;
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
 /// A directory comes before its contents, and the entries of one page of a directory stay together.
+///
+/// A source's `_SUCCESS` comes with the first page of its directory.
 pub struct Walk {
     stores: Arc<dyn Stores>,
     filter: Filter,
@@ -27,6 +30,8 @@ pub struct Walk {
     roots: Roots,
     /// Present if the trees are a job's sources.
     job: Option<Arc<JobSpec>>,
+    /// The roots are paths below the job's one source, and are treated as its walk would treat them.
+    are_parts: bool,
     excluded: Arc<AtomicU64>,
     pruned_keys: HashSet<String>,
     /// A stack: going deep first keeps it short.
@@ -60,6 +65,7 @@ impl Walk {
             directories_at_once,
             roots,
             job,
+            are_parts: false,
             excluded,
             pruned_keys,
             waiting,
@@ -73,6 +79,11 @@ impl Walk {
         let walk = Walk::of_trees(stores, roots, spec.copy.tuning.directories_at_once);
         let globs = (!spec.globs.is_empty()).then(|| spec.globs.compile()).transpose()?;
         Ok(Walk { filter: Filter::new(&spec.exclusions)?, globs, job: Some(spec.clone()), ..walk })
+    }
+
+    /// Some trees below a job's one source.
+    pub fn of_parts(stores: Arc<dyn Stores>, spec: &Arc<JobSpec>, parts: Roots) -> Result<Self, JobError> {
+        Ok(Walk { are_parts: true, ..Walk::of_sources(stores, spec, parts)? })
     }
 
     pub fn filtered(self, filter: Filter) -> Self {
@@ -102,13 +113,19 @@ impl Walk {
             let known = may_be_known.then(|| self.read_ahead.remove(&directory.source.to_string())).flatten();
             self.running.push(match known {
                 Some(page) => std::future::ready((directory, Ok(page))).boxed(),
-                None => read_page(self.stores.clone(), directory).boxed(),
+                None => read_page(self.stores.clone(), self.job.clone(), directory).boxed(),
             });
         }
         let mut found = Vec::new();
         match self.running.next().await {
             Some((directory, Ok(page))) => self.visit_page(directory, page, &mut found)?,
             Some((_, Err(error))) if error.is_missing() && self.job.is_none() => {}
+            Some((Directory { key, source, is_root, .. }, Err(error)))
+                if error.is_missing()
+                    && self.job.as_ref().is_some_and(|job| job.copy.is_live && (!is_root || job.root_count > 1)) =>
+            {
+                found.push(Found::Vanished { key, source });
+            }
             Some((Directory { key, source, is_root, .. }, Err(error))) => {
                 if is_root || error.kind == ErrorKind::Unreachable {
                     return Err(error.into());
@@ -128,7 +145,8 @@ impl Walk {
                     return Ok(None);
                 }
                 for root in roots {
-                    let glob_start = self.job.as_ref().map_or(0, |job| job.glob_start(&root));
+                    let is_root = !self.are_parts;
+                    let glob_start = self.job.as_ref().filter(|_| is_root).map_or(0, |job| job.glob_start(&root));
                     // One of `--srcPrefixesFile` lies below the source, and has a path of its own.
                     let is_taken = |globs: &GlobFilter| match &root.key[glob_start..] {
                         "" => globs.lists_root(&root),
@@ -136,7 +154,7 @@ impl Walk {
                     };
                     if self.passes(is_taken) {
                         let Root { source, status, key, is_listed } = root;
-                        self.visit(Entry { key, source, status }, (true, glob_start), is_listed, &mut found)?;
+                        self.visit(Entry { key, source, status }, (is_root, glob_start), is_listed, &mut found)?;
                     }
                 }
             }
@@ -162,13 +180,10 @@ impl Walk {
         found.reserve(page.entries.len());
         for (name, status) in page.entries {
             let entry = Entry { key: key_of(&name), source: directory.source.join(&name), status };
-            let is_ours = |job: &Arc<JobSpec>| {
-                is_lock(&name)
-                    || is_temporary(&name)
-                    || is_work_path(&name)
-                    || entry.status.is_directory && job.is_staging(&entry.source)
+            let is_passed_over = |job: &Arc<JobSpec>| {
+                job.passes_over(&name) || entry.status.is_directory && job.is_staging(&entry.source)
             };
-            if !self.job.as_ref().is_some_and(is_ours)
+            if !self.job.as_ref().is_some_and(is_passed_over)
                 && !self.pruned_keys.contains(&entry.key)
                 && self.passes(|globs| globs.lists(&entry.key[directory.glob_start..], entry.status.is_directory))
             {
@@ -220,14 +235,47 @@ impl Listing for Walk {
     }
 }
 
+impl JobSpec {
+    /// Whether no source of this name is copied: it belongs to a job that is at work.
+    pub(crate) fn passes_over(&self, name: &str) -> bool {
+        is_lock(name) || is_temporary(name) || is_work_path(name) || self.copy.is_live && is_uncommitted(name)
+    }
+}
+
+/// A marker has to be known before the files that it vouches for are copied, and be older than their listing.
+async fn page_of_source(directory: &Location, options: ListOptions<'_>) -> store::Result<Page> {
+    let mut page = directory.list(options).await?;
+    let is_marker = |(name, status): &(String, store::Status)| name == SUCCESS_MARKER && !status.is_directory;
+    if options.cursor.is_some() {
+        page.entries.retain(|entry| !is_marker(entry));
+    } else if page.cursor.is_some()
+        && !page.entries.iter().any(is_marker)
+        && let Some(marker) = directory.join(SUCCESS_MARKER).stat().await?.filter(|status| !status.is_directory)
+    {
+        page = directory.list(options).await?;
+        page.entries.retain(|entry| !is_marker(entry));
+        page.entries.push((SUCCESS_MARKER.into(), marker));
+    }
+    Ok(page)
+}
+
 /// The page's subtrees come back under their URIs as the walk names them, which behind a mount are not the store's.
-async fn read_page(stores: Arc<dyn Stores>, directory: Directory) -> (Directory, store::Result<Page>) {
+async fn read_page(
+    stores: Arc<dyn Stores>,
+    job: Option<Arc<JobSpec>>,
+    directory: Directory,
+) -> (Directory, store::Result<Page>) {
     let mut pauses = RETRY_PAUSES.into_iter();
+    // A file that is opened for an append keeps its length and time, and would pass for the one in the state.
+    let open_files = job.as_ref().is_some_and(|job| job.copy.is_live && job.state.is_some());
     loop {
         let page = async {
             let location = stores.locate(&directory.source)?;
-            let options = ListOptions { cursor: directory.cursor.as_deref(), prefix: "", subtrees: true };
-            let mut page = location.list(options).await?;
+            let options = ListOptions { cursor: directory.cursor.as_deref(), prefix: "", subtrees: true, open_files };
+            let mut page = match job {
+                Some(_) => page_of_source(&location, options).await?,
+                None => location.list(options).await?,
+            };
             for (path, _) in &mut page.subtrees {
                 let below = path.strip_prefix(location.path().trim_end_matches('/')).unwrap_or(path);
                 *path = directory.source.join(below).to_string();

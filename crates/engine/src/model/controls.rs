@@ -12,8 +12,9 @@ use super::{Globs, JobError, Selection};
 const TARGET_EXISTS_KEY: &str = "rdistcp.target.exists";
 /// The flags that choose what the client prints.
 const CONSOLE_SWITCHES: [&str; 3] = ["json", "verbose", "quiet"];
-const SWITCHES: [&str; 5] = ["dry-run", "check", "trash", "allow-empty", "preserve-policies"];
-const VALUED: [&str; 11] = [
+const SWITCHES: [&str; 7] = ["dry-run", "check", "trash", "allow-empty", "preserve-policies", "live", "mirror"];
+const VALUED: [&str; 12] = [
+    "state",
     "verify",
     "max-delete",
     "backup-dir",
@@ -79,6 +80,10 @@ pub struct Controls {
     pub allows_empty: bool,
     pub report: Option<ReportFile>,
     pub retry_from: Option<Uri>,
+    pub is_live: bool,
+    pub is_mirror: bool,
+    /// The directory of `--state`, as the user has typed it.
+    pub state: Option<String>,
 }
 
 impl Controls {
@@ -119,6 +124,9 @@ impl Controls {
             allows_empty: switch("allow-empty")?,
             report: ReportFile::read(conf)?,
             retry_from: file(conf, "retry-from")?,
+            is_live: switch("live")? || switch("mirror")?,
+            is_mirror: switch("mirror")?,
+            state: conf.get(&key_of("state")).map(str::to_owned),
         })
     }
 

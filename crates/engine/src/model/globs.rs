@@ -41,6 +41,10 @@ impl Globs {
         self.include.is_empty() && self.exclude.is_empty()
     }
 
+    pub(crate) fn patterns(&self) -> [&[String]; 2] {
+        [&self.include, &self.exclude]
+    }
+
     pub(crate) fn compile(&self) -> Result<GlobFilter, JobError> {
         let (include, exclude) = (compile("include", &self.include)?, compile("exclude", &self.exclude)?);
         Ok(GlobFilter { include, exclude, tests_roots: self.tests_roots })

@@ -1,6 +1,7 @@
 //! A key is what an entry's destination adds to the target's path: nothing, or text that starts with a slash.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use hadoop_io::listing::shared_start;
 use md5::{Digest, Md5};
@@ -39,6 +40,44 @@ pub fn tree_order(a: &str, b: &str) -> Ordering {
     let shared = shared_start(a.as_bytes(), b.as_bytes());
     let rank = |key: &str| key.as_bytes().get(shared).map(|&byte| (byte != b'/', byte));
     rank(a).cmp(&rank(b))
+}
+
+/// A key that sorts in [`tree_order`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TreeKey(pub String);
+
+impl Ord for TreeKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        tree_order(&self.0, &other.0)
+    }
+}
+
+impl PartialOrd for TreeKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl From<&str> for TreeKey {
+    fn from(key: &str) -> Self {
+        TreeKey(key.into())
+    }
+}
+
+pub type TreeMap<T> = BTreeMap<TreeKey, T>;
+
+pub fn at_or_below<'a, T>(map: &'a TreeMap<T>, top: &'a str) -> impl Iterator<Item = (&'a str, &'a T)> {
+    let rest = map.range(TreeKey::from(top)..).map(|(key, value)| (key.0.as_str(), value));
+    rest.take_while(move |(key, _)| is_at_or_below(key, top))
+}
+
+/// The nearest first.
+pub fn at_or_above<'a, T>(map: &'a TreeMap<T>, key: &'a str) -> impl Iterator<Item = (&'a str, &'a T)> {
+    ancestry(key).filter_map(|ancestor| Some((ancestor, map.get(&ancestor.into())?)))
+}
+
+pub fn overlapping<'a, T>(map: &'a TreeMap<T>, key: &'a str) -> impl Iterator<Item = (&'a str, &'a T)> {
+    at_or_above(map, key).chain(at_or_below(map, key).filter(move |(below, _)| *below != key))
 }
 
 /// Stands for a key in sets that would be too large with the keys themselves.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use store::{Host, Status, Upload, Uri};
 
 use super::{
-    Amount, Attempt, CopySpec, Counters, Event, FileInTransit, FileResult, Output, Reason, Record, Waits, keys,
+    Amount, Attempt, CachedPair, CopySpec, Counters, Event, FileInTransit, FileResult, Output, Reason, Record, Waits,
+    keys,
 };
 
 pub type WorkerId = u64;
@@ -124,6 +125,12 @@ pub struct Item {
     pub is_directory: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier: Option<Box<Earlier>>,
+    /// The directories whose `_SUCCESS` has to go before it is written. The job publishes those again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub marked_directories: Vec<String>,
+    /// Its source has no `_SUCCESS` beside it, so one beside its old copy goes for good before that is replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outdates_marker: bool,
 }
 
 /// What the job has done for a key before this task.
@@ -137,11 +144,22 @@ pub struct Earlier {
     pub output: Option<Output>,
     /// In a dry run of a snapshot job: the key of the target's entry that the moves would have brought here.
     pub unmoved_key: Option<String>,
+    /// From `--state`.
+    pub cached: Option<CachedPair>,
 }
 
 impl Item {
+    pub(crate) fn new(key: String, source: Uri, len: u64, is_directory: bool) -> Self {
+        let (earlier, marked_directories, outdates_marker) = Default::default();
+        Item { key, source, len, is_directory, earlier, marked_directories, outdates_marker }
+    }
+
     pub(crate) fn claimed_lens(&self) -> &[u64] {
         self.earlier.as_ref().map_or(&[], |earlier| &earlier.claimed_lens)
+    }
+
+    pub(crate) fn cached(&self) -> Option<&CachedPair> {
+        self.earlier.as_ref()?.cached.as_ref()
     }
 
     /// Whether one call can look at both sources.
@@ -209,8 +227,12 @@ pub struct Report {
     pub events: Vec<Event>,
     /// Records for `-log`.
     pub log: Vec<String>,
-    /// The sources that could not be read, under `-i`.
+    /// The entries that are left out: they have failed under `-i` or in a mirror, or are postponed under `--live`.
     pub ignored: Vec<Record>,
+    /// By their keys, for `--state`.
+    pub proved: Vec<(String, CachedPair)>,
+    /// The keys of the sources that a mirror has to look at again, since they are open.
+    pub open: Vec<String>,
     /// Each with the hosts that hold most of each of its ranges.
     pub chunked: Vec<(ChunkedFile, Vec<Vec<Host>>)>,
     pub located: Vec<Located>,

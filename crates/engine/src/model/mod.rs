@@ -12,9 +12,12 @@ pub(crate) mod json_lines;
 pub(crate) mod keys;
 mod lease;
 mod link;
+pub(crate) mod markers;
 mod messages;
 mod meter;
+mod mirror;
 pub mod names;
+mod pair;
 mod prefix;
 pub(crate) mod probe;
 mod progress;
@@ -40,13 +43,15 @@ pub use messages::{
     Welcome, WorkerId,
 };
 pub(crate) use meter::{FileMeter, Meter};
+pub use mirror::{Follows, MirrorProgress, MirrorSpec};
 pub use names::Attempt;
+pub use pair::{CachedPair, Identity};
 pub(crate) use prefix::starts_with;
-pub(crate) use progress::SLOWEST_FILES;
 pub use progress::{
     Amount, Counters, Differences, Failure, FileInTransit, JobResult, Limit, Outcome, Phase, Progress, Waits,
     WorkerProgress,
 };
+pub(crate) use progress::{MAX_NOTICES, SLOWEST_FILES};
 pub use record::{FileResult, Proof, Reason, Record, Version};
 pub use request::{
     Existing, Options, OutputCodec, Placement, Preserve, Request, SnapshotRange, Sources, SrcDest, Verify,
@@ -54,7 +59,8 @@ pub use request::{
 pub use selection::Selection;
 pub(crate) use spec::in_snapshot;
 pub use spec::{
-    Backup, Conversion, CopySpec, Footprint, JobSpec, ListedBy, Moves, PlannedMoves, Policies, Root, SnapshotSync,
+    Backup, Conversion, CopySpec, Extent, Footprint, JobSpec, ListedBy, Moves, PlannedMoves, Policies, Root,
+    SnapshotSync, StateSpec,
 };
 pub use throughput::{Sample, Speed, Throughput};
 pub use timetable::Timetable;

@@ -65,6 +65,14 @@ pub fn is_temporary(name: &str) -> bool {
     name.strip_prefix(TEMPORARY_PREFIX).is_some_and(|rest| rest.starts_with("job_"))
 }
 
+/// Where Hadoop, Hive and Spark keep output that is not committed, and `hdfs dfs -put` a file that is not whole.
+pub fn is_uncommitted(name: &str) -> bool {
+    name == "_temporary"
+        || name.starts_with(".hive-staging")
+        || name.starts_with(".spark-staging-")
+        || name.ends_with("._COPYING_")
+}
+
 pub(crate) fn work_path_name(target_name: &str) -> String {
     const MAX_STEM_BYTES: usize = 200;
     let stem = &target_name[..target_name.floor_char_boundary(MAX_STEM_BYTES)];

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JobError, Throughput, WorkerId};
+use super::{JobError, MirrorProgress, Throughput, WorkerId};
 
-const MAX_NOTICES: usize = 100;
+pub(crate) const MAX_NOTICES: usize = 100;
 pub(crate) const SLOWEST_FILES: usize = 5;
 /// In the share of work done, a file counts like this many bytes beside its own.
 const BYTES_PER_FILE: f64 = (1 << 20) as f64;
@@ -65,6 +65,12 @@ pub struct Counters {
     pub differences: Differences,
     /// The part of `copied.bytes` that an earlier attempt had sent.
     pub bytes_reused: u64,
+    /// Files and directories that were gone when their turn came.
+    pub vanished: u64,
+    /// Sources that are still being written.
+    pub open: u64,
+    /// Files and directories that were moved within the target.
+    pub renamed: u64,
 }
 
 /// What a comparison found. It counts equal files as skipped.
@@ -104,6 +110,9 @@ impl AddAssign for Counters {
         self.skipped_by_time += other.skipped_by_time;
         self.bytes_written += other.bytes_written;
         self.bytes_reused += other.bytes_reused;
+        self.vanished += other.vanished;
+        self.open += other.open;
+        self.renamed += other.renamed;
         let (ours, theirs) = (&mut self.differences, other.differences);
         ours.missing += theirs.missing;
         ours.length += theirs.length;
@@ -135,8 +144,10 @@ pub struct Progress {
     /// The next containers shall be on hosts that have none.
     #[serde(skip)]
     pub wants_new_hosts: bool,
-    /// Warnings so far. The list only grows.
+    /// The first warnings. A mirror keeps the latest instead.
     pub notices: Vec<String>,
+    /// How many a mirror has dropped before those.
+    pub dropped_notices: usize,
     /// All that has failed, in whichever step. `counters.failed` has only the sources that `-i` forgives.
     pub failed: Amount,
     /// The first of them.
@@ -151,6 +162,7 @@ pub struct Progress {
     pub needs_cleanup: bool,
     /// What a job that has ended early keeps, hidden, of large files.
     pub kept_bytes: u64,
+    pub mirror: Option<MirrorProgress>,
 }
 
 /// The serialised names are part of the format of `status.json`, as are those of [`Failure`].
@@ -164,6 +176,7 @@ pub enum Phase {
     Listing,
     Copying,
     Committing,
+    Mirroring,
     /// It has failed or is killed, and cleans up.
     Stopping,
     Ended,
@@ -248,6 +261,10 @@ impl Progress {
 
     pub fn notice(&mut self, text: String) {
         tracing::warn!("{text}");
+        if self.mirror.is_some() && self.notices.len() >= MAX_NOTICES {
+            self.notices.remove(0);
+            self.dropped_notices += 1;
+        }
         match self.notices.len() {
             ..MAX_NOTICES => self.notices.push(text),
             MAX_NOTICES => self.notices.push("Further warnings are not shown; -log records every failed file".into()),

@@ -28,6 +28,9 @@ pub struct Record {
     /// That of an output's input, which cannot be compared with its copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub crc32c: Option<u32>,
+    /// The source is still being written, and the target has as much of it as `len` says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_open: bool,
 }
 
 /// The fields of a status that change with a file's content.
@@ -67,7 +70,7 @@ pub enum FileResult {
     Copied,
     Skipped,
     Deleted,
-    /// Within the target, by a snapshot job. `source` is where it was.
+    /// Within the target. `source` is where it was.
     Renamed,
     Differs,
     Failed,
@@ -95,6 +98,9 @@ pub enum Reason {
     InManifest,
     DoneEarlier,
     Unlistable,
+    Vanished,
+    Open,
+    Incomplete,
     Error,
 }
 
@@ -125,12 +131,15 @@ impl Reason {
             Reason::Attributes => "an attribute differs",
             Reason::Extra => "not in the source",
             Reason::SourceDeleted => "a source that has been copied",
-            Reason::Renamed => "renamed between the snapshots",
+            Reason::Renamed => "renamed in the source",
             Reason::Exists => "the target exists",
             Reason::Equal => "equal",
             Reason::InManifest => "in the previous manifest",
             Reason::DoneEarlier => "done by an earlier run",
             Reason::Unlistable => "it cannot be listed",
+            Reason::Vanished => "gone since it was listed",
+            Reason::Open => "open for writing",
+            Reason::Incomplete => "its directory has changed since it was listed",
             Reason::Error => "it failed",
         }
     }
@@ -158,6 +167,7 @@ impl Record {
             version,
             output,
             crc32c: None,
+            is_open: false,
         }
     }
 
@@ -165,10 +175,24 @@ impl Record {
         Record { detail: Some(cause.into()), ..Record::new(key, Some(source), len, FileResult::Failed, reason) }
     }
 
+    /// Under `--live`, a source that is left to a later run: a vanished one, a marker above that, or a merge's open input.
+    pub(crate) fn postponed(key: String, source: Uri, len: u64, reason: Reason) -> Self {
+        Record { is_open: reason == Reason::Open, ..Record::new(key, Some(source), len, FileResult::Skipped, reason) }
+    }
+
+    /// Nothing of it is on the target for this record.
+    pub(crate) fn is_left_out(&self) -> bool {
+        self.result == FileResult::Failed || matches!(self.reason, Reason::Vanished | Reason::Open | Reason::Incomplete)
+    }
+
     /// Failures and directories that were made are counted where they happen.
     pub(crate) fn count(&self, counters: &mut Counters) {
         let is_unproved = u64::from(self.proof == Some(Proof::Length));
+        counters.open += u64::from(self.is_open);
         match self.result {
+            _ if self.reason == Reason::Vanished => counters.vanished += 1,
+            _ if matches!(self.reason, Reason::Open | Reason::Incomplete) => {}
+            FileResult::Renamed => counters.renamed += 1,
             FileResult::Differs => {
                 let found = &mut counters.differences;
                 *match self.reason {
@@ -192,7 +216,7 @@ impl Record {
                 counters.skipped_by_time += is_unproved;
             }
             FileResult::Deleted => counters.deleted += Amount::file(self.len),
-            FileResult::Renamed | FileResult::Failed => {}
+            FileResult::Failed => {}
         }
     }
 }

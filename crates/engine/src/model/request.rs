@@ -3,7 +3,7 @@
 use hadoop_io::codec::Codec;
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, JobError};
+use super::{Fault, JobError, Proof};
 
 /// What happens to a file that already exists on the target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,16 @@ pub enum Verify {
     ReadBack,
 }
 
+impl Verify {
+    pub(crate) fn proof(self) -> Proof {
+        match self {
+            Verify::Length => Proof::Length,
+            Verify::Checksum => Proof::Checksum,
+            Verify::ReadBack => Proof::Readback,
+        }
+    }
+}
+
 /// The attributes that a copy takes from its source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preserve {
@@ -53,6 +63,16 @@ pub struct Preserve {
     pub xattrs: bool,
     pub times: bool,
     pub erasure_coding: bool,
+}
+
+impl Preserve {
+    /// As `-p` spells it.
+    pub(crate) fn letters(&self) -> String {
+        let Preserve { replication, block_size, owner, group, mode, checksum_type, acl, xattrs, times, .. } = *self;
+        let are_set = [replication, block_size, owner, group, mode, checksum_type, acl, xattrs, times];
+        let letters = "rbugpcaxte".chars().zip(are_set.into_iter().chain([self.erasure_coding]));
+        letters.filter_map(|(letter, is_set)| is_set.then_some(letter)).collect()
+    }
 }
 
 /// The switches of a job. Paths are in [`Request`].

@@ -44,6 +44,10 @@ impl Selection {
         times.filter_map(|(flag, time)| Some((flag, DateTime::from_timestamp_millis(time?)?.to_rfc3339())))
     }
 
+    pub(crate) fn sizes(&self) -> [Option<u64>; 2] {
+        [self.min_size, self.max_size]
+    }
+
     /// A file of exactly one time is newer than it, so that two jobs on either side of it miss nothing.
     pub(crate) fn takes(&self, len: u64, modified: i64) -> bool {
         self.newer_than.is_none_or(|time| modified >= time)

@@ -7,7 +7,8 @@ use store::{Quotas, Status, StoragePolicy, Uri};
 
 use super::names::{JOB_DIRECTORY_PREFIX, PARKING_PREFIX};
 use super::{
-    DeleteCap, Existing, Globs, JobError, Mode, Options, OutputCodec, Placement, Selection, SnapshotRange, Tuning, keys,
+    DeleteCap, Existing, Globs, JobError, MirrorSpec, Mode, Options, OutputCodec, Placement, Selection, SnapshotRange,
+    Tuning, keys,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,6 +45,16 @@ pub struct JobSpec {
     pub staging_roots: Vec<Uri>,
     /// This host's directories for the files of jobs.
     pub local_directories: Vec<Uri>,
+    pub state: Option<StateSpec>,
+    pub mirror: Option<MirrorSpec>,
+}
+
+/// `--state`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StateSpec {
+    pub directory: Uri,
+    /// Stands for the paths and flags without which its proofs do not hold.
+    pub flags: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,9 +67,19 @@ pub enum ListedBy {
 }
 
 impl CopySpec {
+    /// Whether a file that exists may give way, as an old marker has to.
+    pub(crate) fn replaces(&self) -> bool {
+        self.options.existing != Existing::Keep
+    }
+
+    /// Starts the warning of a failure that does not end the job.
+    pub(crate) fn excuse(&self) -> &'static str {
+        if self.is_mirror { "Set aside" } else { "Ignored because of -i" }
+    }
+
     /// Whether the job deletes or rewrites files that another job may be working on.
     pub(crate) fn needs_lock(&self) -> bool {
-        (self.options.delete || self.conversion.is_some_and(|conversion| conversion.appends))
+        (self.options.delete || self.is_mirror || self.conversion.is_some_and(|conversion| conversion.appends))
             && self.options.placement != Placement::Atomic
     }
 }
@@ -76,6 +97,14 @@ impl JobSpec {
         };
         self.staging_roots.iter().filter_map(below).any(is_ours)
             || self.local_directories.iter().any(|directory| below(directory).is_some())
+    }
+
+    /// Whether it takes every file below its sources, so that a name which is not listed is not there.
+    pub(crate) fn lists_all(&self) -> bool {
+        self.listed_by == ListedBy::Master
+            && self.exclusions.is_empty()
+            && self.globs.is_empty()
+            && self.selection == Selection::default()
     }
 
     /// Whether the target is a directory, or shall be one.
@@ -111,7 +140,8 @@ impl JobSpec {
         trees.dedup();
         let is_atomic = self.copy.options.placement == Placement::Atomic;
         let options = &self.copy.options;
-        let writes_in_place = options.placement == Placement::Direct || options.existing == Existing::Append;
+        let appends = options.existing == Existing::Append || self.copy.is_live;
+        let writes_in_place = options.placement == Placement::Direct || appends;
         // The outputs in a hidden path are not told from extra files, so an atomic job makes them all anew.
         let keep_from = (!is_atomic || self.copy.conversion.is_none()).then_some(self.copy.tuning.resume_from_bytes);
         Footprint { work_path: self.copy.work_path.clone(), is_atomic, trees, keep_from, writes_in_place }
@@ -156,6 +186,14 @@ impl SnapshotSync {
 /// `.` stands for the live tree.
 pub(crate) fn in_snapshot(directory: &Uri, snapshot: &str) -> Uri {
     if snapshot == "." { directory.clone() } else { directory.join(".snapshot").join(snapshot) }
+}
+
+/// How much of what lies at a key is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Extent {
+    Itself,
+    Tree,
 }
 
 /// Where an entry of the target is now, and where it belongs. One that belongs nowhere is deleted.
@@ -216,6 +254,12 @@ pub struct CopySpec {
     pub keeps_records: bool,
     /// Also of those that need nothing, which may be nearly all.
     pub keeps_skips: bool,
+    /// A source may vanish, or be open for writing.
+    pub is_live: bool,
+    /// What is proved equal is remembered, so times do not stand in for a proof.
+    pub has_state: bool,
+    /// A file that fails is tried again later.
+    pub is_mirror: bool,
 }
 
 /// Outputs are not copies: the listing's neighbours of one key are decoded, joined and encoded.

@@ -8,12 +8,12 @@ use hadoop_conf::Configuration;
 use store::{Status, Stores, Uri};
 
 use super::layout::{self, Placed};
-use super::{SourceList, backup, capabilities, collisions, glob, inputs, overlap, snapshot};
+use super::{SourceList, backup, capabilities, collisions, glob, inputs, live, overlap, snapshot};
 use crate::listing;
 use crate::model::names::work_path_name;
 use crate::model::{
     Backup, Controls, Conversion, CopySpec, JobError, JobSpec, ListedBy, Mode, OutputCodec, Placement, Request, Root,
-    SnapshotSync, Tuning, Verify,
+    SnapshotSync, Sources, Tuning, Verify,
 };
 
 pub struct SpecBuilder<'a> {
@@ -48,6 +48,7 @@ pub struct EarlierRun {
 impl SpecBuilder<'_> {
     /// `sources` are the request's, or none for a job with a listing of its own. Returns warnings too.
     pub async fn build(&self, sources: &SourceList) -> Result<(JobSpec, Vec<String>), JobError> {
+        live::check_flags(self.request, self.controls, self.conf)?;
         let target = self.resolve(&self.request.target)?;
         let Some(range) = &self.request.snapshots else { return self.describe(sources, target, None).await };
         let selecting = ["retry-from", "newer-than", "older-than", "min-size", "max-size", "include", "exclude"];
@@ -121,7 +122,15 @@ impl SpecBuilder<'_> {
             (Placement::Atomic, None) => hidden_path(&target, named(request.atomic_parent.as_deref())?)?,
             _ => target.clone(),
         };
+        let state = named(controls.state.as_deref().filter(|_| mode != Mode::Check))?;
+        let is_mirror = controls.is_mirror && mode == Mode::Copy;
+        options.ignore_failures |= is_mirror;
+        // A mirror keeps no host waiting for work that may never come.
+        let tuning = if is_mirror { Tuning { spread: 1, ..tuning } } else { tuning };
         let copy = CopySpec {
+            is_live: controls.is_live,
+            has_state: state.is_some(),
+            is_mirror,
             tuning,
             mode,
             is_diff: flags.is_some_and(|flags| flags.is_diff),
@@ -163,6 +172,8 @@ impl SpecBuilder<'_> {
             protected,
             staging_roots: Vec::new(),
             local_directories: Vec::new(),
+            state: None,
+            mirror: None,
         };
         // These are checked file by file, when their names are known.
         let has_own_names = flags.is_some_and(|flags| flags.renames() || flags.copies_from_manifest);
@@ -171,6 +182,13 @@ impl SpecBuilder<'_> {
         collisions::check(&**stores, &spec, scratch).await?;
         spec.copy.backup = self.backup(&spec).await?;
         spec.protected.extend(spec.copy.backup.iter().map(|backup| backup.root.clone()));
+        if let Some(directory) = state {
+            let sources = match &request.sources {
+                Sources::Paths(_) => Vec::from_iter(sources.uris().map(|uri| uri.to_string())).join("\n"),
+                Sources::ListFile(list) => self.resolve(list)?.to_string(),
+            };
+            live::add_state(&mut spec, (directory, &sources), conf, &**stores).await?;
+        }
         let warnings = inputs::useless_patterns(&spec, listing::roots(&spec, scratch)?, flags.is_some())?;
         Ok((spec, warnings))
     }

@@ -26,7 +26,7 @@ pub async fn protect_excluded(
         while let Some(found) = entries.try_next().await? {
             let excluded = match found {
                 Found::Entry(entry) => (!passed.contains(&entry.key)).then_some(entry.key),
-                Found::Unreadable { key, .. } => Some(key),
+                Found::Unreadable { key, .. } | Found::Vanished { key, .. } => Some(key),
             };
             spec.protected.extend(excluded.map(|key| spec.target.join(&key)));
         }

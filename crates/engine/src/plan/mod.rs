@@ -8,6 +8,7 @@ mod excluded;
 mod glob;
 mod inputs;
 mod layout;
+mod live;
 mod overlap;
 mod s3distcp;
 mod snapshot;

@@ -246,6 +246,12 @@ impl<T: Clone> Scheduler<T> {
         }
     }
 
+    /// No other worker will come, so the master's own gets all work, whatever its host.
+    pub fn work_alone(&mut self) {
+        self.hosts = Hosts::new(1, &Tuning { spread: 1, ..self.tuning.clone() });
+        self.apply_bars(Time::ZERO);
+    }
+
     /// Hands out nothing more.
     pub fn stop(&mut self) {
         self.is_stopping = true;
@@ -263,6 +269,10 @@ impl<T: Clone> Scheduler<T> {
 
     pub fn tasks_of(&self, worker: WorkerId) -> usize {
         self.workers.get(worker).map_or(0, |state| state.running.len())
+    }
+
+    pub fn task(&self, worker: WorkerId, id: TaskId) -> Option<&T> {
+        Some(&self.workers.get(worker)?.running.get(&id)?.unit.task)
     }
 
     pub fn host_of(&self, worker: WorkerId) -> Option<&str> {

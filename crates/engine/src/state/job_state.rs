@@ -9,12 +9,15 @@ use store::{Quotas, Upload, Uri};
 use tokio::sync::watch;
 
 use super::{History, Journal, JournalWriter, Owner};
+use crate::model::keys::{TreeKey, TreeMap};
 use crate::model::{
-    Amount, Event, FileResult, JobError, JobResult, OpenUpload, Opened, Outcome, Output, Phase, PlannedMoves, Policies,
-    Progress, Proof, Record, Unsettled, WorkerId, escape_controls,
+    Amount, CopySpec, Event, FileResult, JobError, JobResult, OpenUpload, Opened, Outcome, Output, Phase, PlannedMoves,
+    Policies, Progress, Proof, Reason, Record, Unsettled, WorkerId, escape_controls, json_lines,
 };
 
 const CLAIMS_PER_LINE: usize = 10_000;
+/// Of the failures beyond these, only the keys are kept.
+const MAX_CAUSES: usize = 10_000;
 
 #[derive(Default)]
 pub struct Facts {
@@ -106,6 +109,16 @@ impl Facts {
         let (dirty, uploads) = (self.dirty.iter().cloned(), self.uploads.values().cloned());
         single.into_iter().flatten().chain(dirty.map(Event::Dirty)).chain(uploads.map(Event::UploadBegun)).collect()
     }
+
+    /// A journal that has all that a mirror's next attempt needs.
+    fn as_journal(&self) -> io::Result<Vec<u8>> {
+        let (mut events, mut lines) = (self.lasting_events(), Vec::new());
+        events.extend(self.opened.values().cloned().map(Event::Opened));
+        events.extend(self.type_conflicts.iter().cloned().map(Event::TypeConflict));
+        events.extend(self.workers_lease_ms.map(|lease_ms| Event::Workers { lease_ms }));
+        events.push(self.kept_bytes.map_or(Event::Claimed(Vec::new()), |kept_bytes| Event::Clean { kept_bytes }));
+        events.iter().try_for_each(|event| json_lines::write(&mut lines, event)).map(|()| lines)
+    }
 }
 
 /// How much of its journal a job takes into its next attempt.
@@ -123,6 +136,16 @@ pub struct JobState {
     pub progress: Progress,
     /// Keys at and below which nothing may be deleted.
     pub protected: BTreeSet<String>,
+    /// The listed entries that are copied, skipped or left out.
+    pub accounted_entries: u64,
+    /// The listed markers whose turn has not come.
+    pub held_markers: u64,
+    /// The keys at which the target is not as listed, each with the cause if that is a failure.
+    pub incomplete: TreeMap<Option<String>>,
+    /// A mirror's sources that are open for writing.
+    pub open_files: Vec<String>,
+    /// Only the facts are saved, since the job has no end at which to read its events.
+    pub is_endless: bool,
     /// A snapshot job's.
     pub moves: Option<PlannedMoves>,
     /// By their keys, the directories that get their policies at the commit.
@@ -141,11 +164,30 @@ impl JobState {
         journal.events()?.try_for_each(|event| event.map(|event| facts.apply(event)))?;
         let (writer, log_path, (progress, protected, moves, policies, log)) =
             (journal.writer()?, scratch.join("log"), Default::default());
-        Ok(JobState { facts, progress, protected, moves, policies, journal, writer, watchers, log_path, log })
+        let (accounted_entries, held_markers, incomplete, open_files, is_endless) = Default::default();
+        Ok(JobState {
+            facts,
+            progress,
+            protected,
+            accounted_entries,
+            held_markers,
+            incomplete,
+            open_files,
+            is_endless,
+            moves,
+            policies,
+            journal,
+            writer,
+            watchers,
+            log_path,
+            log,
+        })
     }
 
     pub fn record(&mut self, event: Event) -> io::Result<()> {
-        self.writer.add(&event)?;
+        if !self.is_endless {
+            self.writer.add(&event)?;
+        }
         if let Event::File(Record { result: FileResult::Failed, key, source, len, detail, .. }) = &event {
             let path = source.as_ref().map_or_else(|| key.clone(), ToString::to_string);
             self.progress.failure(path, *len, detail.as_deref().unwrap_or_default());
@@ -160,15 +202,30 @@ impl JobState {
         if keeps_records || record.result == FileResult::Failed { self.record(Event::File(record)) } else { Ok(()) }
     }
 
-    /// For a failure that `-i` forgives.
-    pub fn ignore(&mut self, failure: Record, protects: bool) -> io::Result<()> {
-        let source = failure.source.as_ref().map(ToString::to_string).unwrap_or_default();
-        let cause = failure.detail.as_deref().unwrap_or_default();
-        self.progress.counters.failed += Amount::file(failure.len);
-        self.protected.extend(protects.then(|| failure.key.clone()));
+    /// For a failure that `-i` forgives, or a source that `--live` leaves to a later run.
+    pub fn leave_out(&mut self, record: Record, spec: &CopySpec) -> io::Result<()> {
+        let source = record.source.as_ref().map(ToString::to_string).unwrap_or_default();
+        self.protected.extend(spec.options.delete.then(|| record.key.clone()));
+        self.note_incomplete(&record.key, record.detail.as_deref());
+        let Some(cause) = &record.detail else {
+            let what = if record.reason == Reason::Vanished { "VANISHED" } else { "POSTPONED" };
+            self.log(&escape_controls(&format!("{what}: {source}")))?;
+            if !spec.is_mirror {
+                self.progress.notice(format!("Not copied: {source}: {}", record.reason.in_words()));
+            }
+            return self.count_and_record(record, spec.keeps_records);
+        };
+        self.progress.counters.failed += Amount::file(record.len);
         self.log(&escape_controls(&format!("FAIL: {source} - {cause}")))?;
-        self.progress.notice(format!("Ignored because of -i: {cause}"));
-        self.record(Event::File(failure))
+        self.progress.notice(format!("{}: {cause}", spec.excuse()));
+        self.record(Event::File(record))
+    }
+
+    /// No marker is published above this key.
+    pub fn note_incomplete(&mut self, key: &str, cause: Option<&str>) {
+        let cause = cause.map(|cause| if self.incomplete.len() < MAX_CAUSES { cause } else { "it failed" });
+        let known = self.incomplete.entry(TreeKey(key.into())).or_default();
+        *known = known.take().or(cause.map(Into::into));
     }
 
     /// Returns the journal's length. Afterwards its local file is whole.
@@ -179,10 +236,14 @@ impl JobState {
     /// Saves the journal as it is now, and returns that length. The state may go on changing meanwhile.
     pub fn save(&mut self, owner: Option<&Owner>) -> impl Future<Output = Result<u64, JobError>> + Send + use<> {
         let (len, journal, saver) = (self.flush(), self.journal.clone(), owner.map(|owner| owner.saver.clone()));
+        let whole = self.is_endless.then(|| self.facts.as_journal());
         async move {
             let len = len?;
             let Some(saver) = saver else { return Ok(len) };
-            saver.lock().await.save(&journal, len).await.map(|()| len)
+            match whole {
+                Some(lines) => saver.lock().await.save_whole(&journal, lines?).await.map(|()| len),
+                None => saver.lock().await.save(&journal, len).await.map(|()| len),
+            }
         }
     }
 

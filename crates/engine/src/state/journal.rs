@@ -14,6 +14,9 @@ use crate::model::{Event, JobError, Proof, Record, json_lines};
 /// The last piece is written anew at each save until it has this size, so that the pieces stay few.
 const PIECE_BYTES: u64 = 64 << 10;
 
+/// Ends the name of a piece that stands for all the others. A mirror's journal would otherwise grow without end.
+const WHOLE: &str = ".whole";
+
 /// A file that is missing is an empty journal.
 #[derive(Clone)]
 pub struct Journal(pub(super) PathBuf);
@@ -64,7 +67,11 @@ impl Journal {
         let mut pieces: Vec<_> = names.filter_map(|name| Some((parse_piece(&name)?, name))).collect();
         pieces.sort();
         let (last_attempt, mut file) = (pieces.last().map(|((attempt, _), _)| *attempt), File::create(&self.0)?);
-        for ((_, start), name) in pieces.iter().filter(|((attempt, _), _)| Some(*attempt) == last_attempt) {
+        pieces.retain(|((attempt, _), _)| Some(*attempt) == last_attempt);
+        if let Some(whole) = pieces.iter().rposition(|(_, name)| name.ends_with(WHOLE)) {
+            pieces = vec![pieces.swap_remove(whole)];
+        }
+        for ((_, start), name) in &pieces {
             let known = file.stream_position()?.checked_sub(*start);
             let known =
                 known.ok_or_else(|| JobError::failed(format!("a piece of the journal in {directory} is missing")))?;
@@ -102,11 +109,29 @@ pub(super) struct JournalSaver {
     /// A save that has failed may yet land, so the next must not use its name.
     failures: u32,
     is_saving: bool,
+    /// How many whole journals it has tried to save, and the last one that has arrived.
+    wholes: (u64, Vec<u8>),
 }
 
 impl JournalSaver {
     pub fn new(directory: Location, attempt: u32) -> Self {
-        JournalSaver { directory, attempt, saved_len: 0, last_piece_start: 0, failures: 0, is_saving: false }
+        let wholes = Default::default();
+        JournalSaver { directory, attempt, saved_len: 0, last_piece_start: 0, failures: 0, is_saving: false, wholes }
+    }
+
+    /// Saves these lines in place of all earlier ones.
+    pub async fn save_whole(&mut self, journal: &Journal, lines: Vec<u8>) -> Result<(), JobError> {
+        if lines == self.wholes.1 {
+            return Ok(());
+        }
+        let (directory, attempt) = (self.directory.clone(), self.attempt);
+        let piece = |number: u64| directory.join(&format!("{attempt}-0-{number:012}{WHOLE}"));
+        self.wholes = (self.wholes.0 + 1, Vec::new());
+        std::fs::write(&journal.0, &lines)?;
+        upload(&File::open(&journal.0)?, 0..lines.len() as u64, &piece(self.wholes.0), plain_file()).await?;
+        self.wholes.1 = lines;
+        piece(self.wholes.0 - 1).delete(Kind::File).await.ok();
+        Ok(())
     }
 
     pub async fn save(&mut self, journal: &Journal, len: u64) -> Result<(), JobError> {

@@ -6,6 +6,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use store::{Location, Result};
@@ -96,6 +97,7 @@ pub struct Owner {
     pub(crate) lease: Arc<Lease>,
     pub(super) saver: Arc<Mutex<JournalSaver>>,
     lost: CancellationToken,
+    leases_of_patience: Arc<AtomicU32>,
     _heartbeat: AbortOnDropHandle<()>,
 }
 
@@ -162,7 +164,9 @@ impl JobDirectory {
 impl Owner {
     fn new(directory: &JobDirectory, holder: Holder) -> Self {
         let (lease, lost) = (Arc::new(Lease::new(holder.lease)), CancellationToken::new());
-        let heartbeat = tokio::spawn(keep_alive(holder.marker.clone(), holder.lease, lease.clone(), lost.clone()));
+        let leases_of_patience = Arc::new(AtomicU32::new(LEASES_OF_PATIENCE));
+        let (marker, patience) = (holder.marker.clone(), leases_of_patience.clone());
+        let heartbeat = tokio::spawn(keep_alive(marker, holder.lease, lease.clone(), lost.clone(), patience));
         let saver = Arc::new(Mutex::new(JournalSaver::new(holder.marker.clone(), holder.number)));
         Owner {
             directory: directory.clone(),
@@ -172,8 +176,14 @@ impl Owner {
             lease,
             saver,
             lost,
+            leases_of_patience,
             _heartbeat: AbortOnDropHandle::new(heartbeat),
         }
+    }
+
+    /// For a mirror, whose directory may lie on the cluster that it waits for.
+    pub(crate) fn wait_without_limit(&self) {
+        self.leases_of_patience.store(u32::MAX, Relaxed);
     }
 
     pub fn attempt(&self) -> Attempt {
@@ -243,10 +253,16 @@ impl Journal {
     }
 }
 
-async fn keep_alive(marker: Location, term: Duration, lease: Arc<Lease>, lost: CancellationToken) {
+async fn keep_alive(
+    marker: Location,
+    term: Duration,
+    lease: Arc<Lease>,
+    lost: CancellationToken,
+    patience: Arc<AtomicU32>,
+) {
     // The call that gives the marker its name may still be on its way.
     let mut has_seen_it = false;
-    while lease.overdue() < term * LEASES_OF_PATIENCE {
+    while lease.overdue() < term.saturating_mul(patience.load(Relaxed)) {
         sleep(term / BEATS_PER_LEASE).await;
         let asked = Instant::now();
         match timeout(term / 2, beat(&marker)).await {

@@ -49,6 +49,10 @@ struct Summary<'a> {
     deleted: Amount,
     failed: Amount,
     unverified: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    vanished: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open: Option<u64>,
 }
 
 /// What a report tells of.
@@ -76,10 +80,7 @@ impl Reported<'_> {
                 (record.result, record.proof) = (FileResult::Failed, None);
                 record.detail = Some("the job ended before its commit".into());
             }
-            if let Some(spec) = self
-                .spec
-                .filter(|_| !record.is_directory || matches!(record.result, FileResult::Differs | FileResult::Renamed))
-            {
+            if let Some(spec) = self.spec.filter(|_| !record.is_directory || is_worth_a_line(&record)) {
                 record.count(&mut counters);
                 if matches!(record.result, FileResult::Failed | FileResult::Differs) {
                     counters.failed += Amount::file(record.len);
@@ -111,7 +112,9 @@ impl Reported<'_> {
         serde_json::to_string(&line).expect("a summary is plain data")
     }
 
-    fn summary(&self, Counters { copied, skipped, deleted, failed, unverified, .. }: Counters) -> Summary<'_> {
+    fn summary(&self, counters: Counters) -> Summary<'_> {
+        let Counters { copied, skipped, deleted, failed, unverified, vanished, open, .. } = counters;
+        let is_live = self.spec.is_some_and(|spec| spec.copy.is_live);
         let (result, error) = match self.result {
             None => ("unfinished", None),
             Some(JobResult::Succeeded) => ("succeeded", None),
@@ -134,8 +137,14 @@ impl Reported<'_> {
             deleted,
             failed,
             unverified,
+            vanished: is_live.then_some(vanished),
+            open: is_live.then_some(open),
         }
     }
+}
+
+fn is_worth_a_line(directory: &Record) -> bool {
+    matches!(directory.result, FileResult::Differs | FileResult::Renamed) || directory.reason == Reason::Vanished
 }
 
 fn file_line(record: Record, target: &Uri) -> FileLine<'static> {
@@ -153,7 +162,7 @@ fn file_line(record: Record, target: &Uri) -> FileLine<'static> {
         source: record.source.map(|source| source.to_string()),
         target: (record.reason != Reason::SourceDeleted).then(|| target.join(&record.key).to_string()),
         outcome,
-        reason: record.reason,
+        reason: if record.is_open { Reason::Open } else { record.reason },
         bytes,
         evidence: record.proof,
         error,

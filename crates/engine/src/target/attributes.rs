@@ -38,26 +38,47 @@ impl Attributes {
 
     pub async fn read(spec: &CopySpec, file: &Location, status: &Status) -> Result<Self> {
         let preserve = spec.options.preserve;
-        // An object has a time of its own, and nothing else.
+        let listed = Attributes::listed(spec, file, status);
         if file.is_object() {
-            let times = (preserve.times && !status.is_directory).then_some((status.modified, status.modified));
-            return Ok(Attributes { times, ..Attributes::default() });
+            return Ok(listed);
         }
         let mut xattrs = if preserve.xattrs || spec.is_raw { xattrs_of(file).await? } else { Vec::new() };
         xattrs.retain(|xattr| if xattr.name.starts_with("raw.") { spec.is_raw } else { preserve.xattrs });
-        // A striped or local file reports one replica, which is not the redundancy that it has.
-        let has_replicas = file.store.properties().blocks && !status.is_directory && status.erasure_policy.is_none();
         Ok(Attributes {
             xattrs,
             are_all_xattrs: preserve.xattrs && spec.options.delete,
+            acl: if preserve.acl { Some(full_acl(file, status).await?) } else { None },
+            ..listed
+        })
+    }
+
+    /// Those that a status shows.
+    fn listed(spec: &CopySpec, store: &Location, status: &Status) -> Self {
+        let preserve = spec.options.preserve;
+        // An object has a time of its own, and nothing else.
+        if store.is_object() {
+            let times = (preserve.times && !status.is_directory).then_some((status.modified, status.modified));
+            return Attributes { times, ..Attributes::default() };
+        }
+        // A striped or local file reports one replica, which is not the redundancy that it has.
+        let has_replicas = store.store.properties().blocks && !status.is_directory && status.erasure_policy.is_none();
+        Attributes {
             replication: (preserve.replication && has_replicas).then_some(status.replication),
             storage_policy: (spec.preserves_policies && !status.is_directory).then_some(status.storage_policy),
             times: preserve.times.then_some((status.modified, status.accessed)),
-            acl: if preserve.acl { Some(full_acl(file, status).await?) } else { None },
             mode: (preserve.mode || preserve.acl).then_some(status.mode),
             owner: preserve.owner.then(|| status.owner.clone()),
             group: preserve.group.then(|| status.group.clone()),
-        })
+            ..Attributes::default()
+        }
+    }
+
+    /// Whether two statuses show that a copy has all that is preserved. Each comes with any place on its store.
+    pub fn are_plainly_equal(spec: &CopySpec, source: (&Location, &Status), copy: (&Location, &Status)) -> bool {
+        let preserve = spec.options.preserve;
+        let has_unlisted = spec.is_raw || preserve.xattrs || preserve.acl && (source.1.has_acl || copy.1.has_acl);
+        copy.0.is_object()
+            || !has_unlisted && Attributes::listed(spec, source.0, source.1).listed_difference(copy.0, copy.1).is_none()
     }
 
     /// The mode of a file while it is written: no more open than its source, and open to us.
@@ -103,22 +124,30 @@ impl Attributes {
         if file.is_object() {
             return Ok(None);
         }
-        let has_replicas = file.store.properties().blocks && current.erasure_policy.is_none();
+        if let Some(name) = self.listed_difference(file, current) {
+            return Ok(Some(name));
+        }
+        if self.acl.is_some() && self.acl != Some(full_acl(file, current).await?) {
+            return Ok(Some("ACL"));
+        }
         let present = if self.xattrs.is_empty() && !self.are_all_xattrs { Vec::new() } else { xattrs_of(file).await? };
         let is_extra =
             |xattr: &Xattr| self.are_all_xattrs && !xattr.name.starts_with("raw.") && !self.xattrs.contains(xattr);
-        let acl = if self.acl.is_some() { Some(full_acl(file, current).await?) } else { None };
+        let differs = self.xattrs.iter().any(|xattr| !present.contains(xattr)) || present.iter().any(is_extra);
+        Ok(differs.then_some("set of xattrs"))
+    }
+
+    fn listed_difference(&self, store: &Location, current: &Status) -> Option<&'static str> {
+        let has_replicas = store.store.properties().blocks && current.erasure_policy.is_none();
         let differences = [
             ("owner", self.owner.as_ref().is_some_and(|owner| *owner != current.owner)),
             ("group", self.group.as_ref().is_some_and(|group| *group != current.group)),
             ("mode", self.mode.is_some_and(|mode| mode != current.mode)),
-            ("ACL", self.acl != acl),
             ("replication", has_replicas && self.replication.is_some_and(|count| count != current.replication)),
             ("modification time", self.times.is_some_and(|(modified, _)| modified != current.modified)),
             ("storage policy", self.storage_policy.is_some_and(|policy| policy != current.storage_policy)),
-            ("set of xattrs", self.xattrs.iter().any(|xattr| !present.contains(xattr)) || present.iter().any(is_extra)),
         ];
-        Ok(differences.into_iter().find(|(_, differs)| *differs).map(|(name, _)| name))
+        differences.into_iter().find(|(_, differs)| *differs).map(|(name, _)| name)
     }
 
     async fn apply_permissions(&self, file: &Location, current: &Status) -> Result<()> {

@@ -39,6 +39,7 @@ impl Target {
     async fn copy_tree(&self, from: &Location, to: &Location) -> Result<()> {
         let copy = async |found| match found {
             Ok(Found::Entry(entry)) if entry.status.is_directory => Ok(()),
+            Ok(Found::Vanished { .. }) => Ok(()),
             Ok(Found::Entry(entry)) => copy_object(&from.join(&entry.key), &entry.status, &to.join(&entry.key)).await,
             Ok(Found::Unreadable { cause, .. }) => Err(Error::other(cause)),
             Err(error) => Err(Error::other(error)),

@@ -91,7 +91,7 @@ impl Cleanup {
                     directories.insert(entry.source.parent());
                 }
                 Found::Entry(entry) if entry.status.len >= large_from => large_bytes += entry.status.len,
-                Found::Entry(_) => {}
+                Found::Entry(_) | Found::Vanished { .. } => {}
                 Found::Unreadable { source, cause, .. } => {
                     // We cannot have written where we may not look.
                     let again = self.stores.locate(&source)?.list(ListOptions::default()).await;

@@ -13,11 +13,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Target;
-use crate::model::clock;
 use crate::model::heartbeat::{BEATS_PER_LEASE, Heartbeat, beat, watch};
 use crate::model::names::{LOCK_PREFIX, is_lock};
+use crate::model::{Attempt, clock};
 
 const VERSION: &str = "1";
+/// In the directory of `--state`, it is followed by `<job>.<lease in ms>`.
+pub const MIRROR_LOCK_PREFIX: &str = "running.1.";
 const TRIES: u32 = 4;
 /// For a lock whose name tells no lease.
 const USUAL_LEASE: Duration = Duration::from_secs(30);
@@ -102,11 +104,39 @@ async fn refuse_live_lock(lock: &Location) -> Result<Heartbeat> {
     )))
 }
 
+pub fn lease_of_mirror_lock(name: &str) -> Duration {
+    name.rsplit('.').next().and_then(|lease| lease.parse().ok()).map_or(USUAL_LEASE, Duration::from_millis)
+}
+
 impl Lock {
+    /// Keeps two mirrors from sharing a state, and shows `--catch-up` that one runs.
+    pub async fn on_state(directory: &Location, attempt: &Attempt, lease: Duration) -> Result<Lock> {
+        let marker = directory.join(&format!("{MIRROR_LOCK_PREFIX}{}.{}", attempt.job_id, lease.as_millis()));
+        make(&marker).await?;
+        let lock = Lock::hold(marker, lease);
+        for (name, _) in directory.children(MIRROR_LOCK_PREFIX).await? {
+            let rival = directory.join(&name);
+            if rival.uri == lock.marker.uri {
+                continue;
+            }
+            if watch(&rival, lease_of_mirror_lock(&name)).await? == Heartbeat::Beating {
+                lock.release().await?;
+                return Err(Error::refused(format!("another mirror is running with --state {directory}: {name}")));
+            }
+            remove(&rival).await?;
+        }
+        Ok(lock)
+    }
+
     fn hold(marker: Location, lease: Duration) -> Self {
         let released = CancellationToken::new();
         let heartbeat = AbortOnDropHandle::new(tokio::spawn(keep_alive(marker.clone(), lease, released.clone())));
         Lock { marker, heartbeat, released }
+    }
+
+    /// Its heartbeat has found it gone.
+    pub fn is_lost(&self) -> bool {
+        self.heartbeat.is_finished()
     }
 
     /// Another job removes a lock whose heartbeat has been silent for too long.

@@ -37,11 +37,13 @@ pub struct Tries<'a> {
     pub may_be_published: bool,
     /// The bytes that an earlier attempt had sent, and no try has sent again.
     pub reused: Option<u64>,
+    /// Under `--live`, the source as the last try has seen it, and whether it changed under that try.
+    pub last_source: Option<(Status, bool)>,
 }
 
 impl<'a> Tries<'a> {
     pub fn new(meter: FileMeter<'a>, may_have_kept: bool) -> Self {
-        Tries { meter, reason: None, may_have_kept, may_be_published: false, reused: None }
+        Tries { meter, reason: None, may_have_kept, may_be_published: false, reused: None, last_source: None }
     }
 }
 
@@ -75,8 +77,9 @@ impl<'a> Copy<'a> {
             tries.reused = (!is_append).then(|| pending.start.min(tries.reused.unwrap_or(u64::MAX)));
             let is_continued = pending.start > 0 && !is_append;
             let (written, proof) = self.fill(&mut pending, 0..len, &attributes, Some(slot), &mut tries.meter).await?;
-            // Nothing has vouched for the bytes that were kept.
-            if is_continued {
+            // Nothing has vouched for the bytes that were kept, nor for those of a local file that is being written.
+            let may_be_edited = files.pair.source.is_open && !files.source.store.properties().checksums;
+            if is_continued || may_be_edited && !pending.is_object() {
                 self.accept(files.compare(0..len, &pending.path, None).await?, &pending.path).await?;
             }
             let proof = self.read_back(0..len, &pending.path, proof).await?;
@@ -103,7 +106,8 @@ impl<'a> Copy<'a> {
     }
 
     pub fn resume_tag(&self) -> Option<String> {
-        (self.files.pair.source.len >= self.files.worker.spec.tuning.resume_from_bytes).then(|| self.tag())
+        let source = &self.files.pair.source;
+        (source.len >= self.files.worker.spec.tuning.resume_from_bytes && !source.is_open).then(|| self.tag())
     }
 
     /// Present if the server can copy the file by itself.
@@ -180,7 +184,8 @@ impl<'a> Copy<'a> {
         if worker.spec.options.preserve.checksum_type
             && let Some(first) = &first
         {
-            let options = ChecksumOptions { len: pair.source.len, flavor: Flavor::BlockMd5, seen: None };
+            let seen = Some(&pair.source).filter(|source| source.is_open);
+            let options = ChecksumOptions { len: pair.source.len, flavor: Flavor::BlockMd5, seen };
             shape.chunking = match &first.crcs {
                 Some(crcs) => Some(crcs.chunking),
                 None => source::checksum(source, options).await?.map(|checksum| checksum.layout().chunking),
@@ -226,9 +231,9 @@ impl<'a> Copy<'a> {
         let safe_bytes =
             if pair.source.version.is_some() { worker.spec.tuning.large_from_bytes } else { SINGLE_READ_BYTES };
         let checks_later = self.may_be_compared_by_time();
-        if pair.source.len > safe_bytes.min(worker.spec.tuning.large_from_bytes)
-            && (pending.is_object() || !checks_later)
-        {
+        let may_be_another =
+            pair.source.is_open || pair.source.len > safe_bytes.min(worker.spec.tuning.large_from_bytes);
+        if may_be_another && (pending.is_object() || !checks_later) {
             worker.meter.time(Limit::Metadata, source::check_unchanged(source, &pair.source)).await?;
         }
         self.await_claim().await?;

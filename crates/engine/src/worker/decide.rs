@@ -49,9 +49,25 @@ pub fn decide(spec: &CopySpec, pair: &Pair, limits: Limits, contents: Option<Com
         _ if spec.mode == Mode::Check || pair.is_own_copy => update(spec, pair, existing, limits, contents),
         _ if spec.replaces_target => (Action::Copy, Reason::Overwrite),
         Existing::Overwrite => (Action::Copy, Reason::Overwrite),
+        Existing::Keep if spec.is_live && existing.len < pair.source.len => extend(existing, limits, contents),
         Existing::Keep => (Action::Skip(None), Reason::Exists),
         Existing::Update | Existing::Append => update(spec, pair, existing, limits, contents),
     }
+}
+
+/// A job that replaces nothing still completes the copy of a file that was open.
+fn extend(existing: &Status, limits: Limits, contents: Option<Comparison>) -> (Action, Reason) {
+    match contents {
+        _ if existing.len == 0 => (Action::Copy, Reason::Length),
+        None => (Action::Compare { must_know: true }, Reason::Grown),
+        Some(Comparison::Equal(_)) if can_grow(existing, limits) => (Action::Append, Reason::Grown),
+        Some(Comparison::Equal(_)) => (Action::Copy, Reason::Length),
+        _ => (Action::Skip(None), Reason::Exists),
+    }
+}
+
+fn can_grow(existing: &Status, limits: Limits) -> bool {
+    limits.can_append && existing.erasure_policy.is_none() && !existing.is_encrypted
 }
 
 fn update(
@@ -64,10 +80,10 @@ fn update(
     let (source, options, is_check) = (&pair.source, &spec.options, spec.mode == Mode::Check);
     let skip = |proof| (Action::Skip(Some(proof)), if pair.is_own_copy { Reason::DoneEarlier } else { Reason::Equal });
     if source.len != existing.len {
-        let can_grow = limits.can_append && existing.erasure_policy.is_none() && !existing.is_encrypted;
-        let may_append = options.existing == Existing::Append && !is_check && (1..source.len).contains(&existing.len);
+        let appends = (options.existing == Existing::Append || spec.is_live) && !is_check;
+        let may_append = appends && (1..source.len).contains(&existing.len) && can_grow(existing, limits);
         return match contents {
-            None if may_append && can_grow => (Action::Compare { must_know: limits.lacks_checksums }, Reason::Grown),
+            None if may_append => (Action::Compare { must_know: limits.lacks_checksums }, Reason::Grown),
             Some(Comparison::Equal(_)) => (Action::Append, Reason::Grown),
             _ => (Action::Copy, Reason::Length),
         };
@@ -81,8 +97,17 @@ fn update(
     if source.len == 0 {
         return skip(Proof::Checksum);
     }
+    match pair.item.cached() {
+        Some(cached) if cached.proves(source, existing) => return skip(options.verify.proof()),
+        // One of the two has been replaced, and no checksum may tell by what.
+        Some(cached) if options.verify == Verify::Length && !(cached.is_partial && source.is_open) => {
+            return (Action::Copy, Reason::Newer);
+        }
+        _ => {}
+    }
     // Times prove nothing, so they may only spare a copy that the user would have let stand anyway.
-    let must_know = pair.is_own_copy || options.delete_sources || is_check && options.verify != Verify::Length;
+    let needs_proof = (is_check || spec.has_state) && options.verify != Verify::Length;
+    let must_know = pair.is_own_copy || options.delete_sources || needs_proof;
     let may_be_newer = (0..limits.time_rounding).contains(&(existing.modified - source.modified));
     let must_know = must_know || may_be_newer && spec.compares_times && options.verify != Verify::Length;
     match contents {
@@ -99,7 +124,7 @@ mod tests {
     use store::Uri;
 
     use super::*;
-    use crate::model::{Item, Options, Tuning};
+    use crate::model::{Options, Tuning};
 
     /// The decision on a source of 10 bytes, whose destination has `len` bytes and is newer.
     fn on(options: Options, len: u64, is_own_copy: bool, contents: Option<Comparison>) -> Action {
@@ -110,6 +135,9 @@ mod tests {
             is_diff: false,
             work_path: Uri::local("/t"),
             is_raw: false,
+            is_live: false,
+            has_state: false,
+            is_mirror: false,
             preserves_policies: false,
             compares_times: true,
             replaces_target: false,
@@ -121,7 +149,7 @@ mod tests {
             keeps_skips: false,
         };
         let pair = Pair {
-            item: Item { key: "/f".into(), source: Uri::local("/s/f"), len: 10, is_directory: false, earlier: None },
+            item: crate::model::Item::new("/f".into(), Uri::local("/s/f"), 10, false),
             source: Status { len: 10, modified: 1, ..Status::default() },
             destination: Uri::local("/t/f"),
             existing: Some(Status { len, modified: 2, ..Status::default() }),

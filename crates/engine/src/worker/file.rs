@@ -6,13 +6,13 @@ use tracing::Instrument;
 
 use super::compare::Files;
 use super::copy::{Copy, Tries};
-use super::decide::{Action, Limits, decide};
+use super::decide::{Action, Comparison, Limits, decide};
 use super::retries::Retries;
 use super::task::{Lookup, TaskContext};
 use super::{Worker, locality, ranges, source};
 use crate::model::{
-    Amount, Claim, CopyError, Event, Existing, FileResult, Item, Limit, Mode, Pair, Placement, Proof, Reading, Reason,
-    Record, Verify, Version,
+    Amount, CachedPair, Claim, CopyError, Event, Existing, FileResult, Item, Limit, Mode, Pair, Placement, Proof,
+    Reading, Reason, Record, Verify, Version,
 };
 use crate::target::{Target, refuse_open, staged_replacement};
 
@@ -28,7 +28,11 @@ pub async fn entry(task: &TaskContext<'_>, item: &Item, mut lookup: Option<Looku
             let work = Box::pin(try_entry(task, item, lookup.take(), may_divide, slot, &mut tries));
             work.instrument(tracing::info_span!("file", key = item.key)).await
         };
-        match result.await {
+        let result = result.await;
+        if let Some((_, was_changed)) = &mut tries.last_source {
+            *was_changed = matches!(&result, Err(CopyError::Source(error)) if error.kind == ErrorKind::Changed);
+        }
+        match result {
             Ok(is_done) => break is_done,
             Err(error) if retries.pause_after(&error, task).await => {}
             Err(error) => break task.report.forgive(item, error).map(|failure| task.report.ignore(failure)).is_some(),
@@ -55,13 +59,14 @@ async fn try_entry(
     };
     let (from, to) =
         (worker.stores.locate(&item.source).reading(&item.source)?, worker.target_stores.locate(&destination)?);
-    let pair = Pair {
-        item: item.clone(),
-        source: still_there(item, &from, &to, source)?,
-        destination,
-        existing,
-        is_own_copy: false,
-    };
+    let mut source = still_there(item, &from, &to, source)?;
+    if worker.spec.is_live && !item.is_directory {
+        if let Some((before, was_changed)) = &tries.last_source {
+            source = source::readable_part(&from, source, (before, *was_changed)).await?;
+        }
+        tries.last_source = Some((source.clone(), false));
+    }
+    let pair = Pair { item: item.clone(), source, destination, existing, is_own_copy: false };
     let files = &pair_up(Files { worker, pair, source: from, destination: to }, tries.may_be_published).await?;
     let (action, reason) = match worker.spec.options.verify {
         // It reads both files, and times that itself.
@@ -76,7 +81,7 @@ async fn try_entry(
         (None, _) => record(files, action, reason, None),
         (Some(target), _) if item.is_directory => {
             if action == Action::MakeDirectory {
-                task.heed_locks_above(target, &item.key).await?;
+                task.clear_way(target, item, false).await?;
             }
             let place = (files.destination.clone(), pair.existing.as_ref());
             worker
@@ -90,14 +95,15 @@ async fn try_entry(
             let attributes = files.attributes().await?;
             worker.link.check()?;
             attributes.apply(&files.destination, pair.existing.as_ref().unwrap_or(&pair.source)).await?;
+            remember(task, files, false).await;
             match reason == Reason::DoneEarlier && (tries.may_be_published || !spec.is_resumed) {
                 true => record(files, Action::Copy, tries.reason.unwrap_or(Reason::Missing), proof),
                 false => record(files, action, reason, None),
             }
         }
         (Some(target), _) => {
-            task.heed_locks_above(target, &item.key).await?;
             refuse_own_destination(target, files).await?;
+            task.clear_way(target, item, pair.existing.is_some()).await?;
             let own_claim = vec![Claim::new(&item.key, pair.source.len)];
             let claims_ahead =
                 pair.existing.is_none() || spec.options.existing == Existing::Keep && !spec.replaces_target;
@@ -106,6 +112,7 @@ async fn try_entry(
             // The next task would not know what an earlier try may have published.
             if action == Action::Copy
                 && may_divide
+                && !pair.source.is_open
                 && (ranges::divide(&copy, reason).await? || !tries.may_be_published && locality::pass_on(&copy).await)
             {
                 return Ok(false);
@@ -114,12 +121,31 @@ async fn try_entry(
             if !claims_ahead && reason == Reason::Overwrite {
                 claim_replaced(task, pair);
             }
+            remember(task, files, true).await;
             task.report.lock().counters.bytes_reused += if spec.is_resumed { tries.reused.unwrap_or(0) } else { 0 };
             record(files, action, reason, Some(proof))
         }
     };
     task.report.account_for(pair, record);
     Ok(true)
+}
+
+/// For `--state`. A pair that cannot be remembered is compared again by the next run.
+pub async fn remember(task: &TaskContext<'_>, Files { worker, pair, destination, .. }: &Files<'_>, is_written: bool) {
+    if !worker.spec.has_state || pair.destination != worker.spec.work_path.join(&pair.item.key) {
+        return;
+    }
+    let copy = match pair.existing.as_ref().filter(|_| !is_written) {
+        Some(existing) if existing.changed == 0 => Some(existing.clone()),
+        // A new attribute is a change to a local inode, and may be a new time.
+        existing => {
+            let now = worker.meter.time(Limit::Metadata, destination.stat()).await.unwrap_or_default();
+            now.filter(|now| now.len == pair.source.len && existing.is_none_or(|existing| existing.id == now.id))
+        }
+    };
+    if let Some(copy) = copy.filter(|copy| !copy.is_directory) {
+        task.report.remember(&pair.item.key, CachedPair::of_files(&pair.source, &copy));
+    }
 }
 
 /// The planner has looked at the roots alone.
@@ -163,8 +189,8 @@ pub fn still_there(
         _ if item.is_directory && source.is_object() => {
             Error::refused("it is both a key and a prefix of keys, which the target cannot hold under one name")
         }
-        Some(_) => Error::refused("it has changed between file and directory since it was listed"),
-        None => Error::new(ErrorKind::NotFound, "it is gone since it was listed"),
+        Some(_) => Error::new(ErrorKind::Vanished, "it has changed between file and directory since it was listed"),
+        None => Error::new(ErrorKind::Vanished, "it is gone since it was listed"),
     };
     Err(error).reading(source)
 }
@@ -201,28 +227,33 @@ async fn choose(files: &Files<'_>) -> Result<(Action, Reason), CopyError> {
         lacks_checksums: !can.checksums || !files.source.store.properties().checksums,
         time_rounding: if files.source.is_object() { 1000 } else { 0 },
     };
-    let decision = match decide(spec, pair, limits, None) {
-        (Action::Compare { must_know }, _) => {
-            decide(spec, pair, limits, Some(files.compare_existing(must_know).await?))
-        }
-        decision => decision,
-    };
+    let (mut decision, mut contents) = (decide(spec, pair, limits, None), None);
+    if let (Action::Compare { must_know }, _) = decision {
+        contents = Some(files.compare_existing(must_know).await?);
+        decision = decide(spec, pair, limits, contents);
+    }
     let writes = matches!(decision.0, Action::Copy | Action::Append) && spec.mode != Mode::Check;
     // A real run would have closed its own files first.
     if writes && pair.existing.is_some() && !(spec.mode == Mode::DryRun && pair.is_own_copy) {
         refuse_open(&files.destination).await?;
     }
+    if pair.source.is_directory || pair.source.is_open {
+        return Ok(decision);
+    }
     // An open file shows only its full blocks, so it may equal a copy of just those.
-    let may_be_longer = pair.source.len.is_multiple_of(pair.source.block_size.max(1));
-    if !pair.source.is_directory && (writes || may_be_longer && matches!(decision.0, Action::Skip(Some(_)))) {
+    let (may_be_longer, is_equal) =
+        (pair.source.len.is_multiple_of(pair.source.block_size.max(1)), matches!(decision.0, Action::Skip(Some(_))));
+    if writes || may_be_longer && is_equal {
         source::refuse_open_in_snapshot(&files.source).await?;
     }
-    // Two empty files are equal without a look at either, but an open one may only seem empty.
-    if !pair.source.is_directory && pair.source.len == 0 && matches!(decision.0, Action::Skip(Some(_))) {
+    // A comparison finds out that the source is open. Two empty files need none, but an open one may only seem empty.
+    let is_empty = pair.source.len == 0 && is_equal;
+    let is_unread = (!writes || spec.mode == Mode::DryRun) && matches!(contents, None | Some(Comparison::Unknown));
+    if is_empty || spec.is_live && is_unread {
         source::refuse_open(&files.source).await?;
-        if spec.options.delete_sources {
-            refuse_open(&files.destination).await?;
-        }
+    }
+    if is_empty && spec.options.delete_sources {
+        refuse_open(&files.destination).await?;
     }
     Ok(decision)
 }
@@ -234,7 +265,7 @@ async fn check_attributes(files: &Files<'_>, proof: Option<Proof>) -> Result<Rec
         Some(name) => {
             Record { detail: Some(format!("the {name} differs")), ..record(FileResult::Differs, Reason::Attributes) }
         }
-        None => Record { proof, ..record(FileResult::Skipped, Reason::Equal) },
+        None => Record { proof, is_open: source.is_open, ..record(FileResult::Skipped, Reason::Equal) },
     })
 }
 
@@ -256,7 +287,8 @@ pub fn record(files: &Files, action: Action, reason: Reason, copy_proof: Option<
         is_provisional: spec.keeps_records
             && spec.mode == Mode::Copy
             && (spec.options.placement == Placement::Atomic || is_staged()),
-        version: (spec.options.delete_sources && is_at_target && !pair.item.is_directory)
+        is_open: pair.source.is_open,
+        version: (spec.options.delete_sources && is_at_target && !pair.item.is_directory && !pair.source.is_open)
             .then(|| Version::of(&pair.source)),
         ..pair.item.record(pair.source.len, result, reason)
     }

@@ -215,6 +215,7 @@ pub async fn join(task: &TaskContext<'_>, chunked: ChunkedFile) {
             Some(upload) => join_upload(&copy, upload, &mut tries).await?,
             None => join_parts(&copy, &chunked, &mut tries).await?,
         };
+        file::remember(task, files, true).await;
         task.report.account_for(pair, file::record(files, Action::Copy, chunked.reason, Some(proof)));
         Ok(())
     };
@@ -297,9 +298,5 @@ async fn join_parts(copy: &Copy<'_>, chunked: &ChunkedFile, tries: &mut Tries<'_
     if result.as_ref().is_err_and(|error| spoils_the_parts(copy.task, error)) {
         target.discard_kept(destination, &tags).await;
     }
-    result.map(|()| match worker.spec.options.verify {
-        Verify::Length => Proof::Length,
-        Verify::Checksum => Proof::Checksum,
-        Verify::ReadBack => Proof::Readback,
-    })
+    result.map(|()| worker.spec.options.verify.proof())
 }

@@ -6,7 +6,8 @@ use store::ErrorKind;
 
 use super::Worker;
 use crate::model::{
-    CopyError, Event, FileResult, FromWorker, Item, Mode, Pair, Record, Report, TaskId, escape_controls,
+    CachedPair, CopyError, Event, FileResult, FromWorker, Item, Mode, Pair, Reason, Record, Report, TaskId,
+    escape_controls,
 };
 
 pub struct TaskReport<'a> {
@@ -46,10 +47,11 @@ impl<'a> TaskReport<'a> {
             report.log.extend(lines.into_iter().flatten().map(|line| escape_controls(&line)));
         }
         report.entries += 1;
+        report.open.extend((record.is_open && spec.is_mirror).then(|| record.key.clone()));
         report.counters.directories += u64::from(record.is_directory);
         record.count(&mut report.counters);
         let is_news = match record.result {
-            FileResult::Skipped => spec.keeps_skips && !record.is_directory,
+            FileResult::Skipped => spec.keeps_skips && !record.is_directory || record.is_open,
             _ => spec.mode != Mode::Copy || !record.is_directory,
         };
         if spec.keeps_records && is_news {
@@ -57,13 +59,35 @@ impl<'a> TaskReport<'a> {
         }
     }
 
-    /// The item's record, if `-i` forgives the error. Otherwise the worker gives up, or the job ends.
+    /// For a change beside the task's own entries.
+    pub fn note(&self, record: Record) {
+        let mut report = self.lock();
+        record.count(&mut report.counters);
+        report.events.extend(self.worker.spec.keeps_records.then_some(Event::File(record)));
+    }
+
+    pub fn remember(&self, key: &str, pair: CachedPair) {
+        self.lock().proved.push((key.into(), pair));
+    }
+
+    /// The item's record, if `--live`, `-i` or a mirror lets it be left out. Otherwise the worker gives up, or the job
+    /// ends.
     pub fn forgive(&self, item: &Item, error: CopyError) -> Option<Record> {
         let (link, kind) = (&self.worker.link, error.kind()?);
-        // A source that is down as a whole is not one bad file.
-        let is_forgivable = matches!(error, CopyError::Source(_))
-            && self.worker.spec.options.ignore_failures
-            && kind != ErrorKind::Unreachable;
+        let (spec, is_of_source) = (&self.worker.spec, matches!(error, CopyError::Source(_)));
+        let postponed = match kind {
+            ErrorKind::Vanished => Some(Reason::Vanished),
+            // An output cannot be extended by the rest of one input.
+            ErrorKind::Open if is_of_source && spec.conversion.is_some() => Some(Reason::Open),
+            _ => None,
+        };
+        if let Some(reason) = postponed.filter(|_| spec.is_live) {
+            let record = Record::postponed(item.key.clone(), item.source.clone(), item.len, reason);
+            return Some(Record { is_directory: item.is_directory, ..record });
+        }
+        // A store that is down as a whole is not one bad file.
+        let is_forgivable =
+            (is_of_source && spec.options.ignore_failures || spec.is_mirror) && kind != ErrorKind::Unreachable;
         // `-i` is for clusters with many missing or corrupt blocks, and each would cost three workers.
         let may_be_the_host = matches!(kind, ErrorKind::Unreachable | ErrorKind::Disconnected)
             || matches!(kind, ErrorKind::Other | ErrorKind::Corrupt) && !is_forgivable;

@@ -9,16 +9,19 @@ use super::task::TaskContext;
 use crate::model::CopyError;
 
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(3)];
+/// Under `--live`, so many tries follow at once on a source that has changed.
+const NEW_LOOKS: usize = 3;
 
 pub struct Retries {
     count: usize,
+    new_looks: usize,
     first_failure: Option<Instant>,
     try_began: Instant,
 }
 
 impl Retries {
     pub fn new() -> Self {
-        Retries { count: 0, first_failure: None, try_began: Instant::now() }
+        Retries { count: 0, new_looks: 0, first_failure: None, try_began: Instant::now() }
     }
 
     /// Waits and returns true, if another try may get past the failure.
@@ -29,7 +32,19 @@ impl Retries {
         let (is_disconnected, may_give_up) = (error.kind == ErrorKind::Disconnected, task.report.may_give_up());
         let failing_for = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         let is_common = matches!(failure, CopyError::Source(_)) && worker.is_common_fault(error);
-        let pause = if is_common && (self.count > 0 || self.try_began.elapsed() > lease) {
+        // The next try's look at the source shows what has become of it.
+        let has_moved_on = worker.spec.is_live
+            && matches!(failure, CopyError::Source(_))
+            && matches!(
+                error.kind,
+                ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::Open | ErrorKind::Changed
+            );
+        if has_moved_on && self.new_looks < NEW_LOOKS {
+            self.new_looks += 1;
+            return true;
+        }
+        let is_postponed = has_moved_on && error.kind == ErrorKind::Open && worker.spec.conversion.is_some();
+        let pause = if is_postponed || is_common && (self.count > 0 || self.try_began.elapsed() > lease) {
             return false;
         } else if is_full && worker.slots.shrink() {
             PAUSES[0]

@@ -42,7 +42,8 @@ pub async fn open(
     if !has_unchecked_reads(worker, source) || range.is_empty() || range != (0..status.len) {
         return source.open(status, range).await.map_err(CopyError::Source);
     }
-    let stored = checksum(source, ChecksumOptions { len: status.len, flavor: Flavor::Composite, seen: None }).await?;
+    let seen = Some(status).filter(|status| status.is_open);
+    let stored = checksum(source, ChecksumOptions { len: status.len, flavor: Flavor::Composite, seen }).await?;
     let hasher = Some(Hasher::new(stored.map_or(Layout::single_block(Default::default()), |stored| stored.layout())));
     let inner = source.open(status, range).await.map_err(CopyError::Source)?;
     Ok(Box::new(Checked { inner, hasher, stored, source: source.clone(), status: status.clone() }))
@@ -50,9 +51,24 @@ pub async fn open(
 
 pub async fn check_unchanged(source: &Location, seen: &Status) -> Result<(), CopyError> {
     match source.store.stat(source.path()).await.reading(source)? {
-        Some(now) if now.is_same_version(seen) => Ok(()),
+        Some(now) if now.still_holds(seen) => Ok(()),
         _ => Err(Error::new(ErrorKind::Changed, "it changed while it was copied")).reading(source),
     }
+}
+
+/// Under `--live`, the part of a file that can be copied now. The last try has seen `before`, and may have failed since
+/// the file `was_changed` under it.
+pub async fn readable_part(
+    source: &Location,
+    now: Status,
+    (before, was_changed): (&Status, bool),
+) -> Result<Status, CopyError> {
+    let Some(file_system) = source.store.file_system() else { return Ok(now) };
+    Ok(match file_system.readable_len(source.path()).await.reading(source)? {
+        Some(len) => Status { len, is_open: true, ..now },
+        // A local disk does not tell who writes, and some writers close the file after each append.
+        None => Status { is_open: was_changed && now.id == before.id && now.len > before.len, ..now },
+    })
 }
 
 /// Unless HDFS has frozen its length, a file that is open grows inside its snapshots, and no report ever tells of it.

@@ -10,7 +10,11 @@ use tokio::sync::OnceCell;
 
 use super::report::TaskReport;
 use super::{Worker, file, merge, ranges};
-use crate::model::{Claim, CopyError, Event, Existing, Item, Limit, Mode, Reading, Saved, Task, TaskId, Verify, keys};
+use crate::model::markers::marker_in;
+use crate::model::{
+    Claim, CopyError, Event, Existing, FileResult, Item, Limit, Mode, Reading, Reason, Record, Saved, Task, TaskId,
+    Verify, keys,
+};
 use crate::target::Target;
 
 const DIRECTORIES_AT_ONCE: usize = 64;
@@ -25,8 +29,11 @@ pub struct TaskContext<'a> {
     pub stream: tokio::sync::Mutex<()>,
     pub report: TaskReport<'a>,
     /// By their keys, the directories that are searched for other jobs' locks.
-    lock_searches: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
+    lock_searches: OncePerDirectory,
+    withdrawals: OncePerDirectory,
 }
+
+type OncePerDirectory = Mutex<HashMap<String, Arc<OnceCell<()>>>>;
 
 /// What the stores have said of an entry.
 pub struct Lookup {
@@ -44,8 +51,8 @@ fn unmoved_key(item: &Item) -> Option<&str> {
 impl<'a> TaskContext<'a> {
     pub fn new(worker: &'a Worker, task: &Task, is_redo: bool, id: Option<TaskId>) -> Self {
         let may_pass_on = worker.has_other_hosts && matches!(task, Task::Split { .. });
-        let (stream, lock_searches) = Default::default();
-        TaskContext { worker, is_redo, may_pass_on, stream, report: TaskReport::new(worker, id), lock_searches }
+        let ((stream, lock_searches, withdrawals), report) = (Default::default(), TaskReport::new(worker, id));
+        TaskContext { worker, is_redo, may_pass_on, stream, report, lock_searches, withdrawals }
     }
 
     pub async fn run(&self, task: Task) {
@@ -64,14 +71,6 @@ impl<'a> TaskContext<'a> {
             groups.last_mut().into_iter().for_each(|last| last.1 = more);
             let merges = groups.into_iter().map(|(items, more)| merge::merge(self, conversion, items, more));
             stream::FuturesUnordered::from_iter(merges).count().await;
-        } else {
-            // Only a file and a directory of an object store share a key, so these are few.
-            for span in more {
-                let link = &self.worker.link;
-                items.extend(
-                    link.answer(link.ask(crate::model::Question::Items(span.clone()))).await.unwrap_or_default(),
-                );
-            }
         }
         let are_neighbours = |a: &Item, b: &Item| a.is_beside(b) && keys::parent(&a.key) == keys::parent(&b.key);
         let runs: Vec<_> = items.chunk_by(are_neighbours).map(|run| self.neighbours(run)).collect();
@@ -128,7 +127,7 @@ impl<'a> TaskContext<'a> {
     pub fn claim(&self, claims: Vec<Claim>) -> Option<Saved> {
         let Worker { spec, link, target, .. } = self.worker;
         match spec.options.existing {
-            _ if claims.is_empty() || target.is_none() => None,
+            _ if claims.is_empty() || target.is_none() || spec.is_mirror => None,
             Existing::Keep => Some(link.save(Event::Claimed(claims))),
             _ => {
                 link.record(Event::Claimed(claims));
@@ -137,8 +136,25 @@ impl<'a> TaskContext<'a> {
         }
     }
 
+    /// Comes before an entry is written. `replaces` says that it has an old copy.
+    pub async fn clear_way(&self, target: &Target, item: &Item, replaces: bool) -> store::Result<()> {
+        self.heed_locks_above(target, &item.key).await?;
+        let outdated = keys::parent(&item.key).filter(|_| replaces && item.outdates_marker);
+        for directory in item.marked_directories.iter().rev().map(String::as_str).chain(outdated) {
+            let withdraw = || async {
+                if let Some(len) = target.withdraw_marker(directory).await?.filter(|_| Some(directory) == outdated) {
+                    self.report.note(Record::new(marker_in(directory), None, len, FileResult::Deleted, Reason::Extra));
+                }
+                Ok::<_, store::Error>(())
+            };
+            let withdrawal = self.withdrawals.lock().unwrap().entry(directory.into()).or_default().clone();
+            withdrawal.get_or_try_init(withdraw).await?;
+        }
+        Ok(())
+    }
+
     /// A job that takes a lock writes nothing into a tree that another has locked below the target's top.
-    pub async fn heed_locks_above(&self, target: &Target, key: &str) -> store::Result<()> {
+    async fn heed_locks_above(&self, target: &Target, key: &str) -> store::Result<()> {
         let is_between = |directory: &&str| self.worker.spec.needs_lock() && !["", key].contains(directory);
         for directory in keys::ancestry(key).filter(is_between) {
             let search = self.lock_searches.lock().unwrap().entry(directory.into()).or_default().clone();

@@ -47,8 +47,13 @@ impl Sorter {
         Sorter { compare, scratch_dir, batch, batch_bytes: 24 << 20, fan_in: 64, spilled: Vec::new() }
     }
 
-    pub fn push(&mut self, record: &Record) -> io::Result<()> {
-        self.batch.push(record)?;
+    pub fn push(&mut self, (key, status): &Record) -> io::Result<()> {
+        self.push_with(key, |value| status.write(value))
+    }
+
+    /// For a value of the caller's own kind, which [`Sorted::next_with`] gives back.
+    pub fn push_with(&mut self, key: &str, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+        self.batch.push(key, write)?;
         if self.batch.bytes() >= self.batch_bytes {
             let (mut batch, compare) = (std::mem::take(&mut self.batch), self.compare);
             self.spill(0, |run| batch.drain_sorted(compare, run))?;
@@ -114,10 +119,10 @@ struct Place {
 }
 
 impl Batch {
-    fn push(&mut self, (key, status): &Record) -> io::Result<()> {
+    fn push(&mut self, key: &str, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
         let (key_start, value_start) = (self.keys.len(), self.values.len());
         self.keys.push_str(key);
-        status.write(&mut self.values)?;
+        write(&mut self.values)?;
         self.places.push(Place { key: key_start..self.keys.len(), value: value_start..self.values.len() });
         Ok(())
     }
@@ -151,6 +156,13 @@ impl Sorted {
         Ok(sorted)
     }
 
+    pub fn next_with<T>(&mut self, read: impl FnOnce(&[u8]) -> io::Result<T>) -> Option<io::Result<(String, T)>> {
+        let smallest = self.order.pop()?;
+        let Run { key, value, .. } = &self.runs[smallest];
+        let record = read(value).map(|value| (key.clone(), value));
+        Some(self.advance(smallest).and(record).inspect_err(|_| self.order.clear()))
+    }
+
     fn advance(&mut self, run: usize) -> io::Result<()> {
         if self.runs[run].advance()? {
             let comes_later = |&other: &usize| {
@@ -169,10 +181,7 @@ impl Iterator for Sorted {
     type Item = io::Result<Record>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let smallest = self.order.pop()?;
-        let Run { key, value, .. } = &self.runs[smallest];
-        let record = CopyListingFileStatus::read(&mut &value[..]).map(|status| (key.clone(), status));
-        Some(self.advance(smallest).and(record).inspect_err(|_| self.order.clear()))
+        self.next_with(|mut value| CopyListingFileStatus::read(&mut value))
     }
 }
 

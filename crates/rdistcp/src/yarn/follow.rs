@@ -11,6 +11,7 @@ use yarn_client::ApplicationClient;
 use yarn_client::proto::{ApplicationId, ApplicationReport, ApplicationState, Submission};
 
 use super::refused;
+use super::tokens::Supply;
 
 /// A job that has not started after this long is waiting for something.
 const USUAL_WAIT: Duration = Duration::from_secs(5);
@@ -26,6 +27,7 @@ pub struct Follower<'a> {
     pub yarn: &'a ApplicationClient,
     pub id: ApplicationId,
     pub key: [u8; 32],
+    pub supply: Option<&'a Supply<'a>>,
 }
 
 /// Asks often just after something has happened, and then ever more seldom.
@@ -100,8 +102,23 @@ impl Follower<'_> {
 
     /// Returns when the master is done or gone, or has had its time after an interrupt.
     async fn watch(&self, mut watcher: Watcher, view: &mut JobView<'_>, interrupted: &mut Option<Instant>) {
+        let new_tokens = |pause| async move {
+            let Some(supply) = self.supply else { return std::future::pending().await };
+            sleep(pause).await;
+            (supply.fetch().await, supply.interval)
+        };
+        // This master may be a later one, whose tokens are old.
+        let mut tokens = std::pin::pin!(new_tokens(Duration::ZERO));
         while interrupted.is_none_or(|since| since.elapsed() <= CANCEL_LIMIT) {
             tokio::select! {
+                (fetched, interval) = &mut tokens => {
+                    tokens.set(new_tokens(if fetched.is_ok() { interval } else { interval / 10 }));
+                    match fetched {
+                        Ok(fetched) if watcher.supply(&fetched).await.is_err() => return,
+                        Ok(_) => {}
+                        Err(error) => view.warn(&format!("Cannot get new tokens for the mirror: {error}")),
+                    }
+                }
                 progress = watcher.next() => match progress {
                     Ok(progress) => view.show(&progress),
                     Err(_) => return,

@@ -1,7 +1,7 @@
 //! A job as a YARN application: its submission, and its end.
 
 mod follow;
-mod tokens;
+pub mod tokens;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use client::console::{Console, JobView};
 use client::{Application, Ended, Submission};
 use engine::JobError;
 use hadoop_conf::Configuration;
-use hadoop_rpc::random_bytes;
+use hadoop_rpc::{Login, random_bytes};
 use store::{Stores, Uri};
 use store_hdfs::DIRECT_SCHEME;
 use tokio_util::sync::CancellationToken;
@@ -28,6 +28,8 @@ use follow::Follower;
 const CONTAINER_DEATH: Duration = Duration::from_secs(2);
 /// Another job's heartbeat can tell as well whether that runs.
 const QUESTION_LIMIT: Duration = Duration::from_secs(60);
+/// Over the months, a mirror would otherwise use up its attempts.
+const MIRROR_FAILURES_COUNT_FOR: Duration = Duration::from_secs(60);
 
 pub struct YarnApplication<'a> {
     hadoop: &'a Hadoop,
@@ -37,6 +39,7 @@ pub struct YarnApplication<'a> {
     id: ApplicationId,
     key: [u8; 32],
     submission: Option<proto::Submission>,
+    supply: Option<tokens::Supply<'a>>,
 }
 
 impl<'a> YarnApplication<'a> {
@@ -49,11 +52,11 @@ impl<'a> YarnApplication<'a> {
         YarnSettings::from_conf(conf)?;
         let yarn = ApplicationClient::new(conf, hadoop.login.clone())?;
         let id = yarn.new_application().await.map_err(JobError::failed)?.id;
-        Ok(YarnApplication { hadoop, conf, stores, yarn, id, key: random_bytes(), submission: None })
+        Ok(YarnApplication { hadoop, conf, stores, yarn, id, key: random_bytes(), submission: None, supply: None })
     }
 
     fn follower<'f>(&'f self, interrupt: &'f CancellationToken) -> Follower<'f> {
-        Follower { interrupt, yarn: &self.yarn, id: self.id, key: self.key }
+        Follower { interrupt, yarn: &self.yarn, id: self.id, key: self.key, supply: self.supply.as_ref() }
     }
 }
 
@@ -64,9 +67,18 @@ impl Application for YarnApplication<'_> {
     }
 
     async fn prepare(&mut self, job: &Submission<'_>, console: &Console<'_>) -> Result<(), JobError> {
-        let (YarnApplication { hadoop, conf, .. }, settings) = (&*self, YarnSettings::from_conf(self.conf)?);
+        let (hadoop, conf, settings) = (self.hadoop, self.conf, YarnSettings::from_conf(self.conf)?);
         let (renewal_settings, user) = (tokens::renewal_settings(conf)?, &hadoop.login.user);
-        let credentials = tokens::for_job(hadoop, job.spec, console).await?;
+        let (credentials, is_mirror) = (tokens::for_job(hadoop, job.spec).await?, job.spec.mirror.is_some());
+        let mut supply = None;
+        if is_mirror {
+            let login = Login::new(user, &credentials, None);
+            supply = tokens::Supply::new(hadoop, conf, job.spec, &login)?
+                .filter(|_| !job.is_detached || job.may_be_followed);
+            tokens::end_of_mirror(&login, conf, (true, supply.is_some()))?.inspect(|text| console.warn(text));
+        } else {
+            tokens::warnings(&credentials).for_each(|text| console.warn(&text));
+        }
         let unreadable = |error| JobError::failed(format!("cannot read our own executable: {error}"));
         let cache = async |program| {
             let cached = cache_executable(&self.stores.locate(job.user_directory)?, user, conf, program).await?;
@@ -91,6 +103,7 @@ impl Application for YarnApplication<'_> {
             master: None,
         };
         let master = Handoff { config, credentials }.launch_context(Role::Master, settings.acls);
+        self.supply = supply;
         self.submission = Some(proto::Submission {
             id: self.id,
             name: settings.name,
@@ -99,6 +112,7 @@ impl Application for YarnApplication<'_> {
             master: proto::LaunchContext { renewal_settings, ..master },
             cancel_tokens_when_complete: settings.cancels_tokens && !tokens::are_borrowed(hadoop),
             max_attempts: settings.max_attempts,
+            failures_count_for_ms: is_mirror.then_some(MIRROR_FAILURES_COUNT_FOR.as_millis() as i64),
             master_size: settings.master.size,
             application_type: "RDISTCP".into(),
             tags: settings.tags,

@@ -1,10 +1,12 @@
 //! The delegation tokens that a job's containers get.
 
-use client::console::Console;
+use std::time::Duration;
+
+use engine::clock;
 use engine::model::{JobError, JobSpec};
 use hadoop_conf::Configuration;
 use hadoop_io::writable::{write_text, write_vlong};
-use hadoop_rpc::{Credentials, Token};
+use hadoop_rpc::{Credentials, Delegation, Login, Token};
 
 use crate::platform::Hadoop;
 
@@ -15,7 +17,7 @@ const COMFORTABLE_MINUTES: i64 = 24 * 60;
 const HADOOP_SCHEMES: [&str; 4] = ["hdfs", "viewfs", "webhdfs", "swebhdfs"];
 
 /// The user's own, and with a Kerberos login new ones for every cluster that the job names.
-pub async fn for_job(hadoop: &Hadoop, spec: &JobSpec, console: &Console<'_>) -> Result<Credentials, JobError> {
+pub async fn for_job(hadoop: &Hadoop, spec: &JobSpec) -> Result<Credentials, JobError> {
     let mut credentials = hadoop.credentials.clone();
     if let Some(issuer) = hadoop.login.issuer() {
         let sources = spec.roots.iter().map(|root| &root.source);
@@ -27,9 +29,64 @@ pub async fn for_job(hadoop: &Hadoop, spec: &JobSpec, console: &Console<'_>) -> 
         let issued = tokio::task::spawn_blocking(move || issuer.for_job(&Vec::from_iter(uris)));
         credentials.tokens.extend(issued.await.map_err(JobError::failed)?.map_err(JobError::failed)?.tokens);
     }
-    let now = chrono::Utc::now().timestamp_millis();
-    credentials.tokens.values().filter_map(|token| warning(token, now)).for_each(|text| console.warn(&text));
     Ok(credentials)
+}
+
+pub fn warnings(credentials: &Credentials) -> impl Iterator<Item = String> {
+    credentials.tokens.values().filter_map(|token| warning(token, clock::now()))
+}
+
+/// Fetches new tokens for a mirror, long before the last ones end.
+pub struct Supply<'a> {
+    hadoop: &'a Hadoop,
+    spec: JobSpec,
+    pub interval: Duration,
+}
+
+impl<'a> Supply<'a> {
+    /// `None` if there is nothing to replace, or no Kerberos login to do it with.
+    pub fn new(
+        hadoop: &'a Hadoop,
+        conf: &Configuration,
+        spec: &JobSpec,
+        first: &Login,
+    ) -> Result<Option<Self>, JobError> {
+        let has_login = hadoop.login.issuer().is_some() && !are_borrowed(hadoop);
+        let Some((_, Delegation { ends_at, .. })) = first.first_to_end().filter(|_| has_login) else { return Ok(None) };
+        let lifetime = renewal_period(conf)?.min(ends_at - clock::now());
+        let interval = Duration::from_millis((lifetime / 3).clamp(1000, clock::HOUR_MS) as u64);
+        Ok(Some(Supply { hadoop, spec: spec.clone(), interval }))
+    }
+
+    pub async fn fetch(&self) -> Result<Credentials, JobError> {
+        for_job(self.hadoop, &self.spec).await
+    }
+}
+
+fn renewal_period(conf: &Configuration) -> Result<i64, JobError> {
+    Ok(conf.parse("dfs.namenode.delegation.token.renew-interval")?.unwrap_or(24 * clock::HOUR_MS))
+}
+
+/// When a mirror will have to stop, unless a keytab keeps it going. YARN renews the tokens of one that `is_on_yarn`.
+pub fn end_of_mirror(
+    login: &Login,
+    conf: &Configuration,
+    (is_on_yarn, is_supplied): (bool, bool),
+) -> Result<Option<String>, JobError> {
+    let has_keytab = is_supplied && conf.get("rdistcp.kerberos.keytab").is_some();
+    let Some((token, delegation)) = login.first_to_end().filter(|_| !has_keytab) else { return Ok(None) };
+    let end = match is_on_yarn && !delegation.renewer.is_empty() {
+        true => delegation.ends_at,
+        false => delegation.ends_at.min(clock::now() + renewal_period(conf)?),
+    };
+    let unless = if is_supplied { ", unless this client still has a Kerberos ticket then" } else { "" };
+    Ok(Some(format!(
+        "The mirror will have to stop by {}, when its {} for {} ends{unless}. It has no such limit with \
+         rdistcp.kerberos.keytab and a client that stays attached",
+        clock::text(end),
+        token.kind,
+        token.service
+    )))
 }
 
 /// Tokens that came with the user outlast the job: the client and whoever lent them still need them.

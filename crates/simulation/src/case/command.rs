@@ -86,6 +86,10 @@ pub enum Flag {
     CopyFromManifest,
     CleanUpPending,
     AllowEmpty,
+    Live,
+    /// With the path of its directory.
+    State(&'static str),
+    Mirror,
     /// A word that must be refused.
     Malformed(&'static str),
 }
@@ -212,6 +216,9 @@ impl Command {
             Flag::CopyFromManifest => format!("--previousManifest {}/{MANIFEST} --copyFromManifest", uri(JOB_FILES)),
             Flag::CleanUpPending => "--cleanUpPending".into(),
             Flag::AllowEmpty => "--allow-empty".into(),
+            Flag::Live => "--live".into(),
+            Flag::State(path) => format!("--state {}", uri(path)),
+            Flag::Mirror => "--mirror".into(),
             Flag::Printing(word) | Flag::Malformed(word) => word.into(),
         }
     }

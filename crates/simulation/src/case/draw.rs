@@ -11,7 +11,7 @@ use super::{
 };
 use crate::content::Piece;
 use crate::memory::{Shape, StoreKind, is_within, split};
-use crate::paths::{SECOND_SOURCE, SOURCE, TARGET, TARGET_PARENT};
+use crate::paths::{ANCHOR, SECOND_SOURCE, SOURCE, TARGET, TARGET_PARENT};
 
 const DIRECTORY_NAMES: [&str; 3] = ["a", "b", "z"];
 const FILE_NAMES: [&str; 7] = ["f1.log", "f2.log", "g1.log", "g2.log", "n.tmp", "é", "f3.log.gz"];
@@ -46,19 +46,23 @@ pub(super) struct Author {
 }
 
 impl Author {
-    fn fork(&mut self) -> Author {
+    pub fn new(rng: Rng, block_size: usize, file_names: &'static [&'static str], roots: Sources) -> Self {
+        Author { rng, next_id: 0, block_size, file_names, may_append: true, roots }
+    }
+
+    pub fn fork(&mut self) -> Author {
         self.next_id += 100;
         let fork = Author { rng: self.rng.fork(), ..self.clone() };
         self.next_id += 100;
         fork
     }
 
-    fn piece_of(&mut self, len: usize) -> Piece {
+    pub fn piece_of(&mut self, len: usize) -> Piece {
         self.next_id += 1;
         Piece { id: self.next_id, len: if len == 0 { 0 } else { len.max(Piece::MIN_LEN) } }
     }
 
-    fn piece(&mut self) -> Piece {
+    pub fn piece(&mut self) -> Piece {
         let len = match self.rng.u32(..10) {
             0 => 0,
             1..6 => self.rng.usize(1..400),
@@ -68,21 +72,21 @@ impl Author {
         self.piece_of(len)
     }
 
-    fn entry(&mut self, path: String, content: Option<Vec<Piece>>) -> Entry {
+    pub fn entry(&mut self, path: String, content: Option<Vec<Piece>>) -> Entry {
         let (year, is_unusual) = (self.rng.pick(&[2019, 2020, 2023, 2024]), self.rng.percent(25));
         Entry { path, content, year, is_unusual, obstacle: None }
     }
 
-    fn directory_below(&mut self, root: &str) -> String {
+    pub fn directory_below(&mut self, root: &str) -> String {
         let depth = self.rng.pick(&[0, 0, 1, 1, 1, 2]);
         (0..depth).fold(root.to_owned(), |path, _| format!("{path}/{}", self.rng.pick(&DIRECTORY_NAMES)))
     }
 
-    fn file_below(&mut self, root: &str) -> String {
+    pub fn file_below(&mut self, root: &str) -> String {
         format!("{}/{}", self.directory_below(root), self.rng.pick(self.file_names))
     }
 
-    fn tree(&mut self, root: &str, count: usize) -> Vec<Entry> {
+    pub fn tree(&mut self, root: &str, count: usize) -> Vec<Entry> {
         let draw = |_| match self.rng.percent(12) {
             true => (self.directory_below(root), None),
             false => (self.file_below(root), Some(vec![self.piece()])),
@@ -92,7 +96,7 @@ impl Author {
     }
 
     /// What an earlier copy of a source might have left.
-    fn old_copy(&mut self, source: &mut Entry, path: String) -> Entry {
+    pub fn old_copy(&mut self, source: &mut Entry, path: String) -> Entry {
         let content = match (source.content.clone(), self.rng.u32(..20)) {
             (None, 0) => Some(vec![self.piece()]),
             (None, _) | (_, 0) => None,
@@ -117,7 +121,7 @@ impl Author {
     /// `entries` has the paths in the source, each with its length unless it is a directory.
     pub fn edit(&mut self, entries: &[(String, Option<usize>)], favourite: Option<&str>) -> Option<Edit> {
         let favourite = entries.iter().find(|(path, _)| Some(split(path).1) == favourite && self.rng.percent(60));
-        let (path, len) = favourite.or_else(|| self.rng.choice(entries))?.clone();
+        let (path, len) = favourite.or_else(|| self.rng.choice(entries)).filter(|(path, _)| path != ANCHOR)?.clone();
         let (directory, _) = self.rng.choice(entries.iter().filter(|entry| entry.1.is_none()).collect::<Vec<_>>())?;
         let edit = match (len, self.rng.u32(..10)) {
             (Some(len), 0..2) => return Some(Edit::Write(path, self.piece_of(len))),
@@ -130,7 +134,7 @@ impl Author {
         };
         let touches_root = match &edit {
             Edit::Move(from, to) => self.is_root(from) || self.is_root(to),
-            Edit::Write(path, _) | Edit::Append(path, _) | Edit::Remove(path) => self.is_root(path),
+            edit => edit.path().is_some_and(|path| self.is_root(path)),
         };
         (!touches_root).then_some(edit)
     }
@@ -143,7 +147,7 @@ impl Author {
     }
 
     /// Adds the missing directories, and drops what has no place.
-    fn complete(&mut self, entries: Vec<Entry>) -> Vec<Entry> {
+    pub fn complete(&mut self, entries: Vec<Entry>) -> Vec<Entry> {
         let mut tree: BTreeMap<String, Entry> = BTreeMap::new();
         for entry in entries {
             if tree.values().any(|file| file.content.is_some() && is_within(&entry.path, &file.path)) {
@@ -159,7 +163,11 @@ impl Author {
     }
 }
 
-fn draw_stores(rng: &mut Rng, block_size: u64, needs_clusters: bool) -> (Vec<(&'static str, Shape)>, usize, usize) {
+pub(super) fn draw_stores(
+    rng: &mut Rng,
+    block_size: u64,
+    needs_clusters: bool,
+) -> (Vec<(&'static str, Shape)>, usize, usize) {
     use StoreKind::*;
     let clusters = [("hdfs://main", Hdfs), ("hdfs://other", Hdfs), ("hdfs://other", Hdfs), ("webhdfs://web", WebHdfs)];
     let others =
@@ -183,6 +191,21 @@ fn draw_stores(rng: &mut Rng, block_size: u64, needs_clusters: bool) -> (Vec<(&'
             })
         });
     (stores, source, target)
+}
+
+pub(super) fn draw_tuning(rng: &mut Rng, block_size: u64, target: StoreKind) -> Tuning {
+    let size = |rng: &mut Rng| block_size * rng.pick(&[1, 2, 2, 1000]);
+    Tuning {
+        workers: rng.usize(..4),
+        hosts: rng.pick(&[1, 2, 3]),
+        master_attempts: rng.pick(&[1, 2, 2]),
+        split_entries: rng.pick(&[1, 2, 4, 500]),
+        // As on a real object store, a file that goes in parts is a large one.
+        large_from: if target == StoreKind::Objects { 512 } else { size(rng) },
+        divide_from: size(rng),
+        resume_from: size(rng),
+        latency: rng.pick(&[1, 5, 20, 100]),
+    }
 }
 
 fn draw_runs(author: &mut Author, entries: &[Entry], command: &Command, has_second_job: bool) -> Vec<Run> {
@@ -219,7 +242,7 @@ impl Case {
         let has_codecs = command.codec().is_some() || !merges && rng.percent(10);
         let file_names = &FILE_NAMES[..if has_codecs { 7 } else { 6 }];
         let (roots, block_size) = (command.sources.clone(), block_size as usize);
-        let mut author = Author { rng: rng.fork(), next_id: 0, block_size, file_names, may_append: !merges, roots };
+        let mut author = Author { may_append: !merges, ..Author::new(rng.fork(), block_size, file_names, roots) };
 
         let mut entries = vec![author.entry(SOURCE.into(), None)];
         entries.extend(author.tree(SOURCE, rng.usize(1..9)));
@@ -294,24 +317,25 @@ impl Case {
             command.flags.push(Flag::Ignore);
         }
 
-        let size = |rng: &mut Rng| block_size as u64 * rng.pick(&[1, 2, 2, 1000]);
-        let tuning = Tuning {
-            workers: rng.usize(..4),
-            hosts: rng.pick(&[1, 2, 3]),
-            master_attempts: rng.pick(&[1, 2, 2]),
-            split_entries: rng.pick(&[1, 2, 4, 500]),
-            // As on a real object store, a file that goes in parts is a large one.
-            large_from: if stores[target_store].1.kind == StoreKind::Objects { 512 } else { size(&mut rng) },
-            divide_from: size(&mut rng),
-            resume_from: size(&mut rng),
-            latency: rng.pick(&[1, 5, 20, 100]),
-        };
+        let tuning = draw_tuning(&mut rng, block_size as u64, stores[target_store].1.kind);
         let history = author.edits(&entries, if command.has(Flag::SnapshotDiff) { rng.usize(1..10) } else { 0 });
         let mut runs = draw_runs(&mut author, &entries, &command, second_command.is_some());
         // A snapshot job that is given up halfway cannot be started anew.
         for run in runs.iter_mut().filter(|run| run.start == Start::DiscardAndSameCommand) {
             run.start = if command.has(Flag::SnapshotDiff) { Start::SameCommand } else { run.start };
         }
-        Case { seed, stores, source_store, target_store, entries, history, command, second_command, tuning, runs }
+        Case {
+            seed,
+            stores,
+            source_store,
+            target_store,
+            entries,
+            history,
+            command,
+            second_command,
+            tuning,
+            runs,
+            live: None,
+        }
     }
 }

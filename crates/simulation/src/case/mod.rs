@@ -4,6 +4,7 @@ mod command;
 mod draw;
 mod draw_command;
 mod draw_fault;
+mod draw_live;
 mod show;
 
 use std::time::Duration;
@@ -38,6 +39,15 @@ pub struct Case {
     pub tuning: Tuning,
     /// A last run without faults follows these.
     pub runs: Vec<Run>,
+    /// In a live case the command is kept running, and each run's edits are made meanwhile.
+    pub live: Option<LiveTuning>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LiveTuning {
+    /// The source is on HDFS, and the user may read its events.
+    pub has_events: bool,
+    pub backlog: usize,
 }
 
 impl Case {
@@ -95,6 +105,28 @@ pub enum Edit {
     Append(String, Piece),
     Remove(String),
     Move(String, String),
+    /// The rest occur only in live cases. This one moves a file over another.
+    Replace(String, String),
+    /// Creates or appends, and leaves the file open.
+    Open(String, Piece),
+    Close(String),
+    /// With its parents.
+    MakeDirectory(String),
+    ChangeMode(String, u16),
+    /// The NameNode drops its older events, read or not.
+    PurgeEvents,
+    Wait(Duration),
+}
+
+impl Edit {
+    pub fn path(&self) -> Option<&str> {
+        use Edit::*;
+        match self {
+            Write(path, _) | Append(path, _) | Open(path, _) | Move(path, _) | Replace(path, _) => Some(path),
+            Remove(path) | Close(path) | MakeDirectory(path) | ChangeMode(path, _) => Some(path),
+            PurgeEvents | Wait(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -118,6 +150,12 @@ pub enum Start {
     DiscardAndSameCommand,
     /// After a run that has succeeded and written a report.
     RetryFromReport,
+    /// The rest occur only in live cases. This one is SIGTERM, and the same command after the pause.
+    Stop,
+    Kill,
+    /// A stop, and the directory of `--state` is removed.
+    LoseState,
+    CatchUp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -21,6 +21,7 @@ impl Display for Case {
             }
             writeln!(f)?;
         }
+        self.live.iter().try_for_each(|live| writeln!(f, "  {live:?}"))?;
         writeln!(f, "  {:?}\nTrees", self.tuning)?;
         for entry in &self.entries {
             writeln!(f, "  {}{entry}", self.stores[self.store_of(&entry.path)].0)?;
@@ -53,6 +54,13 @@ impl Display for Edit {
             Edit::Append(path, piece) => write!(f, "append {piece} to {path}"),
             Edit::Remove(path) => write!(f, "remove {path}"),
             Edit::Move(from, to) => write!(f, "move {from} to {to}"),
+            Edit::Replace(from, to) => write!(f, "move {from} over {to}"),
+            Edit::Open(path, piece) => write!(f, "add {piece} to {path}, and keep it open"),
+            Edit::Close(path) => write!(f, "close {path}"),
+            Edit::MakeDirectory(path) => write!(f, "make {path}/"),
+            Edit::ChangeMode(path, mode) => write!(f, "give {path} the mode {mode:o}"),
+            Edit::PurgeEvents => write!(f, "purge the events"),
+            Edit::Wait(time) => write!(f, "wait for {time:?}"),
         }
     }
 }

@@ -54,6 +54,14 @@ impl Cluster {
         Some(status.ended.is_cancelled())
     }
 
+    pub fn kill(&self, is_meant: impl Fn(usize) -> bool) {
+        self.applications
+            .borrow()
+            .iter()
+            .filter(|status| is_meant(status.invocation))
+            .for_each(|status| status.kill.cancel());
+    }
+
     /// Waits for the application that a command has submitted, if any, and says whether it has succeeded.
     pub async fn final_status(&self, invocation: usize) -> Option<bool> {
         let status = self.applications.borrow().iter().find(|status| status.invocation == invocation)?.clone();

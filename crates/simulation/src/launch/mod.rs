@@ -64,6 +64,11 @@ impl Launcher {
         self.cluster.final_status(invocation).await
     }
 
+    /// As `yarn application -kill` does, for the commands that are meant.
+    pub fn kill_applications(&self, is_meant: impl Fn(usize) -> bool) {
+        self.cluster.kill(is_meant);
+    }
+
     /// The exit code, unless the client is killed.
     pub async fn run_client(&self, invocation: usize, words: Vec<String>) -> Option<i32> {
         let process = Process::start(&self.world, Role::Client, None, invocation);
@@ -81,6 +86,11 @@ impl Launcher {
     }
 }
 
+/// The time that follows these words on a console, in epoch milliseconds.
+pub fn time_after(words: &str, console: &str) -> Option<i64> {
+    engine::clock::parse(console.split_once(words)?.1.split(". ").next()?)
+}
+
 fn configuration(case: &Case) -> Configuration {
     let tuning = case.tuning;
     let settings = [
@@ -94,6 +104,8 @@ fn configuration(case: &Case) -> Configuration {
         ("rdistcp.large.from.bytes", tuning.large_from.to_string()),
         ("rdistcp.divide.from.bytes", tuning.divide_from.to_string()),
         ("rdistcp.resume.from.bytes", tuning.resume_from.to_string()),
+        ("rdistcp.mirror.interval.seconds", "2".into()),
+        ("rdistcp.mirror.backlog.paths", case.live.map_or(1, |live| live.backlog).to_string()),
     ];
     Configuration::from_pairs(settings.map(|(key, value)| (key.into(), value)))
 }

@@ -11,6 +11,7 @@ use store::{
 };
 use tokio::time::Instant;
 
+use super::edit_log::EditLog;
 use super::objects::OpenUpload;
 use super::tree::{Node, Tree, directory_key, split};
 
@@ -50,6 +51,9 @@ pub struct Disk {
     pub uploads: BTreeMap<String, OpenUpload>,
     /// By the path through which each is read, such as `/d/.snapshot/s1`.
     pub(super) snapshots: BTreeMap<String, Tree>,
+    pub log: EditLog,
+    /// On a local disk, when each inode has last changed.
+    changed: BTreeMap<u64, i64>,
     differences: Vec<Difference>,
     last_id: u64,
     started: Instant,
@@ -57,8 +61,9 @@ pub struct Disk {
 
 impl Disk {
     pub fn new(shape: Shape) -> Self {
-        let (tree, uploads, snapshots, differences) = Default::default();
-        let mut disk = Disk { shape, tree, uploads, snapshots, differences, last_id: 0, started: Instant::now() };
+        let (tree, uploads, snapshots, log, changed, differences) = Default::default();
+        let mut disk =
+            Disk { shape, tree, uploads, snapshots, log, changed, differences, last_id: 0, started: Instant::now() };
         if !disk.holds_objects() {
             let root = disk.new_node("root", 0o777);
             disk.tree.set("/", Some(root.into()));
@@ -115,6 +120,12 @@ impl Disk {
                 Arc::make_mut(parent).modified = now;
             }
         }
+        let is_sync = |node: &&Arc<Node>| {
+            before.as_ref().is_some_and(|old| !old.is_durable && node.is_durable && old.id == node.id)
+        };
+        if let Some(node) = after.as_ref().filter(|node| self.shape.kind == StoreKind::Local && !is_sync(node)) {
+            *self.changed.entry(node.id).or_default() += 1;
+        }
         self.differences.push(Difference { key: key.into(), before, after });
     }
 
@@ -157,6 +168,7 @@ impl Disk {
             owner: node.owner.clone(),
             group: node.group.clone(),
             id: node.id,
+            changed: i64::from(self.shape.kind == StoreKind::Local) + self.changed.get(&node.id).unwrap_or(&0),
             has_acl: !node.acl.is_empty(),
             erasure_policy: node.erasure_policy.clone(),
             storage_policy: node.storage_policy,
@@ -206,9 +218,12 @@ impl Disk {
         Ok(page)
     }
 
-    /// The file, if it is closed and is the one that was seen.
+    /// The file, if it is the one that was seen, and is closed unless it was seen open.
     pub(super) fn file_as_seen(&self, path: &str, seen: &Status) -> Result<Arc<Node>> {
         let file = self.file(path)?;
+        if seen.is_open && file.id == seen.id {
+            return Ok(file.clone());
+        }
         if file.lease.is_some() {
             return Err(Error::new(ErrorKind::Open, "it is open for writing"));
         }

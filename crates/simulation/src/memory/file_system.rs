@@ -1,10 +1,11 @@
 //! The calls of [`FileSystem`].
 
 use async_trait::async_trait;
-use store::{AclEntry, Attribute, Change, Error, FileSystem, Quotas, Result, Writer, Xattr};
+use store::{AclEntry, Attribute, Change, Edits, Error, FileSystem, Quotas, Result, Writer, Xattr};
 
 use super::streams::FileWriter;
 use super::{Call, Disk, MemoryStore, Node, Operation, StoreKind};
+use crate::paths::SOURCE;
 
 const ERASURE_POLICIES: [&str; 2] = ["RS-3-2-1024k", "RS-6-3-1024k"];
 
@@ -92,6 +93,26 @@ impl FileSystem for MemoryStore {
 
     async fn is_open(&self, path: &str) -> Result<bool> {
         self.read_node(Operation::IsOpen, path, |node| node.lease.is_some()).await
+    }
+
+    async fn readable_len(&self, path: &str) -> Result<Option<u64>> {
+        if self.shape.kind == StoreKind::Local {
+            return Ok(None);
+        }
+        self.read_node(Operation::IsOpen, path, |node| node.lease.map(|_| node.content.len() as u64)).await
+    }
+
+    async fn last_edit(&self) -> Result<u64> {
+        if self.shape.kind != StoreKind::Hdfs {
+            return Err(Error::unsupported("events"));
+        }
+        self.connection.call(Operation::ReadEvents, SOURCE, |disk, _| disk.log.last()).await
+    }
+
+    async fn edits(&self, from: u64) -> Result<Edits> {
+        self.connection
+            .call(Operation::ReadEvents, SOURCE, move |disk, _| disk.log.read(from, disk.shape.page_size))
+            .await
     }
 
     async fn force_close(&self, path: &str) -> Result<()> {

@@ -18,6 +18,7 @@ pub enum Operation {
     IsOpen,
     GetAttribute,
     SnapshotDiff,
+    ReadEvents,
     ListParts,
     ListUploads,
     Create,

@@ -1,6 +1,7 @@
 //! Stores in memory. A [`Disk`] is the server, and a [`MemoryStore`] is one client's handle on it.
 
 mod disk;
+mod edit_log;
 mod file_system;
 mod link;
 mod namespace;
@@ -83,8 +84,15 @@ impl Store for MemoryStore {
 
     async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
         let (cursor, prefix) = (options.cursor.map(str::to_owned), options.prefix.to_owned());
-        let subtrees = options.subtrees;
-        let list = move |disk: &mut Disk, path: &str| disk.list(path, cursor.as_deref(), &prefix, subtrees);
+        let (subtrees, open_files) = (options.subtrees, options.open_files && self.shape.kind == StoreKind::Hdfs);
+        let list = move |disk: &mut Disk, path: &str| {
+            let mut page = disk.list(path, cursor.as_deref(), &prefix, subtrees)?;
+            for (name, status) in page.entries.iter_mut().filter(|_| open_files) {
+                status.is_open =
+                    disk.file(&[&directory_key(path), name.as_str()].concat()).is_ok_and(|it| it.lease.is_some());
+            }
+            Ok(page)
+        };
         self.connection.call(Operation::List, directory, list).await
     }
 
@@ -105,7 +113,7 @@ impl Store for MemoryStore {
     }
 
     async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
-        if self.shape.kind == StoreKind::Local {
+        if self.shape.kind == StoreKind::Local || options.seen.is_some_and(|seen| seen.is_open) {
             return Ok(None);
         }
         let options = ChecksumOptions { len: options.len, flavor: options.flavor, seen: None };

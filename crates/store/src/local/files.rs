@@ -29,7 +29,7 @@ impl LocalReader {
 }
 
 fn check_unchanged(file: &File, expected: &Status) -> Result<()> {
-    match status::version(&file.metadata()?).is_same_version(expected) {
+    match status::version(&file.metadata()?).still_holds(expected) {
         true => Ok(()),
         false => Err(Error::new(ErrorKind::Changed, "it changed while it was read")),
     }

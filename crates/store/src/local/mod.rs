@@ -142,7 +142,7 @@ impl Store for LocalStore {
     async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
         let (cursor, prefix) = (options.cursor.map(str::to_owned), options.prefix.to_owned());
         let list = move |directory: &Path, tree: &Tree| {
-            tree.list(directory, ListOptions { cursor: cursor.as_deref(), prefix: &prefix, subtrees: false })
+            tree.list(directory, ListOptions { cursor: cursor.as_deref(), prefix: &prefix, ..Default::default() })
         };
         self.with_tree(directory, list).await
     }

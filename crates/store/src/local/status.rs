@@ -21,6 +21,7 @@ impl Accounts {
         Status {
             is_directory: metadata.is_dir(),
             replication: 1,
+            changed: metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec()),
             block_size: super::BLOCK_SIZE,
             accessed: metadata.atime() * 1000 + metadata.atime_nsec() / 1_000_000,
             mode: (metadata.mode() & 0o1777) as u16,

@@ -139,6 +139,9 @@ impl<'a> Gatherer<'a> {
                     self.inputs.append(&key, &record)?;
                 }
                 Found::Entry(_) | Found::Unreadable { is_excluded: true, .. } => {}
+                Found::Vanished { key, source } => {
+                    self.settled.add(&Record::postponed(key, source, 0, Reason::Vanished))?;
+                }
                 Found::Unreadable { key, source, cause, .. } if self.spec.copy.options.ignore_failures => {
                     self.settled.add(&Record::failure(key, source, 0, Reason::Unlistable, &cause))?;
                 }

@@ -183,8 +183,8 @@ impl S3DistCpPlanner<'_> {
         let (mut failed, mut moved, mut inherited) = (HashSet::new(), BTreeMap::new(), HashSet::new());
         for event in journal {
             match event? {
-                Event::File(Record { source: Some(source), result: FileResult::Failed, .. }) => {
-                    failed.insert(source.to_string());
+                Event::File(record) if record.is_left_out() || record.is_open => {
+                    failed.extend(record.source.map(|source| source.to_string()));
                 }
                 Event::Inherited(output) => drop(inherited.insert(output.id)),
                 Event::File(Record { source: Some(source), len, output: Some(id), version, .. })

@@ -96,7 +96,7 @@ impl Prefix {
         };
         let (mut roots, mut cursor) = (Vec::new(), None);
         loop {
-            let options = ListOptions { cursor: cursor.as_deref(), prefix: start, subtrees: false };
+            let options = ListOptions { cursor: cursor.as_deref(), prefix: start, ..Default::default() };
             let page = match uri.parent().list(options).await {
                 Err(error) if error.is_missing() && cursor.is_none() => return Ok(roots),
                 page => page?,

@@ -3,7 +3,7 @@
 mod replay;
 mod spared;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::stream::{self, BoxStream};
@@ -13,9 +13,10 @@ use store::{Change, Location, Status, Stores, Uri};
 use super::{Plan, SourceList};
 use crate::listing::{Entry, Found, Listing, Walk};
 use crate::model::filter::Filter;
+use crate::model::markers::marker_in;
 use crate::model::names::{PARKING_PREFIX, parking_name};
-use crate::model::{Fault, JobError, JobSpec, Root, SnapshotRange, SnapshotSync, in_snapshot};
-use replay::{Extent, Replay};
+use crate::model::{Extent, Fault, JobError, JobSpec, Root, SnapshotRange, SnapshotSync, in_snapshot, keys};
+use replay::Replay;
 
 const LOOKUPS_AT_ONCE: usize = 32;
 
@@ -115,6 +116,14 @@ pub(super) async fn plan(
     replay.restrict(&missing, excludes)?;
     if !spec.exclusions.is_empty() {
         spared::spare_excluded(&mut replay.moves, spec, stores, [&sync.start_of(target), &data], excludes).await?;
+    }
+
+    // The markers above a change are taken away while it is copied, and so have to be copied too.
+    let above: BTreeSet<_> = replay.copies.keys().flat_map(|key| keys::ancestry(key).skip(1)).collect();
+    for (key, status) in look_up(&stores.locate(&data)?, above.into_iter().map(marker_in).collect()).await? {
+        if status.is_some_and(|status| !status.is_directory) && !excludes(&key)? {
+            replay.copies.entry(key).or_insert(Extent::Itself);
+        }
     }
 
     let (mut entries, mut trees) = (Vec::new(), Vec::new());

@@ -4,13 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use store::Change;
 
-use crate::model::{JobError, Moves, keys};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Extent {
-    Itself,
-    Tree,
-}
+use crate::model::{Extent, JobError, Moves, keys};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Replay {

@@ -41,6 +41,7 @@ pub async fn spare_excluded(
     while let Some(found) = entries.try_next().await? {
         let entry = match found {
             Found::Entry(entry) => entry,
+            Found::Vanished { .. } => continue,
             Found::Unreadable { key, .. } if keys::ancestry(&key).any(|key| spared.contains(key)) => continue,
             Found::Unreadable { cause, .. } => {
                 return Err(JobError::failed(format!(

@@ -1,0 +1,107 @@
+//! `mirror.json`: where a mirror has got to, and all that it had not settled there.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Mirror, State};
+use crate::model::files::export;
+use crate::model::{Extent, JobError};
+
+const FILE_NAME: &str = "mirror.json";
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Serialize, Deserialize)]
+struct Position {
+    version: u32,
+    flags: String,
+    /// The inodes of the two top directories, or 0.
+    source_id: u64,
+    target_id: u64,
+    /// `None` without events.
+    next_event: Option<u64>,
+    known_until: i64,
+    compared: i64,
+    changes: Vec<(String, Extent, i64)>,
+    renames: Vec<(String, String)>,
+    open: Vec<String>,
+}
+
+impl Mirror<'_> {
+    /// Only a source that is another directory is an error. For anything else the mirror compares everything.
+    pub(super) async fn load_position(&self) -> Result<(), JobError> {
+        let directory = &self.directory;
+        let position = match directory.join(FILE_NAME).read_all(MAX_BYTES).await {
+            Ok(content) => {
+                parse(&content, &self.spec.flags).map_err(|flaw| format!("The position in {directory} {flaw}"))
+            }
+            Err(error) if error.is_missing() => Err(format!("There is no position in {directory}")),
+            // The position tells whether the source is still the same directory.
+            Err(error) => return Err(error.into()),
+        };
+        let loaded = self.context.pairs.load(&*self.context.stores, self.state_spec).await;
+        let (mut state, earlier) = (self.state(), self.clock.now() - 1);
+        if let Err(flaw) = loaded.as_ref().and(position.as_ref()) {
+            state.notices.push(format!("{flaw}, so everything is compared"));
+            state.backlog.lose_track();
+        }
+        let Ok(position) = position else { return Ok(()) };
+        let State { backlog, .. } = &mut *state;
+        backlog.known_until = position.known_until.min(earlier);
+        position.renames.iter().for_each(|(from, to)| backlog.mark_renamed(from, to));
+        position.changes.iter().for_each(|(key, extent, since)| backlog.mark_since(key, *extent, earlier.min(*since)));
+        position.open.iter().for_each(|key| backlog.mark_open(key, 0));
+        (state.position, state.compared) = (position.next_event, position.compared.min(earlier));
+        (state.source_id, state.target_id) = (position.source_id, Some(position.target_id));
+        Ok(())
+    }
+
+    pub(super) async fn save_position(&self) -> Result<(), JobError> {
+        let position = {
+            let State { backlog, position, compared, source_id, target_id, .. } = &*self.state();
+            Position {
+                version: VERSION,
+                flags: self.spec.flags.clone(),
+                source_id: *source_id,
+                target_id: target_id.unwrap_or_default(),
+                next_event: *position,
+                known_until: backlog.known_until,
+                compared: *compared,
+                changes: backlog.unsettled().map(|(key, change)| (key.into(), change.extent, change.since)).collect(),
+                renames: backlog.unsettled_renames().cloned().collect(),
+                open: backlog.open_files().map(Into::into).collect(),
+            }
+        };
+        self.write_to_state(FILE_NAME, &position).await
+    }
+
+    pub(super) async fn write_to_state(&self, name: &str, document: &impl Serialize) -> Result<(), JobError> {
+        let file = tempfile::NamedTempFile::new_in(&self.context.scratch)?;
+        std::fs::write(file.path(), serde_json::to_vec(document).map_err(JobError::failed)?)?;
+        export(&*self.context.stores, file.path(), &self.directory.uri.join(name)).await
+    }
+}
+
+/// The error ends a sentence about the position.
+fn parse(content: &[u8], flags: &str) -> Result<Position, String> {
+    #[derive(Deserialize)]
+    struct Head {
+        version: u32,
+    }
+    let damaged = |error: serde_json::Error| format!("is damaged ({error})");
+    let Head { version } = serde_json::from_slice(content).map_err(damaged)?;
+    if version > VERSION {
+        return Err(format!("has the format of a later release, version {version}"));
+    }
+    let position: Position = serde_json::from_slice(content).map_err(damaged)?;
+    let keys = position.changes.iter().map(|(key, ..)| key).chain(&position.open);
+    let is_key = |key: &String| {
+        key.is_empty()
+            || key.strip_prefix('/').is_some_and(|rest| rest.split('/').all(|name| !["", ".", ".."].contains(&name)))
+    };
+    let has_only_keys = keys.chain(position.renames.iter().flat_map(|(from, to)| [from, to])).all(is_key);
+    match has_only_keys {
+        false => Err("is damaged (it names a path outside the source)".into()),
+        true if position.flags != flags => Err("is from a mirror with other paths or flags".into()),
+        true => Ok(position),
+    }
+}

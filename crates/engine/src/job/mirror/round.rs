@@ -1,0 +1,229 @@
+//! One round: a job on some keys, from the survey to the markers, by the same steps as any other job.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, mpsc};
+
+use super::backlog::{BURST, Ending, Leftovers, Round};
+use super::{Halt, Session};
+use crate::commit::delete::Deletes;
+use crate::commit::{Commit, Level, Markers, directories};
+use crate::context::JobContext;
+use crate::job::accounts::{self, Due};
+use crate::job::lister::{self, Listed};
+use crate::job::tasks::Batch;
+use crate::listing::Split;
+use crate::model::keys::{self, TreeMap};
+use crate::model::markers::marker_in;
+use crate::model::{Amount, Counters, Event, Follows, JobError, Report};
+use crate::state::JobState;
+use crate::survey::{self, Survey};
+
+/// A key with more to copy than either of these gets a round of its own.
+const HEAVY: Amount = Amount { files: 2000, bytes: 64 << 20 };
+
+impl Session<'_> {
+    /// An error ends all rounds.
+    pub(super) async fn run_round(&self, round: &Round) -> Result<Ending, Halt> {
+        let ran = async {
+            let scratch = tempfile::tempdir_in(&self.mirror.context.scratch).map_err(JobError::from)?;
+            self.await_roots().await?;
+            let context = Arc::new(self.mirror.context.for_round(scratch.path().into()));
+            let mut state = JobState::load(scratch.path(), Default::default()).map_err(JobError::from)?;
+            let mut commit = Commit { context: &context, state: &mut state, owner: self.mirror.owner, lock: None };
+            let ended = self.survey_and_copy(round, &context, &mut commit).await;
+            let Counters { deleted, renamed, .. } = state.progress.counters;
+            self.change(move |job| job.progress.counters += Counters { deleted, renamed, ..Counters::default() }).await;
+            ended
+        };
+        match ran.await {
+            Ok(ending) => Ok(ending),
+            Err(Halt::Stopped | Halt::Failed(_)) if self.stop.is_cancelled() => Ok(Ending::Stopped),
+            Err(Halt::Failed(error)) => {
+                tracing::warn!("a round has failed, and will be repeated: {error}");
+                Ok(Ending::Failed(error.message))
+            }
+            Err(halt) => Err(halt),
+        }
+    }
+
+    async fn survey_and_copy(
+        &self,
+        round: &Round,
+        context: &Arc<JobContext>,
+        commit: &mut Commit<'_>,
+    ) -> Result<Ending, Halt> {
+        let is_moving = Mutex::new(());
+        let survey = tokio::select! {
+            biased;
+            survey = Survey::make(context, &round.scope, Some(&is_moving)) => survey?,
+            _at_rest = async { self.stop.cancelled().await; is_moving.lock().await } => return Err(Halt::Stopped),
+        };
+        if survey.is_quiet() {
+            return Ok(Ending::Done(Leftovers::default()));
+        }
+        let is_heavy = |amount: &Amount| amount.files > HEAVY.files || amount.bytes > HEAVY.bytes;
+        let parts = survey.findings.changed_by_part.iter();
+        let heavy: TreeMap<()> =
+            parts.filter(|(_, amount)| is_heavy(amount)).map(|(key, _)| (key.clone(), ())).collect();
+        if round.may_be_divided && !survey.has_renames && (1..round.scope.len()).contains(&heavy.len()) {
+            return Ok(Ending::Divided(heavy));
+        }
+        let (has_sources, pairs) = (survey.findings.has_sources, survey.pairs.clone());
+        let copied = self.copy(context, commit, survey).await;
+        let staged = self.take_staged(round).await?;
+        copied?;
+
+        let mut leftovers = Leftovers::default();
+        // What was staged is in no state yet, and may be left from an earlier round.
+        leftovers.keys.extend(staged.iter().map(|key| (key.clone(), None)));
+        if context.spec.copy.options.delete {
+            self.delete(round, commit, staged, has_sources, &mut leftovers).await?;
+        }
+        leftovers
+            .keys
+            .iter()
+            .map(|(key, _)| key)
+            .chain(&leftovers.in_burst)
+            .for_each(|key| commit.state.note_incomplete(key, None));
+
+        if let Some(mut markers) = Markers::of(context).await? {
+            self.know_all_changes().await?;
+            let claim =
+                |directory: &str| self.mirror.state().backlog.claim_marker(round.id, directory, &marker_in(directory));
+            while let Some(Level { listing, splits }) = markers.next_level(commit, claim).await? {
+                let (reports_to, reports) = mpsc::unbounded_channel();
+                let batch = Batch { context: context.clone(), listing, pairs: pairs.clone(), round: Some(reports_to) };
+                self.hand_out(batch.into(), splits).await;
+                take_reports(commit, reports).await?;
+                accounts::check_all_accounted_for(commit)?;
+            }
+        }
+        directories::finish(context, self.mirror.target).await?;
+
+        let in_burst: BTreeSet<&String> = leftovers.in_burst.iter().collect();
+        let incomplete = std::mem::take(&mut commit.state.incomplete).into_iter().map(|(key, cause)| (key.0, cause));
+        leftovers.keys = incomplete.filter(|(key, cause)| cause.is_some() || !in_burst.contains(key)).collect();
+        Ok(Ending::Done(Leftovers { open: std::mem::take(&mut commit.state.open_files), ..leftovers }))
+    }
+
+    /// Returns only when none of its tasks is left, whatever has failed.
+    async fn copy(&self, context: &Arc<JobContext>, commit: &mut Commit<'_>, survey: Survey) -> Result<(), JobError> {
+        let (reports_to, reports) = mpsc::unbounded_channel();
+        let mut lister = lister::start_round(context.clone(), survey, reports_to);
+        let list = async {
+            while let Some(listed) = lister.news.recv().await {
+                if let Some(Due::Copy(batch, splits)) = accounts::take_news(commit, listed)? {
+                    self.hand_out(batch, splits).await;
+                }
+            }
+            (&mut lister.task).await?
+        };
+        let listed = list.await;
+        drop(lister);
+        listed.and(take_reports(commit, reports).await)?;
+        accounts::check_all_accounted_for(commit)
+    }
+
+    async fn hand_out(&self, batch: Arc<Batch>, splits: Vec<Split>) {
+        self.news.send(Listed::Splits(batch, splits)).await.ok();
+    }
+
+    /// The keys for which workers have built an entry of the other kind. One that is not swapped in is swept later.
+    async fn take_staged(&self, round: &Round) -> Result<BTreeSet<String>, Halt> {
+        let (scope, top) = (round.scope.clone(), self.mirror.context.spec.copy.work_path.clone());
+        let take = move |job: &mut JobState| {
+            let is_ours = |key: &String| keys::overlapping(&scope, key).next().is_some();
+            let staged: BTreeSet<String> = job.facts.type_conflicts.extract_if(.., is_ours).collect();
+            staged.iter().for_each(|key| drop(job.record(Event::Dirty(top.join(key).parent()))));
+            staged
+        };
+        self.ask(take).await
+    }
+
+    async fn know_all_changes(&self) -> Result<(), JobError> {
+        if self.mirror.follows() == Follows::Events {
+            self.mirror.read_events_until_now().await?;
+        }
+        Ok(())
+    }
+
+    async fn delete(
+        &self,
+        round: &Round,
+        commit: &mut Commit<'_>,
+        staged: BTreeSet<String>,
+        has_sources: bool,
+        leftovers: &mut Leftovers,
+    ) -> Result<(), Halt> {
+        let (mirror, spec, is_whole) = (self.mirror, &commit.context.spec, survey::is_whole(&round.scope));
+        let surveyed = commit.context.surveyed.get();
+        let trees: TreeMap<()> = match surveyed.and_then(|surveyed| surveyed.extra_trees.as_ref()) {
+            Some(trees) => trees.iter().map(|(key, _)| (key.as_str().into(), ())).collect(),
+            None => [("".into(), ())].into(),
+        };
+        if trees.is_empty() {
+            return Ok(());
+        }
+        let all_trees = || trees.keys().map(|key| key.0.clone());
+        if spec.max_delete.is_some() && !round.ends_burst && !is_whole {
+            leftovers.in_burst.extend(all_trees());
+            return Ok(());
+        }
+        self.know_all_changes().await?;
+        let has_events = mirror.follows() == Follows::Events;
+        let doubts = mirror.state().backlog.in_doubt(round.id, &commit.state.incomplete).filter(|_| has_events);
+        if doubts.is_none() && !is_whole {
+            leftovers.keys.extend(all_trees().map(|key| (key, None)));
+            return Ok(());
+        }
+        // Whatever is kept for a doubt or a failure keeps its directories too, and those have to go later.
+        let uncopied = commit.state.protected.iter().map(|key| (key.as_str().into(), ()));
+        let kept: TreeMap<()> = doubts.iter().flatten().map(|(key, ())| (key.clone(), ())).chain(uncopied).collect();
+        let is_kept = |key: &str| keys::overlapping(&kept, key).next().is_some();
+        let is_doubted =
+            |key: &String| doubts.as_ref().is_some_and(|doubts| keys::overlapping(doubts, key).next().is_some());
+        leftovers.keys.extend(all_trees().filter(is_doubted).map(|key| (key, None)));
+        // Only what the survey has listed as a tree can be told from its extra entries.
+        let (swapped, waiting): (BTreeSet<_>, BTreeSet<_>) =
+            staged.into_iter().partition(|key| keys::at_or_above(&trees, key).next().is_some() && !is_kept(key));
+        commit.state.protected.extend(kept.keys().map(|key| key.0.clone()).chain(waiting));
+        commit.state.facts.type_conflicts = swapped;
+
+        let deletes = Deletes::find(commit, doubts.is_none()).await?;
+        if deletes.has_spared_files {
+            leftovers.keys.extend(all_trees().map(|key| (key, None)));
+        }
+        self.await_roots().await?;
+        if is_whole && !has_sources && deletes.files() > 0 && !mirror.has_lasting_root() {
+            let cause = format!("the source {} is empty, and may be another directory", mirror.source);
+            return Err(Halt::Fatal(JobError::failed(format!("{cause}; the mirror stops, and has deleted nothing"))));
+        }
+        if let Some(cap) = spec.max_delete.filter(|_| deletes.files() > 0) {
+            let (mut state, now) = (mirror.state(), mirror.clock.now());
+            state.deleted.retain(|(time, _)| now - time < BURST.1);
+            let earlier: u64 = state.deleted.iter().map(|(_, files)| files).sum();
+            let total =
+                surveyed.filter(|_| is_whole).map_or(mirror.context.pairs.view().file_count(), |it| it.files + earlier);
+            let refusal = |error: JobError| match earlier {
+                0 => error,
+                _ => JobError::failed(format!("{error}, but for {earlier} in the minute before")),
+            };
+            cap.check(deletes.files() + earlier, total.max(deletes.files() + earlier), "the target")
+                .map_err(refusal)
+                .map_err(Halt::Fatal)?;
+            state.deleted.push((now, deletes.files()));
+        }
+        self.confirm_lock().await?;
+        Ok(deletes.make(commit).await?)
+    }
+}
+
+async fn take_reports(commit: &mut Commit<'_>, mut reports: mpsc::UnboundedReceiver<Report>) -> Result<(), JobError> {
+    let mut result = Ok(());
+    while let Some(report) = reports.recv().await {
+        result = result.and(accounts::take_report(commit, report));
+    }
+    result
+}

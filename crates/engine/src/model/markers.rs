@@ -1,0 +1,35 @@
+//! `_SUCCESS` tells readers that a directory is complete, so a job publishes it last.
+
+use std::collections::HashSet;
+use std::sync::RwLock;
+
+use super::keys;
+
+pub const SUCCESS_MARKER: &str = "_SUCCESS";
+
+pub fn marker_in(directory: &str) -> String {
+    format!("{directory}/{SUCCESS_MARKER}")
+}
+
+/// The key of the directory that this key marks, if it is a marker's.
+pub fn marked_by(key: &str) -> Option<&str> {
+    keys::split(key).filter(|(_, name)| *name == SUCCESS_MARKER).map(|(directory, _)| directory)
+}
+
+/// The directories whose markers are in the listing so far. One comes no later than anything beside or below it.
+#[derive(Default)]
+pub struct MarkedDirectories(RwLock<HashSet<u64>>);
+
+impl MarkedDirectories {
+    pub fn add(&self, directory: &str) {
+        self.0.write().unwrap().insert(keys::short_fingerprint(directory));
+    }
+
+    /// Those whose markers vouch for this entry.
+    pub fn above(&self, key: &str) -> Vec<String> {
+        let marked = self.0.read().unwrap();
+        let others = keys::ancestry(key).skip(1 + usize::from(marked_by(key).is_some()));
+        let directories = others.take_while(|_| !marked.is_empty());
+        directories.filter(|directory| marked.contains(&keys::short_fingerprint(directory))).map(Into::into).collect()
+    }
+}

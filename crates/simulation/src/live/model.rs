@@ -1,0 +1,256 @@
+//! What a mirror, or a job that is repeated, promises about a source that keeps changing.
+//!
+//! A file is known by its first piece, wherever it moves.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use crate::case::{Case, Command, Edit, Flag, is_filtered_out, is_included};
+use crate::content::{describe, first_piece};
+use crate::memory::{Difference, Node, Operation, StoreKind, Tree, is_within, relative, split};
+use crate::model::Checked;
+use crate::paths::{BACKUP, MARKER, SECOND_SOURCE, SOURCE, TARGET, is_hidden};
+
+pub struct LiveModel {
+    command: Command,
+    source_kind: StoreKind,
+    target_kind: StoreKind,
+    sources: Tree,
+    files: BTreeMap<u32, SourceFile>,
+    /// When each key of the source has last changed, in epoch milliseconds.
+    changed: BTreeMap<String, i64>,
+    /// What stood beside and below each marker when it was written.
+    vouched: BTreeMap<u32, Vec<(String, i64)>>,
+    /// Without the NameNode's events, a listing can miss a file that moves twice.
+    knows_renames: bool,
+    /// A person has changed the target.
+    pub has_drift: bool,
+    pub has_moved_root: bool,
+}
+
+#[derive(Default)]
+struct SourceFile {
+    key: String,
+    longest: Bytes,
+    /// Since the target has last had it at the right key.
+    moves: u32,
+    /// In that time it has been where the job does not look.
+    has_left: bool,
+}
+
+impl LiveModel {
+    pub fn new(case: &Case, sources: Tree) -> Self {
+        let has_events = case.live.is_some_and(|live| live.has_events && live.backlog > 100);
+        let mut model = LiveModel {
+            command: case.command.clone(),
+            source_kind: case.stores[case.source_store].1.kind,
+            target_kind: case.stores[case.target_store].1.kind,
+            sources: Tree::default(),
+            files: BTreeMap::new(),
+            changed: BTreeMap::new(),
+            vouched: BTreeMap::new(),
+            knows_renames: has_events && case.command.has(Flag::Mirror),
+            has_drift: false,
+            has_moved_root: false,
+        };
+        let planted = sources.at(SOURCE).map(|(key, node)| Difference {
+            key: key.clone(),
+            before: None,
+            after: Some(node.clone()),
+        });
+        model.note_differences(&Vec::from_iter(planted), 0);
+        model
+    }
+
+    pub fn note_edit(&mut self, edit: &Edit, differences: &[Difference], now: i64) {
+        let moves_root = matches!(edit, Edit::Move(from, to) if from == SOURCE || to == SOURCE);
+        self.has_moved_root |= moves_root;
+        self.knows_renames &= *edit != Edit::PurgeEvents && !moves_root;
+        match edit.path() {
+            Some(path) if is_within(path, TARGET) => self.has_drift |= !differences.is_empty(),
+            // Its files count as being where they were, since none of them may go.
+            _ if moves_root => {}
+            _ => self.note_differences(differences, now),
+        }
+    }
+
+    /// The state is lost, or the mirror is killed before it has saved any.
+    pub fn forget_renames(&mut self) {
+        self.knows_renames = false;
+    }
+
+    fn note_differences(&mut self, differences: &[Difference], now: i64) {
+        for Difference { key, after, .. } in differences {
+            self.sources.set(key, after.clone());
+            self.changed.insert(key.clone(), now);
+            let Some((id, node)) = after.as_ref().and_then(|node| Some((first_piece(&node.content)?, node))) else {
+                continue;
+            };
+            let is_taken = self.takes(key, node);
+            let file = self.files.entry(id).or_insert_with(|| SourceFile { key: key.clone(), ..SourceFile::default() });
+            file.moves += u32::from(file.key != *key);
+            file.has_left |= !is_taken;
+            (file.key, file.longest) = (key.clone(), node.content.clone());
+        }
+        for Difference { key, after, .. } in differences.iter().filter(|it| split(&it.key).1 == MARKER) {
+            let Some(id) = after.as_ref().and_then(|node| first_piece(&node.content)) else { continue };
+            let files = self.sources.files_at(split(key).0).filter(|(_, node)| node.lease.is_none());
+            let files =
+                files.filter(|(other, _)| split(other).1 != MARKER).map(|(key, _)| (key.clone(), self.changed[key]));
+            self.vouched.entry(id).or_insert(files.collect());
+        }
+    }
+
+    fn is_live(&self) -> bool {
+        self.command.has_any(&[Flag::Live, Flag::Mirror])
+    }
+
+    /// Whether the job looks at this key of the source, or at its copy.
+    fn sees(&self, key: &str) -> bool {
+        let key = key.trim_end_matches('/');
+        !is_within(key, SECOND_SOURCE)
+            && !(self.is_live() && key.split('/').any(|name| name == "_temporary"))
+            && !(self.command.has_any(&[Flag::Filters, Flag::Exclude]) && is_filtered_out(key))
+            && (!self.command.has(Flag::Include) || is_included(key))
+    }
+
+    fn takes(&self, key: &str, node: &Node) -> bool {
+        self.sees(key)
+            && !self.command.flags.iter().any(|flag| matches!(flag, Flag::MaxSize(most) if node.content.len() > *most))
+    }
+
+    /// Without checksums or a state, a job cannot tell two files of one length apart.
+    fn is_copy(&self, source: &Node, copy: &Node) -> bool {
+        let has_state = self.command.flags.iter().any(|flag| matches!(flag, Flag::State(_)));
+        let is_exact = has_state && !self.command.has(Flag::SkipCrc);
+        copy.content == source.content || !is_exact && copy.content.len() == source.content.len()
+    }
+
+    fn check_copy(&self, key: &str, target: &Tree) -> Checked {
+        let Some(source) = self.sources.file(key).filter(|node| self.takes(key, node)) else { return Ok(()) };
+        let path = key.replacen(SOURCE, TARGET, 1);
+        match target.file(&path) {
+            Some(copy) if self.is_copy(source, copy) => Ok(()),
+            Some(copy) => Err(format!(
+                "{path} has {}, and its source {}",
+                describe(key, &copy.content),
+                describe(key, &source.content)
+            )),
+            None => Err(format!("{path} is missing")),
+        }
+    }
+
+    /// Follows each call that changes the target's store.
+    pub fn check_change(&mut self, operation: Operation, differences: &[Difference], target: &Tree) -> Checked {
+        let is_visible_file =
+            |it: &&Difference| is_within(&it.key, TARGET) && !it.key.ends_with('/') && !is_hidden(&it.key);
+        // An append is checked afterwards, and is then replaced if it has gone wrong.
+        let is_in_place =
+            !matches!(operation, Operation::Rename | Operation::Delete) && self.target_kind != StoreKind::Objects;
+        let moves_directory = differences.iter().any(|it| it.key.ends_with('/'));
+        for Difference { key, before, after } in differences.iter().filter(is_visible_file).filter(|_| !is_in_place) {
+            let [old, new] = [before, after].map(|node| node.as_ref().and_then(|node| first_piece(&node.content)));
+            let source_key = key.replacen(TARGET, SOURCE, 1);
+            if let Some((file, node)) = new.and_then(|id| self.files.get_mut(&id)).zip(after.as_ref()) {
+                let is_moved = differences.iter().any(|it| it.before.as_ref() == Some(node) && !is_hidden(&it.key));
+                if !file.longest.starts_with(&node.content) && !is_moved && operation != Operation::Copy {
+                    return Err(format!("{key} appears with {}", describe(key, &node.content)));
+                }
+                if file.key == source_key {
+                    (file.moves, file.has_left) = (0, false);
+                }
+            }
+            if split(key).1 == MARKER {
+                new.filter(|_| !moves_directory).map_or(Ok(()), |id| self.check_marker(id, &source_key, target))?;
+            } else if let Some(id) = old.filter(|id| new != Some(*id)) {
+                self.check_loss(id, key, after.is_some(), target)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_marker(&self, id: u32, key: &str, target: &Tree) -> Checked {
+        let is_as_it_was =
+            |(other, time): &&(String, i64)| self.changed[other] == *time && is_within(other, split(key).0);
+        let mut vouched = self.vouched.get(&id).into_iter().flatten().filter(is_as_it_was).filter(|_| !self.has_drift);
+        vouched
+            .try_for_each(|(other, _)| self.check_copy(other, target))
+            .map_err(|gap| format!("{key} is published, but {gap}"))
+    }
+
+    fn check_loss(&self, id: u32, key: &str, is_replaced: bool, target: &Tree) -> Checked {
+        let has_it = |root| target.files_at(root).filter(move |(_, node)| first_piece(&node.content) == Some(id));
+        if has_it(TARGET).any(|(key, _)| !is_hidden(key)) {
+            return Ok(());
+        }
+        if self.command.has(Flag::BackupDir) && has_it(BACKUP).next().is_none() {
+            return Err(format!("{key} goes, and is not in the backup"));
+        }
+        let is_in_source =
+            |file: &&SourceFile| self.sources.file(&file.key).is_some_and(|it| it.content == file.longest);
+        let Some(file) = self.files.get(&id).filter(is_in_source) else { return Ok(()) };
+        let is_moment_of_rename = file.moves > 0 && (is_replaced || has_it(TARGET).next().is_some());
+        let may_be_missed = file.moves > u32::from(self.command.has(Flag::Mirror)) && !self.knows_renames;
+        // A file that a person has put at a second key is no copy that the job has made.
+        let is_elsewhere = file.moves == 0 && relative(key, TARGET) != relative(&file.key, SOURCE);
+        match file.has_left || is_moment_of_rename || may_be_missed || is_elsewhere || split(&file.key).1 == MARKER {
+            true => Ok(()),
+            false => {
+                Err(format!("{key} is lost after {} moves, although the source has it as {}", file.moves, file.key))
+            }
+        }
+    }
+
+    /// The target has each closed file that has been as it is since before `time`.
+    pub fn check_whole_until(&self, time: i64, target: &Tree) -> Checked {
+        // A marker waits for what is newer beside it, and an old one goes when that comes.
+        let is_due = |(key, node): &(&String, &std::sync::Arc<Node>)| {
+            self.changed[*key] < time && node.lease.is_none() && split(key).1 != MARKER
+        };
+        self.sources.files_at(SOURCE).filter(is_due).try_for_each(|(key, _)| self.check_copy(key, target))
+    }
+
+    /// All but what lies at or below `blocked`, and the markers above that.
+    pub fn check_equal(&self, blocked: &[String], target: &Tree) -> Checked {
+        let is_blocked = |key: &str| {
+            blocked.iter().any(|it| is_within(key, it) || split(key).1 == MARKER && is_within(it, split(key).0))
+        };
+        let keeps_modes = self.command.preserves('p') && self.target_kind != StoreKind::Objects;
+        for (key, node) in self.sources.below(SOURCE).filter(|(key, node)| !is_blocked(key) && self.takes(key, node)) {
+            let path = key.replacen(SOURCE, TARGET, 1);
+            self.check_copy(key, target).or_else(|gap| if key.ends_with('/') { Ok(()) } else { Err(gap) })?;
+            if key.ends_with('/') && !target.is_directory(&path) {
+                return Err(format!("the directory {path} is missing"));
+            }
+            let has_mode = |copy: &std::sync::Arc<Node>| copy.mode == node.mode || node.mode & 0o666 == 0o666;
+            if keeps_modes
+                && key[SOURCE.len()..].len() > 1
+                && !self.has_object_sources()
+                && !target.0.get(&path).is_some_and(has_mode)
+            {
+                return Err(format!("{path} has another mode"));
+            }
+        }
+        let is_extra = |key: &&String| {
+            let source = key.replacen(TARGET, SOURCE, 1);
+            let exists = if key.ends_with('/') {
+                self.sources.is_directory(&source)
+            } else {
+                self.sources.file(&source).is_some()
+            };
+            let is_spared = || {
+                target.at(key.trim_end_matches('/')).any(|(below, node)| !self.takes(below, node) || is_hidden(below))
+            };
+            !exists && !is_spared()
+        };
+        let extra = target.below(TARGET).map(|(key, _)| key).find(is_extra);
+        extra
+            .filter(|_| self.command.has(Flag::Delete) && blocked.is_empty())
+            .map_or(Ok(()), |key| Err(format!("{key} is extra")))
+    }
+
+    fn has_object_sources(&self) -> bool {
+        self.source_kind == StoreKind::Objects
+    }
+}
