@@ -28,6 +28,9 @@ struct Options {
     /// For how many broken promises a case is shrunk and printed
     #[arg(long, value_name = "N", default_value_t = 3)]
     cases: usize,
+    /// With --seed, print a case that fails without shrinking it
+    #[arg(long, requires = "seed")]
+    whole: bool,
     /// Print every store call and the console too
     #[arg(long)]
     calls: bool,
@@ -38,7 +41,7 @@ fn main() -> ExitCode {
     let detail = if options.calls { Detail::Calls } else { Detail::Story };
     let draw = if options.live { Case::draw_live } else { Case::draw };
     if let Some(seed) = options.seed {
-        let (text, has_failed) = explain(draw, seed, detail);
+        let (text, has_failed) = explain(draw, seed, detail, !options.whole);
         print!("{text}");
         return ExitCode::from(u8::from(has_failed));
     }
@@ -50,7 +53,7 @@ fn main() -> ExitCode {
     let mut failures: Vec<_> = findings.failures.iter().collect();
     failures.sort_by_key(|(_, seeds)| seeds[0]);
     for (_, seeds) in failures.iter().take(options.cases) {
-        println!("{}", explain(draw, seeds[0], detail).0);
+        println!("{}", explain(draw, seeds[0], detail, true).0);
     }
     for (kind, seeds) in &failures {
         println!("{:6} times: {kind}  (seeds {:?})", seeds.len(), &seeds[..seeds.len().min(5)]);

@@ -43,12 +43,12 @@ pub fn search(draw: fn(u64) -> Case, seeds: Range<u64>, time: Duration) -> Findi
     findings
 }
 
-/// The seed's case and what happens in it, and whether it fails. A case that fails is shrunk first.
-pub fn explain(draw: fn(u64) -> Case, seed: u64, detail: Detail) -> (String, bool) {
+/// The seed's case and what happens in it, and whether it fails. If it `shrinks`, a case that fails is made small first.
+pub fn explain(draw: fn(u64) -> Case, seed: u64, detail: Detail, shrinks: bool) -> (String, bool) {
     let played = play(&draw(seed), Detail::Nothing);
     let case = match &played.broken_promise {
-        Some(broken) => shrink(played.case, broken),
-        None => played.case,
+        Some(broken) if shrinks => shrink(played.case, broken),
+        _ => played.case,
     };
     (format!("Seed {seed}\n{case}What happens\n{}", play(&case, detail).log), played.broken_promise.is_some())
 }

@@ -194,7 +194,9 @@ impl State {
     pub fn edit(&mut self, edit: &Edit) {
         let (differences, now) = (self.servers.edit(edit), self.now());
         if let Some(live) = &mut self.live {
-            return live.note_edit(edit, &differences, now);
+            let position = self.jobs[0].command.state_directory().map(|directory| format!("{directory}/mirror.json"));
+            let has_position = position.is_some_and(|path| self.servers.disk(Area::of(&path)).tree.exists(&path));
+            return live.note_edit(edit, &differences, now, has_position);
         }
         for difference in &differences {
             self.last_looks.entry(difference.key.clone()).and_modify(|(_, is_edited)| *is_edited = true);

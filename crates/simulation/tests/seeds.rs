@@ -8,7 +8,7 @@ fn assert_no_promise_is_broken(draw: fn(u64) -> Case, count: u64) {
     let findings = search(draw, 0..count, Duration::MAX);
     assert_eq!(findings.seeds_played, count);
     if let Some(seeds) = findings.failures.values().next() {
-        panic!("{:#?}\n{}", findings.failures, explain(draw, seeds[0], Detail::Story).0);
+        panic!("{:#?}\n{}", findings.failures, explain(draw, seeds[0], Detail::Story, true).0);
     }
 }
 

@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod chaos;
+mod churn;
 mod cluster;
 mod demo;
 mod dist;
@@ -35,6 +36,8 @@ enum Task {
     Simulate(simulate::Options),
     /// Kill random processes and daemons during random copies, and check every file afterwards
     Chaos(chaos::Options),
+    /// Let four mirrors follow a changing tree, kill them, and check their targets and their memory
+    Churn(churn::Options),
     /// Time rdistcp beside Apache DistCp. Keep the machine otherwise idle
     Bench(bench::Options),
 }
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Task::Demo => demo::run(),
         Task::Simulate(options) => simulate::run(&options),
         Task::Chaos(options) => chaos::run(&options),
+        Task::Churn(options) => churn::run(&options),
         Task::Bench(options) => bench::run(&options),
     };
     match result {

@@ -24,6 +24,7 @@ const QUICK: &[Test<Available>] = tests![
 /// They run with `--include-ignored`.
 const LONG: &[Test<Available>] = tests![
     namenodes::a_job_survives_a_frozen_one,
+    namenodes::a_mirror_reads_on_from_the_other_one,
     namenodes::a_rename_that_the_dead_one_applied_is_not_applied_again,
     preemption::a_preempted_worker_costs_no_try,
     resource_managers::a_submission_that_a_failover_loses_is_made_again,

@@ -62,3 +62,23 @@ pub fn a_rename_that_the_dead_one_applied_is_not_applied_again(cluster: &Availab
     assert_eq!(sandbox.tree(&format!("{}/t", standby.name)), sandbox.tree("a/s"));
     cluster.start(active.name).unwrap();
 }
+
+pub fn a_mirror_reads_on_from_the_other_one(cluster: &Available) {
+    let [active, standby] = cluster.namenodes().unwrap();
+    let sandbox = Sandbox::new().also_on(Hdfs { name: "before", ..active });
+    sandbox.write("before/s/first", "one");
+    let tool = cluster.client(Tool::local()).within(&sandbox);
+    let source = format!("{}{{root}}/s", Available::URI);
+    let mut mirror = tool.spawn(["--mirror", "--state", "{b}/state", "-update", "-delete", &source, "{b}/t"]);
+    mirror.wait_until("the first copy", || sandbox.exists("b/t/first"));
+
+    cluster.daemons.kill(active.name).unwrap();
+    cluster.activate(standby.name).unwrap();
+    let sandbox = sandbox.also_on(Hdfs { name: "after", ..standby });
+    sandbox.rename("after/s/first", "after/s/second");
+    mirror.wait_until("the rename", || sandbox.exists("b/t/second"));
+    mirror.signal(Signal::SIGTERM);
+    cluster.start(active.name).unwrap();
+    mirror.wait().says("follows the NameNode's events").never_says("no longer has the events");
+    assert_eq!(sandbox.files("b/t"), ["second=one"]);
+}

@@ -39,3 +39,30 @@ pub fn a_token_that_nobody_renews_fails_the_job_by_name(cluster: &Secure) {
     outcome.says("NameNode at localhost:").says("token-renewal.exclude names its cluster");
     assert!(!scene.sandbox.exists("local/copy"));
 }
+
+/// No one renews the far cluster's tokens, so each of them ends after 40 s.
+pub fn a_mirror_outlives_its_tokens_while_a_client_with_a_keytab_is_attached(cluster: &Secure) {
+    let scene = Scene::with_source_on(cluster, Secure::FAR);
+    let settings = [
+        "-Dmapreduce.job.hdfs-servers.token-renewal.exclude=localhost".into(),
+        "-Ddfs.namenode.delegation.token.renew-interval=40000".into(),
+        "-Drdistcp.mirror.interval.seconds=2".into(),
+        "-Drdistcp.kerberos.principal=alice".into(),
+        format!("-Drdistcp.kerberos.keytab={}", cluster.keytab("alice").display()),
+    ];
+    let (source, state) = (format!("{}{}/s", relay::forgetful(Secure::FAR), scene.root), scene.home("state"));
+    let command = ["--mirror", "--state", &state, "-update", &source, &scene.home("t")];
+    let mut mirror = scene.jar("nobody").args(settings).spawn(command);
+    mirror.wait_for_output("The mirror compares both sides");
+    std::thread::sleep(std::time::Duration::from_secs(60));
+
+    scene.sandbox.write("local/s/late", "late");
+    scene.shell("alice", ["-put", "s/late", &scene.far("s")]);
+    scene.jar("alice").run(["--catch-up", "--state", &state]).success();
+    scene.assert_copied(&[&scene.home("t")]);
+    assert!(!mirror.output().contains("will have to stop"), "{}", mirror.output());
+    drop(mirror);
+
+    let command = ["--mirror", "--state", &scene.home("state"), "-update", &scene.home("t"), &scene.home("u")];
+    scene.jar("alice").spawn(command).wait_for_output("The mirror will have to stop by 2");
+}

@@ -31,6 +31,7 @@ const LONG: &[Test<Secure>] = tests![
     lifetimes::a_job_outlasts_its_block_tokens_and_two_renewal_periods,
     lifetimes::a_client_replaces_its_own_token,
     lifetimes::a_token_that_nobody_renews_fails_the_job_by_name,
+    lifetimes::a_mirror_outlives_its_tokens_while_a_client_with_a_keytab_is_attached,
     logins::a_proxy_user_owns_the_job_and_its_files,
     logins::a_token_file_serves_local_copies,
     logins::a_token_that_has_the_hosts_name_serves_under_any_other,

@@ -39,6 +39,7 @@ pub async fn delete_extras(commit: &mut Commit<'_>) -> Result<(), JobError> {
     if let (Some(target), true) = (target, spec.copy.options.placement == Placement::Atomic) {
         let (protected, replaced) = (std::mem::take(&mut commit.state.protected), staged_keys(commit).await?);
         let extras = Extras::find(commit.context, protected, replaced.clone()).await?;
+        extras.blocked.values().try_for_each(|cause| Err(JobError::failed(cause)))?;
         return remove(commit, target, &extras, replaced, false).await;
     }
     let deletes = Deletes::find(commit, true).await?;
@@ -65,13 +66,21 @@ pub struct Deletes {
 impl Deletes {
     /// Unless the caller knows of every rename since the listing, it `seeks_moved_sources`.
     pub async fn find(commit: &mut Commit<'_>, seeks_moved_sources: bool) -> Result<Self, JobError> {
-        let (mut protected, replaced) = (std::mem::take(&mut commit.state.protected), staged_keys(commit).await?);
+        let (mut protected, mut replaced) = (std::mem::take(&mut commit.state.protected), staged_keys(commit).await?);
         let mut extras = Extras::find(commit.context, protected.clone(), replaced.clone()).await?;
         let has_extras = extras.entries()?.next().is_some();
         let mut linked = if has_extras { linked_sources::find(commit.context).await? } else { BTreeSet::new() };
-        if !linked.is_empty() {
+        while !linked.is_empty() || !extras.blocked.is_empty() {
+            for (key, cause) in std::mem::take(&mut extras.blocked) {
+                if !commit.context.spec.copy.is_mirror {
+                    return Err(JobError::failed(cause));
+                }
+                commit.state.note_incomplete(&key, Some(&cause));
+                replaced.remove(&key);
+                protected.insert(key);
+            }
             protected.append(&mut linked);
-            extras = Extras::find(commit.context, protected, replaced.clone()).await?;
+            extras = Extras::find(commit.context, protected.clone(), replaced.clone()).await?;
         }
         std::mem::take(&mut extras.unreadable)
             .into_iter()

@@ -107,9 +107,10 @@ impl DeleteFilter {
             || names::is_temporary(keys::name(key)) && self.now - status.modification_time < TEMPORARY_FILE_LIFE_MS
     }
 
-    pub fn check_may_stay(&self, key: &str, replaced: &BTreeSet<String>) -> Result<(), JobError> {
-        let Some(old) = keys::ancestry(key).find(|key| replaced.contains(*key)) else { return Ok(()) };
-        let (old, kept) = (self.spec.target.join(old), self.spec.target.join(key));
-        Err(JobError::failed(format!("cannot replace {old}, since -delete must leave {kept} alone")))
+    /// For an entry that has to stay: the key that can therefore not be replaced, if any, and the cause.
+    pub fn blocked_by(&self, key: &str, replaced: &BTreeSet<String>) -> Option<(String, String)> {
+        let old = keys::ancestry(key).find(|key| replaced.contains(*key))?;
+        let (uri, kept) = (self.spec.target.join(old), self.spec.target.join(key));
+        Some((old.into(), format!("cannot replace {uri}, since -delete must leave {kept} alone")))
     }
 }

@@ -1,6 +1,6 @@
 //! Finds what the target has and the listing lacks, by merging the two in tree order.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::PathBuf;
 
@@ -27,6 +27,8 @@ pub struct Extras {
     pub files_in_target: u64,
     /// The directories that could not be listed and may hold more, each with the cause.
     pub unreadable: Vec<(String, String)>,
+    /// The replaced keys at or below which something has to stay, each with the cause.
+    pub blocked: BTreeMap<String, String>,
     /// The keys of the directories below the target's top that hold other jobs' locks.
     pub locked: Vec<String>,
 }
@@ -83,7 +85,7 @@ async fn walk_target(context: &JobContext, replaced: &BTreeSet<String>) -> Resul
 }
 
 impl Extras {
-    /// `replaced` holds the keys that an entry of the other kind waits for. Nothing at or below them may have to stay.
+    /// `replaced` holds the keys that an entry of the other kind waits for.
     pub async fn find(
         context: &JobContext,
         protected: BTreeSet<String>,
@@ -109,8 +111,9 @@ impl Extras {
             sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe),
         )?;
         let filter = DeleteFilter::new(spec, listing::roots(spec, scratch)?, protected)?;
-        let (path, (kept, files, files_in_target, unreadable)) = (scratch.join("extras.seq"), Default::default());
-        let mut extras = Extras { path, kept, files, files_in_target, unreadable, locked };
+        let (path, (kept, files, files_in_target, unreadable, blocked)) =
+            (scratch.join("extras.seq"), Default::default());
+        let mut extras = Extras { path, kept, files, files_in_target, unreadable, blocked, locked };
         let extras =
             blocking(move || extras.merge(listed, left_out, target, &filter, &replaced).map(|()| extras)).await?;
         let files_in_target = context.surveyed.get().map_or(extras.files_in_target, |surveyed| surveyed.files);
@@ -126,7 +129,7 @@ impl Extras {
         replaced: &BTreeSet<String>,
     ) -> Result<(), JobError> {
         for (key, cause) in &target.unreadable {
-            filter.check_may_stay(key, replaced)?;
+            self.blocked.extend(filter.blocked_by(key, replaced));
             if !filter.protects(key)? && !filter.protects(&keys::any_child(key))? && !filter.is_excluded_tree(key) {
                 self.unreadable.push((key.clone(), cause.clone()));
             }
@@ -153,7 +156,7 @@ impl Extras {
                 || filter.is_unselected(&key, status.is_directory)
                 || !status.is_directory && filter.leaves_out(&key, status.length, status.modification_time)?
             {
-                filter.check_may_stay(&key, replaced)?;
+                self.blocked.extend(filter.blocked_by(&key, replaced));
                 self.kept.extend(ancestors.take_those_of(&key));
             } else if !(status.is_directory && partly_unknown.contains(key.as_str())) {
                 self.files += u64::from(!status.is_directory);

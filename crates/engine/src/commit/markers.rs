@@ -3,7 +3,6 @@
 use std::iter::Peekable;
 use std::path::PathBuf;
 
-use futures::future::try_join_all;
 use hadoop_io::listing::{Sorted, sort};
 
 use super::Commit;
@@ -11,7 +10,6 @@ use crate::context::JobContext;
 use crate::listing::{Entry, MARKERS, Split, SplitWriter, records};
 use crate::model::markers::marked_by;
 use crate::model::{Amount, JobError, Reason, Record, blocking, keys};
-use crate::target::CALLS_AT_ONCE;
 
 pub struct Markers(Peekable<Sorted>);
 
@@ -37,58 +35,39 @@ impl Markers {
     }
 
     /// The last level must have been copied. Those that `may_publish` refuses, by their directory, are left out.
-    pub async fn next_level(
+    pub fn next_level(
         &mut self,
         commit: &mut Commit<'_>,
         mut may_publish: impl FnMut(&str) -> bool,
     ) -> Result<Option<Level>, JobError> {
-        let context @ JobContext { spec, scratch, .. } = commit.context;
+        let JobContext { spec, scratch, .. } = commit.context;
         let level = match self.0.peek() {
             Some(first) => first.as_ref().map_or(0, |(key, _)| depth(key)),
             None => return Ok(None),
         };
         let listing = scratch.join("markerLevel.seq");
         let mut writer = SplitWriter::create(&listing, spec.copy.tuning.clone())?;
-        loop {
-            let next = || self.0.next_if(|next| !matches!(next, Ok((key, _)) if depth(key) != level));
-            let batch = std::iter::from_fn(next).take(CALLS_AT_ONCE).map(|record| Entry::from_record(record?));
-            let batch = batch.collect::<Result<Vec<_>, _>>()?;
-            if batch.is_empty() {
-                return Ok(Some(Level { listing, splits: writer.take_splits(true)? }));
+        while let Some(record) = self.0.next_if(|next| !matches!(next, Ok((key, _)) if depth(key) != level)) {
+            let marker = Entry::from_record(record?)?;
+            let (directory, len) = (marked_by(&marker.key).unwrap_or_default(), marker.status.len);
+            commit.state.held_markers -= 1;
+            let gaps = || keys::at_or_below(&commit.state.incomplete, directory);
+            if gaps().next().is_none() && may_publish(directory) {
+                writer.add(marker, true)?;
+                continue;
             }
-            let looks = try_join_all(Vec::from_iter(batch.iter().map(|marker| is_as_listed(context, marker)))).await?;
-            for (marker, is_as_listed) in batch.into_iter().zip(looks) {
-                let (directory, len) = (marked_by(&marker.key).unwrap_or_default(), marker.status.len);
-                commit.state.held_markers -= 1;
-                let gaps = || keys::at_or_below(&commit.state.incomplete, directory);
-                let is_complete = gaps().next().is_none();
-                let failed = gaps().find(|(_, cause)| cause.is_some()).map(|(key, _)| spec.target.join(key));
-                if is_complete && is_as_listed && may_publish(directory) {
-                    writer.add(marker, true)?;
-                    continue;
+            let failed = gaps().find(|(_, cause)| cause.is_some()).map(|(key, _)| spec.target.join(key));
+            let record = match failed.filter(|_| !spec.copy.is_mirror) {
+                Some(failed) => {
+                    let cause = format!("{} is not copied, since {failed} has failed", marker.source);
+                    Record::failure(marker.key, marker.source, len, Reason::Error, &cause)
                 }
-                let record = match failed.filter(|_| !spec.copy.is_mirror) {
-                    Some(failed) => {
-                        let cause = format!("{} is not copied, since {failed} has failed", marker.source);
-                        Record::failure(marker.key, marker.source, len, Reason::Error, &cause)
-                    }
-                    None => Record::postponed(marker.key, marker.source, len, Reason::Incomplete),
-                };
-                commit.state.accounted_entries += 1;
-                commit.state.progress.done += Amount::file(len);
-                commit.state.leave_out(record, &spec.copy)?;
-            }
+                None => Record::postponed(marker.key, marker.source, len, Reason::Incomplete),
+            };
+            commit.state.accounted_entries += 1;
+            commit.state.progress.done += Amount::file(len);
+            commit.state.leave_out(record, &spec.copy)?;
         }
+        Ok(Some(Level { listing, splits: writer.take_splits(true)? }))
     }
-}
-
-/// A marker that has been written anew vouches for files that the listing may lack.
-async fn is_as_listed(JobContext { spec, stores, .. }: &JobContext, marker: &Entry) -> Result<bool, JobError> {
-    if !spec.copy.is_live {
-        return Ok(true);
-    }
-    let source = stores.locate(&marker.source)?;
-    let precision = if source.is_object() { 1000 } else { 1 };
-    // A worker reports one that is gone.
-    Ok(source.stat().await?.is_none_or(|now| now.modified / precision == marker.status.modified / precision))
 }

@@ -143,11 +143,12 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         lease.guard(Box::pin(self.commit.delete())).await?;
         let Some(mut markers) = Markers::of(self.context).await? else { return Ok(()) };
         let (shown, pairs) = (self.commit.state.progress.clone(), self.context.pairs.view());
-        while let Some(Level { listing, splits }) = markers.next_level(self.commit, |_| true).await? {
+        while let Some(Level { listing, splits }) = markers.next_level(self.commit, |_| true)? {
             let batch = Arc::new(Batch { context: self.context.clone(), listing, pairs: pairs.clone(), round: None });
             splits.into_iter().for_each(|split| self.scheduler.add(batch.split(split)));
             // A commit that has begun is finished.
-            self.run(Lister::fed().1, &CancellationToken::new()).await;
+            let (_, no_news) = Lister::fed();
+            self.run(no_news, &CancellationToken::new()).await;
             if self.early_end.is_some() {
                 return Ok(());
             }

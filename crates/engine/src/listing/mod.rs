@@ -10,6 +10,7 @@ use futures::stream::BoxStream;
 use hadoop_io::CopyListingFileStatus;
 use store::{Status, Uri};
 
+use crate::model::markers::marked_by;
 use crate::model::{Item, JobError};
 pub use prepared::ListingFile;
 pub(crate) use scratch::{LEFT_OUT, LISTING, ListingWriter, MARKERS, Roots, create, records, roots};
@@ -115,8 +116,8 @@ pub(crate) fn record_of(path: String, status: Status) -> CopyListingFileStatus {
 }
 
 impl From<Entry> for Item {
-    fn from(entry: Entry) -> Item {
-        let Entry { key, source, status } = entry;
-        Item::new(key, source, status.len, status.is_directory)
+    fn from(Entry { key, source, status }: Entry) -> Item {
+        let marker_time = marked_by(&key).filter(|_| !status.is_directory).map(|_| status.modified);
+        Item { marker_time, ..Item::new(key, source, status.len, status.is_directory) }
     }
 }

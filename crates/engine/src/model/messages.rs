@@ -131,6 +131,9 @@ pub struct Item {
     /// Its source has no `_SUCCESS` beside it, so one beside its old copy goes for good before that is replaced.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outdates_marker: bool,
+    /// The time that a `_SUCCESS` was listed with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marker_time: Option<i64>,
 }
 
 /// What the job has done for a key before this task.
@@ -150,8 +153,8 @@ pub struct Earlier {
 
 impl Item {
     pub(crate) fn new(key: String, source: Uri, len: u64, is_directory: bool) -> Self {
-        let (earlier, marked_directories, outdates_marker) = Default::default();
-        Item { key, source, len, is_directory, earlier, marked_directories, outdates_marker }
+        let (earlier, marked_directories, outdates_marker, marker_time) = Default::default();
+        Item { key, source, len, is_directory, earlier, marked_directories, outdates_marker, marker_time }
     }
 
     pub(crate) fn claimed_lens(&self) -> &[u64] {

@@ -61,6 +61,7 @@ async fn try_entry(
         (worker.stores.locate(&item.source).reading(&item.source)?, worker.target_stores.locate(&destination)?);
     let mut source = still_there(item, &from, &to, source)?;
     if worker.spec.is_live && !item.is_directory {
+        refuse_newer_marker(item, &from, &source)?;
         if let Some((before, was_changed)) = &tries.last_source {
             source = source::readable_part(&from, source, (before, *was_changed)).await?;
         }
@@ -193,6 +194,15 @@ pub fn still_there(
         None => Error::new(ErrorKind::Vanished, "it is gone since it was listed"),
     };
     Err(error).reading(source)
+}
+
+/// A `_SUCCESS` that has been written anew vouches for files that the listing may lack.
+fn refuse_newer_marker(item: &Item, source: &Location, now: &Status) -> Result<(), CopyError> {
+    let precision = if source.is_object() { 1000 } else { 1 };
+    match item.marker_time.is_some_and(|listed| (listed / precision, item.len) != (now.modified / precision, now.len)) {
+        true => Err(Error::new(ErrorKind::Vanished, "it has been written anew since it was listed")).reading(source),
+        false => Ok(()),
+    }
 }
 
 /// Settles what stands in the entry's place.

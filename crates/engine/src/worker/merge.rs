@@ -107,7 +107,7 @@ impl Merge<'_> {
         let Some((item, source)) = content.first_input().await? else { return Ok(None) };
         let Some(target) = &worker.target else { return content.pretend().await.map(|output| Some((output, None))) };
 
-        task.clear_way(target, &group.items[0], existing.is_some()).await?;
+        task.clear_way(target, group.items.first().unwrap_or(&item), existing.is_some()).await?;
         let pair = Pair { item, source, destination: destination.uri.clone(), existing, is_own_copy: false };
         let files = &Files::of(worker, pair)?;
         let copy = Copy { task, target, files, claim: None };

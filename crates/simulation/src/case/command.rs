@@ -123,6 +123,10 @@ impl Command {
         self.flags.iter().find_map(|flag| if let Flag::Codec(name) = flag { Some(*name) } else { None })
     }
 
+    pub fn state_directory(&self) -> Option<&'static str> {
+        self.flags.iter().find_map(|flag| if let Flag::State(path) = flag { Some(*path) } else { None })
+    }
+
     pub fn preserves(&self, letter: char) -> bool {
         self.flags.iter().any(|flag| match flag {
             _ if letter == POLICIES => *flag == Flag::Policies,

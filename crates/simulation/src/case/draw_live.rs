@@ -46,6 +46,12 @@ fn draw_command(rng: &mut Rng) -> Command {
     Command { user: "alice", dialect: Dialect::Apache, flags, sources, target: TARGET.into() }
 }
 
+/// An entry of the other kind stays in the way for ever, unless `-delete` may remove all of it.
+fn may_change_kinds(command: &Command) -> bool {
+    let selects = |flag: &Flag| matches!(flag, Flag::Filters | Flag::Exclude | Flag::Include | Flag::MaxSize(_));
+    command.has(Flag::Delete) && !command.flags.iter().any(selects)
+}
+
 /// One thing that a person or a job does, which may be several edits.
 fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
     let paths = |is_directory: bool| {
@@ -90,7 +96,7 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
         20 => vec![Edit::Replace(file, other_file)],
         21 => vec![mv(&file, &spare), mv(&other_file, &file), wait, mv(&spare, &other_file)],
         22 => vec![mv(&file, &in_directory), wait, Edit::Write(file, piece)],
-        23 => vec![mv(&directory, &spare), make(&directory), wait, mv(&spare, &format!("{directory}/a"))],
+        23 => vec![mv(&directory, "/s/x"), make(&directory), wait, mv("/s/x", &format!("{directory}/a"))],
         24 | 25 => {
             let (part, marked) = (format!("{work}/f1.log"), format!("{directory}/{MARKER}"));
             let output = [Edit::Replace(part.clone(), format!("{directory}/f1.log")), Edit::Remove(work.clone())];
@@ -99,11 +105,10 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
         }
         26 => vec![make(&new_directory)],
         27 => vec![Edit::ChangeMode(rng.pick(&[file, directory]), rng.pick(&[0o750, 0o775]))],
-        // Without -delete, an entry of the other kind stays in the way for ever.
-        28 if command.has(Flag::Delete) => {
+        28 if may_change_kinds(command) && !file.ends_with(MARKER) => {
             vec![Edit::Remove(file.clone()), make(&file), Edit::Write(format!("{file}/é"), piece)]
         }
-        29 if command.has(Flag::Delete) => vec![Edit::Remove(directory.clone()), Edit::Write(directory, piece)],
+        29 if may_change_kinds(command) => vec![Edit::Remove(directory.clone()), Edit::Write(directory, piece)],
         30 => vec![
             mv(&directory, &format!("{SECOND_SOURCE}/out")),
             wait,
@@ -139,7 +144,11 @@ impl Case {
         if rng.percent(40) {
             let files = entries.iter_mut().filter(|entry| entry.content.is_some() && rng.percent(60));
             let copies = Vec::from_iter(files.map(|it| author.old_copy(it, it.path.replacen(SOURCE, TARGET, 1))));
-            entries.extend(copies.into_iter().filter(|copy| copy.content.is_some() || command.has(Flag::Delete)));
+            entries.extend(
+                copies.into_iter().filter(|copy| {
+                    copy.content.is_some() || may_change_kinds(&command) && !copy.path.ends_with(MARKER)
+                }),
+            );
             entries.extend(author.tree(TARGET, rng.usize(..3)));
             entries = author.complete(entries);
         }

@@ -151,17 +151,8 @@ impl LiveStory {
         self.state().edit(edit);
     }
 
-    fn state_directory(&self) -> Option<&'static str> {
-        self.world
-            .case
-            .command
-            .flags
-            .iter()
-            .find_map(|flag| if let Flag::State(path) = flag { Some(*path) } else { None })
-    }
-
     fn lose_state(&self) {
-        let Some(directory) = self.state_directory() else { return };
+        let Some(directory) = self.world.case.command.state_directory() else { return };
         self.note("remove the state");
         let mut state = self.state();
         state.servers.edit(&Edit::Remove(directory.into()));
@@ -198,7 +189,9 @@ impl LiveStory {
 
     /// Returns its error.
     async fn catch_up(&self) -> Result<Option<String>, String> {
-        let Some(directory) = self.state_directory().filter(|_| self.is_mirror()) else { return Ok(None) };
+        let Some(directory) = self.world.case.command.state_directory().filter(|_| self.is_mirror()) else {
+            return Ok(None);
+        };
         let (words, asked) =
             (["--catch-up", "--state", &self.world.case.uri(directory)].map(String::from), self.state().now());
         let drift = self.state().live.as_mut().map(|live| std::mem::take(&mut live.has_drift));
@@ -256,15 +249,23 @@ impl LiveStory {
             true => Err(format!("after --catch-up, {gap}")),
             false => Ok(()),
         })?;
-        self.stop(false).await?;
-
-        let state = self.state();
-        let (is_clean, target) = (!state.has_hindered_cleanup(0), state.servers.disk(Area::Target));
-        let is_calm = state.injector.fired.iter().all(Vec::is_empty) || state.injector.fired.len() == 1 && is_clean;
-        let hidden = target.tree.0.keys().filter(|key| is_within(key, TARGET) && is_hidden(key));
-        match hidden.chain(target.uploads.keys()).next().filter(|_| is_calm && self.is_mirror()) {
-            Some(name) => Err(format!("in the end, {name} is left behind")),
-            None => Ok(()),
+        // A mirror never ends, so it has to clean up as it goes. Another command's leftovers are not its own.
+        let is_alone = self.state().invocations.iter().filter(|it| !it.is_of_second_job).count() == 1;
+        let deadline = Instant::now() + LEASE * 10;
+        while let Some(name) = self.first_leftover().filter(|_| self.is_mirror() && is_alone) {
+            if Instant::now() > deadline {
+                return Err(format!("in the end, {name} is left behind"));
+            }
+            sleep(LOOK_INTERVAL).await;
         }
+        self.stop(false).await
+    }
+
+    fn first_leftover(&self) -> Option<String> {
+        let state = self.state();
+        let target = state.servers.disk(Area::Target);
+        let is_leftover = |key: &&String| is_within(key, TARGET) && is_hidden(key) && !key.contains("/.distcp.lock.");
+        let first = target.tree.0.keys().filter(is_leftover).chain(target.uploads.keys()).next();
+        first.filter(|_| !state.has_hindered_cleanup(0)).cloned()
     }
 }

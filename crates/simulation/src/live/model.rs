@@ -26,6 +26,8 @@ pub struct LiveModel {
     knows_renames: bool,
     /// A person has changed the target.
     pub has_drift: bool,
+    /// A full comparison may have mended that since.
+    had_drift: bool,
     pub has_moved_root: bool,
 }
 
@@ -37,6 +39,8 @@ struct SourceFile {
     moves: u32,
     /// In that time it has been where the job does not look.
     has_left: bool,
+    /// Or it has moved while no mirror had a position in the events.
+    has_moved_unseen: bool,
 }
 
 impl LiveModel {
@@ -52,6 +56,7 @@ impl LiveModel {
             vouched: BTreeMap::new(),
             knows_renames: has_events && case.command.has(Flag::Mirror),
             has_drift: false,
+            had_drift: false,
             has_moved_root: false,
         };
         let planted = sources.at(SOURCE).map(|(key, node)| Difference {
@@ -59,28 +64,31 @@ impl LiveModel {
             before: None,
             after: Some(node.clone()),
         });
-        model.note_differences(&Vec::from_iter(planted), 0);
+        model.note_differences(&Vec::from_iter(planted), 0, false);
         model
     }
 
-    pub fn note_edit(&mut self, edit: &Edit, differences: &[Difference], now: i64) {
+    pub fn note_edit(&mut self, edit: &Edit, differences: &[Difference], now: i64, has_position: bool) {
         let moves_root = matches!(edit, Edit::Move(from, to) if from == SOURCE || to == SOURCE);
         self.has_moved_root |= moves_root;
         self.knows_renames &= *edit != Edit::PurgeEvents && !moves_root;
         match edit.path() {
-            Some(path) if is_within(path, TARGET) => self.has_drift |= !differences.is_empty(),
+            Some(path) if is_within(path, TARGET) => {
+                self.has_drift |= !differences.is_empty();
+                self.had_drift |= self.has_drift;
+            }
             // Its files count as being where they were, since none of them may go.
             _ if moves_root => {}
-            _ => self.note_differences(differences, now),
+            _ => self.note_differences(differences, now, has_position),
         }
     }
 
-    /// The state is lost, or the mirror is killed before it has saved any.
+    /// For when the state is lost.
     pub fn forget_renames(&mut self) {
         self.knows_renames = false;
     }
 
-    fn note_differences(&mut self, differences: &[Difference], now: i64) {
+    fn note_differences(&mut self, differences: &[Difference], now: i64, has_position: bool) {
         for Difference { key, after, .. } in differences {
             self.sources.set(key, after.clone());
             self.changed.insert(key.clone(), now);
@@ -90,6 +98,7 @@ impl LiveModel {
             let is_taken = self.takes(key, node);
             let file = self.files.entry(id).or_insert_with(|| SourceFile { key: key.clone(), ..SourceFile::default() });
             file.moves += u32::from(file.key != *key);
+            file.has_moved_unseen |= file.key != *key && !has_position;
             file.has_left |= !is_taken;
             (file.key, file.longest) = (key.clone(), node.content.clone());
         }
@@ -112,6 +121,7 @@ impl LiveModel {
         !is_within(key, SECOND_SOURCE)
             && !(self.is_live() && key.split('/').any(|name| name == "_temporary"))
             && !(self.command.has_any(&[Flag::Filters, Flag::Exclude]) && is_filtered_out(key))
+            && !(self.command.has(Flag::Exclude) && key.contains(".tmp/"))
             && (!self.command.has(Flag::Include) || is_included(key))
     }
 
@@ -122,8 +132,7 @@ impl LiveModel {
 
     /// Without checksums or a state, a job cannot tell two files of one length apart.
     fn is_copy(&self, source: &Node, copy: &Node) -> bool {
-        let has_state = self.command.flags.iter().any(|flag| matches!(flag, Flag::State(_)));
-        let is_exact = has_state && !self.command.has(Flag::SkipCrc);
+        let is_exact = self.command.state_directory().is_some() && !self.command.has(Flag::SkipCrc);
         copy.content == source.content || !is_exact && copy.content.len() == source.content.len()
     }
 
@@ -158,22 +167,27 @@ impl LiveModel {
                     return Err(format!("{key} appears with {}", describe(key, &node.content)));
                 }
                 if file.key == source_key {
-                    (file.moves, file.has_left) = (0, false);
+                    (file.moves, file.has_left, file.has_moved_unseen) = (0, false, false);
                 }
             }
             if split(key).1 == MARKER {
                 new.filter(|_| !moves_directory).map_or(Ok(()), |id| self.check_marker(id, &source_key, target))?;
             } else if let Some(id) = old.filter(|id| new != Some(*id)) {
-                self.check_loss(id, key, after.is_some(), target)?;
+                self.check_loss(id, key, after.is_some() || self.is_backed_up_for(&source_key), target)?;
             }
         }
         Ok(())
     }
 
+    /// With a backup, a file is replaced in two steps.
+    fn is_backed_up_for(&self, source_key: &str) -> bool {
+        self.command.has(Flag::BackupDir) && self.sources.file(source_key).is_some()
+    }
+
     fn check_marker(&self, id: u32, key: &str, target: &Tree) -> Checked {
         let is_as_it_was =
             |(other, time): &&(String, i64)| self.changed[other] == *time && is_within(other, split(key).0);
-        let mut vouched = self.vouched.get(&id).into_iter().flatten().filter(is_as_it_was).filter(|_| !self.has_drift);
+        let mut vouched = self.vouched.get(&id).into_iter().flatten().filter(is_as_it_was).filter(|_| !self.had_drift);
         vouched
             .try_for_each(|(other, _)| self.check_copy(other, target))
             .map_err(|gap| format!("{key} is published, but {gap}"))
@@ -190,8 +204,9 @@ impl LiveModel {
         let is_in_source =
             |file: &&SourceFile| self.sources.file(&file.key).is_some_and(|it| it.content == file.longest);
         let Some(file) = self.files.get(&id).filter(is_in_source) else { return Ok(()) };
-        let is_moment_of_rename = file.moves > 0 && (is_replaced || has_it(TARGET).next().is_some());
-        let may_be_missed = file.moves > u32::from(self.command.has(Flag::Mirror)) && !self.knows_renames;
+        let is_moment_of_rename = file.moves > 0 && is_replaced || has_it(TARGET).next().is_some();
+        let may_be_missed =
+            file.moves > u32::from(self.command.has(Flag::Mirror)) && (!self.knows_renames || file.has_moved_unseen);
         // A file that a person has put at a second key is no copy that the job has made.
         let is_elsewhere = file.moves == 0 && relative(key, TARGET) != relative(&file.key, SOURCE);
         match file.has_left || is_moment_of_rename || may_be_missed || is_elsewhere || split(&file.key).1 == MARKER {
@@ -214,7 +229,9 @@ impl LiveModel {
     /// All but what lies at or below `blocked`, and the markers above that.
     pub fn check_equal(&self, blocked: &[String], target: &Tree) -> Checked {
         let is_blocked = |key: &str| {
-            blocked.iter().any(|it| is_within(key, it) || split(key).1 == MARKER && is_within(it, split(key).0))
+            blocked
+                .iter()
+                .any(|it| is_within(key, it) || is_within(it, if split(key).1 == MARKER { split(key).0 } else { key }))
         };
         let keeps_modes = self.command.preserves('p') && self.target_kind != StoreKind::Objects;
         for (key, node) in self.sources.below(SOURCE).filter(|(key, node)| !is_blocked(key) && self.takes(key, node)) {

@@ -12,7 +12,7 @@ use integration_tests::{Tool, conda, process, s3};
 use super::fixture::Fixture;
 use super::place::Place;
 use super::tools::Tools;
-use super::workload::{Site, Workload};
+use super::workload::{Site, Workload, state_beside};
 use crate::dist::{EXECUTABLE, JAR};
 
 /// By default Hadoop's client sleeps 400 ms when a file cannot be closed at the first try, which decides `small`.
@@ -53,7 +53,10 @@ impl Copier {
         let baseline = |name| baseline.map(|dist| dist.join(name)).context("it needs --baseline");
         let (workload, [from, to]) = (fixture.workload, fixture.workload.places());
         let (source, target) = (&fixture.source.root, &fixture.target.root);
-        let arguments = workload.arguments(&from.uri(source), &to.uri(target));
+        let mut arguments = workload.arguments(&from.uri(source), &to.uri(target));
+        if workload.has_state() && self.is_ours() {
+            arguments.insert(0, format!("--state={}", state_beside(&to.uri(target))));
+        }
         let replicating = |tool: Tool| tool.args(workload.replication().map(|n| format!("-Ddfs.replication={n}")));
         let at_once = if workload.is_bulky() { "8" } else { "32" };
         let tool = match self {

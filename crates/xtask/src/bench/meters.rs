@@ -14,7 +14,7 @@ use super::memory::{self, Peak};
 /// `USER_HZ`, the unit of times in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
 /// The NameNodes' JMX answers are up to a second old.
-const JMX_CACHE_TIME: Duration = Duration::from_millis(1100);
+pub const JMX_CACHE_TIME: Duration = Duration::from_millis(1100);
 /// The share of one core below which the machine counts as idle.
 const IDLE_LOAD: f64 = 0.15;
 const SETTLE_LIMIT: Duration = Duration::from_secs(60);

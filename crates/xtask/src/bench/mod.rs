@@ -2,6 +2,7 @@
 
 mod copier;
 mod fixture;
+mod following;
 mod link;
 mod memory;
 mod meters;
@@ -24,7 +25,7 @@ use self::copier::Copier;
 use self::fixture::Fixture;
 use self::meters::{Figures, Scope};
 use self::report::Row;
-use self::tools::Tools;
+pub use self::tools::Tools;
 use self::workload::{Site, Workload};
 use crate::{cluster, dist};
 
@@ -101,8 +102,8 @@ pub fn run(options: &Options) -> Result<()> {
     if options.uses_rdistcp() && !options.no_build {
         dist::run(&dist::Options::default())?;
     }
-    let is_crowded = options.workloads.iter().any(|workload| workload.is_crowded());
-    if (options.tools.contains(&Copier::HdfsNative) || is_crowded) && !options.no_build {
+    let needs_tools = options.workloads.iter().any(|workload| workload.is_crowded() || *workload == Workload::Lag);
+    if (options.tools.contains(&Copier::HdfsNative) || needs_tools) && !options.no_build {
         Tools::build_release()?;
     }
     let mut results = Results::start();
@@ -141,17 +142,20 @@ pub fn run(options: &Options) -> Result<()> {
 
 struct Results {
     rows: Vec<Row>,
+    /// The results of the workloads that follow a source.
+    lines: String,
     failures: Vec<String>,
 }
 
 impl Results {
     fn start() -> Self {
         print!("{}", report::HEADER);
-        Results { rows: Vec::new(), failures: Vec::new() }
+        Results { rows: Vec::new(), lines: String::new(), failures: Vec::new() }
     }
 
     fn finish(self, options: &Options) -> Result<()> {
         print!("{}", report::notes(&self.rows, options.runs, options.scale));
+        print!("{}", self.lines);
         options.peer_runs.iter().for_each(|runs| println!("\nThe other copiers had at most {runs} run(s)."));
         ensure!(self.failures.is_empty(), "these runs failed: {}", self.failures.join(", "));
         Ok(())
@@ -159,8 +163,17 @@ impl Results {
 
     /// Rows are printed as they come, and a failed run costs only its own row.
     fn measure(&mut self, cluster: &Cluster, workloads: &[Workload], options: &Options) -> Result<()> {
-        let Results { rows, failures } = self;
+        let Results { rows, lines, failures } = self;
         for &workload in workloads {
+            if let Workload::Lag | Workload::Backlog = workload {
+                fixture::make_room(workload, options.scale)?;
+                let follow = if workload == Workload::Lag { following::lag } else { following::backlog };
+                match follow(cluster, options.scale, options.programs()) {
+                    Ok(text) => *lines += &text,
+                    Err(error) => failures.push(format!("{workload} ({error:#})")),
+                }
+                continue;
+            }
             let able = options.copiers().into_iter().filter(|copier| copier.can_run(workload));
             let mut turns: Vec<_> = able.map(|copier| (copier, Vec::new())).collect();
             let [source, _] = workload.trees(options.scale);
@@ -169,6 +182,9 @@ impl Results {
             if workload.is_bulky() && !options.trial && options.uses_rdistcp() && !source.is_intact()? {
                 let reader = if workload.site() == Site::Secure { Copier::Rdistcp } else { Copier::RdistcpLocal };
                 run_untimed(cluster, workload, reader, options)?;
+            }
+            if workload.has_state() && options.uses_rdistcp() {
+                run_untimed(cluster, workload, Copier::Rdistcp, options)?;
             }
             for turn in 0..options.runs {
                 let has_turn = |copier: Copier| copier.is_ours() || options.peer_runs.is_none_or(|most| turn < most);

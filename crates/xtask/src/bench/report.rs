@@ -51,7 +51,7 @@ fn targets(workload: Workload) -> [Option<f64>; 3] {
         Workload::Sync => [Some(10.0), Some(15.0), Some(20.0)],
         Workload::S3Small => [Some(10.0), Some(20.0), None],
         Workload::S3Large => [Some(5.0), Some(10.0), None],
-        Workload::FarSmall | Workload::FarSync => [Some(20.0), None, None],
+        Workload::FarSmall | Workload::FarSync | Workload::SecureState => [Some(20.0), None, None],
         Workload::Huge | Workload::Mirror => [Some(2.0), None, None],
         _ => [None; 3],
     }
@@ -82,6 +82,12 @@ pub fn notes(rows: &[Row], runs: u16, percent: u64) -> String {
                 "- {} with {} fills {percent}% of the link (target 90%: {verdict}).\n",
                 row.workload, row.copier
             );
+        }
+        if row.workload.has_state() && row.copier.is_ours() {
+            let calls = row.figures.namenode_calls / row.files as f64;
+            let (workload, copier, verdict) = (row.workload, row.copier, verdict(calls < 0.1));
+            text +=
+                &format!("- {workload} with {copier} makes {calls:.3} calls for each file (target 0.1: {verdict}).\n");
         }
         if row.workload.codec().is_some() {
             text +=
@@ -144,7 +150,12 @@ fn growth(rows: &[Row]) -> String {
         let is_tenth = |other: &&Row| {
             let pair = (other.workload, row.workload);
             other.copier == row.copier
-                && matches!(pair, (Workload::Flat100k, Workload::Flat1m) | (Workload::Nested100k, Workload::Nested1m))
+                && matches!(
+                    pair,
+                    (Workload::Flat100k, Workload::Flat1m)
+                        | (Workload::Nested100k, Workload::Nested1m)
+                        | (Workload::State100k, Workload::State1m)
+                )
         };
         let (Row { workload, copier, files, figures, .. }, each) = (row, micros_per_file(row));
         let linear = rows.iter().find(is_tenth).map(|tenth| verdict(each <= micros_per_file(tenth)));
@@ -195,7 +206,7 @@ fn ratio(value: f64, target: Option<f64>) -> String {
     }
 }
 
-fn verdict(is_met: bool) -> &'static str {
+pub fn verdict(is_met: bool) -> &'static str {
     if is_met { "met" } else { "missed" }
 }
 

@@ -78,6 +78,10 @@ impl Tree {
             return Ok(());
         }
         self.remove()?;
+        self.fill(cluster, tools)
+    }
+
+    pub fn fill(&self, cluster: &Cluster, tools: Tools) -> Result<()> {
         eprintln!("Generating {}", self.uri());
         match self.contents {
             Contents::Empty(_) => self.make_empty_files(tools)?,

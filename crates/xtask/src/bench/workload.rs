@@ -110,20 +110,33 @@ pub enum Workload {
     /// The same with 1,000,000
     #[value(name = "nested-1m")]
     Nested1m,
+    /// -update --state of 100,000 unchanged empty files, 100 to a directory
+    #[value(name = "state-100k")]
+    State100k,
+    /// The same with 1,000,000
+    #[value(name = "state-1m")]
+    State1m,
+    /// The same with Kerberos, for 10,000 files of 40 KiB. Apache DistCp has only -update
+    SecureState,
+    /// How far a --mirror is behind, at 100 changes a second and for a lone file
+    Lag,
+    /// A --mirror that was stopped while 1,000,000 files were made
+    Backlog,
     #[value(skip)]
     WarmUp,
 }
 
 impl Workload {
     /// These show how rdistcp's time and memory grow with the number of files.
-    pub const CROWDED: [Self; 4] = [Self::Flat100k, Self::Flat1m, Self::Nested100k, Self::Nested1m];
+    pub const CROWDED: [Self; 6] =
+        [Self::Flat100k, Self::Flat1m, Self::Nested100k, Self::Nested1m, Self::State100k, Self::State1m];
 
     /// The source and the target, at this percentage of their size.
     pub fn trees(self, percent: u64) -> [Tree; 2] {
         let scaled = |amount: u64| amount * percent / 100;
         let four_gib = (8, Contents::Random(scaled(512 * MIB)));
         let (files, contents) = match self {
-            Self::One => (1, Contents::Random(MIB)),
+            Self::One | Self::Lag => (1, Contents::Random(MIB)),
             Self::Small | Self::Report | Self::FarSmall | Self::SecureSmall => {
                 (scaled(10_000), Contents::Random(4 * KIB))
             }
@@ -141,8 +154,9 @@ impl Workload {
             Self::Zones | Self::ToEc | Self::FromEc | Self::FromEcDegraded => four_gib,
             Self::Flat100k => (scaled(100_000), Contents::Empty(Layout::Flat)),
             Self::Flat1m => (scaled(1_000_000), Contents::Empty(Layout::Flat)),
-            Self::Nested100k => (scaled(100_000), Contents::Empty(Layout::Nested)),
-            Self::Nested1m => (scaled(1_000_000), Contents::Empty(Layout::Nested)),
+            Self::SecureState => (scaled(10_000), Contents::Random(40 * KIB)),
+            Self::Nested100k | Self::State100k => (scaled(100_000), Contents::Empty(Layout::Nested)),
+            Self::Nested1m | Self::State1m | Self::Backlog => (scaled(1_000_000), Contents::Empty(Layout::Nested)),
             Self::WarmUp => (scaled(500), Contents::Random(256 * KIB)),
         };
         let mut trees = self.places().map(|place| Tree::new(place, files, contents));
@@ -177,7 +191,7 @@ impl Workload {
     pub fn site(self) -> Site {
         match self {
             Self::FarSmall | Self::FarSync | Self::FarHuge | Self::FarLarge => Site::Far,
-            Self::SecureLarge | Self::SecureSmall | Self::SecureSync => Site::Secure,
+            Self::SecureLarge | Self::SecureSmall | Self::SecureSync | Self::SecureState => Site::Secure,
             _ => Site::Open,
         }
     }
@@ -200,7 +214,7 @@ impl Workload {
     }
 
     pub fn is_crowded(self) -> bool {
-        Self::CROWDED.contains(&self)
+        Self::CROWDED.contains(&self) || self == Self::Backlog
     }
 
     pub fn is_far(self) -> bool {
@@ -208,12 +222,18 @@ impl Workload {
     }
 
     pub fn starts_in_sync(self) -> bool {
-        self.is_mirror() || matches!(self, Self::Sync | Self::Check | Self::FarSync | Self::SecureSync)
+        self.is_mirror()
+            || self.has_state()
+            || matches!(self, Self::Sync | Self::Check | Self::FarSync | Self::SecureSync)
+    }
+
+    pub fn has_state(self) -> bool {
+        matches!(self, Self::State100k | Self::State1m | Self::SecureState)
     }
 
     /// Whether the target is damaged before each run.
     pub fn is_mirror(self) -> bool {
-        self == Self::Mirror || self.is_crowded()
+        self == Self::Mirror || self.is_crowded() && !self.has_state()
     }
 
     /// Whether only rdistcp runs it.
@@ -234,6 +254,7 @@ impl Workload {
     pub fn arguments(self, from: &str, to: &str) -> Vec<String> {
         let words: &[&str] = match self {
             Self::Sync | Self::FarSync | Self::SecureSync => &["-update", from, to],
+            _ if self.has_state() => &["-update", from, to],
             Self::Check => &["--check", "-update", from, to],
             Self::Report => &["--report", &report_beside(to), from, to],
             Self::Merge => &["--src", from, "--dest", to, "--groupBy", r".*/(d\d+)/part-\d+(\.gz)"],
@@ -249,6 +270,10 @@ impl Workload {
 
 pub fn report_beside(target: &str) -> String {
     format!("{target}.jsonl")
+}
+
+pub fn state_beside(target: &str) -> String {
+    format!("{target}.state")
 }
 
 impl fmt::Display for Workload {

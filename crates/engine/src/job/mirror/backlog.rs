@@ -121,6 +121,8 @@ pub struct Backlog {
     running: BTreeMap<RoundId, Running>,
     /// The first and the last delete of the burst that is waiting.
     burst: Option<(i64, i64)>,
+    /// Without events, only a round of the whole tree can be trusted.
+    pub only_whole: bool,
     /// It grows with each change to the backlog.
     pub order: u64,
     /// Every change to the source before this time has been marked.
@@ -216,12 +218,12 @@ impl Backlog {
         self.queued.values_mut().filter(is_stale).for_each(|change| change.due = 0);
     }
 
-    /// The next round that can start. Without events, only a whole one can be trusted.
-    pub fn take(&mut self, now: i64, only_whole: bool) -> Option<Round> {
+    /// The next round that can start.
+    pub fn take(&mut self, now: i64) -> Option<Round> {
         /// A light round this young is waited for, so that the next one has more to do.
         const YOUNG: i64 = 250;
         const MAX_ROUNDS: (usize, usize) = (12, 16);
-        if only_whole {
+        if self.only_whole {
             return self
                 .take_where(now, true, usize::MAX, |key, change| key.is_empty() && change.extent == Extent::Tree);
         }
@@ -371,7 +373,7 @@ impl Backlog {
         let must_wait = self.running.iter().any(|(other, round)| *other != id && round.overlaps(directory))
             || keys::overlapping(&self.queued, directory).any(is_older)
             || keys::at_or_above(&self.queued, marker).any(is_renewed)
-            || self.open.contains_key(&marker.into());
+            || !self.only_whole && self.open.contains_key(&marker.into());
         if let Some(round) = self.running.get_mut(&id).filter(|_| !must_wait) {
             round.claims.insert(directory.into(), ());
         }
@@ -441,6 +443,7 @@ impl Backlog {
                     let due = change.due;
                     left.entry(key).and_modify(|known| known.due = known.due.max(due)).or_insert(change);
                 }
+                self.open.retain(|_, _| !self.only_whole);
                 open.iter().for_each(|key| self.mark_open(key, next_look));
             }
         }

@@ -14,6 +14,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const PATIENCE_FOR_POSITION: Duration = Duration::from_secs(30);
 /// Hadoop 2 leaves a new access time unsynced until the next change. Any other change is durable much sooner.
 const PATIENCE_FOR_SYNC: Duration = Duration::from_secs(1);
+/// What a full comparison is taken to cost: this much, and the second for each file.
+const COMPARISON_TIME: (Duration, Duration) = (Duration::from_secs(60), Duration::from_micros(50));
+/// One slow call among fewer says nothing of the others.
+const MANY_CALLS: u64 = 50;
 const RAW_PREFIX: &str = "/.reserved/raw";
 
 /// Held by whoever reads events, so that they are marked in their order.
@@ -68,11 +72,13 @@ impl Mirror<'_> {
 
     pub(super) async fn follow_events(&self) {
         while self.follows() == Follows::Events {
+            let started = Instant::now();
             let read = self.read_events(&mut *self.reader.lock().await).await;
             self.state().feed_trouble = read.as_ref().err().map(|error| error.message.clone());
             match read {
                 Ok(false) => tokio::task::yield_now().await,
-                Ok(true) => sleep(POLL_INTERVAL).await,
+                // A NameNode reads its whole segment of the log for each call, and shall not do that all the time.
+                Ok(true) => sleep(started.elapsed().clamp(POLL_INTERVAL, POLL_INTERVAL * 8)).await,
                 Err(error) if is_refusal(&error) => self.compare_instead(&error),
                 Err(_) => sleep(POLL_INTERVAL * 4).await,
             }
@@ -111,19 +117,27 @@ impl Mirror<'_> {
         let is_ahead = durable > 0 && next > durable + 1;
         reader.ahead_since = is_ahead.then(|| reader.ahead_since.unwrap_or_else(Instant::now));
         let is_lost = reader.ahead_since.take_if(|since| since.elapsed() > PATIENCE_FOR_POSITION).is_some();
-        if follows_gap || is_lost {
-            next = if is_lost { durable + 1 } else { next };
-            state.backlog.lose_track();
-            let notice = format!("The NameNode no longer has the events from {from} on, so everything is compared");
-            state.notices.push(notice);
-        }
+        let (unread, call_time) =
+            ((durable + 1).saturating_sub(next), Duration::from_millis((self.clock.now() - asked) as u64));
+        let calls_left = unread.checked_div(next.saturating_sub(from)).unwrap_or(0);
+        let comparison_time =
+            COMPARISON_TIME.0 + COMPARISON_TIME.1.mul_f64(self.context.pairs.view().file_count() as f64);
+        let is_too_far = calls_left > MANY_CALLS && call_time.mul_f64(calls_left as f64) > comparison_time;
         let (order, root) = (state.backlog.order, watched_path(&self.source));
+        if follows_gap || is_lost || is_too_far {
+            next = if is_lost || is_too_far { durable + 1 } else { next };
+            state.backlog.lose_track();
+            state.notices.push(match is_too_far {
+                true => format!("The NameNode would take too long to give {unread} events, so everything is compared"),
+                false => format!("The NameNode no longer has the events from {from} on, so everything is compared"),
+            });
+        }
         edits.iter().for_each(|edit| self.mark(&mut state.backlog, root, edit));
         (state.position, state.is_current) = (Some(next), durable > 0 && next == durable + 1);
         if state.is_current {
             state.backlog.known_until = asked;
         }
-        if state.backlog.order != order || follows_gap || is_lost {
+        if state.backlog.order != order {
             self.has_work.notify_one();
         }
         Ok(state.is_current || next == from)

@@ -92,7 +92,7 @@ impl Session<'_> {
             self.know_all_changes().await?;
             let claim =
                 |directory: &str| self.mirror.state().backlog.claim_marker(round.id, directory, &marker_in(directory));
-            while let Some(Level { listing, splits }) = markers.next_level(commit, claim).await? {
+            while let Some(Level { listing, splits }) = markers.next_level(commit, claim)? {
                 let (reports_to, reports) = mpsc::unbounded_channel();
                 let batch = Batch { context: context.clone(), listing, pairs: pairs.clone(), round: Some(reports_to) };
                 self.hand_out(batch.into(), splits).await;

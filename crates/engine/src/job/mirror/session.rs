@@ -168,11 +168,11 @@ impl Session<'_> {
             }
             if !is_stopping {
                 let mut state = mirror.state();
-                let only_whole = state.follows == Follows::Comparisons;
-                if !only_whole {
+                state.backlog.only_whole = state.follows == Follows::Comparisons;
+                if !state.backlog.only_whole {
                     state.backlog.look_at_open_files(now);
                 }
-                rounds.extend(std::iter::from_fn(|| state.backlog.take(now, only_whole)).map(run));
+                rounds.extend(std::iter::from_fn(|| state.backlog.take(now)).map(run));
             }
             tokio::select! {
                 biased;

@@ -1,0 +1,197 @@
+//! `--mirror` and `--catch-up`.
+
+use integration_tests::content::pattern;
+use integration_tests::process::Signal;
+use integration_tests::{Outcome, Running, Sandbox, Tool, yarn};
+use serde_json::Value;
+
+use crate::support::{FAILED, MIB, OpenFile, words};
+
+const EVENTS: &str = "The mirror follows the NameNode's events";
+const COMPARISONS: &str = "The mirror compares both sides every 1 s";
+
+struct Mirror<'a> {
+    sandbox: &'a Sandbox,
+    tool: Tool,
+    target: &'a str,
+    running: Running,
+}
+
+fn tool(sandbox: &Sandbox) -> Tool {
+    let settings = ["-Ddfs.replication=1", "-Drdistcp.mirror.interval.seconds=1", "-Drdistcp.worker.lease.ms=4000"];
+    Tool::standalone().within(sandbox).args(settings)
+}
+
+impl<'a> Mirror<'a> {
+    fn start(sandbox: &'a Sandbox, tool: Tool, flags: &str, target: &'a str) -> Self {
+        let command = format!("{flags} --mirror --state {{b}}/state -update -delete {{a}}/s {}", sandbox.uri(target));
+        Mirror { sandbox, running: tool.spawn(words(&command)), tool, target }
+    }
+
+    /// Without `--catch-up`, whose full comparison would hide a change that was missed.
+    #[track_caller]
+    fn await_equal_trees(&mut self) {
+        let (source, target) = (self.sandbox.expand("{a}/s"), self.sandbox.uri(self.target));
+        let check = Tool::local().args(["--live", "--check", "-update", "-delete", &source, &target]);
+        self.running.wait_until("equal trees", || check.run([""; 0]).exit == 0);
+    }
+
+    fn catch_up(&self) -> Outcome {
+        self.tool.run(words("--catch-up --state {b}/state"))
+    }
+
+    fn stop(mut self) -> Outcome {
+        self.running.signal(Signal::SIGTERM);
+        self.running.wait()
+    }
+
+    /// A page of the master, through the ResourceManager's proxy.
+    fn page(&self, name: &str) -> String {
+        let output = self.running.output();
+        let url = output.split_once("The url to track the job: ").unwrap().1.lines().next().unwrap();
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+        let response = agent.get(format!("{url}{name}?user.name=alice")).call();
+        response.and_then(|mut response| response.body_mut().read_to_string()).unwrap_or_default()
+    }
+}
+
+fn follows_every_kind_of_change(user: Option<&str>, flags: &str, target: &str, way: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["d/f=one", "d/e/g=two", "edited=old", "gone=x", "kind=file", "log=start"]);
+    let tool = user.into_iter().fold(tool(&sandbox), Tool::user);
+    let mut mirror = Mirror::start(&sandbox, tool, flags, target);
+    mirror.running.wait_for_output(way);
+    mirror.await_equal_trees();
+
+    sandbox.rename("a/s/d", "a/s/moved");
+    ["a/s/gone", "a/s/kind"].iter().for_each(|path| sandbox.remove(path));
+    sandbox.fill("a/s", &["edited=new", "kind/f=directory", "job/part=1", "job/_SUCCESS="]);
+    sandbox.mkdir("a/s/empty");
+    let mut log = OpenFile::append_to(&sandbox, "a/s/log");
+    log.write(&sandbox, "a/s/log", &pattern(MIB, 0), MIB / 2);
+    mirror.await_equal_trees();
+    assert!(sandbox.read(&format!("{target}/log")).len() > MIB / 2);
+
+    log.close();
+    mirror.catch_up().success().says("The target has all that the source held");
+    let outcome = mirror.stop().says("The copy is whole up to");
+    assert!(outcome.counter("Paths Renamed") > 0, "{outcome}");
+    assert_eq!(sandbox.tree(target), sandbox.tree("a/s"));
+    assert_eq!(sandbox.leftovers(target), [""; 0]);
+}
+
+#[test]
+fn events_are_followed_into_hdfs_on_yarn() {
+    follows_every_kind_of_change(None, "", "b/t", EVENTS);
+}
+
+#[test]
+fn events_are_followed_into_a_bucket() {
+    follows_every_kind_of_change(None, "--local", "s3/t", EVENTS);
+}
+
+#[test]
+fn an_ordinary_user_compares_at_intervals() {
+    follows_every_kind_of_change(Some("alice"), "--local", "b/t", COMPARISONS);
+}
+
+#[test]
+fn the_same_command_goes_on_after_a_stop_and_after_a_kill() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["0/f=one"]);
+    for (turn, signal) in [Signal::SIGTERM, Signal::SIGKILL, Signal::SIGTERM].into_iter().enumerate() {
+        let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local", "b/t");
+        mirror.running.wait_for_output(EVENTS);
+        mirror.await_equal_trees();
+        mirror.running.signal(signal);
+        let outcome = mirror.running.wait();
+        assert_eq!(outcome.output().contains("so everything is compared"), turn == 0, "{outcome}");
+        assert_eq!(outcome.counter("Files Copied"), u64::from(turn == 0), "{outcome}");
+        tool(&sandbox).run(words("--catch-up --state {b}/state")).exits(FAILED).says("no mirror is running");
+        sandbox.rename(&format!("a/s/{turn}"), &format!("a/s/{}", turn + 1));
+    }
+    assert_eq!(sandbox.files("b/t"), ["2/f=one"]);
+}
+
+#[test]
+fn a_source_that_moves_away_stops_the_mirror_and_empties_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["f=one"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local", "b/t");
+    mirror.await_equal_trees();
+    sandbox.rename("a/s", "a/elsewhere");
+    sandbox.mkdir("a/s");
+    mirror.running.wait().exits(FAILED).says("the mirror stops, and leaves the target as it is");
+    Mirror::start(&sandbox, tool(&sandbox), "--local", "b/t").running.wait().exits(FAILED).says("another directory");
+    assert_eq!(sandbox.files("b/t"), ["f=one"]);
+}
+
+#[test]
+fn a_burst_of_deletes_counts_against_the_cap_before_any_is_made() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["a=1", "b=2", "c=3", "d=4"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 2", "b/t");
+    mirror.await_equal_trees();
+    ["a/s/a", "a/s/b", "a/s/c"].iter().for_each(|path| sandbox.remove(path));
+    mirror.running.wait().exits(FAILED).says("--max-delete");
+    assert_eq!(sandbox.files("b/t").len(), 4);
+}
+
+#[test]
+fn a_full_comparison_mends_the_target() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["edited=one", "removed=two"]);
+    let tool = tool(&sandbox).arg("-Drdistcp.mirror.full.comparison.seconds=2");
+    let mut mirror = Mirror::start(&sandbox, tool, "--local", "b/t");
+    mirror.await_equal_trees();
+    sandbox.fill("b/t", &["edited=two", "added=three"]);
+    sandbox.remove("b/t/removed");
+    mirror.await_equal_trees();
+    mirror.stop().says("A full comparison has found");
+}
+
+#[test]
+fn a_bad_file_is_set_aside_shown_and_tried_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write_with("a/s/<secret>", "one", &["mode=600"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox).user("alice"), "", "b/t");
+    mirror.running.wait_for_output("It has set 1 path aside");
+    sandbox.write("a/s/later", "two");
+    mirror.running.wait_until("the next file", || sandbox.exists("b/t/later"));
+    mirror.catch_up().exits(FAILED).says("/s/<secret> aside").says("Permission denied");
+    let status: Value = serde_json::from_str(&mirror.page("status.json")).unwrap();
+    assert_eq!((&status["phase"], &status["mirror"]["follows"]), (&"mirroring".into(), &"comparisons".into()));
+    assert!(status["mirror"]["set_aside_paths"][0]["path"].as_str().unwrap().ends_with("/s/<secret>"), "{status}");
+    assert!(mirror.page("metrics").contains("\nrdistcp_mirror_set_aside 1\n"));
+    assert!(mirror.page("").contains("&#60;secret&#62;"));
+
+    sandbox.set("a/s/<secret>", &["mode=644"]);
+    mirror.catch_up().success();
+    assert_eq!(sandbox.read("b/t/<secret>"), b"one");
+    integration_tests::wait_for("the status to tell the lag", || {
+        let status: Value = serde_json::from_str(&mirror.page("status.json")).ok()?;
+        let status = &status["mirror"];
+        (status["set_aside"] == 0 && status["whole_until"].is_string() && status["lag_seconds"].is_number())
+            .then_some(())
+    });
+    assert_eq!(yarn::living_containers(&mirror.running.application_id()).len(), 1);
+}
+
+#[test]
+fn yarn_replaces_a_killed_master_and_a_second_mirror_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["f=one"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "", "b/t");
+    mirror.await_equal_trees();
+    Mirror::start(&sandbox, tool(&sandbox), "", "b/t").running.wait().exits(FAILED).says("is still running");
+    Mirror::start(&sandbox, tool(&sandbox), "--local", "b/u")
+        .running
+        .wait()
+        .exits(FAILED)
+        .says("another mirror is running");
+    yarn::master(&mirror.running.application_id()).signal(Signal::SIGKILL).unwrap();
+    sandbox.rename("a/s/f", "a/s/g");
+    mirror.await_equal_trees();
+    mirror.stop();
+    assert_eq!((sandbox.files("b/t"), sandbox.exists("b/u")), (vec!["g=one".into()], false));
+}
