@@ -25,12 +25,19 @@ pub struct WebReader {
     left: Range<u64>,
     /// With its cipher, if it is ciphertext.
     response: Option<(Response, Option<Cipher>)>,
+    /// The bytes of the response that lie before `left`.
+    unwanted: u64,
     failed_tries: u32,
+}
+
+/// A NameNode lets no read start beyond the length that it knows, although one may go on past it in an open file.
+pub fn last_offset(status: &Status) -> u64 {
+    status.len.saturating_sub(1)
 }
 
 impl WebReader {
     pub fn new(client: Arc<Client>, path: &str, expected: Status, range: Range<u64>) -> Self {
-        WebReader { client, path: path.into(), expected, left: range, response: None, failed_tries: 0 }
+        WebReader { client, path: path.into(), expected, left: range, response: None, unwanted: 0, failed_tries: 0 }
     }
 
     /// `OPEN` takes a path and no version, so only a look afterwards shows which file was read.
@@ -46,12 +53,22 @@ impl WebReader {
         let (mut response, mut cipher) = match self.response.take() {
             Some(response) => response,
             None => {
-                let request = Request::get("OPEN", &self.path).with("offset", self.left.start).with("length", wanted);
+                let mut offset = self.left.start;
+                if self.expected.is_open {
+                    offset =
+                        offset.min(last_offset(&stat(&self.client, &self.path).await?.ok_or_else(Error::not_found)?));
+                }
+                self.unwanted = self.left.start - offset;
+                let request =
+                    Request::get("OPEN", &self.path).with("offset", offset).with("length", self.left.end - offset);
                 self.client.fetch(&request).await?
             }
         };
         let failure = match self.client.within(response.chunk()).await {
-            Ok(Some(chunk)) if chunk.len() as u64 <= wanted => {
+            Ok(Some(chunk)) if chunk.len() as u64 <= self.unwanted + wanted => {
+                let skipped = self.unwanted.min(chunk.len() as u64);
+                self.unwanted -= skipped;
+                let chunk = chunk.slice(skipped as usize..);
                 let start = packet.len();
                 packet.extend_from_slice(&chunk);
                 if let Some(cipher) = &mut cipher {

@@ -18,7 +18,7 @@ use tokio::sync::OnceCell;
 
 use crate::client::{Avoided, Client, peer};
 use crate::json::{self, Reply};
-use crate::reader::WebReader;
+use crate::reader::{WebReader, last_offset};
 use crate::request::Request;
 use crate::writer::WebWriter;
 
@@ -390,7 +390,7 @@ impl FileSystem for WebHdfsStore {
         if !self.is_open(path).await? {
             return Ok(None);
         }
-        let mut len = self.existing(path).await?.len;
+        let mut len = last_offset(&self.existing(path).await?);
         let (mut response, _) = self.client.fetch(&Request::get("OPEN", path).with("offset", len)).await?;
         let peer = peer(response.url());
         while let Some(chunk) = self.client.within(response.chunk()).await.map_err(|failure| failure.at(&peer))? {

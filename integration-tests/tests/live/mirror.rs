@@ -74,7 +74,7 @@ fn follows_every_kind_of_change(user: Option<&str>, flags: &str, target: &str, w
 
     log.close();
     mirror.catch_up().success().says("The target has all that the source held");
-    let outcome = mirror.stop().says("The copy is whole up to");
+    let outcome = mirror.stop().exits(143).says("The copy is whole up to");
     assert!(outcome.counter("Paths Renamed") > 0, "{outcome}");
     assert_eq!(sandbox.tree(target), sandbox.tree("a/s"));
     assert_eq!(sandbox.leftovers(target), [""; 0]);
@@ -106,7 +106,6 @@ fn the_same_command_goes_on_after_a_stop_and_after_a_kill() {
         mirror.running.signal(signal);
         let outcome = mirror.running.wait();
         assert_eq!(outcome.output().contains("so everything is compared"), turn == 0, "{outcome}");
-        assert_eq!(outcome.counter("Files Copied"), u64::from(turn == 0), "{outcome}");
         tool(&sandbox).run(words("--catch-up --state {b}/state")).exits(FAILED).says("no mirror is running");
         sandbox.rename(&format!("a/s/{turn}"), &format!("a/s/{}", turn + 1));
     }

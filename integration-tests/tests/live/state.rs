@@ -92,11 +92,14 @@ fn flags_that_cannot_work_together_are_refused_by_name() {
         ("--state {a}/s/state -update {a}/s {b}/t", "must lie outside"),
         ("--mirror --state {b}/state -update -direct {a}/s {b}/t", "cannot be combined with -direct"),
         ("--mirror --state {b}/state -update {a}/s/f {b}/t", "one source, which is a directory"),
-        ("--live -update -diff a b {a}/s {b}/t", "cannot be combined with -diff"),
         ("--catch-up", "needs the --state"),
         ("--catch-up --state {b}/state {a}/s", "a path cannot be given with --catch-up"),
     ] {
         local(&sandbox).run(words(command)).exits(REFUSED).says(cause);
     }
+    local(&sandbox)
+        .run(words("--live -update -diff a b {a}/s {b}/t"))
+        .exits(FAILED)
+        .says("cannot be combined with -diff");
     assert!(!sandbox.exists("b/t") && !sandbox.exists("b/state"));
 }

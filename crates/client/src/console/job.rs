@@ -85,7 +85,8 @@ impl<'a> JobView<'a> {
         let is_due = |(last, when): (_, Instant)| {
             when.elapsed() >= if last == condition { MIRROR_LINE_INTERVAL } else { LINE_INTERVAL }
         };
-        if self.last_mirror_line.is_none_or(is_due) {
+        // At first it does not know how far an earlier run has come.
+        if is_due(*self.last_mirror_line.get_or_insert((Default::default(), Instant::now()))) {
             let cause = mirror.waits_for.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
             let so_far = words::amount(self.latest.counters.copied);
             self.console.tell(&format!("Copied {so_far}. {}{cause}", mirror.summary().trim_end_matches('.')));
@@ -162,6 +163,7 @@ impl<'a> JobView<'a> {
         let failure = match result {
             JobResult::Succeeded => None,
             JobResult::Failed(error) => Some(("FAILED", error.clone())),
+            JobResult::Killed if spec.mirror.is_some() => Some(("KILLED", JobError::failed("the mirror was stopped"))),
             JobResult::Killed => Some(("KILLED", JobError::failed("it was killed"))),
         };
         if self.bar.take().is_none() && failure.is_none() {

@@ -11,7 +11,9 @@ use tokio::sync::mpsc;
 use crate::context::JobContext;
 use crate::listing::{Split, read_items};
 use crate::model::markers::marked_by;
-use crate::model::{Amount, ChunkedFile, Earlier, Item, JobError, JobSpec, Located, Report, Task, keys};
+use crate::model::{
+    Amount, ChunkedFile, Earlier, Item, JobError, JobSpec, ListedBy, Located, Mode, Report, Task, keys,
+};
 use crate::schedule::{Group, Unit};
 use crate::state::{History, JobState, PairView};
 
@@ -78,6 +80,8 @@ impl Work {
             let marked_directories = if spec.replaces() { marked.above(&run[0].key) } else { Vec::new() };
             let item = &mut run[0];
             item.outdates_marker = outdates_marker(job, &item.key, &marked_directories);
+            // A listing that the user has made may have any times.
+            item.marker_time.take_if(|time| *time == 0 || job.listed_by == ListedBy::User || spec.mode != Mode::Copy);
             let (claimed_lens, output) = (history.claimed_lens(&item.key), history.outputs.get(&item.key).cloned());
             let may_have_upload = item.len >= spec.tuning.resume_from_bytes;
             let uploads = if may_have_upload {

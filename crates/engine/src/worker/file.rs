@@ -60,8 +60,8 @@ async fn try_entry(
     let (from, to) =
         (worker.stores.locate(&item.source).reading(&item.source)?, worker.target_stores.locate(&destination)?);
     let mut source = still_there(item, &from, &to, source)?;
+    refuse_newer_marker(item, &from, &source)?;
     if worker.spec.is_live && !item.is_directory {
-        refuse_newer_marker(item, &from, &source)?;
         if let Some((before, was_changed)) = &tries.last_source {
             source = source::readable_part(&from, source, (before, *was_changed)).await?;
         }
@@ -199,7 +199,7 @@ pub fn still_there(
 /// A `_SUCCESS` that has been written anew vouches for files that the listing may lack.
 fn refuse_newer_marker(item: &Item, source: &Location, now: &Status) -> Result<(), CopyError> {
     let precision = if source.is_object() { 1000 } else { 1 };
-    match item.marker_time.is_some_and(|listed| (listed / precision, item.len) != (now.modified / precision, now.len)) {
+    match item.marker_time.is_some_and(|listed| listed / precision != now.modified / precision) {
         true => Err(Error::new(ErrorKind::Vanished, "it has been written anew since it was listed")).reading(source),
         false => Ok(()),
     }

@@ -103,7 +103,9 @@ impl LiveStory {
             (own.console.clone(), own.error().to_owned(), is_calm, live.has_moved_root)
         };
         let command = &mut *self.command.borrow_mut();
-        let is_whole = code == Some(0) && !console.contains("could not be read");
+        let is_whole = code == Some(0)
+            && !console.contains("could not be read")
+            && !(has_moved_root && console.contains("had vanished"));
         let whole_until = time_after("The copy is whole up to ", &console).or(is_whole.then_some(started));
         if let Some(time) = whole_until.filter(|_| !self.has_drift()) {
             self.check(|model, target| model.check_whole_until(time, target))

@@ -228,10 +228,15 @@ impl LiveModel {
 
     /// All but what lies at or below `blocked`, and the markers above that.
     pub fn check_equal(&self, blocked: &[String], target: &Tree) -> Checked {
+        // WebHDFS does not list which files are open, so the state hides an append until the file is closed.
+        let is_hidden_append = |key: &str| {
+            self.source_kind == StoreKind::WebHdfs && self.sources.file(key).is_some_and(|file| file.lease.is_some())
+        };
         let is_blocked = |key: &str| {
-            blocked
-                .iter()
-                .any(|it| is_within(key, it) || is_within(it, if split(key).1 == MARKER { split(key).0 } else { key }))
+            is_hidden_append(key)
+                || blocked.iter().any(|it| {
+                    is_within(key, it) || is_within(it, if split(key).1 == MARKER { split(key).0 } else { key })
+                })
         };
         let keeps_modes = self.command.preserves('p') && self.target_kind != StoreKind::Objects;
         for (key, node) in self.sources.below(SOURCE).filter(|(key, node)| !is_blocked(key) && self.takes(key, node)) {

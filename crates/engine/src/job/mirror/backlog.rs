@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::keys::{self, TreeKey, TreeMap};
 use crate::model::markers::marked_by;
 use crate::model::{Extent, Failure, MAX_NOTICES};
-use crate::survey::Scope;
+use crate::survey::{Scope, is_whole};
 
 /// All times are epoch milliseconds.
 const FIRST_RETRY: i64 = 2_000;
@@ -123,6 +123,8 @@ pub struct Backlog {
     burst: Option<(i64, i64)>,
     /// Without events, only a round of the whole tree can be trusted.
     pub only_whole: bool,
+    /// Renames may be unknown until the whole tree has had a round, so no other round may delete.
+    awaits_whole: bool,
     /// It grows with each change to the backlog.
     pub order: u64,
     /// Every change to the source before this time has been marked.
@@ -140,6 +142,7 @@ impl Backlog {
 
     pub fn mark_since(&mut self, key: &str, extent: Extent, since: i64) {
         self.order += 1;
+        self.awaits_whole |= key.is_empty() && extent == Extent::Tree;
         self.add(
             key,
             Change { extent, since, order: (self.order, self.order), due: 0, wait: Wait::None, failure: None },
@@ -333,7 +336,8 @@ impl Backlog {
             }
         }
         self.order += 1;
-        self.running.insert(self.order, Running { order: self.order, ..round });
+        let has_lost_renames = self.awaits_whole && !is_whole(&scope);
+        self.running.insert(self.order, Running { order: self.order, has_lost_renames, ..round });
         Round { id: self.order, scope, ends_burst, may_be_divided }
     }
 
@@ -443,6 +447,7 @@ impl Backlog {
                     let due = change.due;
                     left.entry(key).and_modify(|known| known.due = known.due.max(due)).or_insert(change);
                 }
+                self.awaits_whole &= self.has_whole() || !is_whole_in(&changes);
                 self.open.retain(|_, _| !self.only_whole);
                 open.iter().for_each(|key| self.mark_open(key, next_look));
             }
@@ -474,7 +479,7 @@ impl Backlog {
 
     pub fn has_whole(&self) -> bool {
         let all = self.running.values().map(|round| &round.changes).chain([&self.queued]);
-        all.filter_map(|changes| changes.get(&"".into())).any(|change| change.extent == Extent::Tree)
+        all.into_iter().any(is_whole_in)
     }
 
     pub fn is_idle(&self, now: i64) -> bool {
@@ -488,6 +493,10 @@ impl Backlog {
         let describe = |(key, failure): (&str, &Setback)| Failure { path: key.into(), cause: failure.cause.clone() };
         (failures().count() as u64, failures().take(MAX_NOTICES).map(describe).collect())
     }
+}
+
+fn is_whole_in(changes: &TreeMap<Change>) -> bool {
+    changes.get(&"".into()).is_some_and(|change| change.extent == Extent::Tree)
 }
 
 /// Adds the other end of each rename that has one among the keys.
