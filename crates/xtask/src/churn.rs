@@ -25,15 +25,14 @@ pub struct Options {
     /// Changes a second
     #[arg(long, value_name = "N", default_value_t = 10)]
     rate: u32,
-    /// Take dist/ and the benchmark's own programs as they are
+    /// Take dist/ as it is
     #[arg(long)]
     no_build: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     if !options.no_build {
-        dist::run(&dist::Options::default())?;
-        Tools::build_release()?;
+        dist::run(&dist::Options::for_tests(false))?;
     }
     cluster::with(Cluster::attach().ok(), Shape::test(), |_| churn(options))
 }
@@ -139,7 +138,7 @@ fn churn(options: &Options) -> Result<()> {
     mirrors.iter_mut().for_each(Mirror::start);
 
     let (hdfs, root) = sandbox.locate("a/s");
-    let mut command = Command::new(Tools::Release.path("churn"));
+    let mut command = Command::new(Tools::Debug.path("churn"));
     command.args([hdfs.uri(""), root, options.rate.to_string(), length.as_secs().to_string()]);
     let (mut changer, started) = (command.spawn().context("cannot run churn")?, Instant::now());
     let mut follow = || {

@@ -59,8 +59,8 @@ pub async fn delete_extras(commit: &mut Commit<'_>) -> Result<(), JobError> {
 pub struct Deletes {
     extras: Extras,
     replaced: BTreeSet<String>,
-    /// Some files stay, since they may be the only copies of sources that have moved.
-    pub has_spared_files: bool,
+    /// The files that stay, each with the key of the source that has moved and whose only copy it may be.
+    pub spared: Vec<(String, String)>,
 }
 
 impl Deletes {
@@ -85,16 +85,16 @@ impl Deletes {
         std::mem::take(&mut extras.unreadable)
             .into_iter()
             .try_for_each(|(key, cause)| tolerate(commit, &key, cause))?;
-        let files = extras.files;
+        let mut spared = Vec::new();
         if let Some(target) = &commit.context.target {
             for directory in &extras.locked {
                 target.heed_locks_in(directory).await?;
             }
             if seeks_moved_sources {
-                moved_sources::protect(commit, &mut extras, &replaced).await?;
+                spared = moved_sources::protect(commit, &mut extras, &replaced).await?;
             }
         }
-        Ok(Deletes { has_spared_files: extras.files < files, extras, replaced })
+        Ok(Deletes { spared, extras, replaced })
     }
 
     pub fn files(&self) -> u64 {

@@ -13,21 +13,24 @@ use super::extras::Extras;
 use crate::context::JobContext;
 use crate::listing::{self, Entry, LEFT_OUT, LISTING, Walk, records, sort_keys, sort_walk};
 use crate::model::filter::Filter;
+use crate::model::markers::marked_by;
 use crate::model::{Identity, JobError, ListedBy, keys};
 use crate::target::CALLS_AT_ONCE;
 
 /// Keeps each extra file that may be the copy of a source which has appeared since the listing, or under `--live` of one
 /// that has failed. The state tells that by ids. Without it, a name or a length that is the same is enough.
+///
+/// Returns their keys, each with that of the source.
 pub async fn protect(
     commit: &mut Commit<'_>,
     extras: &mut Extras,
     replaced: &BTreeSet<String>,
-) -> Result<(), JobError> {
+) -> Result<Vec<(String, String)>, JobError> {
     let context @ JobContext { spec, stores, scratch, .. } = commit.context;
     let uncopied = &commit.state.incomplete;
     let has_uncopied = spec.copy.is_live && !uncopied.is_empty();
     if extras.files == 0 || spec.listed_by == ListedBy::User || !has_uncopied && !may_have_changed(context).await? {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let inclusion = spec.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()?;
     let describe = |Entry { key, source, status }| {
@@ -53,12 +56,14 @@ pub async fn protect(
             true => cached.get(&key)?.and_then(|pair| pair.source.lasting()).is_some_and(|id| id != status.path),
             false => !left_out.has(&key, false)?,
         };
-        if is_new || has_failed {
+        // A marker would wait for the delete that waits for it.
+        if (is_new || has_failed) && marked_by(&key).is_none() {
             ids.insert(status.path, key.clone());
             lens.extend((status.length > 0).then(|| (status.length, key.clone())));
             names.insert(keys::name(&key).to_owned(), key);
         }
     }
+    let mut spared = Vec::new();
     extras.keep(|key, len| {
         let new_key = match cached.get(key)?.and_then(|pair| pair.source.lasting()) {
             Some(id) => ids.get(&id),
@@ -71,8 +76,10 @@ pub async fn protect(
             return Err(JobError::failed(format!("cannot replace {}: {cause}", spec.target.join(old))));
         }
         commit.state.progress.notice(format!("{} is not deleted: {cause}", spec.target.join(key)));
+        spared.push((key.into(), new_key.clone()));
         Ok(true)
-    })
+    })?;
+    Ok(spared)
 }
 
 /// A directory's time changes with its names. An object store's directories have none.

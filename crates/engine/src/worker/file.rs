@@ -199,7 +199,7 @@ pub fn still_there(
 /// A `_SUCCESS` that has been written anew vouches for files that the listing may lack.
 fn refuse_newer_marker(item: &Item, source: &Location, now: &Status) -> Result<(), CopyError> {
     let precision = if source.is_object() { 1000 } else { 1 };
-    match item.marker_time.is_some_and(|listed| listed / precision != now.modified / precision) {
+    match item.marker_time.is_some_and(|listed| (listed / precision, item.len) != (now.modified / precision, now.len)) {
         true => Err(Error::new(ErrorKind::Vanished, "it has been written anew since it was listed")).reading(source),
         false => Ok(()),
     }

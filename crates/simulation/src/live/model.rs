@@ -229,8 +229,10 @@ impl LiveModel {
     /// All but what lies at or below `blocked`, and the markers above that.
     pub fn check_equal(&self, blocked: &[String], target: &Tree) -> Checked {
         // WebHDFS does not list which files are open, so the state hides an append until the file is closed.
+        // So it does for a marker, which is looked at by itself.
         let is_hidden_append = |key: &str| {
-            self.source_kind == StoreKind::WebHdfs && self.sources.file(key).is_some_and(|file| file.lease.is_some())
+            (self.source_kind == StoreKind::WebHdfs || split(key).1 == MARKER)
+                && self.sources.file(key).is_some_and(|file| file.lease.is_some())
         };
         let is_blocked = |key: &str| {
             is_hidden_append(key)
@@ -238,6 +240,12 @@ impl LiveModel {
                     is_within(key, it) || is_within(it, if split(key).1 == MARKER { split(key).0 } else { key })
                 })
         };
+        // An extra file that may be the copy of an unreadable one stays, and holds back the markers above it.
+        let has_extras_below = |marker: &str| {
+            let mut copies = target.files_at(&split(marker).0.replacen(SOURCE, TARGET, 1));
+            !blocked.is_empty() && copies.any(|(key, _)| self.sources.file(&key.replacen(TARGET, SOURCE, 1)).is_none())
+        };
+        let is_blocked = |key: &str| is_blocked(key) || split(key).1 == MARKER && has_extras_below(key);
         let keeps_modes = self.command.preserves('p') && self.target_kind != StoreKind::Objects;
         for (key, node) in self.sources.below(SOURCE).filter(|(key, node)| !is_blocked(key) && self.takes(key, node)) {
             let path = key.replacen(SOURCE, TARGET, 1);

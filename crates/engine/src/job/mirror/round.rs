@@ -191,10 +191,14 @@ impl Session<'_> {
         commit.state.protected.extend(kept.keys().map(|key| key.0.clone()).chain(waiting));
         commit.state.facts.type_conflicts = swapped;
 
-        let deletes = Deletes::find(commit, doubts.is_none()).await?;
-        if deletes.has_spared_files {
-            leftovers.keys.extend(all_trees().map(|key| (key, None)));
+        // A round of the whole tree follows a time without events, in which what it has not copied may have moved.
+        let deletes =
+            Deletes::find(commit, doubts.is_none() || is_whole && !commit.state.incomplete.is_empty()).await?;
+        for (key, _) in &deletes.spared {
+            let tree = keys::at_or_above(&trees, key).map(|(tree, ())| tree).find(|tree| !tree.is_empty());
+            leftovers.keys.push((tree.unwrap_or(key).into(), None));
         }
+        mirror.state().backlog.suspect_renames(round.id, deletes.spared.iter().filter(|_| has_events).cloned());
         self.await_roots().await?;
         if is_whole && !has_sources && deletes.files() > 0 && !mirror.has_lasting_root() {
             let cause = format!("the source {} is empty, and may be another directory", mirror.source);

@@ -1,0 +1,203 @@
+//! Chooses the keys of the next round.
+
+use std::collections::BTreeSet;
+
+use super::{BURST, Backlog, Change, RoundId, Running, Wait};
+use crate::model::Extent;
+use crate::model::keys::{self, TreeKey, TreeMap};
+use crate::model::markers::marked_by;
+use crate::survey::{Scope, is_whole};
+
+pub struct Round {
+    pub id: RoundId,
+    pub scope: Scope,
+    /// Its deletes do not have to wait for the end of a burst.
+    pub ends_burst: bool,
+    pub may_be_divided: bool,
+}
+
+impl Backlog {
+    /// The next round that can start.
+    pub fn take(&mut self, now: i64) -> Option<Round> {
+        /// A light round this young is waited for, so that the next one has more to do.
+        const YOUNG: i64 = 250;
+        const MAX_ROUNDS: (usize, usize) = (12, 16);
+        if self.only_whole {
+            return self
+                .take_where(now, true, usize::MAX, |key, change| key.is_empty() && change.extent == Extent::Tree);
+        }
+        let is_burst_over = self.is_burst_over(now);
+        let has_young = self.running.values().any(|round| round.is_light && now - round.started < YOUNG);
+        if !has_young && self.running.len() < MAX_ROUNDS.1 {
+            let is_light = |_: &str, change: &Change| match change.wait {
+                Wait::None | Wait::Marker => change.failure.is_none(),
+                wait => wait == Wait::Burst && is_burst_over,
+            };
+            if let Some(round) = self.take_where(now, true, usize::MAX, is_light) {
+                return Some(round);
+            }
+        }
+        if self.running.len() >= MAX_ROUNDS.0 {
+            return None;
+        }
+        let apart =
+            |change: &Change| change.wait == Wait::Heavy || change.wait == Wait::None && change.failure.is_some();
+        self.take_where(now, false, usize::MAX, |_, change| apart(change)).or_else(|| {
+            let rounds = |change: &Change| if let Wait::Suspect(rounds) = change.wait { Some(rounds) } else { None };
+            let most = self.queued.values().filter(|change| change.due <= now).filter_map(rounds).max()?;
+            self.take_where(now, false, (4096 >> (3 * most.min(4))).max(1), |_, change| rounds(change).is_some())
+        })
+    }
+
+    fn take_where(
+        &mut self,
+        now: i64,
+        is_light: bool,
+        limit: usize,
+        is_wanted: impl Fn(&str, &Change) -> bool,
+    ) -> Option<Round> {
+        let is_blocked = |key: &str| self.running.values().any(|round| round.overlaps(key));
+        let is_ready = |(key, change): &(&TreeKey, &Change)| {
+            let waits_for = |directory| {
+                is_blocked(directory) || keys::at_or_below(&self.queued, directory).any(|(_, it)| it.failure.is_some())
+            };
+            change.due <= now
+                && is_wanted(&key.0, change)
+                && !is_blocked(&key.0)
+                && !(change.wait == Wait::Marker && marked_by(&key.0).is_some_and(waits_for))
+        };
+        let mut chosen: BTreeSet<&str> =
+            self.queued.iter().filter(is_ready).take(limit).map(|(key, _)| &*key.0).collect();
+        if chosen.is_empty() {
+            return None;
+        }
+        let ends = Vec::from_iter(self.renames.iter().map(|(from, to)| [from, to].map(|end| self.entry_for(end))));
+        let mut barred = ends.iter().flatten().flatten().copied().filter(|end| is_blocked(end)).collect();
+        spread(&mut barred, &ends);
+        chosen.retain(|key| !barred.contains(key));
+        loop {
+            let (count, mut last_tree) = (chosen.len(), None::<&str>);
+            for tree in
+                Vec::from_iter(chosen.iter().copied().filter(|key| self.queued[&(*key).into()].extent == Extent::Tree))
+            {
+                if last_tree.is_none_or(|last| !keys::is_at_or_below(tree, last)) {
+                    chosen.extend(
+                        keys::at_or_below(&self.queued, tree).map(|(key, _)| key).filter(|key| !barred.contains(key)),
+                    );
+                    last_tree = Some(tree);
+                }
+            }
+            spread(&mut chosen, &ends);
+            if chosen.len() == count {
+                break;
+            }
+        }
+        let goes_along = Vec::from_iter(ends.iter().map(|ends| ends.iter().flatten().all(|end| chosen.contains(end))));
+        let chosen = Vec::from_iter(chosen.into_iter().map(TreeKey::from));
+        let changes: TreeMap<Change> = chosen.iter().filter_map(|key| self.queued.remove_entry(key)).collect();
+        if changes.is_empty() {
+            return None;
+        }
+        let mut goes_along = goes_along.into_iter();
+        let renames = self.renames.extract_if(.., |_| goes_along.next().unwrap_or_default()).collect();
+        Some(self.start(Running {
+            changes,
+            renames,
+            claims: TreeMap::new(),
+            order: 0,
+            started: now,
+            is_light,
+            has_lost_renames: false,
+        }))
+    }
+
+    fn is_burst_over(&self, now: i64) -> bool {
+        self.burst.is_none_or(|(first, last)| now - last >= BURST.0 || now - first >= BURST.1)
+    }
+
+    /// The queued key that stands for this one.
+    fn entry_for<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+        keys::at_or_above(&self.queued, key).find(|(_, change)| change.extent == Extent::Tree).map(|(key, _)| key)
+    }
+
+    fn start(&mut self, round: Running) -> Round {
+        let ends_burst = round.changes.values().any(|change| change.is_in_burst) && self.is_burst_over(round.started);
+        let may_be_divided = round.changes.values().all(|change| change.wait != Wait::Heavy);
+        if ends_burst && !self.queued.values().any(|change| change.is_in_burst) {
+            self.burst = None;
+        }
+        let (mut scope, mut last_tree) = (Scope::new(), None::<&str>);
+        for (key, change) in &round.changes {
+            if last_tree.is_none_or(|tree| !keys::is_at_or_below(&key.0, tree)) {
+                last_tree = (change.extent == Extent::Tree).then_some(&key.0);
+                scope.insert(key.clone(), change.extent);
+            }
+        }
+        self.order += 1;
+        let has_lost_renames = self.awaits_whole && !is_whole(&scope);
+        self.running.insert(self.order, Running { order: self.order, has_lost_renames, ..round });
+        Round { id: self.order, scope, ends_burst, may_be_divided }
+    }
+}
+
+/// Adds the other end of each rename that has one among the keys.
+fn spread<'a>(keys: &mut BTreeSet<&'a str>, ends: &[[Option<&'a str>; 2]]) {
+    loop {
+        let count = keys.len();
+        for ends in ends.iter().chain(ends.iter().rev()) {
+            if ends.iter().flatten().any(|end| keys.contains(end)) {
+                keys.extend(ends.iter().flatten());
+            }
+        }
+        if keys.len() == count {
+            return;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keys_of(round: &Round) -> Vec<&str> {
+        round.scope.keys().map(|key| key.0.as_str()).collect()
+    }
+
+    #[test]
+    fn a_million_changes_stay_within_the_limit_and_none_is_lost() {
+        let mut backlog = Backlog::new(1000);
+        let key = |number: u32| format!("/t{}/p{}/f{number}", number % 7, number % 50);
+        for number in 0..1_000_000 {
+            backlog.mark_closed(&key(number));
+            assert!(backlog.queued.len() <= 1000);
+        }
+        let scope = backlog.take(0, false).unwrap().scope;
+        assert!((0..1_000_000).step_by(997).all(|number| keys::at_or_above(&scope, &key(number)).next().is_some()));
+    }
+
+    #[test]
+    fn a_long_round_holds_up_only_its_own_keys() {
+        let mut backlog = Backlog::new(1000);
+        backlog.mark_closed("/d/large");
+        let long = backlog.take(0, false).unwrap();
+        backlog.mark_closed("/d/small");
+        backlog.mark_renamed("/d/large", "/e/large");
+        let next = backlog.take(1000, false).unwrap();
+        assert_eq!(keys_of(&next), ["/d/small"]);
+        assert!(!backlog.claim_marker(next.id, "/d", "/d/_SUCCESS"));
+        backlog.finish(long.id, Ending::Done(Leftovers::default()), 2000, 0);
+        assert_eq!(keys_of(&backlog.take(2000, false).unwrap()), ["/d/large", "/e/large"]);
+    }
+
+    #[test]
+    fn the_first_name_of_a_file_that_is_renamed_again_is_not_deleted() {
+        let mut backlog = Backlog::new(1000);
+        backlog.mark_renamed("/a", "/b");
+        let round = backlog.take(0, false).unwrap();
+        backlog.mark_renamed("/b", "/c");
+        assert!(backlog.in_doubt(round.id, &TreeMap::new()).unwrap().contains_key(&"/a".into()));
+        let leftovers = Leftovers { keys: vec![("/a".into(), None)], ..Leftovers::default() };
+        backlog.finish(round.id, Ending::Done(leftovers), 0, 0);
+        assert_eq!(keys_of(&backlog.take(1000, false).unwrap()), ["/a", "/b", "/c"]);
+    }
+}
