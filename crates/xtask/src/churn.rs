@@ -11,7 +11,7 @@ use integration_tests::process::{self, Signal};
 use integration_tests::{Cluster, Running, Sandbox, Tool, poll, yarn};
 
 use crate::bench::Tools;
-use crate::{cluster, dist};
+use crate::{cargo, cluster, dist};
 
 const KILL_INTERVAL: Duration = Duration::from_secs(20);
 const MEMORY_LIMIT_MIB: u64 = 256;
@@ -25,7 +25,7 @@ pub struct Options {
     /// Changes a second
     #[arg(long, value_name = "N", default_value_t = 10)]
     rate: u32,
-    /// Take dist/ as it is
+    /// Take dist/ and the program that makes the changes as they are
     #[arg(long)]
     no_build: bool,
 }
@@ -33,6 +33,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     if !options.no_build {
         dist::run(&dist::Options::for_tests(false))?;
+        process::run(cargo::command().args(["build", "--workspace", "--bin", "churn"]))?;
     }
     cluster::with(Cluster::attach().ok(), Shape::test(), |_| churn(options))
 }
