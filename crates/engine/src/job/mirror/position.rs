@@ -105,3 +105,33 @@ fn parse(content: &[u8], flags: &str) -> Result<Position, String> {
         true => Ok(position),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = include_str!("../../../../../integration-tests/fixtures/state-1/mirror.json");
+    const FLAGS: &str = "1b185dee4846d8335f6146d3f212e250";
+
+    #[test]
+    fn version_1_opens() {
+        let position = parse(VERSION_1.as_bytes(), FLAGS).unwrap();
+        assert_eq!((position.source_id, position.next_event), (17549, Some(7476)));
+        assert_eq!(position.changes[1], ("/k".into(), Extent::Tree, 1_798_704_857_327));
+        assert_eq!(position.renames, [("/d".into(), "/k".into())]);
+    }
+
+    #[test]
+    fn one_that_cannot_be_used_says_why() {
+        let cases = [
+            (":1,", ":2,", "a later release"),
+            ("/k", "/../k", "outside the source"),
+            ("1b18", "", "other paths"),
+            ("}", "", "damaged"),
+        ];
+        for (old, new, flaw) in cases {
+            let error = parse(VERSION_1.replace(old, new).as_bytes(), FLAGS).err().unwrap();
+            assert!(error.contains(flaw), "{error}");
+        }
+    }
+}
