@@ -24,7 +24,7 @@ fn no_promise_is_broken_on_live_data() {
 
 #[test]
 fn one_seed_gives_one_trace() {
-    let draws: [(fn(u64) -> Case, u64); 2] = [(Case::draw, 60), (Case::draw_live, 15)];
+    let draws = [(Case::draw as fn(u64) -> Case, 60), (Case::draw_live, 15)];
     for (draw, seed) in draws.into_iter().flat_map(|(draw, count)| (0..count).map(move |seed| (draw, seed))) {
         let first = play(&draw(seed), Detail::Nothing);
         let on_another_thread = std::thread::spawn(move || play(&draw(seed), Detail::Nothing)).join().unwrap();

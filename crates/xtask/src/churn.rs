@@ -152,6 +152,10 @@ fn churn(options: &Options) -> Result<()> {
                 ensure!(status.success(), "churn has failed");
                 break;
             }
+            // As HA does every two minutes. A NameNode's work for each request grows with its segment.
+            if turn % 6 == 5 {
+                Tool::new("hdfs").run(["dfsadmin", "-rollEdits"]).success();
+            }
             if !is_calm {
                 mirrors[turn % kinds.len()].kill()?;
             }

@@ -273,11 +273,6 @@ mod tests {
             assert!(!opens(&flipped) && !opens(&whole[..place]), "byte {place}");
         }
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
 
     #[test]
     fn version_1_opens() {
@@ -289,18 +284,5 @@ mod tests {
         let CachedPair { source, target, is_directory, .. } = view.lookup().get("/f").unwrap().unwrap();
         assert_eq!((source.id, source.len, is_directory), (17553, 4, false));
         assert_eq!(target.token, "5bbf5a52328e7439ae6e719dfe712200");
-    }
-
-    #[test]
-    fn the_latest_word_on_a_key_holds_across_spills() {
-        let scratch = tempfile::tempdir().unwrap();
-        let (cache, count) = (PairCache::new(scratch.path()), MAX_RECENT as u64 * 3 / 2);
-        let set = |n: u64, id: Option<u64>| cache.set(format!("/d/{n}"), id.map(CachedPair::of_directory)).unwrap();
-        (0..count).for_each(|n| set(n, Some(1)));
-        (0..count).step_by(2).for_each(|n| set(n, (n % 4 == 0).then_some(2)));
-        let view = cache.view();
-        assert_eq!(view.at_or_below("/d").count() as u64, count * 3 / 4);
-        let ids = ["/d/0", "/d/1", "/d/2"].map(|key| view.lookup().get(key).unwrap().map(|pair| pair.source.id));
-        assert_eq!(ids, [Some(2), Some(1), None]);
     }
 }

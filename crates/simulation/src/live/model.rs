@@ -118,11 +118,12 @@ impl LiveModel {
     /// Whether the job looks at this key of the source, or at its copy.
     fn sees(&self, key: &str) -> bool {
         let key = key.trim_end_matches('/');
-        !is_within(key, SECOND_SOURCE)
-            && !(self.is_live() && key.split('/').any(|name| name == "_temporary"))
-            && !(self.command.has_any(&[Flag::Filters, Flag::Exclude]) && is_filtered_out(key))
-            && !(self.command.has(Flag::Exclude) && key.contains(".tmp/"))
-            && (!self.command.has(Flag::Include) || is_included(key))
+        let is_left_out = is_within(key, SECOND_SOURCE)
+            || self.is_live() && key.split('/').any(|name| name == "_temporary")
+            || self.command.has_any(&[Flag::Filters, Flag::Exclude]) && is_filtered_out(key)
+            || self.command.has(Flag::Exclude) && key.contains(".tmp/")
+            || self.command.has(Flag::Include) && !is_included(key);
+        !is_left_out
     }
 
     fn takes(&self, key: &str, node: &Node) -> bool {

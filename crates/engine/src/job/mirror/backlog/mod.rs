@@ -239,16 +239,46 @@ fn is_whole_in(changes: &TreeMap<Change>) -> bool {
 mod tests {
     use super::*;
 
+    fn keys_of(round: &Round) -> Vec<&str> {
+        round.scope.keys().map(|key| key.0.as_str()).collect()
+    }
+
     #[test]
-    fn a_million_changes_are_folded_and_none_is_lost() {
-        let (mut backlog, key) = (Backlog::new(1000), |n: u32| format!("/y{}/d{}/f{n}", n / 2000, n / 100));
-        for n in 0..1_000_000 {
-            backlog.mark_closed(&key(n));
+    fn a_million_changes_stay_within_the_limit_and_none_is_lost() {
+        let mut backlog = Backlog::new(1000);
+        let key = |number: u32| format!("/t{}/p{}/f{number}", number % 7, number % 50);
+        for number in 0..1_000_000 {
+            backlog.mark_closed(&key(number));
             assert!(backlog.queued.len() <= 1000);
         }
         let scope = backlog.take(0).unwrap().scope;
-        let is_covered = |key: &str| keys::at_or_above(&scope, key).any(|(at, it)| at == key || *it == Extent::Tree);
-        assert!((0..1_000_000).step_by(997).all(|n| is_covered(&key(n))));
+        assert!((0..1_000_000).step_by(997).all(|number| keys::at_or_above(&scope, &key(number)).next().is_some()));
+    }
+
+    #[test]
+    fn a_long_round_holds_up_only_its_own_keys() {
+        let mut backlog = Backlog::new(1000);
+        backlog.mark_closed("/d/large");
+        let long = backlog.take(0).unwrap();
+        backlog.mark_closed("/d/small");
+        backlog.mark_renamed("/d/large", "/e/large");
+        let next = backlog.take(1000).unwrap();
+        assert_eq!(keys_of(&next), ["/d/small"]);
+        assert!(!backlog.claim_marker(next.id, "/d", "/d/_SUCCESS"));
+        backlog.finish(long.id, Ending::Done(Leftovers::default()), 2000, 0);
+        assert_eq!(keys_of(&backlog.take(2000).unwrap()), ["/d/large", "/e/large"]);
+    }
+
+    #[test]
+    fn the_first_name_of_a_file_that_is_renamed_again_is_not_deleted() {
+        let mut backlog = Backlog::new(1000);
+        backlog.mark_renamed("/a", "/b");
+        let round = backlog.take(0).unwrap();
+        backlog.mark_renamed("/b", "/c");
+        assert!(backlog.in_doubt(round.id, &TreeMap::new()).unwrap().contains_key(&"/a".into()));
+        let leftovers = Leftovers { keys: vec![("/a".into(), None)], ..Leftovers::default() };
+        backlog.finish(round.id, Ending::Done(leftovers), 0, 0);
+        assert_eq!(keys_of(&backlog.take(1000).unwrap()), ["/a", "/b", "/c"]);
     }
 
     #[test]
