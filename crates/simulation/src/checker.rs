@@ -53,12 +53,13 @@ impl State {
             let (other, result) = (other.as_deref().unwrap_or_default(), if has_succeeded { "" } else { "(fails)" });
             self.note(Detail::Calls, format_args!("    {name}: {operation:?} {path} {other} {result}"));
         }
+        let now = self.now();
         let checked = match (Area::of(&call.path), &mut self.live) {
             (Area::Source, Some(_)) => {
                 differences.first().map_or(Ok(()), |it| Err(format!("the source {} is changed", it.key)))
             }
             (Area::Target, Some(live)) => {
-                live.check_change(call.operation, differences, &self.servers.disk(Area::Target).tree)
+                live.check_change(call.operation, differences, &self.servers.disk(Area::Target).tree, now)
             }
             (Area::Source, None) => self.check_source_call(life, call, has_succeeded, differences),
             (Area::Target, None) => self.check_target_call(life, call, differences),

@@ -259,6 +259,10 @@ async fn page_of_source(directory: &Location, options: ListOptions<'_>) -> store
     Ok(page)
 }
 
+async fn is_directory(location: &Location) -> store::Result<bool> {
+    Ok(location.stat().await?.is_some_and(|status| status.is_directory))
+}
+
 /// The page's subtrees come back under their URIs as the walk names them, which behind a mount are not the store's.
 async fn read_page(
     stores: Arc<dyn Stores>,
@@ -272,8 +276,14 @@ async fn read_page(
         let page = async {
             let location = stores.locate(&directory.source)?;
             let options = ListOptions { cursor: directory.cursor.as_deref(), prefix: "", subtrees: true, open_files };
-            let mut page = match job {
-                Some(_) => page_of_source(&location, options).await?,
+            let mut page = match &job {
+                Some(job) => match page_of_source(&location, options).await {
+                    // That it has vanished is no failure, and so needs a second look.
+                    Err(error) if error.is_missing() && job.copy.is_live && is_directory(&location).await? => {
+                        page_of_source(&location, options).await?
+                    }
+                    page => page?,
+                },
                 None => location.list(options).await?,
             };
             for (path, _) in &mut page.subtrees {

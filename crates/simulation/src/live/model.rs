@@ -152,7 +152,13 @@ impl LiveModel {
     }
 
     /// Follows each call that changes the target's store.
-    pub fn check_change(&mut self, operation: Operation, differences: &[Difference], target: &Tree) -> Checked {
+    pub fn check_change(
+        &mut self,
+        operation: Operation,
+        differences: &[Difference],
+        target: &Tree,
+        now: i64,
+    ) -> Checked {
         let is_visible_file =
             |it: &&Difference| is_within(&it.key, TARGET) && !it.key.ends_with('/') && !is_hidden(&it.key);
         // An append is checked afterwards, and is then replaced if it has gone wrong.
@@ -173,16 +179,17 @@ impl LiveModel {
             }
             if split(key).1 == MARKER {
                 new.filter(|_| !moves_directory).map_or(Ok(()), |id| self.check_marker(id, &source_key, target))?;
-            } else if let Some(id) = old.filter(|id| new != Some(*id)) {
-                self.check_loss(id, key, after.is_some() || self.is_backed_up_for(&source_key), target)?;
+            } else if let Some(copy) = before.as_ref().filter(|_| old.is_some() && new != old) {
+                self.check_loss(key, copy, after.is_some() || self.is_backed_up_for(&source_key, now), target)?;
             }
         }
         Ok(())
     }
 
     /// With a backup, a file is replaced in two steps.
-    fn is_backed_up_for(&self, source_key: &str) -> bool {
-        self.command.has(Flag::BackupDir) && self.sources.file(source_key).is_some()
+    fn is_backed_up_for(&self, source_key: &str, now: i64) -> bool {
+        let has_just_left = self.changed.get(source_key).is_some_and(|time| now - time < 1000);
+        self.command.has(Flag::BackupDir) && (self.sources.file(source_key).is_some() || has_just_left)
     }
 
     fn check_marker(&self, id: u32, key: &str, target: &Tree) -> Checked {
@@ -194,12 +201,13 @@ impl LiveModel {
             .map_err(|gap| format!("{key} is published, but {gap}"))
     }
 
-    fn check_loss(&self, id: u32, key: &str, is_replaced: bool, target: &Tree) -> Checked {
+    fn check_loss(&self, key: &str, copy: &Node, is_replaced: bool, target: &Tree) -> Checked {
+        let Some(id) = first_piece(&copy.content) else { return Ok(()) };
         let has_it = |root| target.files_at(root).filter(move |(_, node)| first_piece(&node.content) == Some(id));
         if has_it(TARGET).any(|(key, _)| !is_hidden(key)) {
             return Ok(());
         }
-        if self.command.has(Flag::BackupDir) && has_it(BACKUP).next().is_none() {
+        if self.command.has(Flag::BackupDir) && has_it(BACKUP).next().is_none() && !self.had_drift {
             return Err(format!("{key} goes, and is not in the backup"));
         }
         let is_in_source =
@@ -208,6 +216,9 @@ impl LiveModel {
         let is_moment_of_rename = file.moves > 0 && is_replaced || has_it(TARGET).next().is_some();
         let may_be_missed =
             file.moves > u32::from(self.command.has(Flag::Mirror)) && (!self.knows_renames || file.has_moved_unseen);
+        // Only a cluster's file keeps its id when it grows.
+        let has_ids = matches!(self.source_kind, StoreKind::Hdfs | StoreKind::WebHdfs);
+        let may_be_missed = may_be_missed || file.moves > 0 && !has_ids && copy.content != file.longest;
         // A file that a person has put at a second key is no copy that the job has made.
         let is_elsewhere = file.moves == 0 && relative(key, TARGET) != relative(&file.key, SOURCE);
         match file.has_left || is_moment_of_rename || may_be_missed || is_elsewhere || split(&file.key).1 == MARKER {

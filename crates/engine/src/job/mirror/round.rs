@@ -1,6 +1,7 @@
 //! One round: a job on some keys, from the survey to the markers, by the same steps as any other job.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, mpsc};
@@ -16,9 +17,9 @@ use crate::job::tasks::Batch;
 use crate::listing::Split;
 use crate::model::keys::{self, TreeMap};
 use crate::model::markers::marker_in;
-use crate::model::{Amount, Counters, Event, Follows, JobError, Report};
+use crate::model::{Amount, Counters, Event, Follows, JobError, Record, Report, json_lines};
 use crate::state::JobState;
-use crate::survey::{self, Survey};
+use crate::survey::{self, RENAMED, Survey};
 
 /// A key with more to copy than either of these gets a round of its own.
 const HEAVY: Amount = Amount { files: 2000, bytes: 64 << 20 };
@@ -62,6 +63,9 @@ impl Session<'_> {
         };
         if survey.is_quiet() {
             return Ok(Ending::Done(Leftovers::default()));
+        }
+        if survey.has_renames {
+            self.follow_temporary_files(context).await?;
         }
         let is_heavy = |amount: &Amount| amount.files > HEAVY.files || amount.bytes > HEAVY.bytes;
         let parts = survey.findings.changed_by_part.iter();
@@ -128,6 +132,23 @@ impl Session<'_> {
 
     async fn hand_out(&self, batch: Arc<Batch>, splits: Vec<Split>) {
         self.news.send(Listed::Splits(batch, splits)).await.ok();
+    }
+
+    /// What a failed try has left in a directory has moved with it.
+    async fn follow_temporary_files(&self, JobContext { spec, scratch, .. }: &JobContext) -> Result<(), JobError> {
+        let mut moves = Vec::new();
+        for record in json_lines::read_own::<Record>(File::open(scratch.join(RENAMED))?) {
+            let Record { key, source, is_directory, .. } = record?;
+            moves.extend(source.filter(|_| is_directory).map(|from| (from, spec.target.join(&key))));
+        }
+        self.change(move |job| {
+            for (from, to) in moves {
+                let moved = job.facts.dirty.iter().filter_map(|dirty| Some(to.join(dirty.path_below(&from)?)));
+                Vec::from_iter(moved).into_iter().for_each(|directory| drop(job.record(Event::Dirty(directory))));
+            }
+        })
+        .await;
+        Ok(())
     }
 
     /// The keys for which workers have built an entry of the other kind. One that is not swapped in is swept later.
