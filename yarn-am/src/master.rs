@@ -82,6 +82,8 @@ pub async fn run_master(process: Host) -> Result<(), BoxError> {
         containers: news,
         progress: progress.subscribe(),
         cancel: cancel.clone(),
+        is_detached: config.is_detached,
+        watchers: 0.into(),
         login: login.clone(),
         tokens,
     };

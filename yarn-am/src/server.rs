@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use engine::job::FleetEvent;
@@ -16,6 +17,8 @@ use crate::wire::{self, FromMaster, FromWatcher, Hello, Inbox, Outbox};
 
 /// The scheduler gives a silent worker up by its lease. This only frees the connection.
 const SEND_LIMIT: Duration = Duration::from_secs(30);
+/// A client that has lost its connection makes a new one within 30 s.
+const CLIENT_LIMIT: Duration = Duration::from_secs(45);
 
 pub struct Server {
     pub key: [u8; 32],
@@ -25,6 +28,9 @@ pub struct Server {
     pub containers: mpsc::UnboundedSender<WorkerNews>,
     pub progress: watch::Receiver<Progress>,
     pub cancel: CancellationToken,
+    pub is_detached: bool,
+    /// How many clients have connected so far.
+    pub watchers: AtomicU64,
     pub login: Login,
     /// The latest from a client that is still attached. Nobody renews them, so they soon end without it.
     pub tokens: watch::Sender<Option<Credentials>>,
@@ -47,9 +53,10 @@ impl Server {
         let accepted = wire::accept(stream, &self.key).await;
         match accepted.inspect_err(|error| tracing::warn!("the handshake with {peer} has failed: {error}"))? {
             (Hello::Watcher, inbox, outbox) => {
-                let mut supplied = None;
+                let (mut supplied, number) = (None, self.watchers.fetch_add(1, Relaxed) + 1);
                 let ended = self.serve_watcher(inbox, outbox, &mut supplied).await;
                 self.tokens.send_if_modified(|latest| latest.take_if(|it| Some(&*it) == supplied.as_ref()).is_some());
+                self.stop_if_orphaned(number).await;
                 ended
             }
             (Hello::Worker { id, attempt, host }, inbox, outbox) if attempt == self.attempt => {
@@ -62,6 +69,15 @@ impl Server {
                 Ok(())
             }
             (Hello::Worker { .. }, ..) => Ok(()),
+        }
+    }
+
+    /// Whoever has killed a mirror's client believes that nothing deletes in the target any more.
+    async fn stop_if_orphaned(&self, last_watcher: u64) {
+        tokio::time::sleep(CLIENT_LIMIT).await;
+        if !self.is_detached && self.progress.borrow().mirror.is_some() && self.watchers.load(Relaxed) == last_watcher {
+            tracing::warn!("the mirror stops, since its client is gone");
+            self.cancel.cancel();
         }
     }
 

@@ -39,3 +39,12 @@ fn markers_reach_a_bucket_from_yarn_in_both_dialects() {
         assert_eq!(sandbox.files(target), sandbox.files("a/s"));
     }
 }
+
+#[test]
+fn under_delete_a_marker_that_the_source_has_lost_goes_before_new_files_come() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["d/e/new=1"]);
+    sandbox.fill("b/t", &["d/_SUCCESS=", "d/e/_SUCCESS=", "d/e/old=2", "d/e/older=3"]);
+    local(&sandbox).run(words("-update -delete --max-delete 1 {a}/s {b}/t")).exits(FAILED).says("--max-delete");
+    assert_eq!(sandbox.files("b/t"), ["d/e/new=1", "d/e/old=2", "d/e/older=3"]);
+}

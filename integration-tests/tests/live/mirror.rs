@@ -194,3 +194,85 @@ fn yarn_replaces_a_killed_master_and_a_second_mirror_is_refused() {
     mirror.stop();
     assert_eq!((sandbox.files("b/t"), sandbox.exists("b/u")), (vec!["g=one".into()], false));
 }
+
+#[test]
+fn an_empty_stand_in_for_the_source_is_refused_whatever_becomes_of_the_state() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["f=one"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local", "b/t");
+    mirror.await_equal_trees();
+    mirror.stop();
+    sandbox.rename("a/s", "a/elsewhere");
+    sandbox.mkdir("a/s");
+    let run = |flags| Mirror::start(&sandbox, tool(&sandbox), flags, "b/t").running.wait().exits(FAILED);
+    run("--local --exclude x").says("is another directory than before");
+    sandbox.write("b/state/mirror.json", "{");
+    (0..2).for_each(|_| drop(run("--local").says("is empty, and may be another directory")));
+    assert_eq!(sandbox.files("b/t"), ["f=one"]);
+}
+
+#[test]
+fn a_restart_does_not_let_refused_deletes_through() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["a=1", "b=2", "c=3", "d=4"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 2", "b/t");
+    mirror.await_equal_trees();
+    ["a/s/a", "a/s/b"].iter().for_each(|path| sandbox.remove(path));
+    mirror.await_equal_trees();
+    sandbox.remove("a/s/c");
+    mirror.running.wait().exits(FAILED).says("but for 2 just before");
+    Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 2", "b/t").running.wait().exits(FAILED);
+    assert_eq!(sandbox.files("b/t"), ["c=3", "d=4"]);
+    Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 3", "b/t").await_equal_trees();
+}
+
+#[test]
+fn a_share_is_of_the_files_that_the_target_has_now() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/first", "x");
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 20%", "b/t");
+    mirror.running.wait_until("the first state", || sandbox.exists("b/state/pairs"));
+    (0..9).for_each(|number| sandbox.write(&format!("a/s/{number}"), "x"));
+    mirror.await_equal_trees();
+    sandbox.remove("a/s/first");
+    mirror.await_equal_trees();
+}
+
+#[test]
+fn a_directory_that_the_target_has_lost_comes_back_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["d/f=1", "d/e/g=2"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local", "b/t");
+    mirror.await_equal_trees();
+    sandbox.remove("b/t/d");
+    sandbox.write("a/s/d/e/_SUCCESS", "");
+    mirror.await_equal_trees();
+}
+
+#[test]
+fn a_file_may_take_the_name_of_its_directory_between_two_comparisons() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["d/f=1", "d/g=2"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox).user("alice"), "--local", "b/t");
+    mirror.await_equal_trees();
+    mirror.running.signal(Signal::SIGSTOP);
+    sandbox.rename("a/s/d/f", "a/s/x");
+    sandbox.remove("a/s/d");
+    sandbox.rename("a/s/x", "a/s/d");
+    mirror.running.signal(Signal::SIGCONT);
+    mirror.await_equal_trees();
+}
+
+#[test]
+#[ignore = "it waits for most of a minute"]
+fn a_mirror_on_yarn_stops_when_its_client_is_killed() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["f=one"]);
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "", "b/t");
+    mirror.running.wait_for_output(EVENTS);
+    let application = mirror.running.application_id();
+    mirror.running.signal(Signal::SIGKILL);
+    yarn::await_end(&application);
+    assert_eq!(sandbox.leftovers("b/t"), [""; 0]);
+    Mirror::start(&sandbox, tool(&sandbox), "", "b/t").running.wait_for_output(EVENTS);
+}

@@ -87,7 +87,8 @@ impl<'a> JobView<'a> {
         };
         // At first it does not know how far an earlier run has come.
         if is_due(*self.last_mirror_line.get_or_insert((Default::default(), Instant::now()))) {
-            let cause = mirror.waits_for.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+            let cause = mirror.waits_for.as_ref().or(mirror.set_aside_paths.first().map(|first| &first.cause));
+            let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
             let so_far = words::amount(self.latest.counters.copied);
             self.console.tell(&format!("Copied {so_far}. {}{cause}", mirror.summary().trim_end_matches('.')));
             self.last_mirror_line = Some((condition, Instant::now()));

@@ -113,7 +113,15 @@ async fn continue_job(
     let Some(owner) = (if has_ended { take_over(client, directory, holder).await? } else { None }) else {
         return match client.can_run_twice_at_once(description.target_existed) {
             true => Ok(None),
-            false => Err(JobError::failed(format!("the same command is still running as {}", description.last_run()))),
+            false => {
+                let run = description.last_run();
+                let application = run.strip_prefix("job_").filter(|stem| !stem.starts_with("local"));
+                let remedy = application.map(|stem| format!("; `yarn application -kill application_{stem}` ends it"));
+                Err(JobError::failed(format!(
+                    "the same command is still running as {run}{}",
+                    remedy.unwrap_or_default()
+                )))
+            }
         };
     };
     let work = job::resume(&client.stores, owned.insert(owner), &description, client.scratch()).await;

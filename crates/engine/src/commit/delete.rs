@@ -91,7 +91,7 @@ impl Deletes {
                 target.heed_locks_in(directory).await?;
             }
             if seeks_moved_sources {
-                spared = moved_sources::protect(commit, &mut extras, &replaced).await?;
+                spared = moved_sources::protect(commit, &mut extras, &mut replaced).await?;
             }
         }
         Ok(Deletes { spared, extras, replaced })

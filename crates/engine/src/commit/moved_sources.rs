@@ -24,7 +24,7 @@ use crate::target::CALLS_AT_ONCE;
 pub async fn protect(
     commit: &mut Commit<'_>,
     extras: &mut Extras,
-    replaced: &BTreeSet<String>,
+    replaced: &mut BTreeSet<String>,
 ) -> Result<Vec<(String, String)>, JobError> {
     let context @ JobContext { spec, stores, scratch, .. } = commit.context;
     let uncopied = &commit.state.incomplete;
@@ -53,7 +53,11 @@ pub async fn protect(
         let has_failed = has_uncopied && keys::at_or_above(uncopied, &key).next().is_some();
         let is_new = match listed.has(&key, false)? {
             // It may hold another file by now.
-            true => cached.get(&key)?.and_then(|pair| pair.source.lasting()).is_some_and(|id| id != status.path),
+            true => cached
+                .get(&key)?
+                .filter(|pair| !pair.is_directory)
+                .and_then(|pair| pair.source.lasting())
+                .is_some_and(|id| id != status.path),
             false => !left_out.has(&key, false)?,
         };
         // A marker would wait for the delete that waits for it.
@@ -72,7 +76,7 @@ pub async fn protect(
         let Some(new_key) = new_key else { return Ok(false) };
         let cause =
             format!("a source for {} has appeared since the listing, and may be that file", spec.target.join(new_key));
-        if let Some(old) = keys::ancestry(key).find(|key| replaced.contains(*key)) {
+        if let Some(old) = keys::ancestry(key).find(|key| replaced.remove(*key)).filter(|_| !spec.copy.is_mirror) {
             return Err(JobError::failed(format!("cannot replace {}: {cause}", spec.target.join(old))));
         }
         commit.state.progress.notice(format!("{} is not deleted: {cause}", spec.target.join(key)));

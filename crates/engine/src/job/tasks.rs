@@ -79,7 +79,7 @@ impl Work {
         for run in items.chunk_by_mut(|a, b| a.key == b.key && !a.is_directory) {
             let marked_directories = if spec.replaces() { marked.above(&run[0].key) } else { Vec::new() };
             let item = &mut run[0];
-            item.outdates_marker = outdates_marker(job, &item.key, &marked_directories);
+            item.known_levels = known_levels(job, &item.key);
             // A listing that the user has made may have any times.
             item.marker_time.take_if(|time| *time == 0 || job.listed_by == ListedBy::User || spec.mode != Mode::Copy);
             let (claimed_lens, output) = (history.claimed_lens(&item.key), history.outputs.get(&item.key).cloned());
@@ -123,12 +123,17 @@ impl Work {
     }
 }
 
-/// Whether the entry lies in a directory that the job copies as a whole, and whose source has no marker.
-fn outdates_marker(spec: &JobSpec, key: &str, marked_directories: &[String]) -> bool {
-    let Some(directory) = keys::parent(key).filter(|_| spec.copy.replaces() && spec.lists_all()) else { return false };
-    marked_by(key).is_none()
-        && marked_directories.first().is_none_or(|nearest| nearest != directory)
-        && spec.roots.iter().any(|root| root.status.is_directory && keys::is_at_or_below(directory, &root.key))
+/// They are those that the job copies as a whole. A mirror's round looks no higher than its keys' directories.
+fn known_levels(spec: &JobSpec, key: &str) -> usize {
+    let may_have_marker = spec.copy.replaces() && spec.lists_all() && (spec.target_existed || spec.copy.is_mirror);
+    if !may_have_marker || marked_by(key).is_some() {
+        return 0;
+    }
+    let is_listed = |directory: &&str| {
+        spec.roots.iter().any(|root| root.status.is_directory && keys::is_at_or_below(directory, &root.key))
+    };
+    let most = if spec.copy.options.delete && !spec.copy.is_mirror { usize::MAX } else { 1 };
+    keys::ancestry(key).skip(1).take(most).take_while(is_listed).count()
 }
 
 /// Where these tasks put temporary files.

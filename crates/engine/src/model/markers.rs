@@ -25,7 +25,11 @@ impl MarkedDirectories {
         self.0.write().unwrap().insert(keys::short_fingerprint(directory));
     }
 
-    /// Those whose markers vouch for this entry.
+    pub fn has(&self, directory: &str) -> bool {
+        self.0.read().unwrap().contains(&keys::short_fingerprint(directory))
+    }
+
+    /// Those whose markers vouch for this entry, the nearest first. A marker's own directory is not among them.
     pub fn above(&self, key: &str) -> Vec<String> {
         let marked = self.0.read().unwrap();
         let others = keys::ancestry(key).skip(1 + usize::from(marked_by(key).is_some()));

@@ -128,9 +128,9 @@ pub struct Item {
     /// The directories whose `_SUCCESS` has to go before it is written. The job publishes those again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marked_directories: Vec<String>,
-    /// Its source has no `_SUCCESS` beside it, so one beside its old copy goes for good before that is replaced.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub outdates_marker: bool,
+    /// For so many of the directories above it, the job knows whether the source has a `_SUCCESS`.
+    #[serde(default)]
+    pub known_levels: usize,
     /// The time that a `_SUCCESS` was listed with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub marker_time: Option<i64>,
@@ -153,8 +153,8 @@ pub struct Earlier {
 
 impl Item {
     pub(crate) fn new(key: String, source: Uri, len: u64, is_directory: bool) -> Self {
-        let (earlier, marked_directories, outdates_marker, marker_time) = Default::default();
-        Item { key, source, len, is_directory, earlier, marked_directories, outdates_marker, marker_time }
+        let (earlier, marked_directories, known_levels, marker_time) = Default::default();
+        Item { key, source, len, is_directory, earlier, marked_directories, known_levels, marker_time }
     }
 
     pub(crate) fn claimed_lens(&self) -> &[u64] {

@@ -22,6 +22,7 @@ use merge::{Merge, Pass};
 pub use renames::RENAMED;
 use renames::Renames;
 use scope::Parts;
+pub use scope::stat_all;
 
 /// The keys to look at. The empty one as a tree is the whole job.
 pub type Scope = TreeMap<Extent>;

@@ -178,7 +178,7 @@ fn divide(top: &Uri, found: impl Iterator<Item = (String, Depth, Option<Status>)
 }
 
 /// Neighbours are looked up together.
-async fn stat_all(stores: &dyn Stores, top: &Uri, keys: &[&str]) -> Vec<store::Result<Option<Status>>> {
+pub async fn stat_all(stores: &dyn Stores, top: &Uri, keys: &[&str]) -> Vec<store::Result<Option<Status>>> {
     let mut by_directory: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
     keys.iter().enumerate().for_each(|(place, key)| by_directory.entry(keys::parent(key)).or_default().push(place));
     let look = |(directory, places): (Option<&str>, Vec<usize>)| {

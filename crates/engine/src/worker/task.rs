@@ -139,10 +139,15 @@ impl<'a> TaskContext<'a> {
     /// Comes before an entry is written. `replaces` says that it has an old copy.
     pub async fn clear_way(&self, target: &Target, item: &Item, replaces: bool) -> store::Result<()> {
         self.heed_locks_above(target, &item.key).await?;
-        let outdated = keys::parent(&item.key).filter(|_| replaces && item.outdates_marker);
-        for directory in item.marked_directories.iter().rev().map(String::as_str).chain(outdated) {
+        // A marker that the source lacks goes for good, if it is extra or its own files are replaced.
+        let known = keys::ancestry(&item.key).skip(1).take(item.known_levels);
+        let is_outdated = |directory: &&str| {
+            (replaces || self.worker.spec.options.delete) && !item.marked_directories.iter().any(|it| it == directory)
+        };
+        let marked = item.marked_directories.iter().rev().map(|directory| (directory.as_str(), false));
+        for (directory, is_outdated) in Vec::from_iter(marked.chain(known.filter(is_outdated).map(|it| (it, true)))) {
             let withdraw = || async {
-                if let Some(len) = target.withdraw_marker(directory).await?.filter(|_| Some(directory) == outdated) {
+                if let Some(len) = target.withdraw_marker(directory).await?.filter(|_| is_outdated) {
                     self.report.note(Record::new(marker_in(directory), None, len, FileResult::Deleted, Reason::Extra));
                 }
                 Ok::<_, store::Error>(())

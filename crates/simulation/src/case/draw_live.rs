@@ -71,7 +71,7 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
     let make = |path: &str| Edit::MakeDirectory(path.into());
     let mv = |from: &str, to: &str| Edit::Move(from.into(), to.into());
     let (spare, work) = (format!("{SOURCE}/spare"), format!("{directory}/_temporary"));
-    match rng.u32(..34) {
+    match rng.u32(..36) {
         0..3 => vec![make(split(&new_file).0), Edit::Write(new_file, piece)],
         3 => vec![Edit::Write(file, piece)],
         4 | 5 => {
@@ -121,6 +121,12 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
         33 if rng.percent(30) => {
             let copy = file.replacen(SOURCE, TARGET, 1);
             vec![if rng.bool() { Edit::Remove(copy) } else { Edit::Write(copy, piece) }]
+        }
+        34 if may_change_kinds(command) && split(&file).0 != SOURCE => {
+            vec![mv(&file, &spare), Edit::Remove(split(&file).0.into()), mv(&spare, split(&file).0)]
+        }
+        35 if may_change_kinds(command) && !file.ends_with(MARKER) => {
+            vec![mv(&file, &spare), make(&file), mv(&spare, &format!("{file}/é"))]
         }
         _ => vec![wait],
     }

@@ -4,6 +4,7 @@
 
 mod backlog;
 mod catch_up;
+mod deletes;
 mod drift;
 mod feed;
 mod position;
@@ -28,6 +29,7 @@ use crate::state::{History, Owner, make_state_directory};
 use crate::target::{Lock, Target};
 use backlog::Backlog;
 pub use catch_up::catch_up;
+use deletes::RecentDeletes;
 use session::Session;
 
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
@@ -85,8 +87,11 @@ struct State {
     has_unsaved_comparison: bool,
     source_id: u64,
     target_id: Option<u64>,
-    /// When files were deleted in the last minute, and how many.
-    deleted: Vec<(i64, u64)>,
+    /// The directory with that id has been seen with something in it, so it is no stand-in if it is empty now.
+    has_seen_files: bool,
+    deleted: RecentDeletes,
+    /// As last counted.
+    target_files: u64,
     is_loaded: bool,
     has_chosen_way: bool,
     feed_trouble: Option<String>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Mirror, State};
+use super::{Mirror, RecentDeletes, State};
 use crate::model::files::export;
 use crate::model::{Extent, JobError};
 
@@ -14,9 +14,12 @@ const MAX_BYTES: u64 = 1 << 30;
 struct Position {
     version: u32,
     flags: String,
+    source: String,
     /// The inodes of the two top directories, or 0.
     source_id: u64,
     target_id: u64,
+    has_seen_files: bool,
+    deleted: RecentDeletes,
     /// `None` without events.
     next_event: Option<u64>,
     known_until: i64,
@@ -27,19 +30,26 @@ struct Position {
 }
 
 impl Mirror<'_> {
-    /// Only a source that is another directory is an error. For anything else the mirror compares everything.
+    /// Without a position that it can use, the mirror compares everything.
     pub(super) async fn load_position(&self) -> Result<(), JobError> {
         let directory = &self.directory;
         let position = match directory.join(FILE_NAME).read_all(MAX_BYTES).await {
-            Ok(content) => {
-                parse(&content, &self.spec.flags).map_err(|flaw| format!("The position in {directory} {flaw}"))
-            }
+            Ok(content) => parse(&content).map_err(|flaw| format!("The position in {directory} {flaw}")),
             Err(error) if error.is_missing() => Err(format!("There is no position in {directory}")),
             // The position tells whether the source is still the same directory.
             Err(error) => return Err(error.into()),
         };
         let loaded = self.context.pairs.load(&*self.context.stores, self.state_spec).await;
         let (mut state, earlier) = (self.state(), self.clock.now() - 1);
+        // What guards the target holds whatever the flags are now.
+        if let Some(position) = position.as_ref().ok().filter(|position| position.source == self.source.to_string()) {
+            (state.source_id, state.has_seen_files) = (position.source_id, position.has_seen_files);
+            state.deleted = position.deleted.clone();
+        }
+        let position = position.and_then(|position| match position.flags == self.spec.flags {
+            true => Ok(position),
+            false => Err(format!("The position in {directory} is from a mirror with other paths or flags")),
+        });
         if let Err(flaw) = loaded.as_ref().and(position.as_ref()) {
             state.notices.push(format!("{flaw}, so everything is compared"));
             state.backlog.lose_track();
@@ -51,17 +61,21 @@ impl Mirror<'_> {
         position.changes.iter().for_each(|(key, extent, since)| backlog.mark_since(key, *extent, earlier.min(*since)));
         position.open.iter().for_each(|key| backlog.mark_open(key, 0));
         (state.position, state.compared) = (position.next_event, position.compared.min(earlier));
-        (state.source_id, state.target_id) = (position.source_id, Some(position.target_id));
+        state.target_id = Some(position.target_id);
         Ok(())
     }
 
     pub(super) async fn save_position(&self) -> Result<(), JobError> {
         let position = {
-            let State { backlog, position, compared, source_id, target_id, .. } = &*self.state();
+            let State { backlog, position, compared, source_id, target_id, has_seen_files, deleted, .. } =
+                &*self.state();
             Position {
                 version: VERSION,
                 flags: self.spec.flags.clone(),
+                source: self.source.to_string(),
                 source_id: *source_id,
+                has_seen_files: *has_seen_files,
+                deleted: deleted.clone(),
                 target_id: target_id.unwrap_or_default(),
                 next_event: *position,
                 known_until: backlog.known_until,
@@ -82,7 +96,7 @@ impl Mirror<'_> {
 }
 
 /// The error ends a sentence about the position.
-fn parse(content: &[u8], flags: &str) -> Result<Position, String> {
+fn parse(content: &[u8]) -> Result<Position, String> {
     #[derive(Deserialize)]
     struct Head {
         version: u32,
@@ -101,7 +115,6 @@ fn parse(content: &[u8], flags: &str) -> Result<Position, String> {
     let has_only_keys = keys.chain(position.renames.iter().flat_map(|(from, to)| [from, to])).all(is_key);
     match has_only_keys {
         false => Err("is damaged (it names a path outside the source)".into()),
-        true if position.flags != flags => Err("is from a mirror with other paths or flags".into()),
         true => Ok(position),
     }
 }
@@ -111,11 +124,10 @@ mod tests {
     use super::*;
 
     const VERSION_1: &str = include_str!("../../../../../integration-tests/fixtures/state-1/mirror.json");
-    const FLAGS: &str = "1b185dee4846d8335f6146d3f212e250";
 
     #[test]
     fn version_1_opens() {
-        let position = parse(VERSION_1.as_bytes(), FLAGS).unwrap();
+        let position = parse(VERSION_1.as_bytes()).unwrap();
         assert_eq!((position.source_id, position.next_event), (17549, Some(7476)));
         assert_eq!(position.changes[1], ("/k".into(), Extent::Tree, 1_798_704_857_327));
         assert_eq!(position.renames, [("/d".into(), "/k".into())]);
@@ -123,14 +135,9 @@ mod tests {
 
     #[test]
     fn one_that_cannot_be_used_says_why() {
-        let cases = [
-            (":1,", ":2,", "a later release"),
-            ("/k", "/../k", "outside the source"),
-            ("1b18", "", "other paths"),
-            ("}", "", "damaged"),
-        ];
+        let cases = [(":1,", ":2,", "a later release"), ("/k", "/../k", "outside the source"), ("}", "", "damaged")];
         for (old, new, flaw) in cases {
-            let error = parse(VERSION_1.replace(old, new).as_bytes(), FLAGS).err().unwrap();
+            let error = parse(VERSION_1.replace(old, new).as_bytes()).err().unwrap();
             assert!(error.contains(flaw), "{error}");
         }
     }

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, mpsc};
 
-use super::backlog::{BURST, Ending, Leftovers, Round};
+use super::backlog::{Ending, Leftovers, Round};
 use super::{Halt, Session};
-use crate::commit::delete::Deletes;
 use crate::commit::{Commit, Level, Markers, directories};
 use crate::context::JobContext;
 use crate::job::accounts::{self, Due};
@@ -16,8 +15,8 @@ use crate::job::lister::{self, Listed};
 use crate::job::tasks::Batch;
 use crate::listing::Split;
 use crate::model::keys::{self, TreeMap};
-use crate::model::markers::marker_in;
-use crate::model::{Amount, Counters, Event, Follows, JobError, Record, Report, json_lines};
+use crate::model::markers::{marked_by, marker_in};
+use crate::model::{Amount, Counters, Event, Extent, Follows, JobError, Record, Report, json_lines};
 use crate::state::JobState;
 use crate::survey::{self, RENAMED, Survey};
 
@@ -30,6 +29,9 @@ impl Session<'_> {
         let ran = async {
             let scratch = tempfile::tempdir_in(&self.mirror.context.scratch).map_err(JobError::from)?;
             self.await_roots().await?;
+            if self.mark_lost_directories(round).await? {
+                return Ok(Ending::Stopped);
+            }
             let context = Arc::new(self.mirror.context.for_round(scratch.path().into()));
             let mut state = JobState::load(scratch.path(), Default::default()).map_err(JobError::from)?;
             let mut commit = Commit { context: &context, state: &mut state, owner: self.mirror.owner, lock: None };
@@ -61,6 +63,7 @@ impl Session<'_> {
             survey = Survey::make(context, &round.scope, Some(&is_moving)) => survey?,
             _at_rest = async { self.stop.cancelled().await; is_moving.lock().await } => return Err(Halt::Stopped),
         };
+        self.mirror.state().has_seen_files |= survey.findings.has_sources;
         if survey.is_quiet() {
             return Ok(Ending::Done(Leftovers::default()));
         }
@@ -75,6 +78,9 @@ impl Session<'_> {
             return Ok(Ending::Divided(heavy));
         }
         let (has_sources, pairs) = (survey.findings.has_sources, survey.pairs.clone());
+        if has_sources || !survey::is_whole(&round.scope) {
+            self.withdraw_extra_markers(&survey, commit).await?;
+        }
         let copied = self.copy(context, commit, survey).await;
         let staged = self.take_staged(round).await?;
         copied?;
@@ -134,6 +140,41 @@ impl Session<'_> {
         self.news.send(Listed::Splits(batch, splits)).await.ok();
     }
 
+    /// Returns whether the target has lost a directory of these keys. It would come back with nothing else in it.
+    async fn mark_lost_directories(&self, round: &Round) -> Result<bool, JobError> {
+        let (mirror, pairs) = (self.mirror, self.mirror.context.pairs.view());
+        let (mut cached, mut copied) = (pairs.lookup(), Vec::new());
+        for directory in BTreeSet::from_iter(round.scope.keys().filter_map(|key| keys::parent(&key.0))) {
+            copied.extend(
+                cached.get(directory)?.filter(|pair| pair.is_directory && !directory.is_empty()).map(|_| directory),
+            );
+        }
+        let JobContext { spec, target_stores, .. } = &**mirror.context;
+        let mut has_lost_any = false;
+        for (directory, found) in
+            copied.iter().zip(survey::stat_all(&**target_stores, &spec.copy.work_path, &copied).await)
+        {
+            if found?.is_none() {
+                mirror.state().backlog.mark(directory, Extent::Tree);
+                mirror.context.pairs.set((*directory).into(), None)?;
+                has_lost_any = true;
+            }
+        }
+        Ok(has_lost_any)
+    }
+
+    /// A marker that the source has lost vouches for nothing, and so waits for no copy and no burst.
+    async fn withdraw_extra_markers(&self, survey: &Survey, commit: &mut Commit<'_>) -> Result<(), JobError> {
+        let extras = survey.findings.target.extra_trees.iter().flatten().filter(|_| commit.context.spec.lists_all());
+        let is_known = |key: &str| survey.troubles.is_empty() && !commit.context.marked.has(key);
+        for directory in extras.filter_map(|(key, _)| marked_by(key)).filter(|directory| is_known(directory)) {
+            if let Some(len) = self.mirror.target.withdraw_marker(directory).await? {
+                commit.state.progress.counters.deleted += Amount::file(len);
+            }
+        }
+        Ok(())
+    }
+
     /// What a failed try has left in a directory has moved with it.
     async fn follow_temporary_files(&self, JobContext { spec, scratch, .. }: &JobContext) -> Result<(), JobError> {
         let mut moves = Vec::new();
@@ -163,85 +204,11 @@ impl Session<'_> {
         self.ask(take).await
     }
 
-    async fn know_all_changes(&self) -> Result<(), JobError> {
+    pub(super) async fn know_all_changes(&self) -> Result<(), JobError> {
         if self.mirror.follows() == Follows::Events {
             self.mirror.read_events_until_now().await?;
         }
         Ok(())
-    }
-
-    async fn delete(
-        &self,
-        round: &Round,
-        commit: &mut Commit<'_>,
-        staged: BTreeSet<String>,
-        has_sources: bool,
-        leftovers: &mut Leftovers,
-    ) -> Result<(), Halt> {
-        let (mirror, spec, is_whole) = (self.mirror, &commit.context.spec, survey::is_whole(&round.scope));
-        let surveyed = commit.context.surveyed.get();
-        let trees: TreeMap<()> = match surveyed.and_then(|surveyed| surveyed.extra_trees.as_ref()) {
-            Some(trees) => trees.iter().map(|(key, _)| (key.as_str().into(), ())).collect(),
-            None => [("".into(), ())].into(),
-        };
-        if trees.is_empty() {
-            return Ok(());
-        }
-        let all_trees = || trees.keys().map(|key| key.0.clone());
-        if spec.max_delete.is_some() && !round.ends_burst && !is_whole {
-            leftovers.in_burst.extend(all_trees());
-            return Ok(());
-        }
-        self.know_all_changes().await?;
-        let has_events = mirror.follows() == Follows::Events;
-        let doubts = mirror.state().backlog.in_doubt(round.id, &commit.state.incomplete).filter(|_| has_events);
-        if doubts.is_none() && !is_whole {
-            leftovers.keys.extend(all_trees().map(|key| (key, None)));
-            return Ok(());
-        }
-        // Whatever is kept for a doubt or a failure keeps its directories too, and those have to go later.
-        let uncopied = commit.state.protected.iter().map(|key| (key.as_str().into(), ()));
-        let kept: TreeMap<()> = doubts.iter().flatten().map(|(key, ())| (key.clone(), ())).chain(uncopied).collect();
-        let is_kept = |key: &str| keys::overlapping(&kept, key).next().is_some();
-        let is_doubted =
-            |key: &String| doubts.as_ref().is_some_and(|doubts| keys::overlapping(doubts, key).next().is_some());
-        leftovers.keys.extend(all_trees().filter(is_doubted).map(|key| (key, None)));
-        // Only what the survey has listed as a tree can be told from its extra entries.
-        let (swapped, waiting): (BTreeSet<_>, BTreeSet<_>) =
-            staged.into_iter().partition(|key| keys::at_or_above(&trees, key).next().is_some() && !is_kept(key));
-        commit.state.protected.extend(kept.keys().map(|key| key.0.clone()).chain(waiting));
-        commit.state.facts.type_conflicts = swapped;
-
-        // A round of the whole tree follows a time without events, in which what it has not copied may have moved.
-        let deletes =
-            Deletes::find(commit, doubts.is_none() || is_whole && !commit.state.incomplete.is_empty()).await?;
-        for (key, _) in &deletes.spared {
-            let tree = keys::at_or_above(&trees, key).map(|(tree, ())| tree).find(|tree| !tree.is_empty());
-            leftovers.keys.push((tree.unwrap_or(key).into(), None));
-        }
-        mirror.state().backlog.suspect_renames(round.id, deletes.spared.iter().filter(|_| has_events).cloned());
-        self.await_roots().await?;
-        if is_whole && !has_sources && deletes.files() > 0 && !mirror.has_lasting_root() {
-            let cause = format!("the source {} is empty, and may be another directory", mirror.source);
-            return Err(Halt::Fatal(JobError::failed(format!("{cause}; the mirror stops, and has deleted nothing"))));
-        }
-        if let Some(cap) = spec.max_delete.filter(|_| deletes.files() > 0) {
-            let (mut state, now) = (mirror.state(), mirror.clock.now());
-            state.deleted.retain(|(time, _)| now - time < BURST.1);
-            let earlier: u64 = state.deleted.iter().map(|(_, files)| files).sum();
-            let total =
-                surveyed.filter(|_| is_whole).map_or(mirror.context.pairs.view().file_count(), |it| it.files + earlier);
-            let refusal = |error: JobError| match earlier {
-                0 => error,
-                _ => JobError::failed(format!("{error}, but for {earlier} in the minute before")),
-            };
-            cap.check(deletes.files() + earlier, total.max(deletes.files() + earlier), "the target")
-                .map_err(refusal)
-                .map_err(Halt::Fatal)?;
-            state.deleted.push((now, deletes.files()));
-        }
-        self.confirm_lock().await?;
-        Ok(deletes.make(commit).await?)
     }
 }
 

@@ -186,6 +186,10 @@ impl Session<'_> {
                     let is_comparison = survey::is_whole(&round.scope) && matches!(ending, Ending::Done(_));
                     let (mut state, now) = (mirror.state(), mirror.clock.now());
                     state.backlog.finish(round.id, ending, now, mirror.next_look());
+                    // No delete that was refused is left.
+                    if state.backlog.whole_until() >= mirror.clock.0 {
+                        state.deleted.before_refusal = 0;
+                    }
                     if is_comparison {
                         (state.compared, state.has_unsaved_comparison) = (now, true);
                     }
