@@ -259,6 +259,8 @@ impl Story {
                 return Err(format!("the job does not outlive a lost process: {}", own.error()));
             }
             _ if !was_calm => {}
+            // One of two runs that worked side by side has moved all sources, and the other is continued.
+            (_, Some(1..)) if had_twins && own.error().contains("there is no file to copy") => {}
             (Verdict::Succeeds, Some(1..) | None) => {
                 return Err(format!("a run without faults fails: {}", own.error()));
             }

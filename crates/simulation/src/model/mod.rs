@@ -150,6 +150,7 @@ impl Job {
             self.before.set(key, after.clone());
             self.disturbed.insert(key.clone());
             self.written.remove(key);
+            self.is_manifest_certain &= *key != self.manifest();
         }
         let lost = self.taken.iter().filter(|(key, node)| !self.is_stored(key, node, target));
         lost.map(|(key, _)| key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.forget(key));

@@ -128,9 +128,9 @@ mod tests {
     #[test]
     fn version_1_opens() {
         let position = parse(VERSION_1.as_bytes()).unwrap();
-        assert_eq!((position.source_id, position.next_event), (17549, Some(7476)));
-        assert_eq!(position.changes[1], ("/k".into(), Extent::Tree, 1_798_704_857_327));
-        assert_eq!(position.renames, [("/d".into(), "/k".into())]);
+        assert_eq!((position.source_id, position.next_event), (17549, Some(106_179)));
+        assert_eq!(position.changes[1], ("/m".into(), Extent::Tree, 1_798_707_214_591));
+        assert_eq!(position.renames, [("/k".into(), "/m".into())]);
     }
 
     #[test]

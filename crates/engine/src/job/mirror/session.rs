@@ -187,7 +187,7 @@ impl Session<'_> {
                     let (mut state, now) = (mirror.state(), mirror.clock.now());
                     state.backlog.finish(round.id, ending, now, mirror.next_look());
                     // No delete that was refused is left.
-                    if state.backlog.whole_until() >= mirror.clock.0 {
+                    if halt.is_none() && state.backlog.whole_until() >= mirror.clock.0 {
                         state.deleted.before_refusal = 0;
                     }
                     if is_comparison {
