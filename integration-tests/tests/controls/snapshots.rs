@@ -29,7 +29,7 @@ fn with<'a>(flags: &[&'a str]) -> Vec<&'a str> {
 fn a_dry_run_shows_what_the_job_then_reports() {
     let mirror = mirror();
     let plan = mirror.findings(&mirror.run(&with(&["--dry-run"])).success());
-    let renamed = |to: &str, from: &str| format!("rename {to} renamed between the snapshots; from {from}");
+    let renamed = |to: &str, from: &str| format!("rename {to} renamed in the source; from {from}");
     let mut expected = vec!["create d/ missing on the target".to_owned(), "create d/kept missing on the target".into()];
     expected.extend(
         ["gone/", "gone/w", "gone/x", "gone/y/", "gone/y/z"].map(|path| format!("delete {path} not in the source")),

@@ -25,7 +25,7 @@ fn a_viewfs_mount_on_s3_is_mirrored_to_like_the_bucket() {
     let sandbox = Sandbox::new();
     sandbox.write("a/s/d/small", "small");
     sandbox.write("a/s/large", pattern(11 * MIB, 0));
-    sandbox.fill("s3/t", &["d/small=older", "d/extra=x"]);
+    sandbox.fill("s3/t", &["d/small=old", "d/extra=x"]);
     let tool = local(&sandbox).args(SMALL_PARTS).arg(sandbox.expand("-Dfs.viewfs.mounttable.v.link./m={s3}"));
     tool.run(["-update", "-delete", "{a}/s", "viewfs://v/m/t"]).success();
     assert_eq!(sandbox.files("s3/t"), sandbox.files("a/s"));

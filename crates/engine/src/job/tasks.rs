@@ -79,7 +79,7 @@ impl Work {
         for run in items.chunk_by_mut(|a, b| a.key == b.key && !a.is_directory) {
             let marked_directories = if spec.replaces() { marked.above(&run[0].key) } else { Vec::new() };
             let item = &mut run[0];
-            item.known_levels = known_levels(job, &item.key);
+            item.known_levels = known_levels(job, item);
             // A listing that the user has made may have any times.
             item.marker_time.take_if(|time| *time == 0 || job.listed_by == ListedBy::User || spec.mode != Mode::Copy);
             let (claimed_lens, output) = (history.claimed_lens(&item.key), history.outputs.get(&item.key).cloned());
@@ -124,9 +124,10 @@ impl Work {
 }
 
 /// They are those that the job copies as a whole. A mirror's round looks no higher than its keys' directories.
-fn known_levels(spec: &JobSpec, key: &str) -> usize {
+fn known_levels(spec: &JobSpec, Item { key, is_directory, .. }: &Item) -> usize {
     let may_have_marker = spec.copy.replaces() && spec.lists_all() && (spec.target_existed || spec.copy.is_mirror);
-    if !may_have_marker || marked_by(key).is_some() {
+    // A round also takes the directories of its keys, without a look beside them.
+    if !may_have_marker || marked_by(key).is_some() || *is_directory && spec.copy.is_mirror {
         return 0;
     }
     let is_listed = |directory: &&str| {

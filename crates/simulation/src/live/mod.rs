@@ -117,6 +117,8 @@ impl LiveStory {
                 command.flags.retain(|flag| !matches!(flag, Flag::MaxDelete(_) | Flag::MaxDeletePercent(_)));
                 Ok(())
             }
+            // To replace an entry of the other kind is to delete it, and a doubt stops that.
+            Some(1..) if error.contains("has appeared since the listing") && !command.has(Flag::Mirror) => Ok(()),
             Some(1..) if is_calm && !has_moved_root && command.has_any(&[Flag::Live, Flag::Mirror]) => {
                 Err(format!("a run without faults fails: {error}"))
             }

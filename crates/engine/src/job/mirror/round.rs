@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 
+use store::Uri;
 use tokio::sync::{Mutex, mpsc};
 
 use super::backlog::{Ending, Leftovers, Round};
@@ -175,20 +176,13 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// What a failed try has left in a directory has moved with it.
     async fn follow_temporary_files(&self, JobContext { spec, scratch, .. }: &JobContext) -> Result<(), JobError> {
         let mut moves = Vec::new();
         for record in json_lines::read_own::<Record>(File::open(scratch.join(RENAMED))?) {
             let Record { key, source, is_directory, .. } = record?;
             moves.extend(source.filter(|_| is_directory).map(|from| (from, spec.target.join(&key))));
         }
-        self.change(move |job| {
-            for (from, to) in moves {
-                let moved = job.facts.dirty.iter().filter_map(|dirty| Some(to.join(dirty.path_below(&from)?)));
-                Vec::from_iter(moved).into_iter().for_each(|directory| drop(job.record(Event::Dirty(directory))));
-            }
-        })
-        .await;
+        self.change(move |job| follow_dirty_directories(job, moves)).await;
         Ok(())
     }
 
@@ -197,11 +191,20 @@ impl Session<'_> {
         let (scope, top) = (round.scope.clone(), self.mirror.context.spec.copy.work_path.clone());
         let take = move |job: &mut JobState| {
             let is_ours = |key: &String| keys::overlapping(&scope, key).next().is_some();
-            let staged: BTreeSet<String> = job.facts.type_conflicts.extract_if(.., is_ours).collect();
-            staged.iter().for_each(|key| drop(job.record(Event::Dirty(top.join(key).parent()))));
-            staged
+            BTreeSet::from_iter(job.facts.type_conflicts.extract_if(.., is_ours))
         };
-        self.ask(take).await
+        let (staged, mut moves) = (self.ask(take).await?, Vec::new());
+        for key in &staged {
+            moves.push((self.mirror.target.replacement(key).map_err(JobError::from)?.uri, top.join(key)));
+        }
+        if !moves.is_empty() {
+            self.change(move |job| {
+                moves.iter().for_each(|(_, to)| drop(job.record(Event::Dirty(to.parent()))));
+                follow_dirty_directories(job, moves);
+            })
+            .await;
+        }
+        Ok(staged)
     }
 
     pub(super) async fn know_all_changes(&self) -> Result<(), JobError> {
@@ -209,6 +212,14 @@ impl Session<'_> {
             self.mirror.read_events_until_now().await?;
         }
         Ok(())
+    }
+}
+
+/// What a failed try has left in a directory moves with it.
+fn follow_dirty_directories(job: &mut JobState, moves: Vec<(Uri, Uri)>) {
+    for (from, to) in moves {
+        let moved = job.facts.dirty.iter().filter_map(|dirty| Some(to.join(dirty.path_below(&from)?)));
+        Vec::from_iter(moved).into_iter().for_each(|directory| drop(job.record(Event::Dirty(directory))));
     }
 }
 
