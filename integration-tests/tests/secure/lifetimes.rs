@@ -59,9 +59,9 @@ pub fn a_mirror_outlives_its_tokens_while_a_client_with_a_keytab_is_attached(clu
     scene.sandbox.write("local/s/late", "late");
     scene.shell("alice", ["-put", "s/late", &scene.far("s")]);
     scene.jar("alice").run(["--catch-up", "--state", &state]).success();
-    scene.assert_copied(&[&scene.home("t")]);
     assert!(!mirror.output().contains("will have to stop"), "{}", mirror.output());
     drop(mirror);
+    scene.assert_copied(&[&scene.home("t")]);
 
     let command = ["--mirror", "--state", &scene.home("state"), "-update", &scene.home("t"), &scene.home("u")];
     scene.jar("alice").spawn(command).wait_for_output("The mirror will have to stop by 2");
