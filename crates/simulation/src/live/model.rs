@@ -257,7 +257,14 @@ impl LiveModel {
             let mut copies = target.files_at(&split(marker).0.replacen(SOURCE, TARGET, 1));
             !blocked.is_empty() && copies.any(|(key, _)| self.sources.file(&key.replacen(TARGET, SOURCE, 1)).is_none())
         };
-        let is_blocked = |key: &str| is_blocked(key) || split(key).1 == MARKER && has_extras_below(key);
+        // It also keeps its place from an entry of the other kind.
+        let has_no_room = |key: &str| {
+            let path = key.replacen(SOURCE, TARGET, 1);
+            let is_below_file = path.match_indices('/').any(|(end, _)| target.file(&path[..end]).is_some());
+            !blocked.is_empty() && (is_below_file || !path.ends_with('/') && target.is_directory(&format!("{path}/")))
+        };
+        let is_blocked =
+            |key: &str| is_blocked(key) || has_no_room(key) || split(key).1 == MARKER && has_extras_below(key);
         let keeps_modes = self.command.preserves('p') && self.target_kind != StoreKind::Objects;
         for (key, node) in self.sources.below(SOURCE).filter(|(key, node)| !is_blocked(key) && self.takes(key, node)) {
             let path = key.replacen(SOURCE, TARGET, 1);

@@ -39,7 +39,10 @@ impl Session<'_> {
             let ended = self.survey_and_copy(round, &context, &mut commit).await;
             let Counters { deleted, renamed, .. } = state.progress.counters;
             self.change(move |job| job.progress.counters += Counters { deleted, renamed, ..Counters::default() }).await;
-            ended
+            let ending = ended?;
+            // A source that has left during the round has shown nothing to copy.
+            self.await_roots().await?;
+            Ok(ending)
         };
         match ran.await {
             Ok(ending) => Ok(ending),
