@@ -34,7 +34,7 @@ impl Markers {
         Ok(Some(Markers(sorted.peekable())))
     }
 
-    /// The last level must have been copied. Those that `may_publish` refuses, by their directory, are left out.
+    /// Call it once the previous level is copied. A marker is left out if `may_publish` refuses its directory.
     pub fn next_level(
         &mut self,
         commit: &mut Commit<'_>,

@@ -105,7 +105,7 @@ impl Work {
         })
     }
 
-    /// Only the inputs of a merge can be too many.
+    /// How many spans one task carries. A merge may have too many inputs for one message, so it gets the first only.
     fn spans_at_once(&self, spans: &[Range<u64>]) -> usize {
         if self.batch.context.spec.copy.conversion.is_some() { 1 } else { spans.len() }
     }
@@ -123,10 +123,11 @@ impl Work {
     }
 }
 
-/// They are those that the job copies as a whole. A mirror's round looks no higher than its keys' directories.
+/// For how many directories above the item the job knows whether the source has a `_SUCCESS`. A mirror's round
+/// knows that only for the nearest.
 fn known_levels(spec: &JobSpec, Item { key, is_directory, .. }: &Item) -> usize {
     let may_have_marker = spec.copy.replaces() && spec.lists_all() && (spec.target_existed || spec.copy.is_mirror);
-    // A round also takes the directories of its keys, without a look beside them.
+    // A round also copies the parent of each changed key, and has not looked for a marker beside that parent.
     if !may_have_marker || marked_by(key).is_some() || *is_directory && spec.copy.is_mirror {
         return 0;
     }

@@ -19,7 +19,7 @@ use crate::survey;
 pub struct RecentDeletes {
     /// When files were deleted in the last minute, and how many.
     batches: Vec<(i64, u64)>,
-    /// Those before a batch that was refused. They do not expire, or a restart would let that batch through.
+    /// The files deleted just before a refused batch. They never expire, or a restart would let that batch through.
     pub before_refusal: u64,
 }
 
@@ -104,7 +104,7 @@ impl Session<'_> {
         };
         let mut present =
             listed.unwrap_or_else(|| mirror.context.pairs.view().file_count().max(mirror.state().target_files));
-        // The state's count is that of its last save, which is no reason to stop.
+        // The state's count of files may be outdated, so count the target before refusing.
         if listed.is_none()
             && matches!(cap, DeleteCap::Percent(_))
             && check(&mut mirror.state().deleted, present).is_err()

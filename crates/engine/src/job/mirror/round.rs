@@ -40,7 +40,7 @@ impl Session<'_> {
             let Counters { deleted, renamed, .. } = state.progress.counters;
             self.change(move |job| job.progress.counters += Counters { deleted, renamed, ..Counters::default() }).await;
             let ending = ended?;
-            // A source that has left during the round has shown nothing to copy.
+            // If the source's root was moved during the round, finding nothing to copy proves nothing.
             self.await_roots().await?;
             Ok(ending)
         };
