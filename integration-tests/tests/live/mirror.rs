@@ -220,7 +220,7 @@ fn a_restart_does_not_let_refused_deletes_through() {
     ["a/s/a", "a/s/b"].iter().for_each(|path| sandbox.remove(path));
     mirror.await_equal_trees();
     sandbox.remove("a/s/c");
-    mirror.running.wait().exits(FAILED).says("but for 2 just before");
+    mirror.running.wait().exits(FAILED).says("except for the 2 that the mirror had already deleted");
     Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 2", "b/t").running.wait().exits(FAILED);
     assert_eq!(sandbox.files("b/t"), ["c=3", "d=4"]);
     Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 3", "b/t").await_equal_trees();

@@ -172,9 +172,9 @@ impl Commit<'_> {
             directories.extend(cleanup.search(&staged, u64::MAX).await?.0);
         }
         cleanup.sweep_before_commit(&directories).await?;
-        // Each file is accounted for, so what a failed try has left open can only be an upload.
+        // Each file is accounted for, so what a failed try has left open can only be an upload or an append.
         let mut unsettled = facts.unsettled(None);
-        unsettled.opened.retain(|opened| target.locate(&opened.key).is_ok_and(|file| file.is_object()));
+        unsettled.opened.retain(|opened| opened.is_append || target.locate(&opened.key).is_ok_and(|it| it.is_object()));
         unsettled.outputs.clear();
         let (events, _) = cleanup.settle(&self.context.spec.copy.work_path, unsettled, false).await?;
         Ok(events.into_iter().try_for_each(|event| self.state.record(event))?)

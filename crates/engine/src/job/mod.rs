@@ -189,7 +189,10 @@ async fn close(commit: &mut Commit<'_>, mut result: JobResult, writers: Writers)
     let has_succeeded = result == JobResult::Succeeded;
     let opened = commit.state.facts.unsettled(None).opened;
     if !has_succeeded {
-        tracing::error!("the job ends early: {result:?}");
+        match &result {
+            JobResult::Failed(error) => tracing::error!("the job has failed: {error}"),
+            _ => tracing::info!("the job is stopped"),
+        }
         commit.state.enter(Phase::Stopping);
         if let Err(error) = commit.end_early(&result, writers != Writers::Own).await {
             commit.note_failed_cleanup(&error);

@@ -81,7 +81,8 @@ impl Work {
             let item = &mut run[0];
             item.known_levels = known_levels(job, item);
             // A listing that the user has made may have any times.
-            item.marker_time.take_if(|time| *time == 0 || job.listed_by == ListedBy::User || spec.mode != Mode::Copy);
+            item.marker
+                .take_if(|marker| marker.modified == 0 || job.listed_by == ListedBy::User || spec.mode != Mode::Copy);
             let (claimed_lens, output) = (history.claimed_lens(&item.key), history.outputs.get(&item.key).cloned());
             let may_have_upload = item.len >= spec.tuning.resume_from_bytes;
             let uploads = if may_have_upload {

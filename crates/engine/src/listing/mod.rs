@@ -11,13 +11,16 @@ use hadoop_io::CopyListingFileStatus;
 use store::{Status, Uri};
 
 use crate::model::markers::marked_by;
-use crate::model::{Item, JobError};
+use crate::model::{Item, JobError, ListedMarker};
 pub use prepared::ListingFile;
 pub(crate) use scratch::{LEFT_OUT, LISTING, ListingWriter, MARKERS, Roots, create, records, roots};
 pub use scratch::{MORE_ROOTS, PREPARED, SETTLED, client_files};
 pub(crate) use sorted::{SortedKeys, SortedWalk, key_and_kind, sort_keys, sort_walk};
 pub(crate) use splits::{MAX_SPLIT_AGE, Split, SplitWriter, read_items};
 pub(crate) use walk::Walk;
+
+/// Apache's record has no field for an object's ETag. That of a `_SUCCESS` is needed, and travels as this xattr.
+const MARKER_VERSION: &str = "trusted.rdistcp.version";
 
 /// A source of entries. A job walks its roots, unless [`crate::job::Job::listing`] gives it one of these.
 ///
@@ -78,7 +81,9 @@ pub struct Entry {
 
 impl Entry {
     pub(crate) fn from_record((key, record): (String, CopyListingFileStatus)) -> Result<Self, JobError> {
+        let version = record.xattrs.into_iter().flatten().find(|(name, _)| name == MARKER_VERSION);
         let status = Status {
+            version: version.and_then(|(_, value)| String::from_utf8(value?).ok()),
             is_directory: record.is_directory,
             len: record.length,
             replication: record.replication,
@@ -99,7 +104,9 @@ impl Entry {
 }
 
 pub(crate) fn record_of(path: String, status: Status) -> CopyListingFileStatus {
+    let version = status.version.filter(|_| marked_by(&path).is_some());
     CopyListingFileStatus {
+        xattrs: version.map(|version| vec![(MARKER_VERSION.into(), Some(version.into_bytes()))]),
         path,
         length: status.len,
         is_directory: status.is_directory,
@@ -117,7 +124,8 @@ pub(crate) fn record_of(path: String, status: Status) -> CopyListingFileStatus {
 
 impl From<Entry> for Item {
     fn from(Entry { key, source, status }: Entry) -> Item {
-        let marker_time = marked_by(&key).filter(|_| !status.is_directory).map(|_| status.modified);
-        Item { marker_time, ..Item::new(key, source, status.len, status.is_directory) }
+        let marker = marked_by(&key).filter(|_| !status.is_directory);
+        let marker = marker.map(|_| ListedMarker { modified: status.modified, version: status.version });
+        Item { marker, ..Item::new(key, source, status.len, status.is_directory) }
     }
 }

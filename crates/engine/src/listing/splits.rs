@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
+use hadoop_io::CopyListingFileStatus;
 use hadoop_io::listing::{Record, decode_range};
 use tokio::time::Instant;
 
@@ -91,7 +92,7 @@ impl SplitWriter {
     pub fn finish(mut self, rest: impl Iterator<Item = io::Result<Record>>) -> io::Result<()> {
         for record in rest {
             let (key, status) = record?;
-            self.writer.append(&key, &status)?;
+            self.writer.append(&key, &CopyListingFileStatus { xattrs: None, ..status })?;
         }
         self.writer.flush()
     }

@@ -131,9 +131,16 @@ pub struct Item {
     /// For so many of the directories above it, the job knows whether the source has a `_SUCCESS`.
     #[serde(default)]
     pub known_levels: usize,
-    /// The time that a `_SUCCESS` was listed with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub marker_time: Option<i64>,
+    pub marker: Option<ListedMarker>,
+}
+
+/// How a `_SUCCESS` was listed, which tells whether it has been written anew since.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListedMarker {
+    pub modified: i64,
+    /// An object's time has only seconds.
+    pub version: Option<String>,
 }
 
 /// What the job has done for a key before this task.
@@ -153,8 +160,8 @@ pub struct Earlier {
 
 impl Item {
     pub(crate) fn new(key: String, source: Uri, len: u64, is_directory: bool) -> Self {
-        let (earlier, marked_directories, known_levels, marker_time) = Default::default();
-        Item { key, source, len, is_directory, earlier, marked_directories, known_levels, marker_time }
+        let (earlier, marked_directories, known_levels, marker) = Default::default();
+        Item { key, source, len, is_directory, earlier, marked_directories, known_levels, marker }
     }
 
     pub(crate) fn claimed_lens(&self) -> &[u64] {

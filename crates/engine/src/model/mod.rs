@@ -39,8 +39,8 @@ pub use globs::Globs;
 pub use lease::{Lease, time_to_land};
 pub(crate) use link::{MasterLink, Saved};
 pub use messages::{
-    ChunkedFile, Earlier, FromWorker, Heartbeat, Item, Located, Pair, Question, Report, Share, Task, TaskId, ToWorker,
-    Welcome, WorkerId,
+    ChunkedFile, Earlier, FromWorker, Heartbeat, Item, ListedMarker, Located, Pair, Question, Report, Share, Task,
+    TaskId, ToWorker, Welcome, WorkerId,
 };
 pub(crate) use meter::{FileMeter, Meter};
 pub use mirror::{Follows, MirrorProgress, MirrorSpec};

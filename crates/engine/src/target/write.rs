@@ -312,7 +312,10 @@ impl Target {
                 false
             }
             (Way::Direct | Way::Append, Some(false)) => match &pending.opened {
-                Some(opened) if !was_refused => self.cleanup().settle_opened(opened, true).await.is_ok(),
+                // An append whose answer was lost may yet open the file, so the master has to look again.
+                Some(opened) if !was_refused => {
+                    self.cleanup().settle_opened(opened, true).await.is_ok() && *way == Way::Direct
+                }
                 _ => true,
             },
             // Whatever has arrived is still a prefix of the source.

@@ -11,8 +11,8 @@ use super::retries::Retries;
 use super::task::{Lookup, TaskContext};
 use super::{Worker, locality, ranges, source};
 use crate::model::{
-    Amount, CachedPair, Claim, CopyError, Event, Existing, FileResult, Item, Limit, Mode, Pair, Placement, Proof,
-    Reading, Reason, Record, Verify, Version,
+    Amount, CachedPair, Claim, CopyError, Event, Existing, FileResult, Item, Limit, ListedMarker, Mode, Pair,
+    Placement, Proof, Reading, Reason, Record, Verify, Version,
 };
 use crate::target::{Target, refuse_open, staged_replacement};
 
@@ -199,7 +199,11 @@ pub fn still_there(
 /// A `_SUCCESS` that has been written anew vouches for files that the listing may lack.
 fn refuse_newer_marker(item: &Item, source: &Location, now: &Status) -> Result<(), CopyError> {
     let precision = if source.is_object() { 1000 } else { 1 };
-    match item.marker_time.is_some_and(|listed| (listed / precision, item.len) != (now.modified / precision, now.len)) {
+    let is_newer = |listed: &ListedMarker| {
+        (listed.modified / precision, item.len) != (now.modified / precision, now.len)
+            || listed.version.is_some() && listed.version != now.version
+    };
+    match item.marker.as_ref().is_some_and(is_newer) {
         true => Err(Error::new(ErrorKind::Vanished, "it has been written anew since it was listed")).reading(source),
         false => Ok(()),
     }

@@ -96,11 +96,11 @@ impl LiveStory {
     }
 
     fn judge(&self, invocation: usize, code: Option<i32>, started: i64, was_calm: bool) -> Checked {
-        let (console, error, is_calm, has_moved_root) = {
+        let (console, error, is_calm, has_moved_root, has_moved) = {
             let state = self.state();
             let (own, live) = (&state.invocations[invocation], state.live.as_ref().expect("the case is live"));
             let is_calm = was_calm && !own.has_met_fault && !live.has_drift;
-            (own.console.clone(), own.error().to_owned(), is_calm, live.has_moved_root)
+            (own.console.clone(), own.error().to_owned(), is_calm, live.has_moved_root, live.has_changed_since(started))
         };
         let command = &mut *self.command.borrow_mut();
         let is_whole = code == Some(0)
@@ -118,7 +118,11 @@ impl LiveStory {
                 Ok(())
             }
             // To replace an entry of the other kind is to delete it, and a doubt stops that.
-            Some(1..) if error.contains("has appeared since the listing") && !command.has(Flag::Mirror) => Ok(()),
+            Some(1..)
+                if error.contains("has appeared since the listing") && has_moved && !command.has(Flag::Mirror) =>
+            {
+                Ok(())
+            }
             Some(1..) if is_calm && !has_moved_root && command.has_any(&[Flag::Live, Flag::Mirror]) => {
                 Err(format!("a run without faults fails: {error}"))
             }

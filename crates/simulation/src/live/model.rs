@@ -111,6 +111,10 @@ impl LiveModel {
         }
     }
 
+    pub fn has_changed_since(&self, time: i64) -> bool {
+        self.changed.values().any(|changed| *changed >= time)
+    }
+
     fn is_live(&self) -> bool {
         self.command.has_any(&[Flag::Live, Flag::Mirror])
     }

@@ -118,7 +118,11 @@ impl Session<'_> {
             return Ok(());
         };
         *recent = RecentDeletes { batches: Vec::new(), before_refusal: earlier };
-        let others = if earlier > 0 { format!(", but for {earlier} just before") } else { String::new() };
+        let others = if earlier > 0 {
+            format!(", except for the {earlier} that the mirror had already deleted")
+        } else {
+            String::new()
+        };
         Err(Halt::Fatal(JobError::failed(format!("{error}{others}"))))
     }
 

@@ -78,7 +78,7 @@ impl Mirror<'_> {
             match read {
                 Ok(false) => tokio::task::yield_now().await,
                 // A NameNode reads its whole segment of the log for each call, and shall not do that all the time.
-                Ok(true) => sleep((started.elapsed() * 3).clamp(POLL_INTERVAL, POLL_INTERVAL * 8)).await,
+                Ok(true) => sleep(started.elapsed().clamp(POLL_INTERVAL, POLL_INTERVAL * 4)).await,
                 Err(error) if is_refusal(&error) => self.compare_instead(&error),
                 Err(_) => sleep(POLL_INTERVAL * 4).await,
             }
