@@ -108,6 +108,7 @@ pub async fn run_master(process: Host) -> Result<(), BoxError> {
         is_detached: config.is_detached,
         scratch,
         fleet: Fleet { events: fleet_events, own_host: host.clone(), hosts },
+        planner: &tables::Tables,
         may_move: is_restartable && attempt <= MAX_MOVES,
         progress: progress.clone(),
         cancel,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use store::Stores;
 
 use crate::model::markers::MarkedDirectories;
-use crate::model::{Attempt, JobError, JobSpec};
+use crate::model::{Attempt, Claimed, Claims, Finder, JobError, JobSpec};
 use crate::state::PairCache;
 use crate::target::{Target, stores_of_target};
 
@@ -25,6 +25,9 @@ pub struct JobContext {
     pub pairs: Arc<PairCache>,
     /// Set once both sides are listed, which only a job with `--state` does before it copies.
     pub surveyed: OnceLock<SurveyedTarget>,
+    pub finder: Option<&'static dyn Finder>,
+    /// Present if the job has asked for its planner.
+    pub claims: Option<Claims>,
 }
 
 /// What a listing of the target has shown, so that the commit need not list all of it again.
@@ -35,12 +38,31 @@ pub struct SurveyedTarget {
 }
 
 impl JobContext {
-    pub fn new(spec: JobSpec, stores: Arc<dyn Stores>, attempt: Attempt, scratch: PathBuf) -> Result<Self, JobError> {
+    pub fn new(
+        spec: JobSpec,
+        stores: Arc<dyn Stores>,
+        attempt: Attempt,
+        scratch: PathBuf,
+        finder: Option<&'static dyn Finder>,
+    ) -> Result<Self, JobError> {
+        let claims = spec.planner.as_ref().and(finder).map(Claims::new);
         let target_stores = stores_of_target(&stores, &spec.copy.work_path)?;
         let target = Target::for_job(&target_stores, &spec.copy, &attempt);
         let (spec, pairs, (marked, surveyed)) =
             (Arc::new(spec), Arc::new(PairCache::new(&scratch)), Default::default());
-        Ok(JobContext { spec, stores, target_stores, target, attempt, scratch, marked, pairs, surveyed })
+        Ok(JobContext {
+            spec,
+            stores,
+            target_stores,
+            target,
+            attempt,
+            scratch,
+            marked,
+            pairs,
+            surveyed,
+            finder,
+            claims,
+        })
     }
 
     /// For one of a mirror's rounds, which has a listing of its own.
@@ -55,7 +77,19 @@ impl JobContext {
             marked: MarkedDirectories::default(),
             pairs: self.pairs.clone(),
             surveyed: OnceLock::new(),
+            finder: self.finder,
+            claims: self.new_claims(),
         }
+    }
+
+    /// For a walk of its own.
+    pub fn new_claims(&self) -> Option<Claims> {
+        self.claims.as_ref().map(|claims| Claims::new(claims.finder))
+    }
+
+    /// The directories that its listing has left to the planner.
+    pub fn claimed(&self) -> Vec<Claimed> {
+        self.claims.iter().flat_map(Claims::found).collect()
     }
 
     /// To the first source or to the target, whichever is further.

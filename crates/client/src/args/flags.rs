@@ -94,6 +94,9 @@ pub(super) const FLAGS: &[Flag] = &[
     setting("live", Takes::Nothing, "rdistcp.live"),
     setting("state", Takes::Value, "rdistcp.state"),
     setting("mirror", Takes::Nothing, "rdistcp.mirror"),
+    setting("tables", Takes::Nothing, "rdistcp.tables"),
+    setting("table-metadata", Takes::Value, "rdistcp.table.metadata"),
+    setting("table-prefix", Takes::Value, "rdistcp.table.prefix"),
     setting("json", Takes::Nothing, "rdistcp.json"),
     setting("verbose", Takes::Nothing, "rdistcp.verbose"),
     setting("quiet", Takes::Nothing, "rdistcp.quiet"),
@@ -122,12 +125,12 @@ impl Flag {
 
     /// Its key holds all its values, one on each line.
     pub fn is_repeatable(&self) -> bool {
-        matches!(self.name, "include" | "exclude")
+        matches!(self.name, "include" | "exclude" | "table-metadata" | "table-prefix")
     }
 
     /// A value as it goes into the configuration, which trims it. So a pattern's outer blanks become classes.
     pub fn setting(&self, value: &str) -> String {
-        if !self.is_repeatable() {
+        if !matches!(self.name, "include" | "exclude") {
             return value.trim().into();
         }
         let value = value.strip_prefix(' ').map_or(value.into(), |rest| format!("[ ]{rest}"));

@@ -1,10 +1,12 @@
 //! A running job on the console: a bar on a terminal, and otherwise Apache's `map N%` lines.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use engine::model::{JobError, JobResult, JobSpec, Mode, Outcome, Progress};
 use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use job_status::{Mirror, words};
+use tables::TableOutcome;
 use tokio::time::Instant;
 
 use super::{Console, DISTCP, JOB, LISTING, SUBMITTER, counters, src_dest, summary};
@@ -24,11 +26,13 @@ pub struct JobView<'a> {
     last_line: Option<(u32, Instant)>,
     last_mirror_line: Option<((bool, bool, bool), Instant)>,
     reason_to_wait: Option<String>,
+    /// A mirror would repeat them with each version.
+    table_notes: HashSet<String>,
 }
 
 impl<'a> JobView<'a> {
     pub(super) fn new(console: &'a Console<'a>, job_id: &str, mode: Mode) -> Self {
-        let (latest, started, bar, last_line, last_mirror_line, reason_to_wait) = Default::default();
+        let (latest, started, bar, last_line, last_mirror_line, reason_to_wait, table_notes) = Default::default();
         JobView {
             console,
             job_id: job_id.into(),
@@ -39,6 +43,7 @@ impl<'a> JobView<'a> {
             last_line,
             last_mirror_line,
             reason_to_wait,
+            table_notes,
         }
     }
 
@@ -71,6 +76,11 @@ impl<'a> JobView<'a> {
             self.latest.notices.iter().skip(progress.dropped_notices.saturating_sub(self.latest.dropped_notices));
         let known = progress.notices.iter().zip(shown).take_while(|(new, old)| new == old).count();
         progress.notices[known..].iter().for_each(|notice| console.warn(notice));
+        for table in TableOutcome::since(progress, &self.latest) {
+            table.line(self.mode).iter().for_each(|line| console.tell(line));
+            let is_new = |note: &&String| self.table_notes.insert(format!("{} {note}", table.source));
+            table.notes.iter().filter(is_new).for_each(|note| console.tell(&format!("About {}: {note}", table.source)));
+        }
         self.latest.clone_from(progress);
         self.show_fraction(progress.fraction());
     }

@@ -93,7 +93,14 @@ impl<'a> Console<'a> {
     /// The line of `--json` for a command that has failed before it became a job.
     pub(crate) fn print_refusal(&self, error: &JobError) {
         let result = Some(&JobResult::Failed(error.clone()));
-        let reported = Reported { spec: None, journal: None, result, job_id: None, started: engine::clock::now() };
+        let reported = Reported {
+            spec: None,
+            journal: None,
+            result,
+            job_id: None,
+            started: engine::clock::now(),
+            more: Default::default(),
+        };
         if !self.has_printed_summary.get() {
             self.print_summary(Some(&reported.summary_line(&Progress::default()))).ok();
         }

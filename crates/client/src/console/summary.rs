@@ -30,6 +30,12 @@ pub fn lines(
         (counters.open, format!("Open for writing, and left to a later run to complete: {}.", files(counters.open))),
     ];
     lines.extend(live.into_iter().filter(|(count, _)| *count > 0 && spec.mirror.is_none()).map(|(_, line)| line));
+    lines.extend(progress.remark.clone());
+    if spec.planner.is_some() && spec.mirror.is_none() && progress.is_listing_complete {
+        let failed = tables::TableOutcome::all(progress).filter(|table| table.error.is_some()).count();
+        let failed = if failed > 0 { format!(", of which {failed} failed") } else { String::new() };
+        lines.push(format!("Tables found: {}{failed}.", progress.subtrees.len()));
+    }
     if let Some(mirror) = &progress.mirror {
         let whole = mirror.whole_until.map(|time| format!("The copy is whole up to {}.", clock::text(time)));
         let whole = whole.unwrap_or_else(|| "The copy is not yet whole.".into());

@@ -41,6 +41,7 @@ pub async fn run<'a>(
     let mut view = client.console.follow(&run_id, client.controls.mode);
     let job = Job {
         owner: staged.as_ref().and_then(|staged| staged.owner.as_ref()),
+        planner: Some(&tables::Tables),
         cancel: client.interrupt.clone(),
         ..Job::new(planned.spec.clone(), client.stores.clone(), client.scratch().into())
     };

@@ -65,6 +65,7 @@ pub fn identity(client: &Client, sources: &SourceList, runs_here: bool) -> Resul
     );
     // A mirror's journal has only what it needs itself.
     words.extend(client.controls.is_mirror.then(|| "--mirror".into()));
+    words.extend(tables::Settings::is_wanted(&client.conf)?.then(|| "--tables".into()));
     Ok(names::digest(words.iter().map(String::as_str)))
 }
 
@@ -76,6 +77,10 @@ pub async fn plan(
     earlier: Option<Earlier>,
 ) -> Result<Planned, JobError> {
     let (request, scratch, custom) = (&client.command.request, client.scratch(), CustomListing::wanted(client)?);
+    let copies_tables = tables::Settings::is_wanted(&client.conf)?;
+    if copies_tables {
+        tables::Settings::check_flags(request, &client.conf, custom.is_some())?;
+    }
     let named = earlier.as_ref().filter(|earlier| earlier.is_named).map(|earlier| &earlier.description.command);
     let retried = match client.controls.retry_from.as_ref().filter(|_| request.snapshots.is_none()) {
         Some(report) => load_report(&*client.stores, report, &client.resolve(&request.target)?, scratch).await?,
@@ -114,6 +119,9 @@ pub async fn plan(
         spec.copy.tuning.bandwidth = command.bandwidth.clone();
     }
     protect_own_files(client, &builder, &areas, &mut spec).await?;
+    if copies_tables {
+        tables::Settings::add_to(&mut spec, &client.conf, &client.working_dir)?;
+    }
 
     if let Some(custom) = custom {
         if !spec.globs.is_empty() {

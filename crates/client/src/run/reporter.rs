@@ -133,7 +133,13 @@ impl<'a> Reporter<'a> {
     /// Writes the report and prints the summary. If the first fails, the summary says so.
     pub async fn write(&self, spec: &JobSpec, journal: &Journal, outcome: &Outcome) -> Result<(), JobError> {
         let job_id = self.job_id();
-        let reported = Reported { journal: Some(journal), ..self.reported(Some(spec), Some(&outcome.result), &job_id) };
+        let tables =
+            spec.planner.as_ref().map(|_| ("tables".into(), outcome.progress.subtrees.values().cloned().collect()));
+        let reported = Reported {
+            journal: Some(journal),
+            more: tables.into_iter().collect(),
+            ..self.reported(Some(spec), Some(&outcome.result), &job_id)
+        };
         match self.write_report(&reported, &outcome.progress).await {
             Ok(summary) => self.print_json(&summary),
             Err(error) => {
@@ -163,7 +169,7 @@ impl<'a> Reporter<'a> {
     }
 
     fn reported<'r>(&self, spec: Option<&'r JobSpec>, result: Option<&'r JobResult>, job_id: &'r str) -> Reported<'r> {
-        Reported { spec, journal: None, result, job_id: Some(job_id), started: self.started }
+        Reported { spec, journal: None, result, job_id: Some(job_id), started: self.started, more: Default::default() }
     }
 
     /// Returns its summary, whether the user wants a report or not.

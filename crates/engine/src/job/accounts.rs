@@ -51,6 +51,7 @@ pub fn take_news(commit: &mut Commit, listed: Listed) -> Result<Option<Due>, Job
         }
         Listed::Noted(record) => state.count_and_record(*record, spec.keeps_records)?,
         Listed::Notice(text) => state.progress.notice(text),
+        Listed::Remark(text) => state.progress.remark = Some(text),
         Listed::Moves(moves) => state.moves = Some(moves),
         Listed::Policies(key, wanted) => state.policies.push((key, wanted)),
         Listed::Protected(key) => drop(state.protected.insert(key)),
@@ -59,9 +60,9 @@ pub fn take_news(commit: &mut Commit, listed: Listed) -> Result<Option<Due>, Job
             return Ok(saved.map(Due::Save));
         }
         Listed::Locked(lock) => commit.lock = Some(lock),
-        Listed::Change(change) => change(state),
-        Listed::Complete { excluded } => {
-            (state.progress.is_listing_complete, state.progress.excluded) = (true, excluded);
+        Listed::Change(change) => change(state)?,
+        Listed::Complete { excluded, has_claims } => {
+            (state.progress.is_listing_complete, state.progress.excluded) = (!has_claims, excluded);
             state.progress.phase = Phase::Copying;
         }
     }

@@ -17,16 +17,17 @@ use super::lister::{Listed, Lister};
 use super::overview::Overview;
 use super::peers::Peers;
 use super::saves::{Saves, Waiter};
+use super::subtree::{Planner, Shared};
 use super::tasks::{Batch, Work, directories_of};
 use super::{Fleet, FleetEvent, Reach};
 use crate::commit::{Commit, Level, Markers};
 use crate::context::JobContext;
 use crate::listing::{LISTING, read_items};
 use crate::model::{
-    Event, Existing, FromWorker, Heartbeat, InFlight, JobError, JobResult, Lease, Limit, Opened, Phase, Question,
-    Report, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
+    Event, Existing, FromWorker, Heartbeat, InFlight, JobError, JobResult, Lease, Limit, Mode, OWN_WORKER, Opened,
+    Phase, Question, Report, Role, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
 };
-use crate::schedule::{Action, OWN_WORKER, Scheduler};
+use crate::schedule::{Action, Scheduler};
 use crate::state::History;
 use crate::worker;
 
@@ -102,9 +103,19 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
     }
 
     /// Copies a job's listing, deletes what is extra, and publishes the markers. The rest of the commit follows.
-    pub async fn run_job(mut self, lister: Lister, cancel: &CancellationToken) -> JobResult {
+    pub async fn run_job(
+        mut self,
+        lister: Lister,
+        planner: Option<&'static dyn Planner>,
+        cancel: &CancellationToken,
+    ) -> JobResult {
         self.commit.state.progress.phase = Phase::Listing;
         self.run(lister, cancel).await;
+        if let Some(planner) = planner.filter(|_| self.early_end.is_none() && self.context.claims.is_some())
+            && let Err(error) = Box::pin(self.run_planner(planner, cancel)).await
+        {
+            self.early_end.get_or_insert(JobResult::Failed(error));
+        }
         self.overview.close(&mut self.commit.state.progress);
         self.dismiss_fleet();
         if self.early_end.is_none()
@@ -113,6 +124,21 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
             self.early_end.get_or_insert(JobResult::Failed(error));
         }
         self.early_end.unwrap_or(JobResult::Succeeded)
+    }
+
+    async fn run_planner(&mut self, planner: &'static dyn Planner, cancel: &CancellationToken) -> Result<(), JobError> {
+        let (context, lease, (news, lister), stop) =
+            (self.context, self.lease, Lister::fed(), CancellationToken::new());
+        let shared = Shared { context: context.clone(), pairs: context.pairs.view(), news, stop: stop.clone() };
+        let (_, done) = tokio::join!(
+            biased;
+            async { (self.run(lister, cancel).await, stop.cancel()) },
+            lease.guard(shared.copy_all(planner, context.claimed())),
+        );
+        let done = done?;
+        let (error, unfound) = (done.error(), planner.check_found(&context.spec, &done.sources));
+        done.enter(self.commit.state, &context.spec)?;
+        error.filter(|_| context.spec.copy.mode != Mode::Check).map_or(unfound, Err)
     }
 
     /// Serves a mirror's rounds until `stop` or a failure. The fleet is given back, without its present workers.
@@ -144,7 +170,13 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         let Some(mut markers) = Markers::of(self.context).await? else { return Ok(()) };
         let (shown, pairs) = (self.commit.state.progress.clone(), self.context.pairs.view());
         while let Some(Level { listing, splits }) = markers.next_level(self.commit, |_| true)? {
-            let batch = Arc::new(Batch { context: self.context.clone(), listing, pairs: pairs.clone(), round: None });
+            let batch = Arc::new(Batch {
+                context: self.context.clone(),
+                listing,
+                pairs: pairs.clone(),
+                role: Role::Unplanned,
+                round: None,
+            });
             splits.into_iter().for_each(|split| self.scheduler.add(batch.split(split)));
             // A commit that has begun is finished.
             let (_, no_news) = Lister::fed();

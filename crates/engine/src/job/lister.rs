@@ -22,7 +22,7 @@ use crate::model::markers::marked_by;
 use crate::model::names::parking_name;
 use crate::model::{
     Amount, DeleteCap, Event, Fault, FileResult, JobError, Lease, ListedBy, Mode, Moves, Placement, PlannedMoves,
-    Policies, Reason, Record, Report, Save, SnapshotSync, blocking, json_lines,
+    Policies, Reason, Record, Report, Role, Save, SnapshotSync, blocking, json_lines,
 };
 use crate::plan::{Plan, plan_entries};
 use crate::state::{Facts, JobState, PairView};
@@ -45,6 +45,7 @@ pub enum Listed {
     /// What the master has done or found itself, beside the entries of the listing.
     Noted(Box<Record>),
     Notice(String),
+    Remark(String),
     Moves(PlannedMoves),
     /// A directory that gets them at the commit.
     Policies(String, Policies),
@@ -53,10 +54,12 @@ pub enum Listed {
     /// The sender hears when the event is saved.
     Event(Box<Event>, Option<oneshot::Sender<()>>),
     Locked(Lock),
-    /// How a mirror reaches the state that its dispatcher holds.
-    Change(Box<dyn FnOnce(&mut JobState) + Send>),
+    /// How a mirror or a planner reaches the state that the dispatcher holds.
+    Change(Box<dyn FnOnce(&mut JobState) -> std::io::Result<()> + Send>),
     Complete {
         excluded: u64,
+        /// A planner will list more.
+        has_claims: bool,
     },
 }
 
@@ -122,7 +125,13 @@ impl ListingTask {
         pairs: PairView,
         round: Option<mpsc::UnboundedSender<Report>>,
     ) -> (Self, mpsc::Receiver<Listed>) {
-        let batch = Arc::new(Batch { context: context.clone(), listing: context.scratch.join(LISTING), pairs, round });
+        let batch = Arc::new(Batch {
+            context: context.clone(),
+            listing: context.scratch.join(LISTING),
+            pairs,
+            role: Role::Unplanned,
+            round,
+        });
         let (news, receiver) = mpsc::channel(WAITING_NEWS);
         let (rearranged, target_files, has_copied, protected, is_target_open, is_changing) = Default::default();
         let task = ListingTask {
@@ -149,7 +158,9 @@ impl ListingTask {
                 return Err(JobError::invalid("--state cannot be combined with a listing of one's own"));
             }
             Some(_) => self.survey().await?,
-            None => plan_entries(spec, stores, scratch, custom, self.rearranged.as_deref()).await?,
+            None => {
+                plan_entries(spec, stores, scratch, custom, self.rearranged.as_deref(), context.claims.as_ref()).await?
+            }
         };
         let has_policies = spec.copy.preserves_policies && spec.copy.mode != Mode::DryRun;
         let moved = Vec::from_iter(moves.iter().filter(|_| has_policies).flat_map(Moves::values).flatten().cloned());
@@ -166,6 +177,7 @@ impl ListingTask {
         let holds_back =
             is_users || spec.listed_by == ListedBy::Client || spec.lists_first || share.is_some() || has_policies;
         let splits = self.write_listing(entries, holds_back).await?;
+        let claimed = context.claimed();
 
         if is_users {
             let (can, context) = (stores.locate(&spec.target)?.store.properties(), context.clone());
@@ -174,15 +186,15 @@ impl ListingTask {
             blocking(check).await?;
         }
         if let Some(cap) = share {
+            let protected = self.protected.iter().chain(claimed.iter().map(|it| &it.key)).cloned().collect();
             let count =
-                check_share_before_copying(&context, cap, self.protected.clone(), self.target_files, self.has_copied)
-                    .await?;
+                check_share_before_copying(&context, cap, protected, self.target_files, self.has_copied).await?;
             self.save(Event::TargetFiles(count)).await?;
         }
         if let Some(copy) = &spec.listing_copy {
             export_through(&**stores, &scratch.join(LISTING), copy).await?;
         }
-        if spec.listed_by == ListedBy::Client || deletes && spec.target_existed || has_policies {
+        if spec.listed_by == ListedBy::Client || deletes && spec.target_existed || has_policies || !claimed.is_empty() {
             self.open_target().await?;
         }
         for left in if has_policies { policies::begin(&context, moved, &*self.saver()).await? } else { Vec::new() } {
@@ -194,7 +206,11 @@ impl ListingTask {
         }
         self.release(splits).await?;
         tracing::info!("the listing is complete");
-        self.tell(Listed::Complete { excluded: spec.excluded + excluded.load(Relaxed) }).await;
+        self.tell(Listed::Complete {
+            excluded: spec.excluded + excluded.load(Relaxed),
+            has_claims: !claimed.is_empty(),
+        })
+        .await;
         Ok(())
     }
 
@@ -211,7 +227,7 @@ impl ListingTask {
         }
         let survey = Survey::make(&context, &survey::whole(), Some(&self.is_changing)).await?;
         let (listing, pairs) = (self.batch.listing.clone(), survey.pairs.clone());
-        self.batch = Arc::new(Batch { context, listing, pairs, round: None });
+        self.batch = Arc::new(Batch { context, listing, pairs, role: Role::Unplanned, round: None });
         let excluded = Arc::new(survey.excluded.into());
         Ok(Plan { moves: None, are_moves_made: false, entries: self.take_survey(survey).await?, excluded })
     }
@@ -282,6 +298,7 @@ impl ListingTask {
         // The commit of a job that writes nothing has no markers to publish, and a group's name marks nothing.
         let holds_markers = context.target.is_some() && !spec.copy.conversion.is_some_and(|it| it.is_grouped);
         let (mut markers, mut held) = (None, Amount::default());
+        let mut remarker = context.finder;
         // While a page is late, an empty one lets the open split go.
         while let Some(page) =
             tokio::time::timeout(MAX_SPLIT_AGE, pages.try_next()).await.unwrap_or(Ok(Some(vec![])))?
@@ -300,6 +317,10 @@ impl ListingTask {
                         .append(&key, &record)?;
                     }
                     Found::Entry(entry) if is_selected(&entry) => {
+                        if let Some(remark) = remarker.and_then(|finder| finder.remark(&spec.target, &entry.key)) {
+                            remarker = None;
+                            self.tell(Listed::Remark(remark)).await;
+                        }
                         let is_old_part = is_conversion && entry.source == spec.copy.work_path.join(&entry.key);
                         writer.add(entry, !is_old_part)?;
                     }

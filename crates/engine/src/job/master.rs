@@ -7,6 +7,7 @@ use store::{Stores, Uri};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::subtree::Planner;
 use super::{Fleet, Job, Reach};
 use crate::model::{JobError, JobResult, JobSpec, Mode, Outcome, Progress, probe};
 use crate::state::{Holder, JobDirectory, Journal};
@@ -26,6 +27,7 @@ pub struct Master {
     /// An empty local directory.
     pub scratch: PathBuf,
     pub fleet: Fleet,
+    pub planner: &'static dyn Planner,
     /// The cluster would start another master in this one's place, and not count that as a failure.
     pub may_move: bool,
     pub progress: watch::Sender<Progress>,
@@ -116,7 +118,7 @@ async fn take_over_and_run(
     master: Master,
     reach: Option<&Reach>,
 ) -> Result<Outcome, JobError> {
-    let Master { stores, run_id, scratch, fleet, progress, cancel, is_restart, .. } = master;
+    let Master { stores, run_id, scratch, fleet, planner, progress, cancel, is_restart, .. } = master;
     let not_ours = || not_ours(directory, &run_id);
     let of_this_run = |holder: Option<Holder>| holder.filter(|holder| holder.name == run_id).ok_or_else(not_ours);
     let owner = loop {
@@ -140,6 +142,7 @@ async fn take_over_and_run(
     let job = Job {
         owner: Some(&owner),
         fleet: Some(fleet),
+        planner: Some(planner),
         reach,
         progress,
         cancel,

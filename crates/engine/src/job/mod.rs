@@ -13,6 +13,7 @@ mod peers;
 mod reach;
 mod review;
 mod saves;
+pub mod subtree;
 mod takeover;
 mod tasks;
 
@@ -36,6 +37,7 @@ pub use master::{Ending, MAX_MOVES, Master, run_master};
 pub use mirror::catch_up;
 pub use reach::Reach;
 pub use review::{top_difference, unwritable};
+use subtree::Planner;
 pub use takeover::{EarlierWork, abort_pending_uploads, clean_up, clean_up_legacy_job, preview_resume, resume};
 
 pub struct Job<'a> {
@@ -47,6 +49,8 @@ pub struct Job<'a> {
     pub owner: Option<&'a Owner>,
     /// Takes the place of walking the roots.
     pub listing: Option<Box<dyn Listing>>,
+    /// It is asked only if the spec has settings for it, and otherwise only for a remark.
+    pub planner: Option<&'static dyn Planner>,
     /// Workers in other processes. The job always has one of its own.
     pub fleet: Option<Fleet>,
     /// Without it, a worker that no store answers is not given up.
@@ -70,8 +74,8 @@ enum Writers {
 impl Job<'_> {
     /// A job that runs in this process alone.
     pub fn new(spec: JobSpec, stores: Arc<dyn Stores>, scratch: PathBuf) -> Self {
-        let (owner, listing, fleet, reach, progress, cancel) = Default::default();
-        Job { spec, stores, scratch, owner, listing, fleet, reach, progress, cancel }
+        let (owner, listing, planner, fleet, reach, progress, cancel) = Default::default();
+        Job { spec, stores, scratch, owner, listing, planner, fleet, reach, progress, cancel }
     }
 
     /// An error means that the job could not start, or that it is left to another process.
@@ -85,11 +89,11 @@ impl Job<'_> {
     }
 
     async fn run_or_end(self, lost_with: Option<Outcome>) -> Result<Outcome, JobError> {
-        let Job { spec, stores, scratch, owner, listing, fleet, reach, progress, cancel } = self;
+        let Job { spec, stores, scratch, owner, listing, planner, fleet, reach, progress, cancel } = self;
         let attempt = owner.map_or(Attempt { job_id: "job_local0_0001".into(), number: 1 }, Owner::attempt);
         let lease = owner.map_or_else(|| Arc::new(Lease::endless()), |owner| owner.lease.clone());
         let mut state = JobState::load(&scratch, progress)?;
-        let context = Arc::new(JobContext::new(spec, stores, attempt, scratch)?);
+        let context = Arc::new(JobContext::new(spec, stores, attempt, scratch, planner.map(|planner| planner as _))?);
         let mut commit = Commit { context: &context, state: &mut state, owner, lock: None };
         // The steps are boxed, since together they would fill a thread's stack.
         let run = async {
@@ -111,14 +115,21 @@ impl Job<'_> {
                             lease.guard(Box::pin(takeover::start_attempt(&context, commit.state, owner))).await?;
                         writers = Writers::Own;
                         if context.spec.mirror.is_some() {
-                            return Ok(
-                                Box::pin(mirror::run(&context, &lease, &mut commit, fleet, reach, &cancel)).await
-                            );
+                            return Ok(Box::pin(mirror::run(
+                                &context,
+                                &lease,
+                                &mut commit,
+                                planner,
+                                fleet,
+                                reach,
+                                &cancel,
+                            ))
+                            .await);
                         }
                         lease.guard(prepare_log(&context)).await?;
                         let lister = lister::start(context.clone(), lease.clone(), listing, &commit.state.facts);
                         let dispatcher = Dispatcher::new(&context, &lease, &mut commit, history, fleet, reach);
-                        let result = Box::pin(dispatcher.run_job(lister, &cancel)).await;
+                        let result = Box::pin(dispatcher.run_job(lister, planner, &cancel)).await;
                         save_pairs(&mut commit, result == JobResult::Succeeded).await;
                         match result {
                             JobResult::Succeeded => {

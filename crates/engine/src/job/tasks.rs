@@ -12,7 +12,7 @@ use crate::context::JobContext;
 use crate::listing::{Split, read_items};
 use crate::model::markers::marked_by;
 use crate::model::{
-    Amount, ChunkedFile, Earlier, Item, JobError, JobSpec, ListedBy, Located, Mode, Report, Task, keys,
+    Amount, ChunkedFile, Earlier, Item, JobError, JobSpec, ListedBy, Located, Mode, Report, Role, Task, keys,
 };
 use crate::schedule::{Group, Unit};
 use crate::state::{History, JobState, PairView};
@@ -22,6 +22,7 @@ pub struct Batch {
     pub context: Arc<JobContext>,
     pub listing: PathBuf,
     pub pairs: PairView,
+    pub role: Role,
     /// Takes the reports in place of the job. It closes when the last of the batch's tasks has ended.
     pub round: Option<mpsc::UnboundedSender<Report>>,
 }
@@ -79,6 +80,7 @@ impl Work {
         for run in items.chunk_by_mut(|a, b| a.key == b.key && !a.is_directory) {
             let marked_directories = if spec.replaces() { marked.above(&run[0].key) } else { Vec::new() };
             let item = &mut run[0];
+            item.role = self.batch.role;
             item.known_levels = known_levels(job, item);
             // A listing that the user has made may have any times.
             item.marker
@@ -126,10 +128,11 @@ impl Work {
 
 /// For how many directories above the item the job knows whether the source has a `_SUCCESS`. A mirror's round
 /// knows that only for the nearest.
-fn known_levels(spec: &JobSpec, Item { key, is_directory, .. }: &Item) -> usize {
+fn known_levels(spec: &JobSpec, Item { key, is_directory, role, .. }: &Item) -> usize {
     let may_have_marker = spec.copy.replaces() && spec.lists_all() && (spec.target_existed || spec.copy.is_mirror);
     // A round also copies the parent of each changed key, and has not looked for a marker beside that parent.
-    if !may_have_marker || marked_by(key).is_some() || *is_directory && spec.copy.is_mirror {
+    if !may_have_marker || *role != Role::Unplanned || marked_by(key).is_some() || *is_directory && spec.copy.is_mirror
+    {
         return 0;
     }
     let is_listed = |directory: &&str| {

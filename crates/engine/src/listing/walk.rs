@@ -14,7 +14,7 @@ use super::{Entry, Found, Listing, Roots};
 use crate::model::filter::Filter;
 use crate::model::markers::SUCCESS_MARKER;
 use crate::model::names::{is_lock, is_temporary, is_uncommitted, is_work_path};
-use crate::model::{GlobFilter, JobError, JobSpec, Root, keys};
+use crate::model::{Claimed, Claims, Finder, GlobFilter, JobError, JobSpec, Root, keys};
 
 const ROOTS_PER_PAGE: usize = 1000;
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
@@ -32,11 +32,16 @@ pub struct Walk {
     job: Option<Arc<JobSpec>>,
     /// The roots are paths below the job's one source, and are treated as its walk would treat them.
     are_parts: bool,
+    /// Present if a planner may take directories out of the walk.
+    claims: Option<Claims>,
+    /// The key of the claimed directory whose contents these are.
+    subtree: Option<String>,
     excluded: Arc<AtomicU64>,
     pruned_keys: HashSet<String>,
     /// A stack: going deep first keeps it short.
     waiting: Vec<Directory>,
-    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Page>)>>,
+    /// A directory that is claimed has no page.
+    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Option<Page>>)>>,
     /// Directories that came with an ancestor's page.
     read_ahead: HashMap<String, Page>,
 }
@@ -66,6 +71,8 @@ impl Walk {
             roots,
             job,
             are_parts: false,
+            claims: None,
+            subtree: None,
             excluded,
             pruned_keys,
             waiting,
@@ -84,6 +91,17 @@ impl Walk {
     /// Some trees below a job's one source.
     pub fn of_parts(stores: Arc<dyn Stores>, spec: &Arc<JobSpec>, parts: Roots) -> Result<Self, JobError> {
         Ok(Walk { are_parts: true, ..Walk::of_sources(stores, spec, parts)? })
+    }
+
+    /// What vanishes below a claimed directory is no failure.
+    pub fn of_subtree(stores: Arc<dyn Stores>, spec: &Arc<JobSpec>, top: Claimed) -> Result<Self, JobError> {
+        let Claimed { key, source, glob_start } = top;
+        let waiting = vec![Directory { key: key.clone(), source, cursor: None, is_root: true, glob_start }];
+        Ok(Walk { subtree: Some(key), waiting, ..Walk::of_sources(stores, spec, Box::new(std::iter::empty()))? })
+    }
+
+    pub fn claiming(self, claims: Option<&Claims>) -> Self {
+        Walk { claims: claims.cloned(), ..self }
     }
 
     pub fn filtered(self, filter: Filter) -> Self {
@@ -111,18 +129,25 @@ impl Walk {
         {
             let may_be_known = directory.cursor.is_none() && !self.read_ahead.is_empty();
             let known = may_be_known.then(|| self.read_ahead.remove(&directory.source.to_string())).flatten();
-            self.running.push(match known {
-                Some(page) => std::future::ready((directory, Ok(page))).boxed(),
-                None => read_page(self.stores.clone(), self.job.clone(), directory).boxed(),
+            let finder = self.finder_for(&directory)?;
+            self.running.push(match (known, finder) {
+                (Some(page), None) => std::future::ready((directory, Ok(Some(page)))).boxed(),
+                (known, _) => read_unclaimed(self.stores.clone(), self.job.clone(), directory, known, finder).boxed(),
             });
         }
         let mut found = Vec::new();
         match self.running.next().await {
-            Some((directory, Ok(page))) => self.visit_page(directory, page, &mut found)?,
+            Some((directory, Ok(Some(page)))) => self.visit_page(directory, page, &mut found)?,
+            Some((Directory { key, source, glob_start, .. }, Ok(None))) => {
+                let below = format!("{source}/");
+                self.read_ahead.retain(|path, _| !path.starts_with(&below));
+                self.claims
+                    .iter()
+                    .for_each(|it| it.add(Claimed { key: key.clone(), source: source.clone(), glob_start }));
+            }
             Some((_, Err(error))) if error.is_missing() && self.job.is_none() => {}
             Some((Directory { key, source, is_root, .. }, Err(error)))
-                if error.is_missing()
-                    && self.job.as_ref().is_some_and(|job| job.copy.is_live && (!is_root || job.root_count > 1)) =>
+                if error.is_missing() && self.may_vanish(is_root) =>
             {
                 found.push(Found::Vanished { key, source });
             }
@@ -160,6 +185,25 @@ impl Walk {
             }
         }
         Ok(Some(found))
+    }
+
+    fn may_vanish(&self, is_root: bool) -> bool {
+        match &self.subtree {
+            Some(_) => !is_root,
+            None => self.job.as_ref().is_some_and(|job| job.copy.is_live && (!is_root || job.root_count > 1)),
+        }
+    }
+
+    /// Nothing claims a directory whose whole contents `-filters` excludes.
+    fn finder_for(
+        &self,
+        Directory { key, source, cursor, .. }: &Directory,
+    ) -> Result<Option<&'static dyn Finder>, JobError> {
+        let Some(claims) = self.claims.as_ref().filter(|_| cursor.is_none() && self.subtree.as_ref() != Some(key))
+        else {
+            return Ok(None);
+        };
+        Ok((!self.filter.excludes(&source.join(&keys::any_child("")))?).then_some(claims.finder))
     }
 
     fn visit_page(&mut self, directory: Directory, page: Page, found: &mut Vec<Found>) -> Result<(), JobError> {
@@ -263,12 +307,28 @@ async fn is_directory(location: &Location) -> store::Result<bool> {
     Ok(location.stat().await?.is_some_and(|status| status.is_directory))
 }
 
-/// The page's subtrees come back under their URIs as the walk names them, which behind a mount are not the store's.
-async fn read_page(
+async fn read_unclaimed(
     stores: Arc<dyn Stores>,
     job: Option<Arc<JobSpec>>,
     directory: Directory,
-) -> (Directory, store::Result<Page>) {
+    known: Option<Page>,
+    finder: Option<&dyn Finder>,
+) -> (Directory, store::Result<Option<Page>>) {
+    let page = async {
+        let page = match known {
+            Some(page) => page,
+            None => read_page(&*stores, job, &directory).await?,
+        };
+        let Some(finder) = finder else { return Ok(Some(page)) };
+        let is_claimed = finder.claims(&stores.locate(&directory.source)?, &page).await?;
+        Ok((!is_claimed).then_some(page))
+    };
+    let page = page.await;
+    (directory, page)
+}
+
+/// The page's subtrees come back under their URIs as the walk names them, which behind a mount are not the store's.
+async fn read_page(stores: &dyn Stores, job: Option<Arc<JobSpec>>, directory: &Directory) -> store::Result<Page> {
     let mut pauses = RETRY_PAUSES.into_iter();
     // A file that is opened for an append keeps its length and time, and would pass for the one in the state.
     let open_files = job.as_ref().is_some_and(|job| job.copy.is_live && job.state.is_some());
@@ -297,7 +357,7 @@ async fn read_page(
                 tracing::warn!("trying again: {error}");
                 tokio::time::sleep(pause).await
             }
-            (page, _) => return (directory, page),
+            (page, _) => return page,
         }
     }
 }

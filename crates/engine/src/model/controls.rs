@@ -12,8 +12,9 @@ use super::{Globs, JobError, Selection};
 const TARGET_EXISTS_KEY: &str = "rdistcp.target.exists";
 /// The flags that choose what the client prints.
 const CONSOLE_SWITCHES: [&str; 3] = ["json", "verbose", "quiet"];
-const SWITCHES: [&str; 7] = ["dry-run", "check", "trash", "allow-empty", "preserve-policies", "live", "mirror"];
-const VALUED: [&str; 12] = [
+const SWITCHES: [&str; 8] =
+    ["dry-run", "check", "trash", "allow-empty", "preserve-policies", "live", "mirror", "tables"];
+const VALUED: [&str; 14] = [
     "state",
     "verify",
     "max-delete",
@@ -26,6 +27,8 @@ const VALUED: [&str; 12] = [
     "max-size",
     "include",
     "exclude",
+    "table-metadata",
+    "table-prefix",
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -68,11 +68,24 @@ pub async fn export_through(stores: &dyn Stores, from: &Path, to: &Uri) -> Resul
 
 /// Puts a range of a local file in place, in one step. The directory must exist.
 pub async fn upload(file: &File, range: Range<u64>, to: &Location, shape: NewFile) -> Result<()> {
-    let temporary = || to.parent().join(&format!("{}{}.tmp", temporary_prefix(to), random_tag()));
-    let path = if to.is_object() { to.clone() } else { temporary() };
+    let shape = NewFile { overwrite: true, ..shape };
+    if to.is_object() {
+        return to.cannot("write", write_verified(file, range, to, shape).await);
+    }
+    let temporary = to.parent().join(&format!("{}{}.tmp", temporary_prefix(to), random_tag()));
+    to.cannot("write", write_verified(file, range, &temporary, shape).await)?;
+    let renamed = temporary.rename(to, true).await;
+    if renamed.is_err() {
+        temporary.delete(Kind::File).await.ok();
+    }
+    to.cannot("write", renamed)
+}
+
+/// `path` is an object, or a temporary name. What a failure leaves of it is removed.
+pub(crate) async fn write_verified(file: &File, range: Range<u64>, path: &Location, shape: NewFile) -> Result<()> {
     let mut upload = None;
     let written = async {
-        let shape = NewFile { overwrite: true, len: Some(range.end - range.start), stays_readable: true, ..shape };
+        let shape = NewFile { len: Some(range.end - range.start), stays_readable: true, ..shape };
         let mut writer = path.store.create(path.path(), &shape).await?;
         let mut content = LocalContent { file, start: range.start, left: range };
         let first = content.next().await?;
@@ -91,18 +104,15 @@ pub async fn upload(file: &File, range: Range<u64>, to: &Location, shape: NewFil
                 return Err(Error::new(ErrorKind::Corrupt, "it does not hold what was sent").into());
             }
         }
-        if !to.is_object() {
-            path.rename(to, true).await?;
-        }
         Ok::<_, CopyError>(())
     };
     let Err(error) = written.await else { return Ok(()) };
     match upload {
-        Some(id) => to.multipart()?.abort(to.path(), &id).await.ok(),
-        None if to.is_object() => None,
+        Some(id) => path.multipart()?.abort(path.path(), &id).await.ok(),
+        None if path.is_object() => None,
         None => path.delete(Kind::File).await.ok(),
     };
-    to.cannot("write", Err(error.into_cause()))
+    Err(error.into_cause())
 }
 
 /// Writes a file, from `offset` on.

@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use store::{Host, Status, Upload, Uri};
 
 use super::{
-    Amount, Attempt, CachedPair, CopySpec, Counters, Event, FileInTransit, FileResult, Output, Reason, Record, Waits,
-    keys,
+    Amount, Attempt, CachedPair, CopySpec, Counters, Event, FileInTransit, FileResult, Output, Reason, Record, Role,
+    Waits, keys,
 };
 
 pub type WorkerId = u64;
+/// The worker inside the master's own process. It is given up only if it is stuck.
+pub const OWN_WORKER: WorkerId = 0;
 pub type TaskId = u64;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -133,6 +135,8 @@ pub struct Item {
     pub known_levels: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub marker: Option<ListedMarker>,
+    #[serde(default, skip_serializing_if = "Role::is_unplanned")]
+    pub role: Role,
 }
 
 /// How a `_SUCCESS` was listed, which tells whether it has been written anew since.
@@ -160,8 +164,8 @@ pub struct Earlier {
 
 impl Item {
     pub(crate) fn new(key: String, source: Uri, len: u64, is_directory: bool) -> Self {
-        let (earlier, marked_directories, known_levels, marker) = Default::default();
-        Item { key, source, len, is_directory, earlier, marked_directories, known_levels, marker }
+        let (earlier, marked_directories, known_levels, marker, role) = Default::default();
+        Item { key, source, len, is_directory, earlier, marked_directories, known_levels, marker, role }
     }
 
     pub(crate) fn claimed_lens(&self) -> &[u64] {

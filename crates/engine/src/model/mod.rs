@@ -25,6 +25,7 @@ mod record;
 mod request;
 mod selection;
 mod spec;
+mod subtrees;
 mod throughput;
 mod timetable;
 pub(crate) mod transfer;
@@ -39,8 +40,8 @@ pub use globs::Globs;
 pub use lease::{Lease, time_to_land};
 pub(crate) use link::{MasterLink, Saved};
 pub use messages::{
-    ChunkedFile, Earlier, FromWorker, Heartbeat, Item, ListedMarker, Located, Pair, Question, Report, Share, Task,
-    TaskId, ToWorker, Welcome, WorkerId,
+    ChunkedFile, Earlier, FromWorker, Heartbeat, Item, ListedMarker, Located, OWN_WORKER, Pair, Question, Report,
+    Share, Task, TaskId, ToWorker, Welcome, WorkerId,
 };
 pub(crate) use meter::{FileMeter, Meter};
 pub use mirror::{Follows, MirrorProgress, MirrorSpec};
@@ -62,12 +63,14 @@ pub use spec::{
     Backup, Conversion, CopySpec, Extent, Footprint, JobSpec, ListedBy, Moves, PlannedMoves, Policies, Root,
     SnapshotSync, StateSpec,
 };
+pub(crate) use subtrees::{Claimed, Claims};
+pub use subtrees::{Finder, Role};
 pub use throughput::{Sample, Speed, Throughput};
 pub use timetable::Timetable;
 pub use tuning::{InFlight, Tuning};
 
 /// Runs work that would hold up the runtime's other tasks. A simulation has one thread, and runs it in place.
-pub(crate) async fn blocking<T: Send + 'static>(
+pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, JobError> + Send + 'static,
 ) -> Result<T, JobError> {
     match tokio::runtime::Handle::current().runtime_flavor() {

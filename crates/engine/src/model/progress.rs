@@ -1,5 +1,6 @@
 //! What a job tells those who follow it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Add, AddAssign, SubAssign};
 use std::time::Duration;
@@ -163,6 +164,10 @@ pub struct Progress {
     /// What a job that has ended early keeps, hidden, of large files.
     pub kept_bytes: u64,
     pub mirror: Option<MirrorProgress>,
+    /// By their keys, what a planner says of the directories that it has claimed.
+    pub subtrees: BTreeMap<String, serde_json::Value>,
+    /// The first of [`super::Finder::remark`].
+    pub remark: Option<String>,
 }
 
 /// The serialised names are part of the format of `status.json`, as are those of [`Failure`].

@@ -101,6 +101,7 @@ pub enum Reason {
     Vanished,
     Open,
     Incomplete,
+    Unreferenced,
     Error,
 }
 
@@ -140,6 +141,7 @@ impl Reason {
             Reason::Vanished => "gone since it was listed",
             Reason::Open => "open for writing",
             Reason::Incomplete => "its directory has changed since it was listed",
+            Reason::Unreferenced => "no metadata names it",
             Reason::Error => "it failed",
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use store::{Quotas, Status, StoragePolicy, Uri};
 
-use super::names::{JOB_DIRECTORY_PREFIX, PARKING_PREFIX};
+use super::names::{JOB_DIRECTORY_PREFIX, PARKING_PREFIX, digest};
 use super::{
     DeleteCap, Existing, Globs, JobError, MirrorSpec, Mode, Options, OutputCodec, Placement, Selection, SnapshotRange,
     Tuning, keys,
@@ -47,6 +47,8 @@ pub struct JobSpec {
     pub local_directories: Vec<Uri>,
     pub state: Option<StateSpec>,
     pub mirror: Option<MirrorSpec>,
+    /// Present if the job's planner may claim directories. Only the planner reads it.
+    pub planner: Option<serde_json::Value>,
 }
 
 /// `--state`.
@@ -85,6 +87,13 @@ impl CopySpec {
 }
 
 impl JobSpec {
+    pub fn set_planner(&mut self, settings: serde_json::Value) {
+        if let Some(mirror) = &mut self.mirror {
+            mirror.flags = digest([&*mirror.flags, &settings.to_string()]);
+        }
+        self.planner = Some(settings);
+    }
+
     /// Whether a path belongs to the files with which rdistcp runs this or another job.
     pub(crate) fn is_staging(&self, uri: &Uri) -> bool {
         let below = |root: &Uri| uri.path_below(root).filter(|_| uri.is_on_same_store(root));
@@ -133,7 +142,8 @@ impl JobSpec {
     }
 
     pub fn footprint(&self) -> Footprint {
-        let is_known = !self.roots.is_empty() && self.roots.len() as u64 == self.root_count;
+        // A planner may write anywhere in the target.
+        let is_known = !self.roots.is_empty() && self.roots.len() as u64 == self.root_count && self.planner.is_none();
         let keys = self.roots.iter().filter(|root| root.status.is_directory).map(|root| root.key.clone());
         let mut trees: Vec<String> = if is_known { keys.collect() } else { vec![String::new()] };
         trees.sort();

@@ -64,6 +64,11 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    /// Whether an object of this length may go up in parts.
+    pub(crate) fn may_have_parts(&self, len: u64) -> bool {
+        len >= self.large_from_bytes.min(5 << 20)
+    }
+
     pub fn new(options: &Options, conf: &Configuration) -> Result<Self, Error> {
         let count = |key: &str, default: usize| Ok(conf.parse(key)?.map_or(default, NonZeroUsize::get));
         let running_limit = conf.parse::<i64>("mapreduce.job.running.map.limit")?.filter(|&limit| limit > 0);

@@ -174,6 +174,7 @@ impl SpecBuilder<'_> {
             local_directories: Vec::new(),
             state: None,
             mirror: None,
+            planner: None,
         };
         // These are checked file by file, when their names are known.
         let has_own_names = flags.is_some_and(|flags| flags.renames() || flags.copies_from_manifest);

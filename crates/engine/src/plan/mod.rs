@@ -22,7 +22,7 @@ use store::Stores;
 
 use crate::listing::{self, Listing, ListingFile, PREPARED, Walk};
 use crate::model::files::local_uri;
-use crate::model::{Controls, JobError, JobSpec, ListedBy, Moves, Request};
+use crate::model::{Claims, Controls, JobError, JobSpec, ListedBy, Moves, Request};
 pub use builder::{EarlierRun, SpecBuilder};
 pub use excluded::protect_excluded;
 pub use inputs::SourceList;
@@ -59,6 +59,7 @@ pub(crate) async fn plan_entries(
     scratch: &Path,
     custom: Option<Box<dyn Listing>>,
     rearranged: Option<&str>,
+    claims: Option<&Claims>,
 ) -> Result<Plan, JobError> {
     let of = |entries| Ok(Plan { moves: None, are_moves_made: false, entries, excluded: Arc::default() });
     match (custom, &spec.snapshots) {
@@ -66,7 +67,7 @@ pub(crate) async fn plan_entries(
         _ if spec.listed_by != ListedBy::Master => of(Box::new(ListingFile(scratch.join(PREPARED)))),
         (_, Some(sync)) => snapshot::plan(spec, stores, sync, rearranged).await,
         (_, None) => {
-            let walk = Walk::of_sources(stores.clone(), spec, listing::roots(spec, scratch)?)?;
+            let walk = Walk::of_sources(stores.clone(), spec, listing::roots(spec, scratch)?)?.claiming(claims);
             Ok(Plan { moves: None, are_moves_made: false, excluded: walk.excluded(), entries: Box::new(walk) })
         }
     }

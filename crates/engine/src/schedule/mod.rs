@@ -15,13 +15,11 @@ use std::time::Duration;
 
 use store::Host;
 
-use crate::model::{Amount, TaskId, Tuning, WorkerId};
+use crate::model::{Amount, OWN_WORKER, TaskId, Tuning, WorkerId};
 use hosts::Hosts;
 pub use roster::Busy;
 use roster::{Blame, Health, Roster, Worker};
 
-/// The worker inside the master's own process. It is given up only if it is stuck.
-pub const OWN_WORKER: WorkerId = 0;
 /// One batch fills a worker's slots, and the next hides the gap.
 const BATCHES_PER_WORKER: usize = 2;
 const IDLE_LIMIT: Duration = Duration::from_secs(10);

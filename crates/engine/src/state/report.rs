@@ -5,6 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 use store::Uri;
 
 use super::Journal;
@@ -53,6 +54,8 @@ struct Summary<'a> {
     vanished: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     open: Option<u64>,
+    #[serde(flatten)]
+    more: &'a Map<String, Value>,
 }
 
 /// What a report tells of.
@@ -67,6 +70,8 @@ pub struct Reported<'a> {
     pub job_id: Option<&'a str>,
     /// In epoch milliseconds.
     pub started: i64,
+    /// Further fields of the summary.
+    pub more: Map<String, Value>,
 }
 
 impl Reported<'_> {
@@ -139,6 +144,7 @@ impl Reported<'_> {
             unverified,
             vanished: is_live.then_some(vanished),
             open: is_live.then_some(open),
+            more: &self.more,
         }
     }
 }

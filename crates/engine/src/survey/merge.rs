@@ -32,6 +32,8 @@ pub struct Pass {
     pub context: Arc<JobContext>,
     pub pairs: PairView,
     pub tops: Arc<TreeMap<Depth>>,
+    /// The directories that are a planner's. Nothing below them is listed in the source.
+    pub claimed: TreeMap<()>,
     pub source: Entries,
     pub target: Entries,
     pub unknown_sources: TreeMap<()>,
@@ -59,6 +61,7 @@ pub struct Findings {
 pub struct Merge {
     context: Arc<JobContext>,
     tops: Arc<TreeMap<Depth>>,
+    claimed: TreeMap<()>,
     unknown_sources: TreeMap<()>,
     unknown_targets: TreeMap<()>,
     pretended: HashSet<u128>,
@@ -90,6 +93,7 @@ impl Merge {
         let (changed, changed_by_part, unchanged, unchanged_directories, has_sources) = Default::default();
         let mut merge = Merge {
             tops: tops.clone(),
+            claimed: pass.claimed,
             unknown_sources,
             unknown_targets,
             pretended,
@@ -118,13 +122,36 @@ impl Merge {
         });
         let (mut source, mut target, mut cached) =
             (source.peekable(), target.peekable(), (Box::new(cached) as Cached).peekable());
+        merge.take_claimed();
         while let Some(row) = next_row(&mut source, &mut target, &mut cached)? {
             merge.take(row)?;
         }
         merge.finish()
     }
 
+    /// Only its planner knows what changes in such a directory, and what is extra.
+    fn take_claimed(&mut self) {
+        for key in Vec::from_iter(self.claimed.keys().map(|key| key.0.clone())) {
+            self.findings.has_sources = true;
+            self.note_change_at(&keys::any_child(&key));
+            let trees = &mut self.findings.target.extra_trees;
+            trees.take_if(|_| key.is_empty());
+            trees
+                .iter_mut()
+                .filter(|_| self.context.spec.copy.options.delete)
+                .for_each(|trees| trees.push((key.clone(), true)));
+        }
+    }
+
     fn take(&mut self, row: Row) -> Result<(), JobError> {
+        let claim = if self.claimed.is_empty() { None } else { keys::at_or_above(&self.claimed, &row.key).last() };
+        let is_claimed = claim.is_some();
+        if claim.is_some_and(|(top, ())| top != row.key) && row.sources.is_empty() {
+            let is_file = |target: &&Listed| !target.status.is_directory && !names::is_lock(keys::name(&row.key));
+            self.findings.target.files += row.targets.iter().filter(is_file).count() as u64;
+            let is_gone = row.cached.is_some() && row.targets.is_empty() && self.unknown_targets.is_empty();
+            return Ok(if is_gone { self.context.pairs.set(row.key, None)? } else { () });
+        }
         let is_unknown =
             |unknown: &TreeMap<()>| !unknown.is_empty() && keys::at_or_above(unknown, &row.key).next().is_some();
         let (has_unknown_source, has_unknown_target) =
@@ -132,7 +159,7 @@ impl Merge {
         for target in &row.targets {
             self.take_target(&row, &target.status);
         }
-        if !has_unknown_source && !has_unknown_target && marked_by(&row.key).is_none() {
+        if !is_claimed && !has_unknown_source && !has_unknown_target && marked_by(&row.key).is_none() {
             self.find_renames(&row)?;
         }
         if row.cached.is_some() && row.targets.is_empty() && !has_unknown_target {

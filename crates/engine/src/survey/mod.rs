@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 
 use crate::context::JobContext;
 use crate::listing::{Found, Listing, ListingFile};
-use crate::model::keys::TreeMap;
+use crate::model::keys::{TreeKey, TreeMap};
 use crate::model::{Amount, Extent, JobError, blocking};
 use crate::state::PairView;
 pub use merge::{CHANGED, Findings, UNCHANGED};
@@ -45,6 +45,8 @@ pub struct Survey {
     /// The paths that a filter has left out.
     pub excluded: u64,
     pub has_renames: bool,
+    /// A planner has to look at some directories.
+    pub has_claims: bool,
 }
 
 impl Survey {
@@ -58,11 +60,13 @@ impl Survey {
         let (source, mut target) = tokio::try_join!(biased; parts.list_source(context), parts.list_target(context))?;
         let mut renames = is_moving.filter(|_| context.spec.copy.options.delete).map(|it| Renames::new(context, it));
         let tops = Arc::new(parts.tops());
+        let claimed = TreeMap::from_iter(context.claimed().into_iter().map(|claimed| (TreeKey(claimed.key), ())));
         loop {
             let pass = Pass {
                 context: context.clone(),
                 pairs: pairs.clone(),
                 tops: tops.clone(),
+                claimed: claimed.clone(),
                 source: source.read()?,
                 target: target.read()?,
                 unknown_sources: source.unknown_keys(),
@@ -84,6 +88,7 @@ impl Survey {
                     findings,
                     excluded: source.excluded,
                     has_renames,
+                    has_claims: !claimed.is_empty(),
                 });
             }
             if context.target.is_some() {
@@ -101,6 +106,7 @@ impl Survey {
             && self.troubles.is_empty()
             && !has_extras
             && !self.has_renames
+            && !self.has_claims
     }
 
     /// What the workers have to look at.

@@ -102,9 +102,13 @@ impl Parts {
         }
     }
 
-    pub async fn list_source(&self, JobContext { spec, stores, scratch, .. }: &JobContext) -> Result<Side, JobError> {
+    pub async fn list_source(
+        &self,
+        JobContext { spec, stores, scratch, claims, .. }: &JobContext,
+    ) -> Result<Side, JobError> {
         let Some(SomeParts { parts, unreadable, .. }) = &self.some else {
-            let walk = Walk::of_sources(stores.clone(), spec, listing::roots(spec, scratch)?)?;
+            let walk =
+                Walk::of_sources(stores.clone(), spec, listing::roots(spec, scratch)?)?.claiming(claims.as_ref());
             return Side::list(Vec::new(), walk, true, scratch).await;
         };
         let top = &spec.roots[0].source;
@@ -116,7 +120,7 @@ impl Parts {
             cause,
             is_excluded: false,
         }));
-        let walk = Walk::of_parts(stores.clone(), spec, Box::new(trees.into_iter().map(Ok)))?;
+        let walk = Walk::of_parts(stores.clone(), spec, Box::new(trees.into_iter().map(Ok)))?.claiming(claims.as_ref());
         Side::list(known, walk, true, scratch).await
     }
 

@@ -81,6 +81,22 @@ impl Attributes {
             || !has_unlisted && Attributes::listed(spec, source.0, source.1).listed_difference(copy.0, copy.1).is_none()
     }
 
+    pub fn with_time(self, modified: i64) -> Self {
+        Attributes { times: self.times.or(Some((modified, modified))), ..self }
+    }
+
+    /// Whether a new file needs no more than its shape.
+    pub fn is_empty(&self) -> bool {
+        let Attributes { xattrs, storage_policy, times, acl, mode, owner, group, .. } = self;
+        xattrs.is_empty()
+            && storage_policy.is_none()
+            && times.is_none()
+            && acl.is_none()
+            && mode.is_none()
+            && owner.is_none()
+            && group.is_none()
+    }
+
     /// The mode of a file while it is written: no more open than its source, and open to us.
     pub fn mode_while_writing(&self) -> Option<u16> {
         let has_named_entries = self.acl.as_ref().is_some_and(|acl| acl.len() > 3);

@@ -9,6 +9,7 @@ mod lock;
 mod moves;
 mod parking;
 mod policies;
+mod put;
 mod recover;
 mod uploads;
 mod write;
@@ -24,6 +25,7 @@ pub use cleanup::Cleanup;
 pub use directories::staged_replacement;
 pub use lock::{Lock, MIRROR_LOCK_PREFIX, lease_of_mirror_lock};
 pub use policies::read_policies;
+pub use put::{OldFile, Staged};
 pub use recover::{abort_all_uploads, holds};
 pub use write::{NewCopy, Pending, WriteAs, refuse_open};
 

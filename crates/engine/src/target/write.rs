@@ -172,7 +172,7 @@ impl Target {
         first: Option<&Packet>,
     ) -> Result<Box<dyn Writer>, CopyError> {
         let (file, way, path) = (pending.file.clone(), pending.way, pending.path.clone());
-        let may_have_parts = way == Way::Object && file.len >= self.spec.tuning.large_from_bytes.min(5 << 20);
+        let may_have_parts = way == Way::Object && self.spec.tuning.may_have_parts(file.len);
         if matches!(way, Way::Direct | Way::Append) || may_have_parts {
             let head = first.filter(|_| way == Way::Direct).map(|first| Head::of(&first.data));
             pending.opened = Some(self.announce(pending.link, &file, head).await?);

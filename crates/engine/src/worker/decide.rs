@@ -2,7 +2,7 @@
 
 use store::Status;
 
-use crate::model::{CopySpec, Existing, Mode, Pair, Proof, Reason, Verify};
+use crate::model::{CopySpec, Existing, Mode, Pair, Proof, Reason, Role, Verify};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -47,6 +47,7 @@ pub fn decide(spec: &CopySpec, pair: &Pair, limits: Limits, contents: Option<Com
     }
     match spec.options.existing {
         _ if spec.mode == Mode::Check || pair.is_own_copy => update(spec, pair, existing, limits, contents),
+        Existing::Keep if pair.item.role == Role::Needed => update(spec, pair, existing, limits, contents),
         _ if spec.replaces_target => (Action::Copy, Reason::Overwrite),
         Existing::Overwrite => (Action::Copy, Reason::Overwrite),
         Existing::Keep if spec.is_live && existing.len < pair.source.len => extend(existing, limits, contents),

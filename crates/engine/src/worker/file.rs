@@ -12,7 +12,7 @@ use super::task::{Lookup, TaskContext};
 use super::{Worker, locality, ranges, source};
 use crate::model::{
     Amount, CachedPair, Claim, CopyError, Event, Existing, FileResult, Item, Limit, ListedMarker, Mode, Pair,
-    Placement, Proof, Reading, Reason, Record, Verify, Version,
+    Placement, Proof, Reading, Reason, Record, Role, Verify, Version,
 };
 use crate::target::{Target, refuse_open, staged_replacement};
 
@@ -34,13 +34,18 @@ pub async fn entry(task: &TaskContext<'_>, item: &Item, mut lookup: Option<Looku
         }
         match result {
             Ok(is_done) => break is_done,
-            Err(error) if retries.pause_after(&error, task).await => {}
+            Err(error) if !is_left_to_planner(item, &error) && retries.pause_after(&error, task).await => {}
             Err(error) => break task.report.forgive(item, error).map(|failure| task.report.ignore(failure)).is_some(),
         }
     };
     if is_accounted_for && !item.is_directory {
         tries.meter.finish(Amount::file(item.len));
     }
+}
+
+/// A planner knows what to do about a file that is gone or open, so nothing waits for it.
+fn is_left_to_planner(item: &Item, error: &CopyError) -> bool {
+    item.role != Role::Unplanned && matches!(error, CopyError::Source(error) if error.kind == ErrorKind::Open)
 }
 
 /// False if other tasks will finish it.
@@ -61,7 +66,11 @@ async fn try_entry(
         (worker.stores.locate(&item.source).reading(&item.source)?, worker.target_stores.locate(&destination)?);
     let mut source = still_there(item, &from, &to, source)?;
     refuse_newer_marker(item, &from, &source)?;
-    if worker.spec.is_live && !item.is_directory {
+    if item.role == Role::Needed && source.len != item.len {
+        return Err(Error::refused(format!("it has {} bytes, and should have {}", source.len, item.len)))
+            .reading(&from);
+    }
+    if worker.spec.is_live && !item.is_directory && item.role == Role::Unplanned {
         if let Some((before, was_changed)) = &tries.last_source {
             source = source::readable_part(&from, source, (before, *was_changed)).await?;
         }
@@ -247,6 +256,10 @@ async fn choose(files: &Files<'_>) -> Result<(Action, Reason), CopyError> {
         decision = decide(spec, pair, limits, contents);
     }
     let writes = matches!(decision.0, Action::Copy | Action::Append) && spec.mode != Mode::Check;
+    let is_kept = spec.options.existing == Existing::Keep && pair.existing.is_some() && !pair.is_own_copy;
+    if writes && is_kept && pair.item.role == Role::Needed && decision.1 != Reason::BlockSize {
+        return Err(Error::refused(format!("{} differs; -update would replace it", files.destination)).into());
+    }
     // A real run would have closed its own files first.
     if writes && pair.existing.is_some() && !(spec.mode == Mode::DryRun && pair.is_own_copy) {
         refuse_open(&files.destination).await?;
@@ -263,7 +276,7 @@ async fn choose(files: &Files<'_>) -> Result<(Action, Reason), CopyError> {
     // A comparison finds out that the source is open. Two empty files need none, but an open one may only seem empty.
     let is_empty = pair.source.len == 0 && is_equal;
     let is_unread = (!writes || spec.mode == Mode::DryRun) && matches!(contents, None | Some(Comparison::Unknown));
-    if is_empty || spec.is_live && is_unread {
+    if is_empty || spec.is_live && is_unread && pair.item.role == Role::Unplanned {
         source::refuse_open(&files.source).await?;
     }
     if is_empty && spec.options.delete_sources {

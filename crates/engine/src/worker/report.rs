@@ -6,7 +6,7 @@ use store::ErrorKind;
 
 use super::Worker;
 use crate::model::{
-    CachedPair, CopyError, Event, FileResult, FromWorker, Item, Mode, Pair, Reason, Record, Report, TaskId,
+    CachedPair, CopyError, Event, FileResult, FromWorker, Item, Mode, Pair, Reason, Record, Report, Role, TaskId,
     escape_controls,
 };
 
@@ -70,24 +70,26 @@ impl<'a> TaskReport<'a> {
         self.lock().proved.push((key.into(), pair));
     }
 
-    /// The item's record, if `--live`, `-i` or a mirror lets it be left out. Otherwise the worker gives up, or the job
+    /// The item's record, if `--live`, `-i`, a mirror or a planner lets it be left out. Otherwise the worker gives up, or the job
     /// ends.
     pub fn forgive(&self, item: &Item, error: CopyError) -> Option<Record> {
         let (link, kind) = (&self.worker.link, error.kind()?);
         let (spec, is_of_source) = (&self.worker.spec, matches!(error, CopyError::Source(_)));
+        let is_planned = item.role != Role::Unplanned;
         let postponed = match kind {
+            ErrorKind::NotFound | ErrorKind::NotADirectory if is_planned && is_of_source => Some(Reason::Vanished),
             ErrorKind::Vanished => Some(Reason::Vanished),
             // An output cannot be extended by the rest of one input.
-            ErrorKind::Open if is_of_source && spec.conversion.is_some() => Some(Reason::Open),
+            ErrorKind::Open if is_of_source && (spec.conversion.is_some() || is_planned) => Some(Reason::Open),
             _ => None,
         };
-        if let Some(reason) = postponed.filter(|_| spec.is_live) {
+        if let Some(reason) = postponed.filter(|_| spec.is_live || is_planned) {
             let record = Record::postponed(item.key.clone(), item.source.clone(), item.len, reason);
             return Some(Record { is_directory: item.is_directory, ..record });
         }
         // A store that is down as a whole is not one bad file.
-        let is_forgivable =
-            (is_of_source && spec.options.ignore_failures || spec.is_mirror) && kind != ErrorKind::Unreachable;
+        let is_forgivable = (is_of_source && spec.options.ignore_failures || spec.is_mirror || is_planned)
+            && kind != ErrorKind::Unreachable;
         // `-i` is for clusters with many missing or corrupt blocks, and each would cost three workers.
         let may_be_the_host = matches!(kind, ErrorKind::Unreachable | ErrorKind::Disconnected)
             || matches!(kind, ErrorKind::Other | ErrorKind::Corrupt) && !is_forgivable;

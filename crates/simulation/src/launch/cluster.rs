@@ -189,6 +189,7 @@ impl Running {
             is_detached: self.job.is_detached,
             scratch: scratch.path().into(),
             fleet: Fleet { events: fleet, own_host: process.life.host_name(), hosts: self.world.case.tuning.hosts },
+            planner: &tables::Tables,
             may_move: self.world.case.tuning.master_attempts > 1 && attempt <= MAX_MOVES,
             progress,
             cancel: self.status.cancel.clone(),

@@ -37,7 +37,7 @@ struct SourceFile {
     longest: Bytes,
     /// Since the target has last had it at the right key.
     moves: u32,
-    /// In that time it has been where the job does not look.
+    /// In that time it has been where the job does not look, or has been a marker, which comes after the deletes.
     has_left: bool,
     /// Or it has moved while no mirror had a position in the events.
     has_moved_unseen: bool,
@@ -99,7 +99,7 @@ impl LiveModel {
             let file = self.files.entry(id).or_insert_with(|| SourceFile { key: key.clone(), ..SourceFile::default() });
             file.moves += u32::from(file.key != *key);
             file.has_moved_unseen |= file.key != *key && !has_position;
-            file.has_left |= !is_taken;
+            file.has_left |= !is_taken || split(key).1 == MARKER;
             (file.key, file.longest) = (key.clone(), node.content.clone());
         }
         for Difference { key, after, .. } in differences.iter().filter(|it| split(&it.key).1 == MARKER) {
@@ -225,7 +225,7 @@ impl LiveModel {
         let may_be_missed = may_be_missed || file.moves > 0 && !has_ids && copy.content != file.longest;
         // A file that a person has put at a second key is no copy that the job has made.
         let is_elsewhere = file.moves == 0 && relative(key, TARGET) != relative(&file.key, SOURCE);
-        match file.has_left || is_moment_of_rename || may_be_missed || is_elsewhere || split(&file.key).1 == MARKER {
+        match file.has_left || is_moment_of_rename || may_be_missed || is_elsewhere {
             true => Ok(()),
             false => {
                 Err(format!("{key} is lost after {} moves, although the source has it as {}", file.moves, file.key))

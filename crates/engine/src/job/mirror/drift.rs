@@ -30,7 +30,9 @@ impl Session<'_> {
             _ => None,
         });
         let extra = findings.target.extra_trees.unwrap_or_else(|| vec![(String::new(), true)]);
-        let trees = unlisted.chain(extra.into_iter().map(|(key, _)| key)).map(|key| Ok((key, Extent::Tree)));
+        let claimed = context.claimed().into_iter().map(|claimed| claimed.key);
+        let trees =
+            unlisted.chain(claimed).chain(extra.into_iter().map(|(key, _)| key)).map(|key| Ok((key, Extent::Tree)));
         let mut count = 0;
         for mark in trees.chain(changed.map(|key| key.map(|key| (key, Extent::Itself)))) {
             let (key, extent) = mark?;

@@ -10,6 +10,7 @@ mod feed;
 mod position;
 mod round;
 mod session;
+mod subtrees;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -21,9 +22,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::dispatch::Dispatcher;
 use super::lister::Lister;
+use super::subtree::Planner;
 use super::{Fleet, Reach};
 use crate::commit::{Commit, recover};
 use crate::context::JobContext;
+use crate::model::keys::TreeMap;
 use crate::model::{Follows, GlobFilter, JobError, JobResult, Lease, MirrorProgress, MirrorSpec, StateSpec, clock};
 use crate::state::{History, Owner, make_state_directory};
 use crate::target::{Lock, Target};
@@ -62,6 +65,8 @@ struct Mirror<'a> {
     state_spec: &'a StateSpec,
     owner: Option<&'a Owner>,
     target: &'a Target,
+    /// Present if it may claim directories.
+    planner: Option<&'static dyn Planner>,
     source: Location,
     /// That of `--state`.
     directory: Location,
@@ -78,6 +83,8 @@ struct Mirror<'a> {
 struct State {
     backlog: Backlog,
     follows: Follows,
+    /// The directories that the planner has claimed. A change below one is a change to all of it.
+    claimed: TreeMap<()>,
     /// The number of the next event to read.
     position: Option<u64>,
     /// There was none beyond it at the last look.
@@ -106,11 +113,12 @@ pub async fn run(
     context: &Arc<JobContext>,
     lease: &Arc<Lease>,
     commit: &mut Commit<'_>,
+    planner: Option<&'static dyn Planner>,
     mut fleet: Option<Fleet>,
     reach: Option<&Reach>,
     cancel: &CancellationToken,
 ) -> JobResult {
-    let mirror = match Mirror::new(context, commit.owner) {
+    let mirror = match Mirror::new(context, commit.owner, planner) {
         Ok(mirror) => mirror,
         Err(error) => return JobResult::Failed(error),
     };
@@ -155,7 +163,11 @@ pub async fn run(
 }
 
 impl<'a> Mirror<'a> {
-    fn new(context: &'a Arc<JobContext>, owner: Option<&'a Owner>) -> Result<Self, JobError> {
+    fn new(
+        context: &'a Arc<JobContext>,
+        owner: Option<&'a Owner>,
+        planner: Option<&'static dyn Planner>,
+    ) -> Result<Self, JobError> {
         let JobContext { spec: job, stores, target, .. } = &**context;
         let (Some(spec), Some(state_spec), Some(target), [root]) = (&job.mirror, &job.state, target, &job.roots[..])
         else {
@@ -168,6 +180,7 @@ impl<'a> Mirror<'a> {
             state_spec,
             owner,
             target,
+            planner: planner.filter(|_| context.claims.is_some()),
             source: stores.locate(&root.source)?,
             directory: stores.locate(&state_spec.directory)?,
             globs: job.globs.compile()?,

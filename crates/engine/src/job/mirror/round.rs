@@ -17,7 +17,7 @@ use crate::job::tasks::Batch;
 use crate::listing::Split;
 use crate::model::keys::{self, TreeMap};
 use crate::model::markers::{marked_by, marker_in};
-use crate::model::{Amount, Counters, Event, Extent, Follows, JobError, Record, Report, json_lines};
+use crate::model::{Amount, Counters, Event, Extent, Follows, JobError, Record, Report, Role, json_lines};
 use crate::state::JobState;
 use crate::survey::{self, RENAMED, Survey};
 
@@ -68,6 +68,7 @@ impl Session<'_> {
             _at_rest = async { self.stop.cancelled().await; is_moving.lock().await } => return Err(Halt::Stopped),
         };
         self.mirror.state().has_seen_files |= survey.findings.has_sources;
+        self.mirror.note_claims(round, context, &survey);
         if survey.is_quiet() {
             return Ok(Ending::Done(Leftovers::default()));
         }
@@ -76,8 +77,11 @@ impl Session<'_> {
         }
         let is_heavy = |amount: &Amount| amount.files > HEAVY.files || amount.bytes > HEAVY.bytes;
         let parts = survey.findings.changed_by_part.iter();
-        let heavy: TreeMap<()> =
+        let mut heavy: TreeMap<()> =
             parts.filter(|(_, amount)| is_heavy(amount)).map(|(key, _)| (key.clone(), ())).collect();
+        for claimed in context.claimed() {
+            heavy.extend(keys::at_or_above(&round.scope, &claimed.key).map(|(key, _)| (key.into(), ())));
+        }
         if round.may_be_divided && !survey.has_renames && (1..round.scope.len()).contains(&heavy.len()) {
             return Ok(Ending::Divided(heavy));
         }
@@ -88,6 +92,7 @@ impl Session<'_> {
         let copied = self.copy(context, commit, survey).await;
         let staged = self.take_staged(round).await?;
         copied?;
+        self.copy_subtrees(round, context, commit, &pairs).await?;
 
         let mut leftovers = Leftovers::default();
         // What was staged is in no state yet, and may be left from an earlier round.
@@ -108,7 +113,13 @@ impl Session<'_> {
                 |directory: &str| self.mirror.state().backlog.claim_marker(round.id, directory, &marker_in(directory));
             while let Some(Level { listing, splits }) = markers.next_level(commit, claim)? {
                 let (reports_to, reports) = mpsc::unbounded_channel();
-                let batch = Batch { context: context.clone(), listing, pairs: pairs.clone(), round: Some(reports_to) };
+                let batch = Batch {
+                    context: context.clone(),
+                    listing,
+                    pairs: pairs.clone(),
+                    role: Role::Unplanned,
+                    round: Some(reports_to),
+                };
                 self.hand_out(batch.into(), splits).await;
                 take_reports(commit, reports).await?;
                 accounts::check_all_accounted_for(commit)?;

@@ -57,7 +57,7 @@ impl Session<'_> {
     }
 
     pub async fn change(&self, change: impl FnOnce(&mut JobState) + Send + 'static) {
-        self.news.send(Listed::Change(Box::new(change))).await.ok();
+        self.news.send(Listed::Change(Box::new(move |job| Ok(change(job))))).await.ok();
     }
 
     pub async fn ask<T: Send + 'static>(
@@ -137,7 +137,12 @@ impl Session<'_> {
         self.await_stores().await?;
         if !mirror.state().has_chosen_way {
             self.unless_stopped(self.insist(async || Ok(mirror.choose_way().await?))).await?;
-            mirror.state().has_chosen_way = true;
+            let mut state = mirror.state();
+            state.has_chosen_way = true;
+            // Only a listing shows which directories the planner claims.
+            if mirror.planner.is_some() {
+                state.backlog.lose_track();
+            }
         }
         let id = self.insist(async || mirror.open_target().await).await?;
         self.change(move |job| drop(job.record(Event::TargetId(id)))).await;
@@ -172,6 +177,7 @@ impl Session<'_> {
                 if !state.backlog.only_whole {
                     state.backlog.look_at_open_files(now);
                 }
+                mirror.widen_to_subtrees(&mut state);
                 rounds.extend(std::iter::from_fn(|| state.backlog.take(now)).map(run));
             }
             tokio::select! {

@@ -138,6 +138,19 @@ impl Backlog {
         }
     }
 
+    /// Turns each queued key into the tree that `top_of` names for it, unless a round holds the key back anyway.
+    ///
+    /// So a running round of that tree has doubts only about the keys that have really changed.
+    pub fn widen(&mut self, top_of: impl for<'k> Fn(&'k str) -> Option<&'k str>) {
+        let is_held = |key: &str| self.running.values().any(|round| round.overlaps(key));
+        let is_due = |key: &TreeKey, change: &mut Change| {
+            top_of(&key.0).is_some_and(|top| top != key.0 || change.extent != Extent::Tree) && !is_held(&key.0)
+        };
+        for (key, change) in Vec::from_iter(self.queued.extract_if(.., is_due)) {
+            self.add(top_of(&key.0).unwrap_or_default(), Change { extent: Extent::Tree, ..change });
+        }
+    }
+
     /// Marks the open files whose time has come.
     pub fn look_at_open_files(&mut self, now: i64) {
         for (key, _) in Vec::from_iter(self.open.extract_if(.., |_, due| *due <= now)) {

@@ -1,0 +1,51 @@
+//! A mirror's dealings with the directories that its planner claims. Each is always copied as a whole.
+
+use std::sync::Arc;
+
+use super::backlog::Round;
+use super::{Halt, Mirror, Session, State};
+use crate::commit::Commit;
+use crate::context::JobContext;
+use crate::job::subtree::Shared;
+use crate::model::keys::{self, TreeKey};
+use crate::model::{Extent, JobError};
+use crate::state::PairView;
+use crate::survey::{self, Survey};
+
+impl Mirror<'_> {
+    /// Comes before rounds are taken, so that none copies a part of a claimed directory as plain files.
+    pub(super) fn widen_to_subtrees(&self, State { backlog, claimed, .. }: &mut State) {
+        let Some(planner) = self.planner else { return };
+        backlog.widen(|key| {
+            let known = keys::ancestry(key).filter(|above| claimed.contains_key(&(*above).into())).last();
+            known.into_iter().chain(planner.suspected_above(key)).min_by_key(|top| top.len())
+        });
+    }
+
+    pub(super) fn note_claims(&self, round: &Round, context: &JobContext, survey: &Survey) {
+        let is_surveyed = |key: &str| keys::at_or_above(&round.scope, key).any(|(_, extent)| *extent == Extent::Tree);
+        let claimed = &mut self.state().claimed;
+        claimed.retain(|key, ()| !survey.troubles.is_empty() || !is_surveyed(&key.0));
+        claimed.extend(context.claimed().into_iter().map(|claimed| (TreeKey(claimed.key), ())));
+    }
+}
+
+impl Session<'_> {
+    /// One that fails is set aside.
+    pub(super) async fn copy_subtrees(
+        &self,
+        round: &Round,
+        context: &Arc<JobContext>,
+        commit: &mut Commit<'_>,
+        pairs: &PairView,
+    ) -> Result<(), Halt> {
+        let Some(planner) = self.mirror.planner else { return Ok(()) };
+        let shared =
+            Shared { context: context.clone(), pairs: pairs.clone(), news: self.news.clone(), stop: self.stop.clone() };
+        let done = shared.copy_all(planner, context.claimed()).await?;
+        if survey::is_whole(&round.scope) {
+            planner.check_found(&context.spec, &done.sources).map_err(Halt::Fatal)?;
+        }
+        Ok(done.enter(commit.state, &context.spec).map_err(JobError::from)?)
+    }
+}

@@ -1,0 +1,147 @@
+//! Lists a subtree, and has the job's workers copy the files that its planner wants as they are.
+
+use std::io;
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use tokio::sync::mpsc;
+
+use super::Subtree;
+use crate::job::lister::Listed;
+use crate::job::tasks::Batch;
+use crate::listing::{self, Entry, Found, LEFT_OUT, Listing, MARKERS, Split, SplitWriter, Walk, records};
+use crate::model::markers::marked_by;
+use crate::model::{Amount, Claimed, Claims, FileResult, JobError, Reason, Record, Report, Role};
+
+pub(super) const NEEDED: &str = "needed.seq";
+pub(super) const OPTIONAL: &str = "optional.seq";
+const UNREFERENCED: &str = "unreferenced.seq";
+
+/// What a planner says of a listed file. `-delete` leaves the copy of each alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Needed,
+    Optional,
+    /// The planner publishes and counts it.
+    Own,
+    /// It is counted as skipped.
+    Unreferenced,
+}
+
+/// A subtree's listing, of which nothing is copied yet.
+pub struct Contents {
+    lists: Lists,
+    needed: SplitWriter,
+    optional: SplitWriter,
+}
+
+pub(super) struct Lists {
+    pub directory: tempfile::TempDir,
+    pub markers: Amount,
+    /// The claimed directories below this one.
+    pub nested: Claims,
+}
+
+impl Contents {
+    /// For a needed file that lies outside the subtree.
+    pub fn add(&mut self, entry: Entry) -> io::Result<()> {
+        self.needed.add(entry, true)
+    }
+}
+
+impl Subtree {
+    /// It leaves out what the job's filters do, and the claimed directories below this one.
+    pub async fn list(&self, mut judge: impl FnMut(&Entry) -> Verdict + Send) -> Result<Contents, JobError> {
+        let (context, directory) = (&self.job.context, tempfile::tempdir_in(self.scratch())?);
+        let (spec, path) = (&context.spec, |name| directory.path().join(name));
+        let [needed, optional] =
+            [NEEDED, OPTIONAL].map(|name| SplitWriter::create(&path(name), spec.copy.tuning.clone()));
+        let [left_out, markers, unreferenced] =
+            [LEFT_OUT, MARKERS, UNREFERENCED].map(|name| listing::create(&path(name)));
+        let (mut needed, mut optional, mut left_out, mut markers, mut unreferenced) =
+            (needed?, optional?, left_out?, markers?, unreferenced?);
+        let (nested, mut held) = (context.new_claims().expect("it is claimed"), Amount::default());
+        let top = Claimed { key: self.key.clone(), source: self.source.clone(), glob_start: self.glob_start };
+        let mut pages = Box::new(Walk::of_subtree(context.stores.clone(), spec, top)?.claiming(Some(&nested))).pages();
+        while let Some(page) = pages.try_next().await? {
+            self.check()?;
+            for found in page {
+                let entry = match found {
+                    Found::Entry(entry) => entry,
+                    Found::Vanished { key, .. } | Found::Unreadable { key, is_excluded: true, .. } => {
+                        left_out.append(&key, &Default::default())?;
+                        continue;
+                    }
+                    Found::Unreadable { cause, .. } => return Err(JobError::failed(cause)),
+                };
+                let verdict = if entry.status.is_directory { Verdict::Needed } else { judge(&entry) };
+                let marked = marked_by(&entry.key).filter(|_| context.target.is_some());
+                match verdict {
+                    // A directory may vanish too.
+                    Verdict::Needed if entry.status.is_directory => optional.add(entry, true)?,
+                    Verdict::Needed => needed.add(entry, true)?,
+                    Verdict::Optional if marked.is_none() => optional.add(entry, true)?,
+                    Verdict::Optional => {
+                        context.marked.add(marked.unwrap_or_default());
+                        held += Amount::file(entry.status.len);
+                        let (key, record) = entry.into_record();
+                        markers.append(&key, &record)?;
+                    }
+                    Verdict::Own | Verdict::Unreferenced => {
+                        let (key, record) = entry.into_record();
+                        left_out.append(&key, &record)?;
+                        if verdict == Verdict::Unreferenced {
+                            unreferenced.append(&key, &record)?;
+                        }
+                    }
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+        [left_out, markers, unreferenced].iter_mut().try_for_each(listing::ListingWriter::flush)?;
+        Ok(Contents { lists: Lists { directory, markers: held, nested }, needed, optional })
+    }
+
+    /// Returns the keys of the files that have vanished or are open. Any other failure is an error.
+    pub async fn copy(&self, Contents { lists, needed, optional }: Contents) -> Result<Vec<String>, JobError> {
+        let (reports_to, mut reports) = mpsc::unbounded_channel();
+        let mut expected = 0;
+        // The directories come first, so that they are made no more open than their sources.
+        for (mut writer, name, role) in [(optional, OPTIONAL, Role::Optional), (needed, NEEDED, Role::Needed)] {
+            let (splits, listing) = (writer.take_splits(true)?, lists.directory.path().join(name));
+            expected += splits.iter().map(|Split { amount, directories, .. }| amount.files + directories).sum::<u64>();
+            let (context, pairs) = (self.job.context.clone(), self.job.pairs.clone());
+            let batch = Batch { context, listing, pairs, role, round: Some(reports_to.clone()) };
+            self.job.news.send(Listed::Splits(Arc::new(batch), splits)).await.ok();
+        }
+        drop((reports_to, self.unlisted.lock().unwrap().take()));
+        let (mut absent, mut result) = (Vec::new(), Ok(()));
+        while let Some(Report { entries, log, ignored, proved, .. }) = reports.recv().await {
+            expected -= entries.min(expected);
+            self.job
+                .change(move |job| {
+                    job.accounted_entries += entries;
+                    log.iter().try_for_each(|line| job.log(line))
+                })
+                .await;
+            for (key, pair) in proved {
+                result = result.and(self.job.context.pairs.set(key, Some(pair)).map_err(JobError::from));
+            }
+            for Record { key, detail, .. } in ignored {
+                result = result.and(detail.map_or(Ok(()), |cause| Err(JobError::failed(cause))));
+                absent.push(key);
+            }
+        }
+        result.and(self.check())?;
+        if expected > 0 {
+            return Err(JobError::failed(format!("{expected} of its entries are not accounted for")));
+        }
+        for record in records(&lists.directory.path().join(UNREFERENCED))? {
+            let Entry { key, source, status } = Entry::from_record(record?)?;
+            self.account_for(Record::new(key, Some(source), status.len, FileResult::Skipped, Reason::Unreferenced))
+                .await;
+        }
+        *self.copied.lock().unwrap() = Some(lists);
+        Ok(absent)
+    }
+}

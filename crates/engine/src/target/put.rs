@@ -1,0 +1,100 @@
+//! Publishes files that the master has on its own disk. Writing and naming are two steps, so that names can keep an order.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use store::{ErrorKind, Kind, Location, NewFile, Result};
+
+use super::{Attributes, Target};
+use crate::model::OWN_WORKER;
+use crate::model::files::write_verified;
+
+/// A file that waits for its name. On an object store, nothing is written yet.
+pub struct Staged<'a> {
+    key: &'a str,
+    content: File,
+    temporary: Option<Location>,
+}
+
+/// What becomes of a file that has the name already.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OldFile {
+    /// The name must be free, or hold the same bytes.
+    Unexpected,
+    BackedUp,
+    /// A backup would leave the name free for a moment.
+    Dropped,
+}
+
+impl Target {
+    /// The caller has to tell the journal that the key's directory is dirty.
+    pub async fn stage<'a>(&self, key: &'a str, content: File, attributes: &Attributes) -> Result<Staged<'a>> {
+        let destination = self.locate(key)?;
+        if destination.is_object() {
+            return Ok(Staged { key, content, temporary: None });
+        }
+        let temporary = destination.parent().join(&self.attempt.temporary_name(OWN_WORKER, None));
+        let (mode, replication) = (attributes.mode_while_writing(), attributes.replication);
+        let (shape, len) = (NewFile { mode, replication, ..NewFile::default() }, content.metadata()?.len());
+        match write_verified(&content, 0..len, &temporary, shape.clone()).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                destination.parent().make_directories(None).await?;
+                destination.cannot("write", write_verified(&content, 0..len, &temporary, shape).await)?;
+            }
+            written => destination.cannot("write", written)?,
+        }
+        if !attributes.is_empty() {
+            let current = temporary.stat().await?.ok_or_else(|| store::Error::other(format!("{temporary} is gone")))?;
+            attributes.apply(&temporary, &current).await?;
+        }
+        Ok(Staged { key, content, temporary: Some(temporary) })
+    }
+
+    /// It may be repeated.
+    pub async fn name(&self, Staged { key, content, temporary }: &Staged<'_>, old: OldFile) -> Result<()> {
+        let (destination, overwrite) = (self.locate(key)?, old != OldFile::Unexpected);
+        // An earlier try may have moved it already.
+        if old == OldFile::BackedUp && self.spec.backup.is_some() && destination.stat().await?.is_some() {
+            self.back_up(key, Kind::File).await?;
+        }
+        let (shape, len) = (NewFile { overwrite, ..NewFile::default() }, content.metadata()?.len());
+        let named = match temporary {
+            Some(temporary) => temporary.rename(&destination, overwrite).await,
+            None => destination
+                .cannot("write", store::at_rest(write_verified(content, 0..len, &destination, shape).await).await),
+        };
+        match named {
+            // The call may have taken effect, or an earlier try.
+            Err(error) if error.kind == ErrorKind::AlreadyExists || error.is_missing() => {
+                if !holds(&destination, content).await? {
+                    return Err(match error.kind {
+                        ErrorKind::AlreadyExists => {
+                            store::Error::refused(format!("another writer has made {destination}"))
+                        }
+                        _ => store::Error::other(error),
+                    });
+                }
+                let Some(temporary) = temporary else { return Ok(()) };
+                temporary.delete(Kind::File).await
+            }
+            named => named,
+        }
+    }
+}
+
+async fn holds(destination: &Location, content: &File) -> Result<bool> {
+    let len = content.metadata()?.len();
+    let Some(status) = destination.stat().await?.filter(|status| !status.is_directory && status.len == len) else {
+        return Ok(false);
+    };
+    let (mut reader, mut offset) = (destination.open(&status, 0..len).await?, 0);
+    while let Some(packet) = destination.cannot("read", reader.next().await)? {
+        let mut ours = vec![0; packet.data.len()];
+        content.read_exact_at(&mut ours, offset)?;
+        if ours != packet.data {
+            return Ok(false);
+        }
+        offset += ours.len() as u64;
+    }
+    Ok(offset == len)
+}

@@ -1,0 +1,196 @@
+//! Copies a Delta table. Its paths are relative, so no byte changes, and all lies in the order of publishing.
+
+mod actions;
+mod log;
+mod order;
+mod provenance;
+mod replay;
+
+use anyhow::{Context, Result};
+use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict};
+use engine::listing::Entry;
+use engine::model::Mode;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use store::Location;
+
+use crate::files::{self, Listing, READS_AT_ONCE};
+use crate::needed::fingerprint;
+use crate::{TableOutcome, refuse};
+use log::{Log, LogName};
+use replay::Replay;
+
+pub const LOG: &str = "_delta_log";
+pub const POINTER: &str = "_last_checkpoint";
+/// Writers derive these from the log, for other readers. They hold full paths.
+const DERIVED: [(&str, &str); 2] =
+    [("/_symlink_format_manifest/", "symlink manifests"), ("/metadata/", "Iceberg metadata files")];
+
+/// One side's log directory.
+struct Side {
+    directory: Location,
+    listing: Listing,
+    log: Log,
+}
+
+impl Side {
+    fn new(directory: Location, listing: Listing) -> Self {
+        Side { directory, log: Log::of(listing.iter().map(|(name, status)| (name.as_str(), status.len))), listing }
+    }
+
+    async fn digest(&self, name: &str, subtree: &Subtree) -> Result<String> {
+        Ok(provenance::digest(&mut files::fetch(&self.directory.join(name), subtree.scratch()).await?)?)
+    }
+}
+
+pub async fn copy(
+    subtree: &Subtree,
+    listing: Listing,
+    pointer: Option<Vec<u8>>,
+    outcome: &mut TableOutcome,
+) -> Result<()> {
+    let source = Side::new(subtree.locate_source(&subtree.source.join(LOG))?, listing);
+    let directory = subtree.locate_target(&format!("{}/{LOG}", subtree.key))?;
+    let listing = files::list(&directory).await?;
+    let target = Side::new(directory, listing);
+    if source.log.is_empty() && target.log.is_empty() {
+        // Its first commit may be on its way.
+        subtree.copy(subtree.list(|entry| judge(&entry.key[subtree.key.len()..])).await?).await?;
+        return Ok(());
+    }
+    if source.log.is_empty() {
+        return refuse(format!("it has no commits, so {} is another table", target.directory.uri.parent()));
+    }
+    let span = source.log.span().with_context(|| format!("{} is damaged", source.directory))?;
+    let followed = target
+        .log
+        .span()
+        .ok()
+        .map(|theirs| theirs.last)
+        .filter(|last| (span.first..=span.last + 1).contains(&(last + 1)));
+    let mut replay = Replay::run(subtree, &source, span, followed).await?;
+    let record = provenance::check_target(subtree, &source, &target, &replay).await?;
+
+    let mut derived = [false; DERIVED.len()];
+    let Replay { needed, removed, .. } = &mut replay;
+    let list = needed.list(subtree, |Entry { key, .. }| {
+        let path = &key[subtree.key.len()..];
+        removed.entry(fingerprint(key)).and_modify(|file| file.is_present = true);
+        DERIVED.iter().zip(&mut derived).for_each(|(kind, is_met)| *is_met |= is_derived(path, kind.0));
+        judge(path)
+    });
+    let contents = list.await?;
+    let files = log_files(subtree, &source, &target, source.log.names(span.last)).await?;
+    subtree.check_may_publish(&files)?;
+    for key in needed.copy(subtree, contents).await? {
+        removed.entry(fingerprint(&key)).and_modify(|file| file.is_present = false);
+    }
+
+    let (names, shows_broken) = order::of(&source.log, span, followed, replay.first_whole_version());
+    let mut files =
+        std::collections::BTreeMap::from_iter(files.into_iter().map(|file| (file.original.0.name().to_owned(), file)));
+    let ordered = names.iter().filter_map(|name| files.remove(*name));
+    let files = Vec::from_iter(
+        record.into_iter().chain(ordered).chain(pointer_file(subtree, &source, &target, pointer, span.last).await?),
+    );
+    subtree.publish(&files, Order::Given).await?;
+
+    if shows_broken {
+        outcome.notes.push(
+            "VACUUM has removed files of the versions between the target's last and this one; a reader of those fails"
+                .into(),
+        );
+    }
+    let kinds = DERIVED.iter().zip(derived).filter(|(_, is_met)| *is_met);
+    outcome.notes.extend(
+        kinds.map(|((_, kind), _)| format!("its {kind} point at the source, and are left out; generate them again")),
+    );
+    if target.directory.is_object() && !replay.has_commit_timestamps {
+        outcome.notes.push(
+            "a bucket cannot keep the commits' times, so time travel by timestamp goes by those of the copy".into(),
+        );
+    }
+    outcome.version = Some(span.last);
+    Ok(())
+}
+
+fn is_derived(path: &str, directory: &str) -> bool {
+    let is_icebergs =
+        |name: &str| name.ends_with(".avro") || name.contains(".metadata.json") || name.contains("version-hint");
+    path.strip_prefix(directory).is_some_and(|name| directory != "/metadata/" || is_icebergs(name))
+}
+
+/// For a file that the last version does not need. Older versions may, so it is copied unless it belongs to the log.
+fn judge(path: &str) -> Verdict {
+    match path.strip_prefix('/').and_then(|path| path.strip_prefix(LOG)?.strip_prefix('/')) {
+        Some(name) if LogName::parse(name).is_some() || [POINTER, provenance::RECORD].contains(&name) => Verdict::Own,
+        Some(name) if name.starts_with("_sidecars/") => Verdict::Optional,
+        // Commits that are on their way, or have failed.
+        Some(name) if name.starts_with(['.', '_']) => Verdict::Unreferenced,
+        None if DERIVED.iter().any(|(directory, _)| is_derived(path, directory)) => Verdict::Unreferenced,
+        _ => Verdict::Optional,
+    }
+}
+
+fn own_file(subtree: &Subtree, target: &Side, name: &str, original: (&Side, &str), content: Content) -> OwnFile {
+    let (source, original) = original;
+    OwnFile {
+        key: format!("{}/{LOG}/{name}", subtree.key),
+        original: (source.directory.uri.join(original), source.listing[original].clone()),
+        content,
+        existing: target.listing.get(name).cloned(),
+        keeps_time: LogName::parse(name).is_some(),
+        is_pointer: LogName::parse(name).is_none(),
+    }
+}
+
+/// No file of a log changes, so its length tells. Only a check reads both.
+async fn log_files<'l>(
+    subtree: &Subtree,
+    source: &Side,
+    target: &Side,
+    names: impl Iterator<Item = &'l str>,
+) -> Result<Vec<OwnFile>> {
+    let compare = async |name: &str| {
+        let has_len = target.listing.get(name).is_some_and(|copy| copy.len == source.listing[name].len);
+        let is_equal = has_len
+            && (subtree.spec().copy.mode != Mode::Check
+                || source.digest(name, subtree).await? == target.digest(name, subtree).await?);
+        if !is_equal && target.listing.contains_key(name) && matches!(LogName::parse(name), Some(LogName::Commit(_))) {
+            return refuse(format!("{} has a commit of its own, {name}", target.directory.uri.parent()));
+        }
+        Ok(own_file(
+            subtree,
+            target,
+            name,
+            (source, name),
+            if is_equal { Content::Unchanged } else { Content::Original },
+        ))
+    };
+    stream::iter(Vec::from_iter(names.map(compare))).buffered(READS_AT_ONCE).try_collect().await
+}
+
+/// `None` unless it points at a checkpoint that is published.
+async fn pointer_file(
+    subtree: &Subtree,
+    source: &Side,
+    target: &Side,
+    content: Option<Vec<u8>>,
+    last: u64,
+) -> Result<Option<OwnFile>> {
+    #[derive(Deserialize)]
+    struct Pointer {
+        version: u64,
+    }
+    let is_usable = |content: &Vec<u8>| {
+        let pointer = serde_json::from_slice::<Pointer>(content);
+        pointer.is_ok_and(|it| it.version <= last && source.log.checkpoints.contains_key(&it.version))
+    };
+    let Some(content) = content.filter(|content| is_usable(content) && source.listing.contains_key(POINTER)) else {
+        return Ok(None);
+    };
+    let is_set = target.listing.contains_key(POINTER)
+        && files::read_pointer(&target.directory.join(POINTER)).await?.as_ref() == Some(&content);
+    let content = if is_set { Content::Unchanged } else { Content::Local(files::spool(&content, subtree.scratch())?) };
+    Ok(Some(own_file(subtree, target, POINTER, (source, POINTER), content)))
+}

@@ -1,0 +1,110 @@
+//! Reads a table's own files, each with three tries.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Seek;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
+use engine::job::subtree::insist;
+use engine::model::blocking;
+use engine::model::files::download;
+use md5::{Digest, Md5};
+use store::{ErrorKind, Location, Status};
+
+use crate::refuse;
+
+/// Files that are read at once.
+pub const READS_AT_ONCE: usize = 8;
+/// For a file that is held in memory as a whole.
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_POINTER_BYTES: u64 = 16 << 20;
+
+/// A directory's files by their names.
+pub type Listing = BTreeMap<String, Status>;
+
+pub async fn list(directory: &Location) -> Result<Listing> {
+    let children = insist(|| directory.children("")).await?;
+    Ok(children.into_iter().filter(|(_, status)| !status.is_directory).collect())
+}
+
+/// Differs whenever a file has come, gone or grown.
+pub fn stamp(listing: &Listing) -> [u8; 16] {
+    let add =
+        |md5: Md5, (name, status): (&String, &Status)| md5.chain_update(name).chain_update(status.len.to_le_bytes());
+    listing.iter().fold(Md5::new(), add).finalize().into()
+}
+
+pub fn check_len(file: &Location, len: u64, limit: u64) -> Result<()> {
+    if len > limit {
+        refuse(format!("{file} has {len} bytes, which is over the limit of {} MiB", limit >> 20))
+    } else {
+        Ok(())
+    }
+}
+
+/// `listed` spares a call.
+pub async fn read(file: &Location, listed: Option<&Status>) -> Result<(Status, Bytes)> {
+    let read_as = async |status: Status| {
+        let mut content = Vec::new();
+        if status.len <= MAX_FILE_BYTES {
+            content.reserve(status.len as usize);
+            let mut reader = file.open(&status, 0..status.len).await?;
+            while let Some(packet) = file.cannot("read", reader.next().await)? {
+                content.extend_from_slice(&packet.data);
+            }
+        }
+        Ok::<_, store::Error>((status, Bytes::from(content)))
+    };
+    let afresh = || async {
+        let status = file.stat().await?.filter(|status| !status.is_directory);
+        read_as(file.cannot("read", status.ok_or_else(store::Error::not_found))?).await
+    };
+    let first = match listed {
+        Some(status) => read_as(status.clone()).await.ok(),
+        None => None,
+    };
+    let (status, content) = match first {
+        Some(read) => read,
+        None => insist(afresh).await?,
+    };
+    check_len(file, status.len, MAX_FILE_BYTES).map(|()| (status, content))
+}
+
+/// Writers replace such a file in place, and readers do without it. So one that is missing or open is `None`.
+pub async fn read_pointer(file: &Location) -> Result<Option<Vec<u8>>> {
+    let read = || async {
+        match file.read_all(MAX_POINTER_BYTES).await {
+            Err(error) if error.is_missing() || matches!(error.kind, ErrorKind::Open | ErrorKind::Changed) => Ok(None),
+            read => read.map(Some),
+        }
+    };
+    Ok(insist(read).await?)
+}
+
+/// For a file that may be too large for memory.
+pub async fn fetch(file: &Location, scratch: &Path) -> Result<File> {
+    let fetch = || async {
+        let mut local = tempfile::tempfile_in(scratch)?;
+        download(file, 0, &mut local).await?;
+        Ok(local.rewind().map(|()| local)?)
+    };
+    Ok(insist(fetch).await?)
+}
+
+/// Puts bytes where the engine can publish them.
+pub fn spool(content: &[u8], scratch: &Path) -> Result<PathBuf> {
+    let path = tempfile::NamedTempFile::new_in(scratch)?.into_temp_path().keep()?;
+    std::fs::write(&path, content).context("cannot use the job's scratch files").map(|()| path)
+}
+
+/// Runs a parser beside the job's other work. A failure names the file, also where a library panics.
+pub async fn parse<T: Send + 'static>(
+    file: &Location,
+    parse: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let guarded = move || catch_unwind(AssertUnwindSafe(parse)).unwrap_or_else(|_| Err(anyhow!("it is damaged")));
+    blocking(move || Ok(guarded())).await?.with_context(|| format!("in {file}"))
+}

@@ -1,0 +1,131 @@
+//! Copies an Iceberg table. Its metadata holds full paths and lengths, so all of that is rewritten, from the leaves up.
+
+mod avro;
+mod manifest;
+mod metadata;
+mod paths;
+mod position_deletes;
+mod puffin;
+mod rewrite;
+mod versions;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict};
+use engine::listing::Entry;
+use store::Status;
+
+use crate::files::{self, Listing};
+use crate::needed::Needed;
+use crate::{Settings, TableOutcome};
+use metadata::Metadata;
+use paths::Paths;
+use rewrite::Rewriter;
+pub use versions::MetadataName;
+use versions::Naming;
+
+pub const METADATA: &str = "metadata";
+pub const HINT: &str = "version-hint.text";
+/// A file of these kinds that no snapshot names may be a delete file, whose paths only a manifest lets us rewrite.
+const TABLE_FILE_ENDS: [&str; 6] = [".parquet", ".avro", ".orc", ".puffin", ".stats", ".crc"];
+
+/// One side's metadata directory.
+struct Side {
+    directory: store::Location,
+    listing: Listing,
+    hint: Option<Vec<u8>>,
+}
+
+impl Side {
+    async fn read(&self, name: &str) -> Result<(Status, Metadata)> {
+        let (file, is_gzip) = (self.directory.join(name), MetadataName::parse(name).is_some_and(|it| it.is_gzip));
+        let (status, content) = files::read(&file, self.listing.get(name)).await?;
+        Ok((status, files::parse(&file, move || Metadata::parse(&content, is_gzip)).await?))
+    }
+}
+
+pub async fn copy(
+    subtree: &Subtree,
+    settings: &Settings,
+    listing: Listing,
+    hint: Option<Vec<u8>>,
+    outcome: &mut TableOutcome,
+) -> Result<()> {
+    let key_of = |name: &str| format!("{}/{METADATA}/{name}", subtree.key);
+    let source = Side { directory: subtree.locate_source(&subtree.source.join(METADATA))?, listing, hint };
+    let directory = subtree.locate_target(&key_of(""))?;
+    let target = Side {
+        hint: files::read_pointer(&directory.join(HINT)).await?,
+        listing: files::list(&directory).await?,
+        directory,
+    };
+
+    let named = settings.metadata_files.iter().find(|file| file.parent() == source.directory.uri);
+    let (name, status, metadata) =
+        versions::current(&source, named.map(|file| file.name()), &mut outcome.notes).await?;
+    let version = MetadataName::parse(&name).expect("it is chosen by its name");
+    metadata.check_supported()?;
+    versions::check_target(&target, &source, (version, &metadata)).await?;
+
+    let (paths, mut needed) = (Arc::new(Paths::new(subtree, settings, &metadata.location)?), Needed::new(subtree)?);
+    for file in metadata.statistics_files(&paths)? {
+        needed.add(file)?;
+    }
+    let stages =
+        Rewriter { subtree, paths: &paths, source: &source, target: &target }.run(&metadata, &mut needed).await?;
+    let rewritten = metadata.relocated(&paths, &mut outcome.notes)?;
+    let is_published =
+        target.listing.contains_key(&name) && target.read(&name).await.is_ok_and(|(_, it)| it.is_same_as(&rewritten));
+    let own_file = |name: &str, content: Option<&[u8]>, is_pointer| {
+        let content = content.map(|bytes| files::spool(bytes, subtree.scratch())).transpose()?;
+        anyhow::Ok(OwnFile {
+            key: key_of(name),
+            original: (source.directory.uri.join(&name), status.clone()),
+            content: content.map_or(Content::Unchanged, Content::Local),
+            existing: target.listing.get(name).cloned(),
+            keeps_time: false,
+            is_pointer,
+        })
+    };
+    let bytes = (!is_published).then(|| rewritten.to_bytes(version.is_gzip)).transpose()?;
+    let mut commit = vec![own_file(&name, bytes.as_deref(), false)?];
+    if version.naming == Naming::FileSystem || source.hint.is_some() {
+        let hint = version.hint(&name);
+        let is_set = target.hint.as_deref().is_some_and(|old| old.trim_ascii() == hint.as_bytes());
+        let file = own_file(HINT, (!is_set).then_some(hint.as_bytes()), true)?;
+        commit.push(OwnFile { original: commit[0].original.clone(), ..file });
+    }
+    let own_files = || stages.iter().flatten().chain(&commit);
+    subtree.check_may_publish(own_files())?;
+
+    let (own_keys, mut strays) = (std::collections::HashSet::<&str>::from_iter(own_files().map(|file| &*file.key)), 0);
+    let metadata_prefix = key_of("");
+    let judge = |Entry { key, .. }: &Entry| {
+        let name = key.strip_prefix(&metadata_prefix);
+        if own_keys.contains(key.as_str()) {
+            Verdict::Own
+        } else if TABLE_FILE_ENDS.iter().any(|end| key.ends_with(end)) || name.is_some_and(is_commit_file) {
+            strays += u64::from(name.is_none() && !key.ends_with(".crc"));
+            Verdict::Unreferenced
+        } else {
+            Verdict::Optional
+        }
+    };
+    let contents = needed.list(subtree, judge).await?;
+    needed.copy(subtree, contents).await?;
+    for files in &stages {
+        subtree.publish(files, Order::Any).await?;
+    }
+    subtree.publish(&commit, Order::Given).await?;
+    if strays > 0 {
+        outcome.notes.push(format!("data files in its directory that no snapshot names are left out: {strays}"));
+    }
+    (outcome.version, outcome.metadata_location) = (Some(version.number), Some(paths.text(&key_of(&name))));
+    Ok(())
+}
+
+/// Also the temporary ones of a commit that is on its way.
+fn is_commit_file(name: &str) -> bool {
+    name.contains(".metadata.json") || name.contains("version-hint")
+}
