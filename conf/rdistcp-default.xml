@@ -122,6 +122,21 @@
     <description>A directory that remembers which files are equal. The flag is --state.</description>
   </property>
   <property>
+    <name>rdistcp.tables</name>
+    <value>false</value>
+    <description>Copy Iceberg and Delta tables as tables. The flag is --tables.</description>
+  </property>
+  <property>
+    <name>rdistcp.table.metadata</name>
+    <value></value>
+    <description>Current metadata files of Iceberg tables, one on each line. The flag is --table-metadata.</description>
+  </property>
+  <property>
+    <name>rdistcp.table.prefix</name>
+    <value></value>
+    <description>Mappings of Iceberg paths as OLD=NEW, one on each line. The flag is --table-prefix.</description>
+  </property>
+  <property>
     <name>rdistcp.mirror</name>
     <value>false</value>
     <description>Copy, and then follow the source until stopped. The flag is --mirror.</description>

@@ -28,6 +28,7 @@ pub mod s3;
 mod sandbox;
 mod server;
 pub mod staging;
+pub mod tables;
 mod tool;
 mod wait;
 pub mod webhdfs;

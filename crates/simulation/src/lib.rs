@@ -17,6 +17,7 @@ mod search;
 mod servers;
 mod shrink;
 mod story;
+mod table;
 mod world;
 
 pub use case::Case;

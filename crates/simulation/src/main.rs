@@ -13,6 +13,9 @@ struct Options {
     /// Play mirrors and repeated jobs on a source that keeps changing
     #[arg(long)]
     live: bool,
+    /// The same with --tables, while writers commit to Iceberg and Delta tables
+    #[arg(long, conflicts_with = "live")]
+    tables: bool,
     /// How many seeds to play [default: 10000, or with --seconds no limit]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
@@ -39,7 +42,11 @@ struct Options {
 fn main() -> ExitCode {
     let options = Options::parse();
     let detail = if options.calls { Detail::Calls } else { Detail::Story };
-    let draw = if options.live { Case::draw_live } else { Case::draw };
+    let draw = match (options.live, options.tables) {
+        (true, _) => Case::draw_live,
+        (_, true) => Case::draw_tables,
+        _ => Case::draw,
+    };
     if let Some(seed) = options.seed {
         let (text, has_failed) = explain(draw, seed, detail, !options.whole);
         print!("{text}");

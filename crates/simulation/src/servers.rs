@@ -10,6 +10,7 @@ use crate::case::{Case, Edit, Entry, Flag, Obstacle};
 use crate::content::{Piece, encode, pack};
 use crate::memory::{Difference, Disk, Lease, Node, StoreKind, Tree, directory_key, is_within, split};
 use crate::paths::{Area, JOB_FILES, MANIFEST, SOURCE, TARGET};
+use crate::table;
 
 const COLD: u8 = 2;
 const YEAR: i64 = 365 * 86_400_000;
@@ -17,6 +18,8 @@ const YEAR: i64 = 365 * 86_400_000;
 pub struct Servers {
     pub disks: Vec<Arc<Mutex<Disk>>>,
     source: usize,
+    /// Its scheme and authority.
+    source_store: &'static str,
     target: usize,
     /// The sources as they are in the snapshot that the job copies, if any.
     pub snapshot: Option<Tree>,
@@ -37,6 +40,7 @@ impl Servers {
             disks,
             snapshot: None,
             source: case.source_store,
+            source_store: case.stores[case.source_store].0,
             target: case.target_store,
             unreadable,
             held_open,
@@ -62,6 +66,7 @@ impl Servers {
             servers.disk(area).take_snapshot(root, "s2");
             servers.snapshot = Some(servers.tree(Area::Source));
         }
+        case.history.iter().filter(|_| case.live.is_some()).for_each(|edit| drop(servers.edit(edit)));
         servers.disk(Area::Source).log.is_denied = case.live.is_some_and(|live| !live.has_events);
         servers.disks.iter().for_each(|disk| drop(disk.lock().unwrap().take_differences()));
         servers
@@ -167,6 +172,19 @@ impl Servers {
                 let key = if disk.tree.file(path).is_some() { path.clone() } else { directory_key(path) };
                 disk.update(&key, |node| node.mode = *mode);
                 vec![Attributes(path.clone())]
+            }
+            Edit::Table(path, step) if disk.tree.is_directory(SOURCE) => {
+                let mut events = Vec::new();
+                for (path, content) in table::changes_of(*step, &disk.tree, path, self.source_store) {
+                    let Some(content) = content else {
+                        events.extend(self.apply(disk, &Edit::Remove(path)));
+                        continue;
+                    };
+                    events.extend(self.apply(disk, &Edit::MakeDirectory(split(&path).0.into())));
+                    write(disk, &path, content);
+                    events.extend([Opened(path.clone()), Closed(path)]);
+                }
+                events
             }
             Edit::PurgeEvents => {
                 disk.log.purge();

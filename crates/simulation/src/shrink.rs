@@ -56,7 +56,10 @@ fn simplifications(case: &Case) -> Vec<Case> {
     let has_snapshots = case.command.has(Flag::SnapshotDiff);
     for (at, flag) in case.command.flags.iter().enumerate() {
         let is_needed = (has_snapshots || case.live.is_some()) && *flag == Flag::Update
-            || matches!(flag, Flag::GroupBy | Flag::SnapshotDiff | Flag::State(_) | Flag::Mirror | Flag::Live)
+            || matches!(
+                flag,
+                Flag::GroupBy | Flag::SnapshotDiff | Flag::State(_) | Flag::Mirror | Flag::Live | Flag::Tables
+            )
             || case.live.is_some() && *flag == Flag::Delete;
         add(!is_needed, &|case| _ = case.command.flags.remove(at));
     }

@@ -196,6 +196,9 @@ impl State {
         if let Some(live) = &mut self.live {
             let position = self.jobs[0].command.state_directory().map(|directory| format!("{directory}/mirror.json"));
             let has_position = position.is_some_and(|path| self.servers.disk(Area::of(&path)).tree.exists(&path));
+            if let (Edit::Table(path, _), false) = (edit, differences.is_empty()) {
+                live.tables.note_step(path, &self.servers.disk(Area::Source).tree, now);
+            }
             return live.note_edit(edit, &differences, now, has_position);
         }
         for difference in &differences {

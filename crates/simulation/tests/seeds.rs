@@ -23,8 +23,13 @@ fn no_promise_is_broken_on_live_data() {
 }
 
 #[test]
+fn no_promise_is_broken_on_tables() {
+    assert_no_promise_is_broken(Case::draw_tables, 60);
+}
+
+#[test]
 fn one_seed_gives_one_trace() {
-    let draws = [(Case::draw as fn(u64) -> Case, 60), (Case::draw_live, 15)];
+    let draws = [(Case::draw as fn(u64) -> Case, 60), (Case::draw_live, 15), (Case::draw_tables, 5)];
     for (draw, seed) in draws.into_iter().flat_map(|(draw, count)| (0..count).map(move |seed| (draw, seed))) {
         let first = play(&draw(seed), Detail::Nothing);
         let on_another_thread = std::thread::spawn(move || play(&draw(seed), Detail::Nothing)).join().unwrap();

@@ -25,8 +25,12 @@ const MAX_POINTER_BYTES: u64 = 16 << 20;
 /// A directory's files by their names.
 pub type Listing = BTreeMap<String, Status>;
 
+/// A directory that is missing has none.
 pub async fn list(directory: &Location) -> Result<Listing> {
-    let children = insist(|| directory.children("")).await?;
+    let mut children = insist(|| directory.children("")).await?;
+    if children.is_empty() && insist(|| directory.stat()).await?.is_some() {
+        children = insist(|| directory.children("")).await?;
+    }
     Ok(children.into_iter().filter(|(_, status)| !status.is_directory).collect())
 }
 

@@ -68,7 +68,9 @@ async fn has_metadata_file(directory: &Location) -> store::Result<bool> {
     loop {
         let page =
             match insist(|| directory.list(ListOptions { cursor: cursor.as_deref(), ..Default::default() })).await {
-                Err(error) if error.is_missing() => return Ok(false),
+                // To take a table for plain files would spoil its copy, so this needs a second look.
+                Err(error) if error.is_missing() && directory.stat().await?.is_none() => return Ok(false),
+                Err(error) if error.is_missing() => return Err(store::Error::other(error)),
                 page => page?,
             };
         let has_one = page.entries.iter().any(|(name, _)| MetadataName::parse(name).is_some());

@@ -339,7 +339,11 @@ async fn read_page(stores: &dyn Stores, job: Option<Arc<JobSpec>>, directory: &D
             let mut page = match &job {
                 Some(job) => match page_of_source(&location, options).await {
                     // That it has vanished is no failure, and so needs a second look.
-                    Err(error) if error.is_missing() && job.copy.is_live && is_directory(&location).await? => {
+                    Err(error)
+                        if error.is_missing()
+                            && (job.copy.is_live || job.planner.is_some())
+                            && is_directory(&location).await? =>
+                    {
                         page_of_source(&location, options).await?
                     }
                     page => page?,

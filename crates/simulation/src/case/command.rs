@@ -90,6 +90,7 @@ pub enum Flag {
     /// With the path of its directory.
     State(&'static str),
     Mirror,
+    Tables,
     /// A word that must be refused.
     Malformed(&'static str),
 }
@@ -223,6 +224,7 @@ impl Command {
             Flag::Live => "--live".into(),
             Flag::State(path) => format!("--state {}", uri(path)),
             Flag::Mirror => "--mirror".into(),
+            Flag::Tables => "--tables".into(),
             Flag::Printing(word) | Flag::Malformed(word) => word.into(),
         }
     }

@@ -6,6 +6,7 @@ use super::draw::{Author, Chance};
 use super::{Action, CallClass, Fault, LEASE, Moment, Outage, Role};
 use crate::memory::{Call, Operation, Tree, split};
 use crate::paths::{Area, SOURCE};
+use crate::table::is_in_table;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Family {
@@ -103,5 +104,5 @@ impl Dice {
 
 fn entries_of(tree: &Tree) -> Vec<(String, Option<usize>)> {
     let entry = |key: &str, len| (key.trim_end_matches('/').to_owned(), (!key.ends_with('/')).then_some(len));
-    tree.below(SOURCE).map(|(key, node)| entry(key, node.content.len())).collect()
+    tree.below(SOURCE).filter(|(key, _)| !is_in_table(key)).map(|(key, node)| entry(key, node.content.len())).collect()
 }

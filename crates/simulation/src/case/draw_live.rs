@@ -9,6 +9,7 @@ use super::{Case, Command, Dialect, Dice, Edit, Flag, LEASE, LiveTuning, Obstacl
 use crate::memory::{StoreKind, Tree, is_within, split};
 use crate::paths::{ANCHOR, Area, MARKER, SECOND_SOURCE, SOURCE, TARGET};
 use crate::servers::Servers;
+use crate::table::{Step, TABLES, is_in_table};
 
 const FILE_NAMES: &[&str] = &["f1.log", "f2.log", "g1.log", "n.tmp", "é", MARKER];
 
@@ -55,7 +56,10 @@ fn may_change_kinds(command: &Command) -> bool {
 /// One thing that a person or a job does, which may be several edits.
 fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
     let paths = |is_directory: bool| {
-        let keys = tree.below(SOURCE).map(|(key, _)| key).filter(|key| key.ends_with('/') == is_directory);
+        let keys = tree
+            .below(SOURCE)
+            .map(|(key, _)| key)
+            .filter(|key| key.ends_with('/') == is_directory && !is_in_table(key));
         Vec::from_iter(keys.map(|key| key.trim_end_matches('/').to_owned()).filter(|it| it != ANCHOR && it != SOURCE))
     };
     let (new_file, new_directory) = (author.file_below(SOURCE), format!("{}/z", author.directory_below(SOURCE)));
@@ -132,7 +136,38 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
     }
 }
 
+/// `id` counts the steps.
+fn draw_step(rng: &mut Rng, tables: &[&str], id: &mut u32) -> Edit {
+    *id += 1;
+    let steps =
+        [Step::Append(*id), Step::Compact(*id), Step::DeleteRows(*id), Step::Checkpoint, Step::Expire, Step::CleanLog];
+    let step = if rng.percent(25) { rng.pick(&[steps[0], steps[0], Step::Abort(*id)]) } else { rng.pick(&steps) };
+    Edit::Table(rng.pick(tables).into(), step)
+}
+
 impl Case {
+    /// A live case whose command has `--tables`, and whose source has tables with busy writers too.
+    pub fn draw_tables(seed: u64) -> Case {
+        let (mut case, mut rng, mut id) = (Case::draw_live(seed), Rng::with_seed(seed), 0);
+        case.command.flags.retain(|flag| !matches!(flag, Flag::Include | Flag::MaxSize(_)));
+        case.command.flags.push(Flag::Tables);
+        let tables =
+            Vec::from_iter((0..rng.usize(1..3)).map(|_| rng.pick(&[TABLES[0], TABLES[1], TABLES[2], TABLES[2]])));
+        if rng.percent(70) {
+            case.history.push(Edit::Table(tables[0].into(), Step::Append(0)));
+            case.history.extend(Vec::from_iter((0..rng.usize(..8)).map(|_| draw_step(&mut rng, &tables, &mut id))));
+        }
+        for run in &mut case.runs {
+            for _ in 0..rng.usize(1..6) {
+                let (place, wait) =
+                    (rng.usize(..=run.edits.len()), Duration::from_millis(rng.pick(&[1, 20, 150, 600])));
+                let steps = Vec::from_iter((0..rng.usize(1..5)).map(|_| draw_step(&mut rng, &tables, &mut id)));
+                run.edits.splice(place..place, steps.into_iter().chain([Edit::Wait(wait)]));
+            }
+        }
+        case
+    }
+
     pub fn draw_live(seed: u64) -> Case {
         let mut rng = Rng::with_seed(!seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let (command, wants_events) = (draw_command(&mut rng), rng.percent(65));

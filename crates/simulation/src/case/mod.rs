@@ -18,6 +18,7 @@ pub use draw_fault::Dice;
 use crate::content::Piece;
 use crate::memory::{Operation, Shape};
 use crate::paths::Area;
+use crate::table::Step;
 
 /// 2026-01-01T00:00:00Z, the wall time at which every case starts.
 pub const START_TIME: i64 = 1_767_225_600_000;
@@ -31,7 +32,7 @@ pub struct Case {
     pub source_store: usize,
     pub target_store: usize,
     pub entries: Vec<Entry>,
-    /// What happens to the source between the snapshots `s1` and `s2`.
+    /// What happens to the source between the snapshots `s1` and `s2`. In a live case, it makes the first tables.
     pub history: Vec<Edit>,
     pub command: Command,
     /// What [`Action::StartSecondJob`] runs.
@@ -116,6 +117,7 @@ pub enum Edit {
     /// The NameNode drops its older events, read or not.
     PurgeEvents,
     Wait(Duration),
+    Table(String, Step),
 }
 
 impl Edit {
@@ -123,7 +125,7 @@ impl Edit {
         use Edit::*;
         match self {
             Write(path, _) | Append(path, _) | Open(path, _) | Move(path, _) | Replace(path, _) => Some(path),
-            Remove(path) | Close(path) | MakeDirectory(path) | ChangeMode(path, _) => Some(path),
+            Remove(path) | Close(path) | MakeDirectory(path) | ChangeMode(path, _) | Table(path, _) => Some(path),
             PurgeEvents | Wait(_) => None,
         }
     }

@@ -26,7 +26,9 @@ impl Display for Case {
         for entry in &self.entries {
             writeln!(f, "  {}{entry}", self.stores[self.store_of(&entry.path)].0)?;
         }
-        self.history.iter().try_for_each(|edit| writeln!(f, "  between the snapshots: {edit}"))
+        self.history.iter().try_for_each(|edit| {
+            writeln!(f, "  {}: {edit}", if self.live.is_some() { "before" } else { "between the snapshots" })
+        })
     }
 }
 
@@ -60,6 +62,7 @@ impl Display for Edit {
             Edit::MakeDirectory(path) => write!(f, "make {path}/"),
             Edit::ChangeMode(path, mode) => write!(f, "give {path} the mode {mode:o}"),
             Edit::PurgeEvents => write!(f, "purge the events"),
+            Edit::Table(path, step) => write!(f, "{step:?} in {path}"),
             Edit::Wait(time) => write!(f, "wait for {time:?}"),
         }
     }

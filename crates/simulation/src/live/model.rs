@@ -11,6 +11,7 @@ use crate::content::{describe, first_piece};
 use crate::memory::{Difference, Node, Operation, StoreKind, Tree, is_within, relative, split};
 use crate::model::Checked;
 use crate::paths::{BACKUP, MARKER, SECOND_SOURCE, SOURCE, TARGET, is_hidden};
+use crate::table::{TableModel, is_in_table};
 
 pub struct LiveModel {
     command: Command,
@@ -29,6 +30,8 @@ pub struct LiveModel {
     /// A full comparison may have mended that since.
     had_drift: bool,
     pub has_moved_root: bool,
+    /// It judges all that lies in a table.
+    pub tables: TableModel,
 }
 
 #[derive(Default)]
@@ -58,6 +61,7 @@ impl LiveModel {
             has_drift: false,
             had_drift: false,
             has_moved_root: false,
+            tables: TableModel::new(case, &sources),
         };
         let planted = sources.at(SOURCE).map(|(key, node)| Difference {
             key: key.clone(),
@@ -123,6 +127,7 @@ impl LiveModel {
     fn sees(&self, key: &str) -> bool {
         let key = key.trim_end_matches('/');
         let is_left_out = is_within(key, SECOND_SOURCE)
+            || is_in_table(key)
             || self.is_live() && key.split('/').any(|name| name == "_temporary")
             || self.command.has_any(&[Flag::Filters, Flag::Exclude]) && is_filtered_out(key)
             || self.command.has(Flag::Exclude) && key.contains(".tmp/")
@@ -163,6 +168,7 @@ impl LiveModel {
         target: &Tree,
         now: i64,
     ) -> Checked {
+        self.tables.check_change(differences, target)?;
         let is_visible_file =
             |it: &&Difference| is_within(&it.key, TARGET) && !it.key.ends_with('/') && !is_hidden(&it.key);
         // An append is checked afterwards, and is then replaced if it has gone wrong.
@@ -235,6 +241,7 @@ impl LiveModel {
 
     /// The target has each closed file that has been as it is since before `time`.
     pub fn check_whole_until(&self, time: i64, target: &Tree) -> Checked {
+        self.tables.check_whole_until(time)?;
         // A marker waits for what is newer beside it, and an old one goes when that comes.
         let is_due = |(key, node): &(&String, &std::sync::Arc<Node>)| {
             self.changed[*key] < time && node.lease.is_none() && split(key).1 != MARKER
@@ -244,6 +251,7 @@ impl LiveModel {
 
     /// All but what lies at or below `blocked`, and the markers above that.
     pub fn check_equal(&self, blocked: &[String], target: &Tree) -> Checked {
+        self.tables.check_equal(target, !blocked.is_empty())?;
         // WebHDFS does not list which files are open, so the state hides an append until the file is closed.
         // So it does for a marker, which is looked at by itself.
         let is_hidden_append = |key: &str| {

@@ -6,7 +6,7 @@ mod order;
 mod provenance;
 mod replay;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict};
 use engine::listing::Entry;
 use engine::model::Mode;
@@ -86,7 +86,15 @@ pub async fn copy(
         removed.entry(fingerprint(&key)).and_modify(|file| file.is_present = false);
     }
 
-    let (names, shows_broken) = order::of(&source.log, span, followed, replay.first_whole_version());
+    let first_whole = replay.first_whole_version();
+    let (names, shows_broken) = order::of(&source.log, span, followed, first_whole);
+    if shows_broken {
+        let now = Side::new(source.directory.clone(), files::list(&source.directory).await?);
+        ensure!(
+            now.log.checkpoints.range(first_whole..).next().is_none(),
+            "a new checkpoint can spare readers a vacuumed version"
+        );
+    }
     let mut files =
         std::collections::BTreeMap::from_iter(files.into_iter().map(|file| (file.original.0.name().to_owned(), file)));
     let ordered = names.iter().filter_map(|name| files.remove(*name));

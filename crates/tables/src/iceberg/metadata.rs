@@ -114,6 +114,10 @@ impl Metadata {
         }
     }
 
+    pub fn has_snapshots(&self) -> bool {
+        self.fields.get::<Vec<Object>>("snapshots").is_ok_and(|snapshots| !snapshots.is_empty())
+    }
+
     /// The manifest lists of all snapshots, and the manifests that those of version 1 may name instead.
     pub fn snapshot_files(&self) -> Result<(Vec<String>, Vec<String>)> {
         let (mut lists, mut manifests) = (Vec::new(), Vec::new());

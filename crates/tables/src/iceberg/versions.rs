@@ -86,10 +86,10 @@ pub async fn current(
         notes.push(
             "it is the metadata file with the highest number; if the catalog has another, give --table-metadata".into(),
         );
-        // A table that was dropped and made anew starts again at 0.
+        // A table that was dropped and made anew starts again at 0. A failed CREATE leaves such a file too, but without snapshots.
         let newest = source.versions().max_by_key(|(it, _, status)| (status.modified, it.number));
         if let Some((_, other, _)) = newest.filter(|(_, other, _)| *other != name)
-            && source.read(other).await.is_ok_and(|(_, it)| it.uuid != metadata.uuid)
+            && source.read(other).await.is_ok_and(|(_, it)| it.uuid != metadata.uuid && it.has_snapshots())
         {
             return refuse(format!("{name} and {other} belong to two tables; {NAME_ONE}"));
         }

@@ -8,6 +8,7 @@ mod memory;
 mod meters;
 mod place;
 mod report;
+mod tables;
 mod tools;
 mod tree;
 mod verify;
@@ -142,7 +143,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 struct Results {
     rows: Vec<Row>,
-    /// The results of the workloads that follow a source.
+    /// The results of the workloads that follow a source, or copy a table.
     lines: String,
     failures: Vec<String>,
 }
@@ -165,10 +166,15 @@ impl Results {
     fn measure(&mut self, cluster: &Cluster, workloads: &[Workload], options: &Options) -> Result<()> {
         let Results { rows, lines, failures } = self;
         for &workload in workloads {
-            if let Workload::Lag | Workload::Backlog = workload {
+            if let Workload::Lag | Workload::Backlog | Workload::Table100k | Workload::Table1m = workload {
                 fixture::make_room(workload, options.scale)?;
-                let follow = if workload == Workload::Lag { following::lag } else { following::backlog };
-                match follow(cluster, options.scale, options.programs()) {
+                let measured = match workload {
+                    Workload::Lag => following::lag(cluster, options.scale, options.programs()),
+                    Workload::Backlog => following::backlog(cluster, options.scale, options.programs()),
+                    Workload::Table100k => tables::rewrite(1_000 * options.scale),
+                    _ => tables::rewrite(10_000 * options.scale),
+                };
+                match measured {
                     Ok(text) => *lines += &text,
                     Err(error) => failures.push(format!("{workload} ({error:#})")),
                 }

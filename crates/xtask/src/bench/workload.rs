@@ -122,6 +122,12 @@ pub enum Workload {
     Lag,
     /// A --mirror that was stopped while 1,000,000 files were made
     Backlog,
+    /// --tables on an Iceberg table of 100,000 files in 1,000 manifests, beside rewrite_table_path
+    #[value(name = "table-100k")]
+    Table100k,
+    /// The same with ten times as many, without the peer
+    #[value(name = "table-1m")]
+    Table1m,
     #[value(skip)]
     WarmUp,
 }
@@ -136,7 +142,7 @@ impl Workload {
         let scaled = |amount: u64| amount * percent / 100;
         let four_gib = (8, Contents::Random(scaled(512 * MIB)));
         let (files, contents) = match self {
-            Self::One | Self::Lag => (1, Contents::Random(MIB)),
+            Self::One | Self::Lag | Self::Table100k | Self::Table1m => (1, Contents::Random(MIB)),
             Self::Small | Self::Report | Self::FarSmall | Self::SecureSmall => {
                 (scaled(10_000), Contents::Random(4 * KIB))
             }
