@@ -60,7 +60,7 @@ def write(spark, warehouse):
             f"alter table {table} add column note string",
             insert(table, 40, ", 'n'"),
             f"delete from {table} where id in (3, 23, 41)",
-            f"call ice.system.expire_snapshots(table => 'db.{name}', older_than => timestamp '2999-01-01', retain_last => 5)",
+            f"call ice.system.expire_snapshots('db.{name}', timestamp '2999-01-01', 5)",
         ]:
             spark.sql(statement)
     spark.sql("call ice.system.compute_table_stats('db.position_deletes')")

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use engine::job::subtree::insist;
 use engine::model::blocking;
-use engine::model::files::download;
+use engine::model::files::{download, download_seen};
 use md5::{Digest, Md5};
 use store::{ErrorKind, Location, Status};
 
@@ -55,10 +55,7 @@ pub async fn read(file: &Location, listed: Option<&Status>) -> Result<(Status, B
         let mut content = Vec::new();
         if status.len <= MAX_FILE_BYTES {
             content.reserve(status.len as usize);
-            let mut reader = file.open(&status, 0..status.len).await?;
-            while let Some(packet) = file.cannot("read", reader.next().await)? {
-                content.extend_from_slice(&packet.data);
-            }
+            download_seen(file, &status, 0, &mut content).await?;
         }
         Ok::<_, store::Error>((status, Bytes::from(content)))
     };
@@ -80,9 +77,13 @@ pub async fn read(file: &Location, listed: Option<&Status>) -> Result<(Status, B
 /// Writers replace such a file in place, and readers do without it. So one that is missing or open is `None`.
 pub async fn read_pointer(file: &Location) -> Result<Option<Vec<u8>>> {
     let read = || async {
-        match file.read_all(MAX_POINTER_BYTES).await {
+        let mut content = Vec::new();
+        let Some(status) = file.stat().await?.filter(|it| !it.is_directory && it.len <= MAX_POINTER_BYTES) else {
+            return Ok(None);
+        };
+        match download_seen(file, &status, 0, &mut content).await {
             Err(error) if error.is_missing() || matches!(error.kind, ErrorKind::Open | ErrorKind::Changed) => Ok(None),
-            read => read.map(Some),
+            read => read.map(|()| Some(content)),
         }
     };
     Ok(insist(read).await?)

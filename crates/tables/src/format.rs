@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use store::{ListOptions, Location, Page};
 
 use crate::delta::LOG;
-use crate::iceberg::{METADATA, MetadataName};
+use crate::iceberg::{HINT, METADATA, MetadataName};
 use engine::job::subtree::insist;
 
 const HUDI: &str = ".hoodie";
@@ -91,10 +91,10 @@ fn is_acid_directory(name: &str) -> bool {
     }
 }
 
-/// The key of the table whose metadata file this is.
+/// The key of the table whose metadata file or version hint this is.
 pub fn iceberg_table_of(key: &str) -> Option<&str> {
     let (directory, name) = key.rsplit_once('/')?;
-    directory.strip_suffix(METADATA)?.strip_suffix('/').filter(|_| MetadataName::parse(name).is_some())
+    directory.strip_suffix(METADATA)?.strip_suffix('/').filter(|_| name == HINT || MetadataName::parse(name).is_some())
 }
 
 /// The outermost directory that a key's names show to be a table's.

@@ -1,5 +1,6 @@
 //! The listing: every file and directory of a job, each with its place in the target.
 
+mod claims;
 mod prepared;
 mod scratch;
 mod sorted;

@@ -10,11 +10,12 @@ use futures::stream::{self, BoxStream, FuturesUnordered};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use store::{ErrorKind, ListOptions, Location, Page, Stores, Uri};
 
+use super::claims::Asker;
 use super::{Entry, Found, Listing, Roots};
 use crate::model::filter::Filter;
 use crate::model::markers::SUCCESS_MARKER;
 use crate::model::names::{is_lock, is_temporary, is_uncommitted, is_work_path};
-use crate::model::{Claimed, Claims, Finder, GlobFilter, JobError, JobSpec, Root, keys};
+use crate::model::{Claimed, Claims, GlobFilter, JobError, JobSpec, Root, keys};
 
 const ROOTS_PER_PAGE: usize = 1000;
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
@@ -40,10 +41,14 @@ pub struct Walk {
     pruned_keys: HashSet<String>,
     /// A stack: going deep first keeps it short.
     waiting: Vec<Directory>,
-    /// A directory that is claimed has no page.
-    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Option<Page>>)>>,
+    running: FuturesUnordered<BoxFuture<'static, (Directory, store::Result<Read>)>>,
     /// Directories that came with an ancestor's page.
     read_ahead: HashMap<String, Page>,
+}
+
+enum Read {
+    Page(Page),
+    Claimed(Claimed),
 }
 
 struct Directory {
@@ -129,21 +134,20 @@ impl Walk {
         {
             let may_be_known = directory.cursor.is_none() && !self.read_ahead.is_empty();
             let known = may_be_known.then(|| self.read_ahead.remove(&directory.source.to_string())).flatten();
-            let finder = self.finder_for(&directory)?;
-            self.running.push(match (known, finder) {
-                (Some(page), None) => std::future::ready((directory, Ok(Some(page)))).boxed(),
-                (known, _) => read_unclaimed(self.stores.clone(), self.job.clone(), directory, known, finder).boxed(),
+            self.running.push(match (known, self.asker_for(&directory)?) {
+                (Some(page), None) => std::future::ready((directory, Ok(Read::Page(page)))).boxed(),
+                (known, asker) => {
+                    read_unclaimed(self.stores.clone(), self.job.clone(), directory, known, asker).boxed()
+                }
             });
         }
         let mut found = Vec::new();
         match self.running.next().await {
-            Some((directory, Ok(Some(page)))) => self.visit_page(directory, page, &mut found)?,
-            Some((Directory { key, source, glob_start, .. }, Ok(None))) => {
-                let below = format!("{source}/");
+            Some((directory, Ok(Read::Page(page)))) => self.visit_page(directory, page, &mut found)?,
+            Some((_, Ok(Read::Claimed(claimed)))) => {
+                let below = format!("{}/", claimed.source);
                 self.read_ahead.retain(|path, _| !path.starts_with(&below));
-                self.claims
-                    .iter()
-                    .for_each(|it| it.add(Claimed { key: key.clone(), source: source.clone(), glob_start }));
+                self.claims.iter().for_each(|claims| claims.add(claimed.clone()));
             }
             Some((_, Err(error))) if error.is_missing() && self.job.is_none() => {}
             Some((Directory { key, source, is_root, .. }, Err(error)))
@@ -195,15 +199,10 @@ impl Walk {
     }
 
     /// Nothing claims a directory whose whole contents `-filters` excludes.
-    fn finder_for(
-        &self,
-        Directory { key, source, cursor, .. }: &Directory,
-    ) -> Result<Option<&'static dyn Finder>, JobError> {
-        let Some(claims) = self.claims.as_ref().filter(|_| cursor.is_none() && self.subtree.as_ref() != Some(key))
-        else {
-            return Ok(None);
-        };
-        Ok((!self.filter.excludes(&source.join(&keys::any_child("")))?).then_some(claims.finder))
+    fn asker_for(&self, Directory { source, glob_start, .. }: &Directory) -> Result<Option<Asker>, JobError> {
+        let Some(Claims { finder, .. }) = self.claims else { return Ok(None) };
+        let shortest_key = self.subtree.as_ref().map_or(*glob_start, |top| top.len() + 1);
+        Ok((!self.filter.excludes(&source.join(&keys::any_child("")))?).then_some(Asker { finder, shortest_key }))
     }
 
     fn visit_page(&mut self, directory: Directory, page: Page, found: &mut Vec<Found>) -> Result<(), JobError> {
@@ -312,16 +311,17 @@ async fn read_unclaimed(
     job: Option<Arc<JobSpec>>,
     directory: Directory,
     known: Option<Page>,
-    finder: Option<&dyn Finder>,
-) -> (Directory, store::Result<Option<Page>>) {
+    asker: Option<Asker>,
+) -> (Directory, store::Result<Read>) {
     let page = async {
         let page = match known {
             Some(page) => page,
             None => read_page(&*stores, job, &directory).await?,
         };
-        let Some(finder) = finder else { return Ok(Some(page)) };
-        let is_claimed = finder.claims(&stores.locate(&directory.source)?, &page).await?;
-        Ok((!is_claimed).then_some(page))
+        let Some(asker) = asker else { return Ok(Read::Page(page)) };
+        let Directory { key, source, cursor, glob_start, .. } = &directory;
+        let own = Claimed { key: key.clone(), source: source.clone(), glob_start: *glob_start };
+        Ok(asker.claim(&*stores, own, &page, cursor.is_none()).await?.map_or(Read::Page(page), Read::Claimed))
     };
     let page = page.await;
     (directory, page)

@@ -5,17 +5,22 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::time::Duration;
 
 use bytes::Bytes;
 use store::{
-    Error, ErrorKind, Evidence, Hasher, Kind, Layout, Location, NewFile, Packet, Result, Stores, Uri, checksums_of,
+    Error, ErrorKind, Evidence, Hasher, Kind, Layout, Location, NewFile, Packet, Result, Status, Stores, Uri,
+    checksums_of,
 };
+use tokio::time::timeout;
 
 use super::names::{digest, random_tag};
 use super::transfer::{Content, send};
 use super::{CopyError, JobError, Meter, blocking};
 
 const PACKET_BYTES: u64 = 512 << 10;
+/// No master watches these reads, as one does a worker's. It is beyond the time that three silent DataNodes take.
+const STALL_TIME: Duration = Duration::from_secs(200);
 
 pub fn local_uri(path: &Path) -> io::Result<Uri> {
     Ok(Uri::local(&std::path::absolute(path)?.to_string_lossy()))
@@ -122,8 +127,14 @@ pub async fn download(from: &Location, offset: u64, to: &mut (impl Write + Send)
         Some(_) => return from.cannot("read", Err(Error::refused("it is a directory"))),
         None => return from.cannot("read", Err(Error::not_found())),
     };
-    let mut reader = from.open(&status, offset.min(status.len)..status.len).await?;
-    while let Some(packet) = from.cannot("read", reader.next().await)? {
+    download_seen(from, &status, offset, to).await
+}
+
+/// The same for the file that `seen` describes.
+pub async fn download_seen(from: &Location, seen: &Status, offset: u64, to: &mut (impl Write + Send)) -> Result<()> {
+    let mut reader = from.open(seen, offset.min(seen.len)..seen.len).await?;
+    let stalled = |_| Err(Error::other(format!("no data has come for {STALL_TIME:?}")));
+    while let Some(packet) = from.cannot("read", timeout(STALL_TIME, reader.next()).await.unwrap_or_else(stalled))? {
         to.write_all(&packet.data)?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Source directories that a planner copies in place of the job, since their files need an order or other bytes.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -31,7 +32,7 @@ pub(crate) struct Claimed {
 #[derive(Clone)]
 pub(crate) struct Claims {
     pub finder: &'static dyn Finder,
-    found: Arc<Mutex<Vec<Claimed>>>,
+    found: Arc<Mutex<BTreeMap<(String, Uri), Claimed>>>,
 }
 
 impl Claims {
@@ -40,11 +41,11 @@ impl Claims {
     }
 
     pub fn add(&self, claimed: Claimed) {
-        self.found.lock().unwrap().push(claimed);
+        self.found.lock().unwrap().insert((claimed.key.clone(), claimed.source.clone()), claimed);
     }
 
     pub fn found(&self) -> Vec<Claimed> {
-        self.found.lock().unwrap().clone()
+        self.found.lock().unwrap().values().cloned().collect()
     }
 }
 

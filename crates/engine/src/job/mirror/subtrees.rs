@@ -8,7 +8,7 @@ use crate::commit::Commit;
 use crate::context::JobContext;
 use crate::job::subtree::Shared;
 use crate::model::keys::{self, TreeKey};
-use crate::model::{Extent, JobError};
+use crate::model::{Claimed, JobError};
 use crate::state::PairView;
 use crate::survey::{self, Survey};
 
@@ -23,9 +23,8 @@ impl Mirror<'_> {
     }
 
     pub(super) fn note_claims(&self, round: &Round, context: &JobContext, survey: &Survey) {
-        let is_surveyed = |key: &str| keys::at_or_above(&round.scope, key).any(|(_, extent)| *extent == Extent::Tree);
         let claimed = &mut self.state().claimed;
-        claimed.retain(|key, ()| !survey.troubles.is_empty() || !is_surveyed(&key.0));
+        claimed.retain(|key, ()| !survey.troubles.is_empty() || !round.covers(&key.0));
         claimed.extend(context.claimed().into_iter().map(|claimed| (TreeKey(claimed.key), ())));
     }
 }
@@ -42,7 +41,13 @@ impl Session<'_> {
         let Some(planner) = self.mirror.planner else { return Ok(()) };
         let shared =
             Shared { context: context.clone(), pairs: pairs.clone(), news: self.news.clone(), stop: self.stop.clone() };
-        let done = shared.copy_all(planner, context.claimed()).await?;
+        // One that lies around the round's keys needs a round of its own.
+        let (within, around) = context.claimed().into_iter().partition(|claimed| round.covers(&claimed.key));
+        for Claimed { key, .. } in Vec::into_iter(around) {
+            commit.state.note_incomplete(&key, None);
+            commit.state.protected.insert(key);
+        }
+        let done = shared.copy_all(planner, within).await?;
         if survey::is_whole(&round.scope) {
             planner.check_found(&context.spec, &done.sources).map_err(Halt::Fatal)?;
         }

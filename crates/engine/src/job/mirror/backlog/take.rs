@@ -16,6 +16,13 @@ pub struct Round {
     pub may_be_divided: bool,
 }
 
+impl Round {
+    /// Whether it looks at all below this key.
+    pub fn covers(&self, key: &str) -> bool {
+        keys::at_or_above(&self.scope, key).any(|(_, extent)| *extent == Extent::Tree)
+    }
+}
+
 impl Backlog {
     /// The next round that can start.
     pub fn take(&mut self, now: i64) -> Option<Round> {
