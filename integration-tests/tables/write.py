@@ -69,6 +69,7 @@ def history(directory):
     write_deltalake(path, rows(20).append_column("note", pa.array(["n"] * 8)), mode="append", schema_mode="merge")
     DeltaTable(path).optimize.compact()
     Path(directory, "notes.txt").write_text("no table")
+    Path(directory, "db/v2/data/orphan.parquet").write_text("no snapshot names it")
     Path(directory, "db/v2/README").write_text("beside the table's files")
 
 

@@ -110,12 +110,10 @@ impl Needed {
         Ok(contents)
     }
 
-    /// Returns the keys of the other files that have vanished or are open.
-    pub async fn copy(&self, subtree: &Subtree, contents: Contents) -> Result<Vec<String>> {
-        let absent = subtree.copy(contents).await?;
-        match absent.iter().find(|key| self.has(key)) {
+    pub async fn copy(&self, subtree: &Subtree, contents: &mut Contents) -> Result<()> {
+        match subtree.copy_needed(contents).await?.iter().find(|key| self.has(key)) {
             Some(key) => bail!("the source of {} is missing, or still being written", subtree.spec().target.join(key)),
-            None => Ok(absent),
+            None => Ok(()),
         }
     }
 }

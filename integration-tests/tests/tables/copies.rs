@@ -35,7 +35,11 @@ fn tables_pass_through_hdfs_and_a_bucket_to_longer_and_shorter_paths() {
     move_away(&sandbox, SOURCE);
     assert_eq!(read(&sandbox, "t", "rows"), rows);
     read(&sandbox, "t", "lengths");
-    assert_eq!([sandbox.read("local/t/notes.txt"), sandbox.read("local/t/db/v2/README")].map(|it| it.len()), [8, 24]);
+    assert!(
+        ["notes.txt", "db/v2/README", "db/v2/data/orphan.parquet"]
+            .iter()
+            .all(|file| sandbox.exists(&format!("local/t/{file}")))
+    );
 }
 
 #[test]

@@ -34,6 +34,8 @@ const ENTRIES_PER_YIELD: usize = 500;
 /// Bounds the memory of news that the dispatcher has not taken yet.
 const WAITING_NEWS: usize = 1000;
 
+pub type StateChange = dyn FnOnce(&mut JobState) -> std::io::Result<()> + Send;
+
 pub enum Listed {
     Splits(Arc<Batch>, Vec<Split>),
     /// The `_SUCCESS` files, which wait for the commit.
@@ -55,7 +57,7 @@ pub enum Listed {
     Event(Box<Event>, Option<oneshot::Sender<()>>),
     Locked(Lock),
     /// How a mirror or a planner reaches the state that the dispatcher holds.
-    Change(Box<dyn FnOnce(&mut JobState) -> std::io::Result<()> + Send>),
+    Change(Box<StateChange>),
     Complete {
         excluded: u64,
         /// A planner will list more.

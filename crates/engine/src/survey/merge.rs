@@ -150,7 +150,10 @@ impl Merge {
             let is_file = |target: &&Listed| !target.status.is_directory && !names::is_lock(keys::name(&row.key));
             self.findings.target.files += row.targets.iter().filter(is_file).count() as u64;
             let is_gone = row.cached.is_some() && row.targets.is_empty() && self.unknown_targets.is_empty();
-            return Ok(if is_gone { self.context.pairs.set(row.key, None)? } else { () });
+            if is_gone {
+                self.context.pairs.set(row.key, None)?;
+            }
+            return Ok(());
         }
         let is_unknown =
             |unknown: &TreeMap<()>| !unknown.is_empty() && keys::at_or_above(unknown, &row.key).next().is_some();

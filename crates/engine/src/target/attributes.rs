@@ -81,8 +81,8 @@ impl Attributes {
             || !has_unlisted && Attributes::listed(spec, source.0, source.1).listed_difference(copy.0, copy.1).is_none()
     }
 
-    pub fn with_time(self, modified: i64) -> Self {
-        Attributes { times: self.times.or(Some((modified, modified))), ..self }
+    pub fn with_times(self, modified: i64, accessed: i64) -> Self {
+        Attributes { times: self.times.or(Some((modified, accessed))), ..self }
     }
 
     /// Whether a new file needs no more than its shape.

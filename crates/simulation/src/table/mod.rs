@@ -153,6 +153,11 @@ impl TableModel {
 
     pub fn check_equal(&self, target: &Tree, may_have_extras: bool) -> Checked {
         self.check_whole_until(i64::MAX)?;
+        let mut data =
+            self.sources.files_at(SOURCE).map(|(key, _)| key).filter(|key| is_in_table(key) && key.contains("/data/"));
+        if let Some(key) = data.find(|key| target.file(&key.replacen(SOURCE, TARGET, 1)).is_none()) {
+            return Err(format!("{key} has no copy"));
+        }
         let is_own = |key: &str| is_hidden(key) || key.ends_with("/_rdistcp_copy.json");
         let is_extra =
             |key: &&String| is_in_table(key) && !is_own(key) && !self.sources.exists(&key.replacen(TARGET, SOURCE, 1));

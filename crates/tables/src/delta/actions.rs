@@ -180,7 +180,10 @@ mod tests {
         let mut paths = Vec::new();
         each_in_json(commit, |action| {
             action.protocol.iter().try_for_each(Protocol::check_supported)?;
-            action.add.iter().try_for_each(|add| Ok(paths.extend([add.path()?].into_iter().chain(add.vector_path()?))))
+            action.add.iter().try_for_each(|add| {
+                paths.extend([add.path()?].into_iter().chain(add.vector_path()?));
+                Ok(())
+            })
         })?;
         Ok(paths)
     }

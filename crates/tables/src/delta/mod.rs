@@ -55,7 +55,9 @@ pub async fn copy(
     let target = Side::new(directory, listing);
     if source.log.is_empty() && target.log.is_empty() {
         // Its first commit may be on its way.
-        subtree.copy(subtree.list(|entry| judge(&entry.key[subtree.key.len()..])).await?).await?;
+        let mut contents = subtree.list(|entry| judge(&entry.key[subtree.key.len()..])).await?;
+        subtree.copy_needed(&mut contents).await?;
+        subtree.copy_rest(contents).await?;
         return Ok(());
     }
     if source.log.is_empty() {
@@ -79,10 +81,11 @@ pub async fn copy(
         DERIVED.iter().zip(&mut derived).for_each(|(kind, is_met)| *is_met |= is_derived(path, kind.0));
         judge(path)
     });
-    let contents = list.await?;
+    let mut contents = list.await?;
     let files = log_files(subtree, &source, &target, source.log.names(span.last)).await?;
     subtree.check_may_publish(&files)?;
-    for key in needed.copy(subtree, contents).await? {
+    needed.copy(subtree, &mut contents).await?;
+    for key in subtree.copy_rest(contents).await? {
         removed.entry(fingerprint(&key)).and_modify(|file| file.is_present = false);
     }
 

@@ -130,7 +130,8 @@ impl Replay {
         } else {
             actions::each_in_json(BufReader::new(content), take)
         }?;
-        Ok(self.decided.extend(decided))
+        self.decided.extend(decided);
+        Ok(())
     }
 
     fn take(

@@ -129,9 +129,15 @@ impl AvroFile {
     ) -> Result<Option<Vec<u8>>> {
         if let Some(copy) = copy.filter(|copy| copy.header() == self.header()) {
             let (mut wanted, mut present) = (Md5::new(), Md5::new());
-            self.encode(&mut change, |_, block| Ok(wanted.update(block)))?;
-            if copy.each_block(|_, block| Ok(present.update(block))).is_ok() && wanted.finalize() == present.finalize()
-            {
+            self.encode(&mut change, |_, block| {
+                wanted.update(block);
+                Ok(())
+            })?;
+            let read = copy.each_block(|_, block| {
+                present.update(block);
+                Ok(())
+            });
+            if read.is_ok() && wanted.finalize() == present.finalize() {
                 return Ok(None);
             }
         }
@@ -140,7 +146,9 @@ impl AvroFile {
             self.codec.compress(block)?;
             longs.write_value(&mut output, count)?;
             longs.write_value(&mut output, block.len() as i64)?;
-            Ok([block, self.sync()].iter().for_each(|bytes| output.extend_from_slice(bytes)))
+            output.append(block);
+            output.extend_from_slice(self.sync());
+            Ok(())
         })?;
         Ok(Some(output))
     }
@@ -242,6 +250,7 @@ impl Field {
 
     pub fn clear(self, record: &mut Record) -> Result<()> {
         let null = self.null.context("a field that should be optional is not")?;
-        Ok(record[self.place].1 = Value::Union(null, Value::Null.into()))
+        record[self.place].1 = Value::Union(null, Value::Null.into());
+        Ok(())
     }
 }

@@ -143,10 +143,15 @@ impl Metadata {
 
     /// The earlier metadata files are not copied, so the log of them becomes empty.
     pub fn relocated(&self, paths: &Paths, notes: &mut Vec<String>) -> Result<Metadata> {
-        let rename = |is_rewritten| move |path: &mut String| Ok(*path = paths.renamed(path, is_rewritten));
+        let rename = |is_rewritten| {
+            move |path: &mut String| {
+                *path = paths.renamed(path, is_rewritten);
+                Ok(())
+            }
+        };
         let mut fields = self.fields.clone();
-        fields.change("location", |location: &mut String| Ok(*location = paths.location()))?;
-        fields.change("metadata-log", |log: &mut Vec<Object>| Ok(log.clear()))?;
+        fields.0.insert("location".into(), to_raw_value(&paths.location())?);
+        fields.0.insert("metadata-log".into(), to_raw_value(&[""; 0])?);
         fields.change("snapshots", |snapshots: &mut Vec<Object>| {
             snapshots.iter_mut().try_for_each(|snapshot| {
                 snapshot.change("manifest-list", rename(true))?;

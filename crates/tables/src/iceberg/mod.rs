@@ -9,6 +9,7 @@ mod puffin;
 mod rewrite;
 mod versions;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -27,8 +28,6 @@ use versions::Naming;
 
 pub const METADATA: &str = "metadata";
 pub const HINT: &str = "version-hint.text";
-/// A file of these kinds that no snapshot names may be a delete file, whose paths only a manifest lets us rewrite.
-const TABLE_FILE_ENDS: [&str; 6] = [".parquet", ".avro", ".orc", ".puffin", ".stats", ".crc"];
 
 /// One side's metadata directory.
 struct Side {
@@ -77,55 +76,55 @@ pub async fn copy(
     let rewritten = metadata.relocated(&paths, &mut outcome.notes)?;
     let is_published =
         target.listing.contains_key(&name) && target.read(&name).await.is_ok_and(|(_, it)| it.is_same_as(&rewritten));
-    let own_file = |name: &str, content: Option<&[u8]>, is_pointer| {
+    let own_file = |own_name: &str, content: Option<&[u8]>| {
         let content = content.map(|bytes| files::spool(bytes, subtree.scratch())).transpose()?;
         anyhow::Ok(OwnFile {
-            key: key_of(name),
+            key: key_of(own_name),
             original: (source.directory.uri.join(&name), status.clone()),
             content: content.map_or(Content::Unchanged, Content::Local),
-            existing: target.listing.get(name).cloned(),
+            existing: target.listing.get(own_name).cloned(),
             keeps_time: false,
-            is_pointer,
+            is_pointer: own_name == HINT,
         })
     };
     let bytes = (!is_published).then(|| rewritten.to_bytes(version.is_gzip)).transpose()?;
-    let mut commit = vec![own_file(&name, bytes.as_deref(), false)?];
+    let mut commit = vec![own_file(&name, bytes.as_deref())?];
     if version.naming == Naming::FileSystem || source.hint.is_some() {
         let hint = version.hint(&name);
-        let is_set = target.hint.as_deref().is_some_and(|old| old.trim_ascii() == hint.as_bytes());
-        let file = own_file(HINT, (!is_set).then_some(hint.as_bytes()), true)?;
-        commit.push(OwnFile { original: commit[0].original.clone(), ..file });
+        let is_set = target.listing.contains_key(HINT)
+            && target.hint.as_deref().is_some_and(|old| old.trim_ascii() == hint.as_bytes());
+        commit.push(own_file(HINT, (!is_set).then_some(hint.as_bytes()))?);
     }
     let own_files = || stages.iter().flatten().chain(&commit);
     subtree.check_may_publish(own_files())?;
 
-    let (own_keys, mut strays) = (std::collections::HashSet::<&str>::from_iter(own_files().map(|file| &*file.key)), 0);
-    let metadata_prefix = key_of("");
-    let judge = |Entry { key, .. }: &Entry| {
-        let name = key.strip_prefix(&metadata_prefix);
-        if own_keys.contains(key.as_str()) {
+    let (own_keys, metadata_prefix) = (HashSet::<&str>::from_iter(own_files().map(|file| &*file.key)), key_of(""));
+    let judge = |Entry { key, .. }: &Entry| match key.strip_prefix(&metadata_prefix) {
+        _ if own_keys.contains(key.as_str()) || checked_file(key).is_some_and(|file| own_keys.contains(&*file)) => {
             Verdict::Own
-        } else if TABLE_FILE_ENDS.iter().any(|end| key.ends_with(end)) || name.is_some_and(is_commit_file) {
-            strays += u64::from(name.is_none() && !key.ends_with(".crc"));
-            Verdict::Unreferenced
-        } else {
-            Verdict::Optional
         }
+        Some(name) if holds_paths(name) => Verdict::Unreferenced,
+        _ => Verdict::Optional,
     };
-    let contents = needed.list(subtree, judge).await?;
-    needed.copy(subtree, contents).await?;
+    let mut contents = needed.list(subtree, judge).await?;
+    needed.copy(subtree, &mut contents).await?;
     for files in &stages {
         subtree.publish(files, Order::Any).await?;
     }
     subtree.publish(&commit, Order::Given).await?;
-    if strays > 0 {
-        outcome.notes.push(format!("data files in its directory that no snapshot names are left out: {strays}"));
-    }
     (outcome.version, outcome.metadata_location) = (Some(version.number), Some(paths.text(&key_of(&name))));
+    // Only now, since one of them may be an expired delete file, whose rewritten copy the old version needs.
+    subtree.copy_rest(contents).await?;
     Ok(())
 }
 
-/// Also the temporary ones of a commit that is on its way.
-fn is_commit_file(name: &str) -> bool {
-    name.contains(".metadata.json") || name.contains("version-hint")
+/// The metadata of other versions, and the temporary files of a commit that is on its way.
+fn holds_paths(name: &str) -> bool {
+    [".metadata.json", ".avro", "version-hint"].iter().any(|part| name.contains(part))
+}
+
+/// Hadoop's local file system keeps the CRCs of `x` in `.x.crc`, and would refuse a rewritten `x` beside the old ones.
+fn checked_file(key: &str) -> Option<String> {
+    let (directory, name) = key.strip_suffix(".crc")?.rsplit_once("/.")?;
+    Some(format!("{directory}/{name}"))
 }

@@ -125,7 +125,8 @@ pub fn rewrite_avro(content: Bytes, copy: Option<Bytes>, paths: &Paths) -> Resul
             }
             last = (path.clone(), renamed);
         }
-        Ok(path.clone_from(&last.1))
+        path.clone_from(&last.1);
+        Ok(())
     })
 }
 

@@ -153,7 +153,8 @@ impl Rewriter<'_> {
             let schema = ListSchema::of(&list)?;
             list.each_record(|entry| {
                 let listed = Listed { has_deletes: schema.check(entry)?, len: Some(*schema.len.long(entry)? as u64) };
-                Ok(manifests.push((std::mem::take(schema.path.text(entry)?), listed)))
+                manifests.push((std::mem::take(schema.path.text(entry)?), listed));
+                Ok(())
             })?;
             Ok(manifests)
         };
@@ -259,7 +260,8 @@ impl Rewriter<'_> {
                 let path = schema.path.text(entry)?;
                 let len = *lens.get(path).context("it has changed since it was read")?;
                 *path = paths.renamed(path, true);
-                Ok(*schema.len.long(entry)? = len as i64)
+                *schema.len.long(entry)? = len as i64;
+                Ok(())
             })?;
             Ok((bytes, ()))
         };
@@ -283,7 +285,7 @@ async fn gather<T>(
 
 fn named_files(manifest: &AvroFile) -> Result<Vec<NamedFile>> {
     let (schema, mut files) = (ManifestSchema::of(manifest)?, Vec::new());
-    manifest.each_record(|entry| Ok(files.push(schema.read(entry)?))).map(|()| files)
+    manifest.each_record(|entry| schema.read(entry).map(|named| files.push(named))).map(|()| files)
 }
 
 /// By path. A copy that is damaged records nothing, and is replaced.

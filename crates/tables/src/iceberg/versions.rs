@@ -107,7 +107,7 @@ pub async fn check_target(target: &Side, source: &Side, (version, current): (Met
         Naming::Catalog => !source.listing.contains_key(*name),
         Naming::FileSystem => it.number >= visible,
     };
-    let check = async |(found, name): (MetadataName, String)| {
+    let check = async |name: String| {
         let (_, theirs) = target.read(&name).await?;
         if theirs.uuid != current.uuid {
             return refuse(format!(
@@ -121,13 +121,22 @@ pub async fn check_target(target: &Side, source: &Side, (version, current): (Met
         if !is_from_source {
             return refuse(format!("{table} has a commit of its own, {name}"));
         }
-        if found.naming == Naming::FileSystem && version.naming == Naming::FileSystem && found.number > version.number {
-            return refuse(format!("{table} is at a later version already, {name}"));
-        }
         Ok(())
     };
-    let checks = Vec::from_iter(target.versions().filter(is_in_doubt).map(|(it, name, _)| check((it, name.clone()))));
-    stream::iter(checks).buffered(READS_AT_ONCE).try_collect().await
+    let checks = Vec::from_iter(target.versions().filter(is_in_doubt).map(|(_, name, _)| check(name.clone())));
+    stream::iter(checks).buffered(READS_AT_ONCE).try_collect::<()>().await?;
+    // One that a catalog's writer has taken back was a failed commit.
+    let is_later = |(it, name, _): &(MetadataName, &String, &Status)| {
+        it.naming == version.naming
+            && it.number > version.number
+            && (it.naming == Naming::FileSystem || source.listing.contains_key(*name))
+    };
+    match target.versions().find(is_later) {
+        Some((_, name, _)) => refuse(format!(
+            "{table} has a later version already, {name}; if that was a failed commit, remove that file"
+        )),
+        None => Ok(()),
+    }
 }
 
 #[cfg(test)]

@@ -57,7 +57,11 @@ impl Session<'_> {
     }
 
     pub async fn change(&self, change: impl FnOnce(&mut JobState) + Send + 'static) {
-        self.news.send(Listed::Change(Box::new(move |job| Ok(change(job))))).await.ok();
+        let change = move |job: &mut JobState| {
+            change(job);
+            Ok(())
+        };
+        self.news.send(Listed::Change(Box::new(change))).await.ok();
     }
 
     pub async fn ask<T: Send + 'static>(

@@ -10,7 +10,7 @@ use crate::job::subtree::Shared;
 use crate::model::keys::{self, TreeKey};
 use crate::model::{Claimed, JobError};
 use crate::state::PairView;
-use crate::survey::{self, Survey};
+use crate::survey::Survey;
 
 impl Mirror<'_> {
     /// Comes before rounds are taken, so that none copies a part of a claimed directory as plain files.
@@ -48,9 +48,6 @@ impl Session<'_> {
             commit.state.protected.insert(key);
         }
         let done = shared.copy_all(planner, within).await?;
-        if survey::is_whole(&round.scope) {
-            planner.check_found(&context.spec, &done.sources).map_err(Halt::Fatal)?;
-        }
         Ok(done.enter(commit.state, &context.spec).map_err(JobError::from)?)
     }
 }

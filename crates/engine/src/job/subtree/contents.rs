@@ -13,6 +13,7 @@ use crate::listing::{self, Entry, Found, LEFT_OUT, Listing, MARKERS, Split, Spli
 use crate::model::markers::marked_by;
 use crate::model::{Amount, Claimed, Claims, FileResult, JobError, Reason, Record, Report, Role};
 
+pub(super) const DIRECTORIES: &str = "directories.seq";
 pub(super) const NEEDED: &str = "needed.seq";
 pub(super) const OPTIONAL: &str = "optional.seq";
 const UNREFERENCED: &str = "unreferenced.seq";
@@ -31,6 +32,7 @@ pub enum Verdict {
 /// A subtree's listing, of which nothing is copied yet.
 pub struct Contents {
     lists: Lists,
+    directories: SplitWriter,
     needed: SplitWriter,
     optional: SplitWriter,
 }
@@ -54,12 +56,10 @@ impl Subtree {
     pub async fn list(&self, mut judge: impl FnMut(&Entry) -> Verdict + Send) -> Result<Contents, JobError> {
         let (context, directory) = (&self.job.context, tempfile::tempdir_in(self.scratch())?);
         let (spec, path) = (&context.spec, |name| directory.path().join(name));
-        let [needed, optional] =
-            [NEEDED, OPTIONAL].map(|name| SplitWriter::create(&path(name), spec.copy.tuning.clone()));
-        let [left_out, markers, unreferenced] =
-            [LEFT_OUT, MARKERS, UNREFERENCED].map(|name| listing::create(&path(name)));
-        let (mut needed, mut optional, mut left_out, mut markers, mut unreferenced) =
-            (needed?, optional?, left_out?, markers?, unreferenced?);
+        let splits = |name| SplitWriter::create(&path(name), spec.copy.tuning.clone());
+        let (mut directories, mut needed, mut optional) = (splits(DIRECTORIES)?, splits(NEEDED)?, splits(OPTIONAL)?);
+        let plain = |name| listing::create(&path(name));
+        let (mut left_out, mut markers, mut unreferenced) = (plain(LEFT_OUT)?, plain(MARKERS)?, plain(UNREFERENCED)?);
         let (nested, mut held) = (context.new_claims().expect("it is claimed"), Amount::default());
         let top = Claimed { key: self.key.clone(), source: self.source.clone(), glob_start: self.glob_start };
         let mut pages = Box::new(Walk::of_subtree(context.stores.clone(), spec, top)?.claiming(Some(&nested))).pages();
@@ -77,8 +77,7 @@ impl Subtree {
                 let verdict = if entry.status.is_directory { Verdict::Needed } else { judge(&entry) };
                 let marked = marked_by(&entry.key).filter(|_| context.target.is_some());
                 match verdict {
-                    // A directory may vanish too.
-                    Verdict::Needed if entry.status.is_directory => optional.add(entry, true)?,
+                    Verdict::Needed if entry.status.is_directory => directories.add(entry, true)?,
                     Verdict::Needed => needed.add(entry, true)?,
                     Verdict::Optional if marked.is_none() => optional.add(entry, true)?,
                     Verdict::Optional => {
@@ -99,15 +98,31 @@ impl Subtree {
             tokio::task::yield_now().await;
         }
         [left_out, markers, unreferenced].iter_mut().try_for_each(listing::ListingWriter::flush)?;
-        Ok(Contents { lists: Lists { directory, markers: held, nested }, needed, optional })
+        Ok(Contents { lists: Lists { directory, markers: held, nested }, directories, needed, optional })
     }
 
     /// Returns the keys of the files that have vanished or are open. Any other failure is an error.
-    pub async fn copy(&self, Contents { lists, needed, optional }: Contents) -> Result<Vec<String>, JobError> {
-        let (reports_to, mut reports) = mpsc::unbounded_channel();
-        let mut expected = 0;
+    pub async fn copy_needed(&self, contents: &mut Contents) -> Result<Vec<String>, JobError> {
+        let Contents { lists, directories, needed, .. } = contents;
         // The directories come first, so that they are made no more open than their sources.
-        for (mut writer, name, role) in [(optional, OPTIONAL, Role::Optional), (needed, NEEDED, Role::Needed)] {
+        self.copy(lists, vec![(directories, DIRECTORIES, Role::Optional), (needed, NEEDED, Role::Needed)]).await
+    }
+
+    /// The same for the optional files. It has to follow.
+    pub async fn copy_rest(&self, Contents { lists, mut optional, .. }: Contents) -> Result<Vec<String>, JobError> {
+        let absent = self.copy(&lists, vec![(&mut optional, OPTIONAL, Role::Optional)]).await?;
+        for record in records(&lists.directory.path().join(UNREFERENCED))? {
+            let Entry { key, source, status } = Entry::from_record(record?)?;
+            self.account_for(Record::new(key, Some(source), status.len, FileResult::Skipped, Reason::Unreferenced))
+                .await;
+        }
+        *self.copied.lock().unwrap() = Some(lists);
+        Ok(absent)
+    }
+
+    async fn copy(&self, lists: &Lists, parts: Vec<(&mut SplitWriter, &str, Role)>) -> Result<Vec<String>, JobError> {
+        let ((reports_to, mut reports), mut expected) = (mpsc::unbounded_channel(), 0);
+        for (writer, name, role) in parts {
             let (splits, listing) = (writer.take_splits(true)?, lists.directory.path().join(name));
             expected += splits.iter().map(|Split { amount, directories, .. }| amount.files + directories).sum::<u64>();
             let (context, pairs) = (self.job.context.clone(), self.job.pairs.clone());
@@ -133,15 +148,9 @@ impl Subtree {
             }
         }
         result.and(self.check())?;
-        if expected > 0 {
-            return Err(JobError::failed(format!("{expected} of its entries are not accounted for")));
+        match expected {
+            0 => Ok(absent),
+            _ => Err(JobError::failed(format!("{expected} of its entries are not accounted for"))),
         }
-        for record in records(&lists.directory.path().join(UNREFERENCED))? {
-            let Entry { key, source, status } = Entry::from_record(record?)?;
-            self.account_for(Record::new(key, Some(source), status.len, FileResult::Skipped, Reason::Unreferenced))
-                .await;
-        }
-        *self.copied.lock().unwrap() = Some(lists);
-        Ok(absent)
     }
 }

@@ -34,7 +34,7 @@ pub trait Planner: Finder {
     /// An error fails this directory alone. The job goes on with the others, and fails before its commit.
     async fn copy(&self, subtree: &Subtree) -> Result<(), JobError>;
 
-    /// Comes when all that a whole listing has found are done.
+    /// Comes when all are done, unless the job is a mirror.
     fn check_found(&self, spec: &JobSpec, sources: &[Uri]) -> Result<(), JobError>;
 }
 
@@ -100,7 +100,12 @@ impl Subtree {
     /// Becomes this key's entry in [`crate::model::Progress::subtrees`].
     pub async fn describe(&self, description: serde_json::Value) {
         let key = self.key.clone();
-        self.job.change(move |job| Ok(drop(job.progress.subtrees.insert(key, description)))).await;
+        self.job
+            .change(move |job| {
+                job.progress.subtrees.insert(key, description);
+                Ok(())
+            })
+            .await;
     }
 
     /// Fails once the job is ending.
@@ -154,7 +159,7 @@ impl Shared {
                 biased;
                 _ = all_listed.recv(), if is_listing => {
                     is_listing = false;
-                    job.change(|job| Ok(job.progress.is_listing_complete = true)).await;
+                    job.change(|job| {job.progress.is_listing_complete = true; Ok(())}).await;
                     continue;
                 }
                 next = running.next() => next,
@@ -253,7 +258,7 @@ impl Additions {
         kept.iter().try_for_each(|key| left_out.append(key, &Default::default()))?;
         let Some(lists) = lists else { return Ok(()) };
         self.has_markers |= lists.markers.files > 0;
-        for name in [contents::NEEDED, contents::OPTIONAL] {
+        for name in [contents::DIRECTORIES, contents::NEEDED, contents::OPTIONAL] {
             append(listing, &lists.directory.path().join(name))?;
         }
         append(left_out, &lists.directory.path().join(LEFT_OUT))?;

@@ -88,10 +88,11 @@ impl Subtree {
 
     async fn attributes(
         &self,
-        OwnFile { original: (source, status), keeps_time, .. }: &OwnFile,
+        OwnFile { original: (source, status), keeps_time, existing, .. }: &OwnFile,
     ) -> store::Result<Attributes> {
         let attributes = Attributes::read(&self.spec().copy, &self.locate_source(source)?, status).await?;
-        Ok(if *keeps_time { attributes.with_time(status.modified) } else { attributes })
+        let accessed = existing.as_ref().map_or(status.modified, |existing| existing.accessed);
+        Ok(if *keeps_time { attributes.with_times(status.modified, accessed) } else { attributes })
     }
 
     async fn preview(&self, file: &OwnFile) -> Result<(), JobError> {
@@ -133,8 +134,9 @@ impl Subtree {
             (Content::Unchanged, Some(existing)) => {
                 return attributes.apply(&target.locate(&file.key)?, existing).await.map(|()| None);
             }
+            (Content::Unchanged, None) => return Err(store::Error::refused(format!("{} is gone", file.key))),
             (Content::Local(path), _) => File::open(path)?,
-            _ => {
+            (Content::Original, _) => {
                 let (mut content, (source, seen)) = (tempfile::tempfile_in(self.scratch())?, &file.original);
                 let source = self.locate_source(source)?;
                 download(&source, 0, &mut content).await?;
