@@ -92,11 +92,14 @@ impl Needed {
         self.files.rewind().context("cannot use the job's scratch files")?;
         for file in serde_json::Deserializer::from_reader(BufReader::new(self.files.get_ref())).into_iter() {
             match file? {
-                NeededFile { key, len, outside: Some(source) } => contents.add(Entry {
-                    key,
-                    source,
-                    status: Status { len: len.unwrap_or(0), ..Status::default() },
-                })?,
+                NeededFile { key, len, outside: Some(source) } => {
+                    subtree.check_selected(&key, &source)?;
+                    contents.add(Entry {
+                        key,
+                        source,
+                        status: Status { len: len.unwrap_or(0), ..Status::default() },
+                    })?;
+                }
                 NeededFile { key, .. } if self.lens[&fingerprint(&key)] == LISTED => {}
                 NeededFile { key, .. } => {
                     let source = subtree.locate_source(&subtree.source.join(&key[subtree.key.len()..]))?;

@@ -1,11 +1,12 @@
 //! `--tables`, `--table-metadata` and `--table-prefix`, and the flags that they cannot be combined with.
 
-use engine::JobError;
-use engine::model::{Controls, Existing, JobSpec, Placement, Request};
+use engine::model::{Controls, Existing, JobSpec, Placement, Request, Root};
+use engine::{Fault, JobError};
 use hadoop_conf::Configuration;
 use serde::{Deserialize, Serialize};
-use store::Uri;
+use store::{Stores, Uri};
 
+use crate::format::{Format, table_above};
 use crate::iceberg::{METADATA, MetadataName};
 
 const METADATA_KEY: &str = "rdistcp.table.metadata";
@@ -60,12 +61,22 @@ impl Settings {
     }
 
     /// Lets the job's planner claim tables.
-    pub fn add_to(spec: &mut JobSpec, conf: &Configuration, working_dir: &Uri) -> Result<(), JobError> {
+    pub async fn add_to(
+        spec: &mut JobSpec,
+        conf: &Configuration,
+        stores: &dyn Stores,
+        working_dir: &Uri,
+    ) -> Result<(), JobError> {
         if spec.lists_first {
             return Err(JobError::invalid(format!(
                 "with --tables, the target {} must lie outside the sources",
                 spec.target
             )));
+        }
+        if spec.copy.is_raw {
+            return Err(JobError::invalid(
+                "--tables cannot be combined with /.reserved/raw, where metadata cannot be read",
+            ));
         }
         let values =
             |key| conf.get(key).into_iter().flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty());
@@ -101,7 +112,57 @@ impl Settings {
                 }
             }
         }
+        settings.check_places(spec, stores).await?;
         spec.set_planner(serde_json::to_value(settings).expect("it is plain data"));
+        Ok(())
+    }
+
+    /// A mistake here would otherwise show only after a table is published.
+    async fn check_places(&self, spec: &JobSpec, stores: &dyn Stores) -> Result<(), JobError> {
+        for Root { source, .. } in &spec.roots {
+            let around = table_above(&source.path)
+                .or((source.name() == METADATA).then(|| &source.path[..source.path.len() - METADATA.len()]));
+            let Some(table) = around.map(|path| source.with_path(path)) else { continue };
+            if Format::at(&stores.locate(&table)?)
+                .await?
+                .is_some_and(|format| matches!(format, Format::Iceberg | Format::Delta))
+            {
+                return Err(JobError::invalid(format!(
+                    "the source {source} is a part of a table; name its directory, {table}"
+                )));
+            }
+        }
+        let knows_all_roots = spec.root_count == spec.roots.len() as u64;
+        for file in &self.metadata_files {
+            if knows_all_roots && !spec.roots.iter().any(|root| below(file, &root.source).is_some()) {
+                return Err(JobError::invalid(format!("--table-metadata {file} lies in none of the sources")));
+            }
+            if stores.locate(file)?.stat().await?.is_none() {
+                return Err(JobError::invalid(format!("--table-metadata {file} does not exist")));
+            }
+        }
+        for (index, (from, key)) in self.outside.iter().enumerate() {
+            let to = spec.target.join(key);
+            let of_roots =
+                spec.roots.iter().filter_map(|root| Some(root.source.join(below(&to, &spec.target.join(&root.key))?)));
+            let mut others = Vec::new();
+            for source in of_roots.filter(|source| source != from) {
+                others.extend(stores.locate(&source)?.stat().await?.map(|_| source));
+            }
+            let overlaps = |other: &Uri| below(other, &to).or(below(&to, other)).is_some();
+            others.extend(
+                self.outside[..index]
+                    .iter()
+                    .filter(|(_, key)| overlaps(&spec.target.join(key)))
+                    .map(|(from, _)| from.clone()),
+            );
+            if let Some(other) = others.first() {
+                return Err(JobError::new(
+                    Fault::DuplicateDestination,
+                    format!("{other} and {from} would both be copied to {to}"),
+                ));
+            }
+        }
         Ok(())
     }
 

@@ -57,6 +57,9 @@ fn sparks_tables_keep_their_deletes_and_their_history() {
     );
     tool(&sandbox).run(["--tables", "--check", "-update", "-delete", "{a}/warehouse", far]).success();
     tool(&sandbox).run(["--local", "--tables", "-update", far, "file://{local}/t"]).success();
+    // The way back finds the originals right, and leaves them. It only adds our records to the two Delta logs.
+    let back = tool(&sandbox).run(["--local", "--tables", "-update", "file://{local}/t", "{a}/warehouse"]).success();
+    assert_eq!(back.counter("Files Copied"), 2);
     sandbox.rename("a/warehouse", "a/away");
     assert_eq!(spark.run(["rows", far]).success().stdout, rows);
 
@@ -154,4 +157,19 @@ fn the_user_names_the_version_and_maps_what_lies_outside() {
     copy(&sandbox, &format!("--check {flags}"), "s", "t").success();
     ["s", "outside"].into_iter().for_each(|name| move_away(&sandbox, name));
     assert_eq!((read(&sandbox, "t", "rows"), sandbox.files("local/t/brought").len()), (rows, 1));
+}
+
+#[test]
+fn a_table_goes_back_to_its_origin_with_the_commits_of_its_copy() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "s", "commit 0");
+    write(&sandbox, "s", "commit 8");
+    copy(&sandbox, "-update", "s", "t").success();
+    // Only our record in the Delta log.
+    assert_eq!(copy(&sandbox, "-update", "t", "s").success().counter("Files Copied"), 1);
+    write(&sandbox, "t", "on_copy");
+    assert_eq!(copy(&sandbox, "-update", "t", "s").success().counter("Files Copied"), 7);
+    let rows = read(&sandbox, "t", "rows");
+    move_away(&sandbox, "t");
+    assert_eq!(read(&sandbox, "s", "rows"), rows);
 }

@@ -65,9 +65,10 @@ fn one_table_that_cannot_be_copied_fails_by_name_and_the_others_are_published() 
     outcome.says("the Hudi table").says("the Hive ACID table").says("The Delta table");
     assert!(sandbox.files("local/t").iter().all(|file| file == "plain=" || file.starts_with("db/delta/")));
     copy(&sandbox, "-update --exclude hudi --exclude acid --exclude iceberg", "s", "t").success();
-    copy(&sandbox, "-update --exclude hudi --exclude acid --exclude *.parquet", "s", "u")
-        .exits(FAILED)
-        .says("which a filter leaves out");
+    for pattern in ["*.parquet", "*.json"] {
+        let flags = format!("-update --exclude hudi --exclude acid --exclude {pattern}");
+        copy(&sandbox, &flags, "s", "u").exits(FAILED).says("which a filter leaves out");
+    }
 }
 
 #[test]
@@ -88,6 +89,62 @@ fn flags_that_would_break_a_table_are_refused() {
         .run(["--local", "--table-prefix", "/a=/b", "file://{local}/s", "file://{local}/t"])
         .exits(REFUSED)
         .says("needs --tables");
+    copy(&sandbox, "--table-metadata file:/a/metadata/v1.metadata.json", "s", "t")
+        .exits(REFUSED)
+        .says("in none of the sources");
+    let [missing, taken] = ["local/s/metadata/v1.metadata.json", "local/t/f"].map(|path| sandbox.uri(path));
+    copy(&sandbox, &format!("--table-metadata {missing}"), "s", "t").exits(REFUSED).says("does not exist");
+    copy(&sandbox, &format!("-update --table-prefix /a={taken}"), "s", "t").exits(254).says("would both be copied to");
+    sandbox.write("local/s/metadata/v1.metadata.json", "{}");
+    copy(&sandbox, "", "s/*", "t").exits(REFUSED).says("is a part of a table");
     assert!(!sandbox.exists("local/t"));
-    copy(&sandbox, "--table-metadata /a/metadata/v1.metadata.json", "s", "t").exits(FAILED).says("belongs to no table");
+}
+
+#[test]
+fn a_source_that_is_older_or_has_gone_another_way_takes_nothing_from_the_target() {
+    let sandbox = Sandbox::new();
+    let plain = |from, to| tool(&sandbox).run(["--local", "-update", "-delete", from, to]).success();
+    write(&sandbox, "s", "commit 0");
+    plain("file://{local}/s", "file://{local}/monday");
+    plain("file://{local}/s.db", "file://{local}/monday.db");
+    write(&sandbox, "s", "commit 8");
+    copy(&sandbox, "-update", "s", "t").success();
+    let before = sandbox.tree("local/t");
+    let older = copy(&sandbox, "-update -delete", "monday", "t").exits(FAILED);
+    older.says("t/db/iceberg has a later version already").says("t/db/delta is at a later version already");
+
+    plain("file://{local}/monday", "file://{local}/s");
+    plain("file://{local}/monday.db", "file://{local}/s.db");
+    for change in ["commit 50", "commit 60"] {
+        write(&sandbox, "s", change);
+        let diverged = copy(&sandbox, "-update -delete", "s", "t").exits(FAILED);
+        diverged
+            .says("t/db/iceberg has a version that the source's history lacks")
+            .says("is not the one that was copied");
+    }
+    assert_eq!(sandbox.tree("local/t"), before);
+}
+
+#[test]
+fn damage_that_keeps_a_file_readable_is_neither_passed_on_nor_passed_over() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "s", "commit 0");
+    write(&sandbox, "s", "commit 8");
+    copy(&sandbox, "-update", "s", "t").success();
+    let list = sandbox.local_dir().join("s/db/iceberg/metadata");
+    for entry in fs::read_dir(list)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.to_string_lossy().contains("/snap-"))
+    {
+        let content = fs::read(&entry).unwrap();
+        let sync_marker = &content[content.len() - 16..];
+        fs::write(&entry, &content[..content.windows(16).position(|bytes| bytes == sync_marker).unwrap() + 16])
+            .unwrap();
+    }
+    edit(&last_file(&sandbox, "t/db/delta/_delta_log", "0.json"), "\"add\"", "\"bad\"");
+    let before = sandbox.tree("local/t");
+    let outcome = copy(&sandbox, "-update -delete", "s", "t").exits(FAILED);
+    outcome.says(".avro: it is empty, although its snapshot has files").says("0.json is not the source's commit");
+    assert_eq!(sandbox.tree("local/t"), before);
 }

@@ -120,7 +120,7 @@ pub async fn plan(
     }
     protect_own_files(client, &builder, &areas, &mut spec).await?;
     if copies_tables {
-        tables::Settings::add_to(&mut spec, &client.conf, &client.working_dir)?;
+        tables::Settings::add_to(&mut spec, &client.conf, &*client.stores, &client.working_dir).await?;
     }
 
     if let Some(custom) = custom {

@@ -89,10 +89,12 @@ fn update(
             _ => (Action::Copy, Reason::Length),
         };
     }
+    // A reader may be using a planner's file, so only other bytes are a reason to replace it.
+    let is_planned = pair.item.role != Role::Unplanned;
     let lacks_block_size =
         options.preserve.block_size && limits.block_size.is_some_and(|size| size != existing.block_size);
     // Apache DistCp lets any empty file stand.
-    if !is_check && lacks_block_size && (source.len > 0 || pair.is_own_copy) {
+    if !is_check && !is_planned && lacks_block_size && (source.len > 0 || pair.is_own_copy) {
         return (Action::Copy, Reason::BlockSize);
     }
     if source.len == 0 {
@@ -101,7 +103,7 @@ fn update(
     match pair.item.cached() {
         Some(cached) if cached.proves(source, existing) => return skip(options.verify.proof()),
         // One of the two has been replaced, and no checksum may tell by what.
-        Some(cached) if options.verify == Verify::Length && !(cached.is_partial && source.is_open) => {
+        Some(cached) if !is_planned && options.verify == Verify::Length && !(cached.is_partial && source.is_open) => {
             return (Action::Copy, Reason::Newer);
         }
         _ => {}
@@ -111,6 +113,7 @@ fn update(
     let must_know = pair.is_own_copy || options.delete_sources || needs_proof;
     let may_be_newer = (0..limits.time_rounding).contains(&(existing.modified - source.modified));
     let must_know = must_know || may_be_newer && spec.compares_times && options.verify != Verify::Length;
+    let must_know = must_know || is_planned && (source.modified > existing.modified || pair.item.cached().is_some());
     match contents {
         None if must_know || options.verify != Verify::Length => (Action::Compare { must_know }, Reason::Equal),
         Some(Comparison::Equal(proof)) => skip(proof),

@@ -257,7 +257,7 @@ async fn choose(files: &Files<'_>) -> Result<(Action, Reason), CopyError> {
     }
     let writes = matches!(decision.0, Action::Copy | Action::Append) && spec.mode != Mode::Check;
     let is_kept = spec.options.existing == Existing::Keep && pair.existing.is_some() && !pair.is_own_copy;
-    if writes && is_kept && pair.item.role == Role::Needed && decision.1 != Reason::BlockSize {
+    if writes && is_kept && pair.item.role == Role::Needed {
         return Err(Error::refused(format!("{} differs; -update would replace it", files.destination)).into());
     }
     // A real run would have closed its own files first.

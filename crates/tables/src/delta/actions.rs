@@ -1,7 +1,7 @@
 //! The actions of commits and checkpoints, as far as they name files or forbid a copy.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::BufRead;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +10,7 @@ use parquet::schema::types::{Type, TypePtr};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
+use crate::files::without_bom;
 use crate::refuse;
 
 /// The last of readers and of writers.
@@ -146,7 +147,10 @@ fn uuid_of_z85(text: &str) -> Option<String> {
     Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
 }
 
-pub fn each_in_json(content: impl Read, mut take: impl FnMut(Action) -> Result<()>) -> Result<()> {
+pub fn each_in_json(mut content: impl BufRead, mut take: impl FnMut(Action) -> Result<()>) -> Result<()> {
+    let start = content.fill_buf()?;
+    let bom_len = start.len() - without_bom(start).len();
+    content.consume(bom_len);
     let mut actions = serde_json::Deserializer::from_reader(content).into_iter().peekable();
     ensure!(actions.peek().is_some(), "it is empty");
     actions.try_for_each(|action| take(action.context("it is damaged")?))
@@ -192,6 +196,7 @@ mod tests {
     fn a_path_is_decoded_once_and_a_vector_found_by_its_uuid() {
         let expected = ["/at=12%3A00/a b+c.parquet", "/ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"];
         assert_eq!(paths_in(COMMIT.as_bytes()).unwrap(), expected);
+        assert_eq!(paths_in(format!("\u{feff}{}", COMMIT.replace('\n', "\r\n\r\n")).as_bytes()).unwrap(), expected);
     }
 
     #[test]

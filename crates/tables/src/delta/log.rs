@@ -50,6 +50,13 @@ pub struct Span {
     pub base: u64,
 }
 
+impl Span {
+    /// Whether its commits go on from this version.
+    pub fn follows(&self, version: u64) -> bool {
+        (self.first..=self.last + 1).contains(&(version + 1))
+    }
+}
+
 impl Log {
     /// Of names with their lengths.
     pub fn of<'n>(files: impl Iterator<Item = (&'n str, u64)>) -> Self {

@@ -7,12 +7,12 @@ mod provenance;
 mod replay;
 
 use anyhow::{Context, Result, ensure};
-use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict};
+use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict, insist};
 use engine::listing::Entry;
-use engine::model::Mode;
+use engine::model::{Mode, Verify};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
-use store::Location;
+use store::{ChecksumOptions, Flavor, Location};
 
 use crate::files::{self, Listing, READS_AT_ONCE};
 use crate::needed::fingerprint;
@@ -64,13 +64,8 @@ pub async fn copy(
         return refuse(format!("it has no commits, so {} is another table", target.directory.uri.parent()));
     }
     let span = source.log.span().with_context(|| format!("{} is damaged", source.directory))?;
-    let followed = target
-        .log
-        .span()
-        .ok()
-        .map(|theirs| theirs.last)
-        .filter(|last| (span.first..=span.last + 1).contains(&(last + 1)));
-    let mut replay = Replay::run(subtree, &source, span, followed).await?;
+    let present = target.log.span().ok().map(|theirs| theirs.last);
+    let mut replay = Replay::run(subtree, &source, span, present.filter(|last| span.follows(*last))).await?;
     let record = provenance::check_target(subtree, &source, &target, &replay).await?;
 
     let mut derived = [false; DERIVED.len()];
@@ -90,7 +85,7 @@ pub async fn copy(
     }
 
     let first_whole = replay.first_whole_version();
-    let (names, shows_broken) = order::of(&source.log, span, followed, first_whole);
+    let (names, shows_broken) = order::of(&source.log, span, present, first_whole);
     if shows_broken {
         let now = Side::new(source.directory.clone(), files::list(&source.directory).await?);
         ensure!(
@@ -155,7 +150,37 @@ fn own_file(subtree: &Subtree, target: &Side, name: &str, original: (&Side, &str
     }
 }
 
-/// No file of a log changes, so its length tells. Only a check reads both.
+/// Whether the two files of this name, which have one length, hold the same bytes.
+async fn are_equal(subtree: &Subtree, source: &Side, target: &Side, name: &str) -> Result<bool> {
+    let (spec, [original, copy]) = (&subtree.spec().copy, [source, target].map(|side| &side.listing[name]));
+    // A copy has its source's time or, in a bucket, a later one. So a mirror need not read its whole log for each commit.
+    let is_untouched = if target.directory.is_object() {
+        copy.modified >= original.modified
+    } else {
+        copy.modified == original.modified
+    };
+    match spec.options.verify {
+        Verify::ReadBack => {}
+        _ if spec.mode != Mode::Check && is_untouched && (spec.has_state || spec.options.verify == Verify::Length) => {
+            return Ok(true);
+        }
+        _ => {
+            let checksum = async |side: &Side| {
+                let (file, options) = (
+                    side.directory.join(name),
+                    ChecksumOptions { len: original.len, flavor: Flavor::Composite, seen: None },
+                );
+                insist(|| file.checksum(options)).await
+            };
+            let checksums = checksum(source).await?.zip(checksum(target).await?);
+            if let Some(verdict) = checksums.and_then(|(ours, theirs)| ours.same_bytes_as(&theirs)) {
+                return Ok(verdict);
+            }
+        }
+    }
+    Ok(source.digest(name, subtree).await? == target.digest(name, subtree).await?)
+}
+
 async fn log_files<'l>(
     subtree: &Subtree,
     source: &Side,
@@ -164,11 +189,12 @@ async fn log_files<'l>(
 ) -> Result<Vec<OwnFile>> {
     let compare = async |name: &str| {
         let has_len = target.listing.get(name).is_some_and(|copy| copy.len == source.listing[name].len);
-        let is_equal = has_len
-            && (subtree.spec().copy.mode != Mode::Check
-                || source.digest(name, subtree).await? == target.digest(name, subtree).await?);
+        let is_equal = has_len && are_equal(subtree, source, target, name).await?;
         if !is_equal && target.listing.contains_key(name) && matches!(LogName::parse(name), Some(LogName::Commit(_))) {
-            return refuse(format!("{} has a commit of its own, {name}", target.directory.uri.parent()));
+            let copy = target.directory.join(name);
+            return refuse(format!(
+                "{copy} is not the source's commit, and is never replaced; if it is damaged, remove it"
+            ));
         }
         Ok(own_file(
             subtree,

@@ -2,11 +2,12 @@
 
 use super::log::{Log, Span};
 
-/// `followed` is the target's last version, if the source's commits go on from it. From `first_whole` on, the target has
-/// each version's data. Older ones lack files that VACUUM has removed.
+/// `present` is the last version that the target has. From `first_whole` on, it has each version's data. Older ones lack
+/// files that VACUUM has removed.
 ///
 /// Returns all names, and whether the target's last version is for a moment one of those.
-pub fn of(log: &Log, span: Span, followed: Option<u64>, first_whole: u64) -> (Vec<&str>, bool) {
+pub fn of(log: &Log, span: Span, present: Option<u64>, first_whole: u64) -> (Vec<&str>, bool) {
+    let followed = present.filter(|last| span.follows(*last));
     let commit = |version: u64| log.commits.get(&version).map(String::as_str);
     let start = followed.map_or(span.base, |last| last + 1);
     let can_ascend = first_whole <= start && (followed.is_some() || span.first == 0);
@@ -21,21 +22,22 @@ pub fn of(log: &Log, span: Span, followed: Option<u64>, first_whole: u64) -> (Ve
             first.extend((version..=span.last).filter_map(commit));
         }
         // Without its start a log is no table yet.
-        None if followed.is_none() => first.extend((span.base + 1..=first_whole).filter_map(commit)),
+        None if present.is_none() => first.extend((span.base + 1..=first_whole).filter_map(commit)),
+        None if followed.is_none() => first.extend(log.checkpoint_files(span.base)),
         None => {}
     }
     let placed = std::collections::HashSet::<&str>::from_iter(first.iter().copied());
     first.extend(log.names(span.last).filter(|name| !placed.contains(name)));
-    (first, !can_ascend && leap.is_none() && followed.is_some())
+    (first, !can_ascend && leap.is_none() && present.is_some())
 }
 
 #[cfg(test)]
 mod tests {
     use super::super::log::tests::log;
 
-    fn order(files: &str, followed: Option<u64>, first_whole: u64) -> (String, bool) {
+    fn order(files: &str, present: Option<u64>, first_whole: u64) -> (String, bool) {
         let log = log(files);
-        let (names, shows_broken) = super::of(&log, log.span().unwrap(), followed, first_whole);
+        let (names, shows_broken) = super::of(&log, log.span().unwrap(), present, first_whole);
         let short = |name: &&str| {
             format!("{}{}", name[..20].parse::<u64>().unwrap(), if name.ends_with("parquet") { "c" } else { "" })
         };
@@ -58,5 +60,6 @@ mod tests {
     fn a_first_copy_holds_its_start_back_until_it_is_whole() {
         assert_eq!(order("0 1 2 3", None, 2), ("1 2 0 3".into(), false));
         assert_eq!(order("0 1 2 3", Some(0), 2), ("0 1 2 3".into(), true));
+        assert_eq!(order("3 3c 4 5", Some(0), 5), ("3c 3 4 5".into(), true));
     }
 }

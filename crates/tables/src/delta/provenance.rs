@@ -75,6 +75,9 @@ pub async fn check_target(subtree: &Subtree, source: &Side, target: &Side, repla
         };
         match ours {
             Some(ours) if ours == theirs => {}
+            Some(_) if is_recorded => {
+                return refuse(format!("its commit {name} is not the one that was copied to {table}"));
+            }
             None if is_cleaned && is_recorded => {}
             None if is_recorded => return refuse(format!("{table} is at a later version already, {name}")),
             None if is_cleaned && record.is_none() => {

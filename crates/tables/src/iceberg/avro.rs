@@ -28,6 +28,7 @@ pub struct AvroFile {
 
 /// A record's values, in the order of its schema.
 pub type Record = [(String, Value)];
+pub type Change<'a> = dyn Fn(&mut Record) -> Result<()> + 'a;
 
 impl AvroFile {
     pub fn parse(content: Bytes) -> Result<Self> {
@@ -119,27 +120,47 @@ impl AvroFile {
         if count > 0 { take(count, &mut block) } else { Ok(()) }
     }
 
-    /// The file with its records changed, or `None` if `copy` has those records already, however it has packed them.
+    /// Whether `copy` has this file's records as `change` makes them, however it has packed them.
     ///
-    /// `change` may see the records twice.
+    /// `plain` takes out of the copy's records what need not be equal.
+    fn is_copied_in(
+        &self,
+        copy: &AvroFile,
+        change: impl FnMut(&mut Record) -> Result<()>,
+        plain: Option<&Change<'_>>,
+    ) -> Result<bool> {
+        if copy.header() != self.header() {
+            return Ok(false);
+        }
+        let (mut wanted, mut present, mut counts) = (Md5::new(), Md5::new(), (0, 0));
+        self.encode(change, |count, block| {
+            wanted.update(block);
+            counts.0 += count;
+            Ok(())
+        })?;
+        let mut take = |count, block: &[u8]| {
+            present.update(block);
+            counts.1 += count;
+            Ok(())
+        };
+        let read = match plain {
+            Some(plain) => copy.encode(plain, |count, block| take(count, block)),
+            None => copy.each_block(take),
+        };
+        // Cut between two blocks, it would be a sound file that replaces a better one.
+        ensure!(read.is_err() || counts.0 >= counts.1, "it has fewer records than its copy, so it has been cut short");
+        Ok(read.is_ok() && wanted.finalize() == present.finalize())
+    }
+
+    /// The file with its records changed, or `None` if `copy` has those already. `change` may see them twice.
     pub fn rewrite(
         &self,
         copy: Option<&AvroFile>,
         mut change: impl FnMut(&mut Record) -> Result<()>,
+        plain: Option<&Change<'_>>,
     ) -> Result<Option<Vec<u8>>> {
-        if let Some(copy) = copy.filter(|copy| copy.header() == self.header()) {
-            let (mut wanted, mut present) = (Md5::new(), Md5::new());
-            self.encode(&mut change, |_, block| {
-                wanted.update(block);
-                Ok(())
-            })?;
-            let read = copy.each_block(|_, block| {
-                present.update(block);
-                Ok(())
-            });
-            if read.is_ok() && wanted.finalize() == present.finalize() {
-                return Ok(None);
-            }
+        if copy.map(|copy| self.is_copied_in(copy, &mut change, plain)).transpose()? == Some(true) {
+            return Ok(None);
         }
         let (mut output, longs) = (self.header().to_vec(), GenericDatumWriter::builder(&Schema::Long).build()?);
         self.encode(change, |count, block| {

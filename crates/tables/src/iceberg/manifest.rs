@@ -135,13 +135,21 @@ impl ManifestSchema {
             return Ok(());
         }
         *self.len.long(file)? = new_len.unwrap_or(named.len) as i64;
-        // Both are optional, and would describe the old file.
-        self.layout.iter().flatten().try_for_each(|field| field.clear(file))?;
-        self.relocate_bounds(file, paths)
+        self.drop_layout(file, |path| paths.renamed(path, false))
+    }
+
+    /// Takes out of an entry what [`ManifestSchema::relocate`] would. A table that is copied back to its origin has it.
+    pub fn make_plain(&self, entry: &mut Record) -> Result<()> {
+        match self.read(entry)?.format {
+            Some(_) => self.drop_layout(avro::record(self.file.value(entry))?, str::to_owned),
+            None => Ok(()),
+        }
     }
 
     /// Equal bounds tie a delete file to one data file. Unequal ones may be cut short, and cannot be mapped.
-    fn relocate_bounds(&self, file: &mut Record, paths: &Paths) -> Result<()> {
+    fn drop_layout(&self, file: &mut Record, rename: impl Fn(&str) -> String) -> Result<()> {
+        // Both are optional, and would describe the old file.
+        self.layout.iter().flatten().try_for_each(|field| field.clear(file))?;
         let mut found = [None, None];
         for (field, bound) in self.bounds.iter().zip(&mut found) {
             let Some(Value::Array(pairs)) = field.map(|field| field.value(file)) else { continue };
@@ -149,7 +157,7 @@ impl ManifestSchema {
         }
         let path = match found {
             [Some(lower), Some(upper)] if lower == upper => {
-                Some(paths.renamed(str::from_utf8(&lower).context("a bound is no path")?, false))
+                Some(rename(str::from_utf8(&lower).context("a bound is no path")?))
             }
             _ => None,
         };
@@ -232,9 +240,9 @@ mod tests {
         let parse = |bytes: &[u8]| AvroFile::parse(bytes.to_vec().into());
         let (file, copy, paths) = (parse(content)?, copy.map(parse).transpose()?, paths());
         let schema = ManifestSchema::of(&file)?;
-        file.rewrite(copy.as_ref(), |entry| {
-            schema.read(entry).and_then(|named| schema.relocate(entry, &named, Some(77), &paths))
-        })
+        let change =
+            |entry: &mut Record| schema.read(entry).and_then(|named| schema.relocate(entry, &named, Some(77), &paths));
+        file.rewrite(copy.as_ref(), change, Some(&|entry| schema.make_plain(entry)))
     }
 
     #[test]

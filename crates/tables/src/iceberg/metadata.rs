@@ -1,6 +1,6 @@
 //! A table's metadata JSON. What is not rewritten keeps its text, so that no number or unknown field changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result, ensure};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::paths::Paths;
-use crate::files::MAX_FILE_BYTES;
+use crate::files::{MAX_FILE_BYTES, without_bom};
 use crate::needed::NeededFile;
 use crate::refuse;
 
@@ -57,6 +57,7 @@ pub struct Metadata {
     pub uuid: Option<String>,
     pub location: String,
     pub updated: i64,
+    pub last_sequence_number: i64,
     /// The metadata files before this one.
     pub log: Vec<LogEntry>,
 }
@@ -68,13 +69,16 @@ impl Metadata {
             MultiGzDecoder::new(content).take(MAX_FILE_BYTES + 1).read_to_end(&mut unzipped)?;
             ensure!(unzipped.len() as u64 <= MAX_FILE_BYTES, "it unpacks to more than {} MiB", MAX_FILE_BYTES >> 20);
         }
-        Metadata::of(serde_json::from_slice(if is_gzip { &unzipped } else { content }).context("it is damaged")?)
+        Metadata::of(
+            serde_json::from_slice(without_bom(if is_gzip { &unzipped } else { content })).context("it is damaged")?,
+        )
     }
 
     fn of(fields: Object) -> Result<Self> {
         let (uuid, updated, log) =
             (fields.get("table-uuid")?, fields.get("last-updated-ms")?, fields.get("metadata-log")?);
-        Ok(Metadata { uuid, location: fields.get("location")?, updated, log, fields })
+        let last_sequence_number = fields.get("last-sequence-number")?;
+        Ok(Metadata { uuid, last_sequence_number, location: fields.get("location")?, updated, log, fields })
     }
 
     pub fn to_bytes(&self, is_gzip: bool) -> Result<Vec<u8>> {
@@ -112,6 +116,26 @@ impl Metadata {
             true => refuse("it is encrypted"),
             false => Ok(()),
         }
+    }
+
+    /// By their sequence numbers. Those of version 1 have none.
+    pub fn snapshot_ids(&self) -> Result<BTreeMap<i64, i64>> {
+        let snapshots = self.fields.get::<Vec<Object>>("snapshots")?;
+        let ids = snapshots.iter().map(|snapshot| Ok((snapshot.get("sequence-number")?, snapshot.get("snapshot-id")?)));
+        ids.filter(|id| !matches!(id, Ok((0, _)))).collect()
+    }
+
+    /// The manifest lists of the snapshots whose summaries count any data file.
+    pub fn filled_lists(&self) -> Result<BTreeSet<String>> {
+        let mut lists = BTreeSet::new();
+        for snapshot in self.fields.get::<Vec<Object>>("snapshots")? {
+            let total = snapshot
+                .get::<Option<Object>>("summary")?
+                .and_then(|summary| summary.get::<String>("total-data-files").ok());
+            let is_filled = total.and_then(|total| total.parse::<i64>().ok()).is_some_and(|total| total > 0);
+            lists.extend(snapshot.get::<Option<String>>("manifest-list")?.filter(|_| is_filled));
+        }
+        Ok(lists)
     }
 
     pub fn has_snapshots(&self) -> bool {
@@ -211,6 +235,13 @@ mod tests {
         }
         assert!(matches!(&notes[..], [note] if note.contains("write.metadata.path")));
         assert!(Metadata::parse(&copy.to_bytes(true).unwrap(), true).unwrap().is_same_as(&copy));
+    }
+
+    #[test]
+    fn a_file_from_an_editor_is_the_same() {
+        let edited = format!("\u{feff}{}\r\n\r\n", SAMPLE.replace('\n', "\r\n"));
+        let [edited, clean] = [&edited, SAMPLE].map(|text| Metadata::parse(text.as_bytes(), false).unwrap());
+        assert!(edited.is_same_as(&clean));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Copies an Iceberg table. Its metadata holds full paths and lengths, so all of that is rewritten, from the leaves up.
 
 mod avro;
+mod lineage;
 mod manifest;
 mod metadata;
 mod paths;
@@ -65,9 +66,11 @@ pub async fn copy(
         versions::current(&source, named.map(|file| file.name()), &mut outcome.notes).await?;
     let version = MetadataName::parse(&name).expect("it is chosen by its name");
     metadata.check_supported()?;
-    versions::check_target(&target, &source, (version, &metadata)).await?;
+    let present = lineage::check(&target, &source, (version, &metadata)).await?;
 
-    let (paths, mut needed) = (Arc::new(Paths::new(subtree, settings, &metadata.location)?), Needed::new(subtree)?);
+    let paths =
+        Paths::new(subtree, settings, &metadata.location)?.spelt_as(present.as_ref().map(|present| &*present.location));
+    let (paths, mut needed) = (Arc::new(paths), Needed::new(subtree)?);
     for file in metadata.statistics_files(&paths)? {
         needed.add(file)?;
     }
@@ -111,6 +114,9 @@ pub async fn copy(
     for files in &stages {
         subtree.publish(files, Order::Any).await?;
     }
+    if version.naming == Naming::Catalog && named.is_none() && !is_published {
+        versions::confirm(&source, &name).await?;
+    }
     subtree.publish(&commit, Order::Given).await?;
     (outcome.version, outcome.metadata_location) = (Some(version.number), Some(paths.text(&key_of(&name))));
     // Only now, since one of them may be an expired delete file, whose rewritten copy the old version needs.
@@ -120,7 +126,12 @@ pub async fn copy(
 
 /// The metadata of other versions, and the temporary files of a commit that is on its way.
 fn holds_paths(name: &str) -> bool {
-    [".metadata.json", ".avro", "version-hint"].iter().any(|part| name.contains(part))
+    let name = name.strip_suffix(".crc").map_or(name, |name| name.trim_start_matches('.'));
+    let is_manifest =
+        |stem: &str| stem.starts_with("snap-") || stem.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with("-m");
+    [".metadata.json", ".metadata.json.gz", "version-hint.temp"].iter().any(|end| name.ends_with(end))
+        || name == HINT
+        || name.strip_suffix(".avro").is_some_and(is_manifest)
 }
 
 /// Hadoop's local file system keeps the CRCs of `x` in `.x.crc`, and would refuse a rewritten `x` beside the old ones.

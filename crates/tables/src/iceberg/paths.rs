@@ -78,6 +78,21 @@ impl Paths {
         Ok(Paths { mappings, table, target })
     }
 
+    /// Takes over how a table on the target spells its own place, such as `file:/t` or `s3://b/t`, so that its files
+    /// stay as they are.
+    pub fn spelt_as(self, location: Option<&str>) -> Self {
+        let place = |text: &str| {
+            let uri = Uri::resolve(text, &Uri::local("/")).ok().filter(|_| text.contains(":/"))?;
+            let scheme = if ["s3a", "s3n"].contains(&&*uri.scheme) { "s3".into() } else { uri.scheme.clone() };
+            Some(Uri { scheme, ..uri })
+        };
+        let own = location.filter(|location| place(location).is_some_and(|it| Some(it) == place(&self.location())));
+        match own.and_then(|location| location.trim_end_matches('/').strip_suffix(&self.table.key)) {
+            Some(target) => Paths { target: target.into(), ..self },
+            None => self,
+        }
+    }
+
     /// How the target's metadata names a key.
     pub fn text(&self, key: &str) -> String {
         [&self.target, key].concat()
@@ -159,6 +174,12 @@ pub(super) mod tests {
             let place = paths().find(path).unwrap();
             assert_eq!((place.source.to_string(), place.key), (source.into(), key.into()));
         }
+    }
+
+    #[test]
+    fn a_target_keeps_its_own_spelling_but_not_the_location_of_a_byte_copy() {
+        assert_eq!(paths().spelt_as(Some("HDFS://dr/t/db/x/")).text("/f"), "HDFS://dr/t/f");
+        assert_eq!(paths().spelt_as(Some("hdfs://other/t/db/x")).text("/f"), "hdfs://dr/t/f");
     }
 
     #[test]

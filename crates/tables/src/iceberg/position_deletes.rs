@@ -11,7 +11,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::avro::AvroFile;
+use super::avro::{AvroFile, Record};
 use super::paths::Paths;
 use crate::refuse;
 
@@ -116,7 +116,7 @@ pub fn rewrite_avro(content: Bytes, copy: Option<Bytes>, paths: &Paths) -> Resul
     let [path, _] = [file.fields()?.required(PATH_COLUMN.into())?, file.fields()?.required(POSITION_COLUMN.into())?];
     // The last row's path, before and after.
     let mut last = (String::new(), String::new());
-    file.rewrite(copy.as_ref(), |row| {
+    let change = |row: &mut Record| {
         let path = path.text(row)?;
         if *path != last.0 {
             let renamed = paths.renamed(path, false);
@@ -127,7 +127,8 @@ pub fn rewrite_avro(content: Bytes, copy: Option<Bytes>, paths: &Paths) -> Resul
         }
         path.clone_from(&last.1);
         Ok(())
-    })
+    };
+    file.rewrite(copy.as_ref(), change, None)
 }
 
 #[cfg(test)]

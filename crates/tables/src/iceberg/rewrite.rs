@@ -13,7 +13,7 @@ use engine::model::Mode;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use store::{Location, Status};
 
-use super::avro::AvroFile;
+use super::avro::{AvroFile, Change, Record};
 use super::manifest::{DeleteFormat, ListSchema, ManifestSchema, NamedFile};
 use super::metadata::Metadata;
 use super::paths::{Paths, Place};
@@ -64,7 +64,8 @@ impl Rewriter<'_> {
         lists.sort();
         lists.dedup();
         let mut manifests = BTreeMap::from_iter(own_manifests.into_iter().map(|path| (path, Listed::default())));
-        let mut listed = at_once(lists.iter().map(|list| self.manifests_in(list))).boxed();
+        let filled = metadata.filled_lists()?;
+        let mut listed = at_once(lists.iter().map(|list| self.manifests_in(list, filled.contains(list)))).boxed();
         while let Some(found) = listed.try_next().await? {
             manifests.extend(found);
         }
@@ -146,7 +147,7 @@ impl Rewriter<'_> {
         Ok(Rewritten { path: path.into(), file, len: len as u64, found })
     }
 
-    async fn manifests_in(&self, list: &str) -> Result<Vec<(String, Listed)>> {
+    async fn manifests_in(&self, list: &str, is_filled: bool) -> Result<Vec<(String, Listed)>> {
         let (file, _, content) = self.read_source(&self.paths.rewritten(list)?).await?;
         let read = move || {
             let (list, mut manifests) = (AvroFile::parse(content)?, Vec::new());
@@ -156,6 +157,7 @@ impl Rewriter<'_> {
                 manifests.push((std::mem::take(schema.path.text(entry)?), listed));
                 Ok(())
             })?;
+            ensure!(!is_filled || !manifests.is_empty(), "it is empty, although its snapshot has files");
             Ok(manifests)
         };
         files::parse(&file, read).await
@@ -232,7 +234,7 @@ impl Rewriter<'_> {
             let (schema, copy_lens) =
                 (ManifestSchema::of(&manifest)?, recorded_lens(copy.as_ref().filter(|_| has_deletes)));
             let mut needed = Vec::new();
-            let bytes = manifest.rewrite(copy.as_ref(), |entry| {
+            let change = |entry: &mut Record| {
                 let named = schema.read(entry)?;
                 let new_len = match (&named.format, named.is_live) {
                     (None, is_live) => {
@@ -246,7 +248,9 @@ impl Rewriter<'_> {
                     (Some(_), false) => copy_lens.get(&paths.renamed(&named.path, true)).or(lens.get(&named.path)),
                 };
                 schema.relocate(entry, &named, new_len.copied(), paths)
-            })?;
+            };
+            let plain: &Change = &|entry| schema.make_plain(entry);
+            let bytes = manifest.rewrite(copy.as_ref(), change, has_deletes.then_some(plain))?;
             Ok((bytes, needed))
         };
         self.rewrite(path, change).await
@@ -256,14 +260,14 @@ impl Rewriter<'_> {
         let change = move |content, copy: Option<Bytes>, paths: &Paths| {
             let (list, copy) = (AvroFile::parse(content)?, copy.and_then(|copy| AvroFile::parse(copy).ok()));
             let schema = ListSchema::of(&list)?;
-            let bytes = list.rewrite(copy.as_ref(), |entry| {
+            let change = |entry: &mut Record| {
                 let path = schema.path.text(entry)?;
                 let len = *lens.get(path).context("it has changed since it was read")?;
                 *path = paths.renamed(path, true);
                 *schema.len.long(entry)? = len as i64;
                 Ok(())
-            })?;
-            Ok((bytes, ()))
+            };
+            Ok((list.rewrite(copy.as_ref(), change, None)?, ()))
         };
         self.rewrite(path, change).await
     }

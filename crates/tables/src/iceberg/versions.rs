@@ -1,12 +1,12 @@
-//! Which metadata file is the source's current one, and whether the target's allow it to be published.
+//! Which metadata file is the source's current one.
 
-use anyhow::{Context, Result, bail};
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::{Context, Result, bail, ensure};
+use engine::job::subtree::insist;
 use store::Status;
 
 use super::Side;
 use super::metadata::Metadata;
-use crate::files::READS_AT_ONCE;
+use crate::files::without_bom;
 use crate::refuse;
 
 const NAME_ONE: &str = "name the current one with --table-metadata";
@@ -49,15 +49,16 @@ impl MetadataName {
 }
 
 impl Side {
-    fn versions(&self) -> impl Iterator<Item = (MetadataName, &String, &Status)> {
+    pub(super) fn versions(&self) -> impl Iterator<Item = (MetadataName, &String, &Status)> {
         self.listing.iter().filter_map(|(name, status)| Some((MetadataName::parse(name)?, name, status)))
     }
 
     /// As Iceberg finds it: from the hint upward, and without a usable hint the highest.
-    fn file_system_version(&self) -> Option<u64> {
+    pub(super) fn file_system_version(&self) -> Option<u64> {
         let numbers = self.versions().filter(|(it, ..)| it.naming == Naming::FileSystem).map(|(it, ..)| it.number);
         let numbers = std::collections::BTreeSet::from_iter(numbers);
-        let hint = self.hint.as_ref().and_then(|hint| str::from_utf8(hint).ok()?.trim().parse::<u64>().ok());
+        let hint =
+            self.hint.as_ref().and_then(|hint| str::from_utf8(without_bom(hint)).ok()?.trim().parse::<u64>().ok());
         let from_hint = hint.and_then(|hint| (hint..u64::MAX).take_while(|number| numbers.contains(number)).last());
         from_hint.or(numbers.last().copied())
     }
@@ -97,46 +98,14 @@ pub async fn current(
     Ok((name.clone(), status, metadata))
 }
 
-/// Refuses a target that is another table, or has a commit that the source never had.
-///
-/// Our copies have an empty `metadata-log`, and every commit of a writer adds to it.
-pub async fn check_target(target: &Side, source: &Side, (version, current): (MetadataName, &Metadata)) -> Result<()> {
-    let (table, visible) = (target.directory.uri.parent(), target.file_system_version().unwrap_or(0));
-    // A UUID in a name proves where the file is from. Below the visible version of a file-system table nobody commits.
-    let is_in_doubt = |(it, name, _): &(MetadataName, &String, &Status)| match it.naming {
-        Naming::Catalog => !source.listing.contains_key(*name),
-        Naming::FileSystem => it.number >= visible,
-    };
-    let check = async |name: String| {
-        let (_, theirs) = target.read(&name).await?;
-        if theirs.uuid != current.uuid {
-            return refuse(format!(
-                "{table} is another table: {name} has the UUID {}",
-                theirs.uuid.unwrap_or_default()
-            ));
-        }
-        let is_from_source = theirs.log.is_empty()
-            || current.log.iter().any(|it| it.timestamp_ms == theirs.updated && it.metadata_file.ends_with(&name))
-            || source.listing.contains_key(&name) && source.read(&name).await?.1.updated == theirs.updated;
-        if !is_from_source {
-            return refuse(format!("{table} has a commit of its own, {name}"));
-        }
-        Ok(())
-    };
-    let checks = Vec::from_iter(target.versions().filter(is_in_doubt).map(|(_, name, _)| check(name.clone())));
-    stream::iter(checks).buffered(READS_AT_ONCE).try_collect::<()>().await?;
-    // One that a catalog's writer has taken back was a failed commit.
-    let is_later = |(it, name, _): &(MetadataName, &String, &Status)| {
-        it.naming == version.naming
-            && it.number > version.number
-            && (it.naming == Naming::FileSystem || source.listing.contains_key(*name))
-    };
-    match target.versions().find(is_later) {
-        Some((_, name, _)) => refuse(format!(
-            "{table} has a later version already, {name}; if that was a failed commit, remove that file"
-        )),
-        None => Ok(()),
-    }
+/// Comes just before a catalog table's version is published. Its writer may have lost a race, and taken the file back.
+pub async fn confirm(source: &Side, name: &str) -> Result<()> {
+    let number = MetadataName::parse(name).map(|version| version.number).unwrap_or_default();
+    let (prefix, directory) = (format!("{number:05}-"), &source.directory);
+    let now = insist(|| directory.children(&prefix)).await?;
+    let names = Vec::from_iter(now.iter().map(|(name, _)| name).filter(|name| MetadataName::parse(name).is_some()));
+    ensure!(names == [name], "{name} may be a failed commit; {NAME_ONE}");
+    Ok(())
 }
 
 #[cfg(test)]

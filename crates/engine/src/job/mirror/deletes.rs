@@ -12,6 +12,7 @@ use crate::commit::delete::Deletes;
 use crate::listing::{Found, Walk};
 use crate::model::keys::{self, TreeMap};
 use crate::model::{DeleteCap, Follows, JobError};
+use crate::state::JobState;
 use crate::survey;
 
 /// What counts against `--max-delete` beside the next deletes. It is part of `mirror.json`.
@@ -28,6 +29,18 @@ impl RecentDeletes {
         self.batches.retain(|(time, _)| now - time < BURST.1);
         self.before_refusal + self.batches.iter().map(|(_, files)| files).sum::<u64>()
     }
+}
+
+/// Spares what is in doubt or was not copied, and lets only those of the `staged` entries in that touch none of it.
+fn protect(state: &mut JobState, doubts: Option<&TreeMap<()>>, trees: &TreeMap<()>, staged: BTreeSet<String>) {
+    let uncopied = state.protected.iter().map(|key| (key.as_str().into(), ()));
+    let kept: TreeMap<()> = doubts.into_iter().flatten().map(|(key, ())| (key.clone(), ())).chain(uncopied).collect();
+    // Only what the survey has listed as a tree can be told from its extra entries.
+    let may_swap =
+        |key: &String| keys::at_or_above(trees, key).next().is_some() && keys::overlapping(&kept, key).next().is_none();
+    let (swapped, waiting): (BTreeSet<_>, BTreeSet<_>) = staged.into_iter().partition(may_swap);
+    state.protected.extend(kept.into_keys().map(|key| key.0).chain(waiting));
+    state.facts.type_conflicts = swapped;
 }
 
 impl Session<'_> {
@@ -61,18 +74,9 @@ impl Session<'_> {
             leftovers.keys.extend(all_trees().map(|key| (key, None)));
             return Ok(());
         }
-        // Whatever is kept for a doubt or a failure keeps its directories too, and those have to go later.
-        let uncopied = commit.state.protected.iter().map(|key| (key.as_str().into(), ()));
-        let kept: TreeMap<()> = doubts.iter().flatten().map(|(key, ())| (key.clone(), ())).chain(uncopied).collect();
-        let is_kept = |key: &str| keys::overlapping(&kept, key).next().is_some();
-        let is_doubted =
-            |key: &String| doubts.as_ref().is_some_and(|doubts| keys::overlapping(doubts, key).next().is_some());
+        let is_doubted = |key: &String| doubts.iter().any(|doubts| keys::overlapping(doubts, key).next().is_some());
         leftovers.keys.extend(all_trees().filter(is_doubted).map(|key| (key, None)));
-        // Only what the survey has listed as a tree can be told from its extra entries.
-        let (swapped, waiting): (BTreeSet<_>, BTreeSet<_>) =
-            staged.into_iter().partition(|key| keys::at_or_above(&trees, key).next().is_some() && !is_kept(key));
-        commit.state.protected.extend(kept.keys().map(|key| key.0.clone()).chain(waiting));
-        commit.state.facts.type_conflicts = swapped;
+        protect(commit.state, doubts.as_ref(), &trees, staged);
 
         // A round of the whole tree follows a time without events, in which what it has not copied may have moved.
         let deletes =

@@ -3,12 +3,13 @@
 //! A planner only says what is to be copied or published, and in which order. The engine does all the writing, or in a
 //! dry run or a check none. What a planner has listed then joins the job's listing, so the commit knows no difference.
 
+mod additions;
 mod contents;
 mod publish;
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -20,9 +21,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::lister::Listed;
 use crate::context::JobContext;
-use crate::listing::{self, LEFT_OUT, LISTING, ListingWriter, MARKERS, records};
-use crate::model::{Amount, Claimed, FileResult, Finder, JobError, JobSpec, Mode, Reason, Record, blocking, keys};
+use crate::model::filter::Filter;
+use crate::model::{
+    Amount, Claimed, FileResult, Finder, GlobFilter, JobError, JobSpec, Mode, Reason, Record, blocking, keys,
+};
 use crate::state::{JobState, PairView};
+use additions::Additions;
 pub use contents::{Contents, Verdict};
 pub use publish::{Content, Order, OwnFile, insist};
 
@@ -43,6 +47,7 @@ pub struct Subtree {
     pub key: String,
     pub source: Uri,
     glob_start: usize,
+    filters: (Filter, GlobFilter),
     job: Arc<Shared>,
     scratch: tempfile::TempDir,
     /// That of the contents which were copied last.
@@ -90,6 +95,16 @@ impl Subtree {
     /// A local directory, which goes when the planner has returned.
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// Fails if one of the job's filters leaves out a file that the planner needs.
+    pub fn check_selected(&self, key: &str, source: &Uri) -> Result<(), JobError> {
+        let (filter, globs) = &self.filters;
+        let path = key.get(self.glob_start..).filter(|_| keys::is_at_or_below(key, &self.key[..self.glob_start]));
+        match filter.excludes(source)? || path.is_some_and(|path| !globs.lists(path, false)) {
+            true => Err(JobError::failed(format!("it needs {source}, which a filter leaves out"))),
+            false => Ok(()),
+        }
     }
 
     /// `-delete` leaves this file of the target alone.
@@ -191,11 +206,13 @@ impl Shared {
     ) -> (Claimed, Result<Subtree, JobError>) {
         let copied = async {
             let (Claimed { key, source, glob_start }, (copied, kept)) = (claimed.clone(), Default::default());
+            let filters = (Filter::new(&self.context.spec.exclusions)?, self.context.spec.globs.compile()?);
             let scratch = tempfile::tempdir_in(&self.context.scratch)?;
             let subtree = Subtree {
                 key,
                 source,
                 glob_start,
+                filters,
                 job: self.clone(),
                 scratch,
                 copied,
@@ -218,7 +235,7 @@ impl Done {
             state.protected.insert(key.clone());
             state.note_incomplete(&key, Some(&cause));
             state.progress.notice(cause.clone());
-            let mut record = Record { is_directory: true, ..Record::failure(key, source, 0, Reason::Error, &cause) };
+            let mut record = Record::failure(key, source, 0, Reason::Error, &cause);
             if spec.copy.mode == Mode::Check {
                 (record.result, record.reason) = (FileResult::Differs, Reason::Content);
             }
@@ -232,57 +249,4 @@ impl Done {
         let others = if others.is_empty() { String::new() } else { format!("; and {} more have failed", others.len()) };
         Some(JobError::failed(format!("{first}{others}")))
     }
-}
-
-/// The records that subtrees add to the job's [`LISTING`], [`LEFT_OUT`] and [`MARKERS`].
-struct Additions {
-    scratch: PathBuf,
-    writers: [ListingWriter; 3],
-    has_markers: bool,
-}
-
-const JOINED: [&str; 3] = [LISTING, LEFT_OUT, MARKERS];
-
-impl Additions {
-    fn path(scratch: &Path, name: &str) -> PathBuf {
-        scratch.join(format!("subtrees.{name}"))
-    }
-
-    fn create(scratch: &Path) -> io::Result<Self> {
-        let [listing, left_out, markers] = JOINED.map(|name| listing::create(&Self::path(scratch, name)));
-        Ok(Additions { scratch: scratch.into(), writers: [listing?, left_out?, markers?], has_markers: false })
-    }
-
-    fn add(&mut self, lists: Option<contents::Lists>, kept: &BTreeSet<String>) -> Result<(), JobError> {
-        let [listing, left_out, markers] = &mut self.writers;
-        kept.iter().try_for_each(|key| left_out.append(key, &Default::default()))?;
-        let Some(lists) = lists else { return Ok(()) };
-        self.has_markers |= lists.markers.files > 0;
-        for name in [contents::DIRECTORIES, contents::NEEDED, contents::OPTIONAL] {
-            append(listing, &lists.directory.path().join(name))?;
-        }
-        append(left_out, &lists.directory.path().join(LEFT_OUT))?;
-        Ok(append(markers, &lists.directory.path().join(MARKERS))?)
-    }
-
-    fn merge(self) -> io::Result<()> {
-        let Additions { scratch, writers: [mut listing, left_out, mut markers], has_markers } = self;
-        markers.flush()?;
-        append(&mut listing, &Self::path(&scratch, MARKERS))?;
-        for (name, mut writer) in JOINED.into_iter().zip([listing, left_out, markers]) {
-            let own = scratch.join(name);
-            if own.exists() {
-                append(&mut writer, &own)?;
-            }
-            writer.flush()?;
-            if name != MARKERS || has_markers {
-                std::fs::rename(Self::path(&scratch, name), own)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-fn append(writer: &mut ListingWriter, path: &Path) -> io::Result<()> {
-    records(path)?.try_for_each(|record| record.and_then(|(key, status)| writer.append(&key, &status)))
 }

@@ -45,19 +45,17 @@ pub enum Order {
 }
 
 impl Subtree {
-    /// Fails if the job may not replace a file that has to be replaced.
+    /// Fails if a filter leaves one out, or the job may not replace one that differs.
     pub fn check_may_publish<'f>(&self, files: impl IntoIterator<Item = &'f OwnFile>) -> Result<(), JobError> {
         let spec = self.spec();
         let keeps_all = spec.copy.options.existing == Existing::Keep && spec.copy.mode != Mode::Check;
-        let replaces = |file: &&OwnFile| {
-            file.existing.is_some() && !file.is_pointer && !matches!(file.content, Content::Unchanged)
-        };
-        match files.into_iter().find(replaces).filter(|_| keeps_all) {
-            Some(file) => {
-                Err(JobError::failed(format!("{} differs; -update would replace it", spec.target.join(&file.key))))
+        for OwnFile { key, original, content, existing, .. } in files.into_iter().filter(|file| !file.is_pointer) {
+            self.check_selected(key, &original.0)?;
+            if keeps_all && existing.is_some() && !matches!(content, Content::Unchanged) {
+                return Err(JobError::failed(format!("{} differs; -update would replace it", spec.target.join(key))));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     pub async fn publish(&self, files: &[OwnFile], order: Order) -> Result<(), JobError> {
