@@ -207,7 +207,10 @@ fn an_empty_stand_in_for_the_source_is_refused_whatever_becomes_of_the_state() {
     let run = |flags| Mirror::start(&sandbox, tool(&sandbox), flags, "b/t").running.wait().exits(FAILED);
     run("--local --exclude x").says("is another directory than before");
     sandbox.write("b/state/mirror.json", "{");
-    (0..2).for_each(|_| drop(run("--local").says("is empty, and may be another directory")));
+    run("--local").says("is another directory than before");
+    sandbox.remove("b/state");
+    sandbox.mkdir("a/s/lost+found");
+    (0..2).for_each(|_| drop(run("--local").says("has no files, and may be another directory")));
     assert_eq!(sandbox.files("b/t"), ["f=one"]);
 }
 
@@ -236,6 +239,33 @@ fn a_share_is_of_the_files_that_the_target_has_now() {
     mirror.await_equal_trees();
     sandbox.remove("a/s/first");
     mirror.await_equal_trees();
+}
+
+#[test]
+fn a_share_holds_for_several_bursts_together() {
+    let sandbox = Sandbox::new();
+    (0..10).for_each(|number| sandbox.write(&format!("a/s/{number}"), "x"));
+    let mut mirror = Mirror::start(&sandbox, tool(&sandbox), "--local --max-delete 50%", "b/t");
+    mirror.running.wait_until("the first state", || sandbox.exists("b/state/pairs"));
+    (0..5).for_each(|number| sandbox.remove(&format!("a/s/{number}")));
+    mirror.await_equal_trees();
+    sandbox.remove("a/s/5");
+    mirror.running.wait().exits(FAILED).says("6 of the 10 files");
+}
+
+#[test]
+fn a_marker_waits_for_what_an_open_file_beside_it_holds() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/s/d/part", "old");
+    let tool = tool(&sandbox).arg("-Drdistcp.mirror.interval.seconds=3600");
+    let mut mirror = Mirror::start(&sandbox, tool, "--local", "b/t");
+    mirror.await_equal_trees();
+    let mut open = OpenFile::append_to(&sandbox, "a/s/d/part");
+    open.write(&sandbox, "a/s/d/part", &pattern(MIB, 0), 3);
+    sandbox.write("a/s/d/_SUCCESS", "");
+    mirror.running.wait_until("the marker", || sandbox.exists("b/t/d/_SUCCESS"));
+    assert!(sandbox.read("b/t/d/part").len() > 3);
+    open.close();
 }
 
 #[test]

@@ -39,7 +39,8 @@ pub fn lines(
     if let Some(mirror) = &progress.mirror {
         let whole = mirror.whole_until.map(|time| format!("The copy is whole up to {}.", clock::text(time)));
         let whole = whole.unwrap_or_else(|| "The copy is not yet whole.".into());
-        lines.push(format!("{whole} The same command goes on from here."));
+        let rest = if *result == JobResult::Killed { " The same command goes on from here." } else { "" };
+        lines.push(whole + rest);
         return lines;
     }
     if !(spec.exclusions.is_empty() && spec.globs.is_empty()) && progress.is_listing_complete {

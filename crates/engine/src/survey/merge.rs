@@ -54,6 +54,7 @@ pub struct Findings {
     pub unchanged_directories: u64,
     /// The first of them. The commit gives all directories their attributes.
     pub directories_with_other_attributes: Vec<String>,
+    /// Any file. A new disk has a directory too.
     pub has_sources: bool,
     pub target: SurveyedTarget,
 }
@@ -171,7 +172,7 @@ impl Merge {
         let Row { sources, targets, cached, .. } = row;
         for source in sources {
             let target = targets.iter().find(|target| target.status.is_directory == source.status.is_directory);
-            self.findings.has_sources |= !source.key.is_empty();
+            self.findings.has_sources |= !source.status.is_directory;
             self.take_source(source, target.map(|target| &target.status), cached.as_ref(), targets.is_empty())?;
         }
         Ok(())

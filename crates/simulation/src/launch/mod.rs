@@ -88,7 +88,7 @@ impl Launcher {
 
 /// The time that follows these words on a console, in epoch milliseconds.
 pub fn time_after(words: &str, console: &str) -> Option<i64> {
-    engine::clock::parse(console.split_once(words)?.1.split(". ").next()?)
+    engine::clock::parse(console.split_once(words)?.1.split_whitespace().next()?.trim_end_matches('.'))
 }
 
 fn configuration(case: &Case) -> Configuration {

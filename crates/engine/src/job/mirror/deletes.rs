@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::backlog::{BURST, Leftovers, Round};
-use super::{Halt, Session};
+use super::{Halt, Session, State};
 use crate::commit::Commit;
 use crate::commit::delete::Deletes;
 use crate::listing::{Found, Walk};
@@ -89,7 +89,7 @@ impl Session<'_> {
         self.await_roots().await?;
         let has_seen_files = mirror.state().has_seen_files;
         if is_whole && !has_sources && deletes.files() > 0 && !(mirror.has_lasting_root() && has_seen_files) {
-            let cause = format!("the source {} is empty, and may be another directory", mirror.source);
+            let cause = format!("the source {} has no files, and may be another directory", mirror.source);
             return Err(Halt::Fatal(JobError::failed(format!("{cause}; the mirror stops, and has deleted nothing"))));
         }
         if let Some(cap) = spec.max_delete.filter(|_| deletes.files() > 0) {
@@ -106,19 +106,18 @@ impl Session<'_> {
             let earlier = recent.count(mirror.clock.now());
             cap.check(files + earlier, present.max(files) + earlier, "the target").map_err(|error| (error, earlier))
         };
-        let mut present =
-            listed.unwrap_or_else(|| mirror.context.pairs.view().file_count().max(mirror.state().target_files));
-        // The state's count of files may be outdated, so count the target before refusing.
+        let mut present = listed.unwrap_or(mirror.state().target_files);
+        // The target may have more files by now, so count them before refusing.
         if listed.is_none()
             && matches!(cap, DeleteCap::Percent(_))
             && check(&mut mirror.state().deleted, present).is_err()
         {
             present = self.count_target_files().await?;
-            mirror.state().target_files = present;
         }
-        let recent = &mut mirror.state().deleted;
+        let State { deleted: recent, target_files, .. } = &mut *mirror.state();
         let Err((error, earlier)) = check(recent, present) else {
             recent.batches.push((mirror.clock.now(), files));
+            *target_files = present.saturating_sub(files);
             return Ok(());
         };
         *recent = RecentDeletes { batches: Vec::new(), before_refusal: earlier };

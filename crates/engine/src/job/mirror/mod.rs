@@ -97,7 +97,7 @@ struct State {
     /// The directory with that id has been seen with something in it, so it is no stand-in if it is empty now.
     has_seen_files: bool,
     deleted: RecentDeletes,
-    /// As last counted.
+    /// As last counted, less those deleted since.
     target_files: u64,
     is_loaded: bool,
     has_chosen_way: bool,

@@ -1,12 +1,16 @@
 //! `mirror.json`: where a mirror has got to, and all that it had not settled there.
 
 use serde::{Deserialize, Serialize};
+use store::{NewFile, Uri};
 
 use super::{Mirror, RecentDeletes, State};
 use crate::model::files::export;
+use crate::model::names::digest;
 use crate::model::{Extent, JobError};
 
 const FILE_NAME: &str = "mirror.json";
+/// The number is the version of the name.
+const SOURCE_PREFIX: &str = "source.1.";
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -39,12 +43,16 @@ impl Mirror<'_> {
             // The position tells whether the source is still the same directory.
             Err(error) => return Err(error.into()),
         };
+        // What guards the target holds whatever the flags are now, and whatever name the source's cluster has.
+        let is_of_source =
+            |position: &&Position| Uri::parse(&position.source).is_ok_and(|it| it.path == self.source.uri.path);
+        let guard = position.as_ref().ok().filter(is_of_source);
+        let source_id = self.keep_source_id(guard.map(|position| position.source_id)).await?;
         let loaded = self.context.pairs.load(&*self.context.stores, self.state_spec).await;
         let (mut state, earlier) = (self.state(), self.clock.now() - 1);
-        // What guards the target holds whatever the flags are now.
-        if let Some(position) = position.as_ref().ok().filter(|position| position.source == self.source.to_string()) {
-            (state.source_id, state.has_seen_files) = (position.source_id, position.has_seen_files);
-            state.deleted = position.deleted.clone();
+        state.source_id = source_id;
+        if let Some(position) = guard {
+            (state.has_seen_files, state.deleted) = (position.has_seen_files, position.deleted.clone());
         }
         let position = position.and_then(|position| match position.flags == self.spec.flags {
             true => Ok(position),
@@ -63,6 +71,20 @@ impl Mirror<'_> {
         (state.position, state.compared) = (position.next_event, position.compared.min(earlier));
         state.target_id = Some(position.target_id);
         Ok(())
+    }
+
+    /// The id is also kept in the name of an empty file, which outlasts any damage to the position.
+    async fn keep_source_id(&self, in_position: Option<u64>) -> Result<u64, JobError> {
+        let prefix = format!("{SOURCE_PREFIX}{}.", digest([self.source.uri.path.as_str()]));
+        let names = self.directory.children(&prefix).await?;
+        if let Some(id) = names.iter().find_map(|(name, _)| name[prefix.len()..].parse().ok()) {
+            return Ok(id);
+        }
+        let id = in_position.unwrap_or(self.context.spec.roots[0].status.id);
+        let (file, shape) =
+            (self.directory.join(&format!("{prefix}{id}")), NewFile { overwrite: true, ..NewFile::default() });
+        file.cannot("write", store::write_all(&*file.store, file.path(), &shape, Default::default()).await)?;
+        Ok(id)
     }
 
     pub(super) async fn save_position(&self) -> Result<(), JobError> {

@@ -10,6 +10,7 @@ mod take;
 use std::collections::BTreeMap;
 
 use crate::model::keys::{self, TreeKey, TreeMap};
+use crate::model::markers::marked_by;
 use crate::model::{Extent, Failure, MAX_NOTICES};
 use change::{Change, Setback, Wait};
 pub use finish::{Ending, Leftovers};
@@ -69,6 +70,14 @@ impl Backlog {
     }
 
     pub fn mark_since(&mut self, key: &str, extent: Extent, since: i64) {
+        // A marker vouches for the open files beside and below it too, so their next look is now.
+        let open = marked_by(key).into_iter().flat_map(|directory| keys::at_or_below(&self.open, directory));
+        for open in
+            Vec::from_iter(open.map(|(open, _)| TreeKey::from(open)).filter(|open| marked_by(&open.0).is_none()))
+        {
+            self.open.remove(&open);
+            self.mark_since(&open.0, Extent::Itself, since);
+        }
         self.order += 1;
         self.awaits_whole |= key.is_empty() && extent == Extent::Tree;
         self.add(key, Change::new(extent, since, self.order));
