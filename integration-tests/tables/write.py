@@ -138,13 +138,12 @@ def wide(directory, manifests, files):
         for path in paths:
             path.write_bytes(content)
         path = root / f"metadata/{uuid.uuid4()}-m0.avro"
-        save(
-            path, source, ({**entry, "data_file": {**entry["data_file"], "file_path": f"file://{it}"}} for it in paths)
-        )
+        save(path, source, ({**entry, "data_file": {**entry["data_file"], "file_path": f"file:{it}"}} for it in paths))
         counts = {"manifest_length": path.stat().st_size, "added_files_count": files, "added_rows_count": files * 8}
-        entries.append({**listed_entry, "manifest_path": f"file://{path}", **counts})
+        entries.append({**listed_entry, "manifest_path": f"file:{path}", **counts})
     save(listed, lists, entries)
-    metadata = json.loads(Path(table.metadata_location.removeprefix("file://")).read_text())
+    # Iceberg's rewrite wants every path as Hadoop spells it.
+    metadata = json.loads(Path(table.metadata_location.removeprefix("file://")).read_text().replace("file://", "file:"))
     for old in [manifest, data, *root.glob("metadata/*.metadata.json")]:
         old.unlink()
     (root / "metadata/v1.metadata.json").write_text(json.dumps({**metadata, "metadata-log": []}))

@@ -42,7 +42,7 @@ fn copy(flags: &[&str], source: &str, target: &str) -> Result<Timed> {
 pub fn rewrite(files: u64) -> Result<String> {
     let (directory, manifests) = (tempfile::tempdir_in(paths::target())?, files / FILES_PER_MANIFEST);
     let [source, target, staged] = ["source", "target", "staged"].map(|name| directory.path().join(name));
-    let uri = |path: &Path| format!("file://{}", path.display());
+    let uri = |path: &Path| format!("file:{}", path.display());
     succeeded(
         tables::writer()?.arg("wide").arg(&source).run([manifests, FILES_PER_MANIFEST].map(|it| it.to_string())),
     )?;
