@@ -4,8 +4,9 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
+use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Sandbox, tables};
+use integration_tests::{Job, Place, Rerun, Sandbox, tables};
 
 use crate::support::{copy, move_away, read, tool, write};
 
@@ -62,4 +63,22 @@ fn a_mirror_publishes_each_version_that_the_events_tell_of() {
     let rows = read(&sandbox, "s", "rows");
     move_away(&sandbox, "s");
     assert_eq!(read(&sandbox, "t", "rows"), rows);
+}
+
+#[test]
+fn a_job_on_yarn_that_has_crashed_among_the_data_is_resumed_by_its_id() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "s", "history");
+    tool(&sandbox).run(["--local", "--tables", "-update", "file://{local}/s", "{a}/s"]).success();
+    sandbox.write("a/s/db/delta/large.parquet", pattern(12 << 20, 0));
+    let job = Job::new(&sandbox, Place::Yarn, "--tables --max-bandwidth=2M -p {a}/s {b}/t");
+    let mut running = job.spawn();
+    running.wait_until("a table's data", || {
+        sandbox.exists("b/t/db/delta") && !sandbox.leftovers("b/t/db/delta").is_empty()
+    });
+    let crashed = running.crash();
+    assert!(sandbox.files("b/t/db/delta/_delta_log").is_empty());
+    job.rerun(Rerun::ById, &crashed).success().says("Tables found: 3.");
+    tool(&sandbox).run(["--local", "--tables", "--check", "-p", "-update", "-delete", "{a}/s", "{b}/t"]).success();
+    assert_eq!(sandbox.leftovers("b/t"), [""; 0]);
 }
