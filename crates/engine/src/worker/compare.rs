@@ -167,7 +167,8 @@ impl<'a> Files<'a> {
         if written.len != range.end - range.start {
             return Ok(false);
         }
-        let mut original = self.source.open(&self.pair.source, range).await.map_err(CopyError::Source)?;
+        let original = source::open_watched(self.worker, &self.source, &self.pair.source, range).await;
+        let mut original = original.map_err(CopyError::Source)?;
         let (mut copied, mut theirs) = (copy.open(&written, 0..written.len).await?, Bytes::new());
         while let Some(store::Packet { data: mut ours, .. }) = original.next().await.reading(&self.source)? {
             self.worker.pay(ours.len() as u64).await?;
@@ -277,7 +278,7 @@ async fn read(
     mut take: impl FnMut(&[u8]),
 ) -> Result<(), CopyError> {
     let side = if is_source { CopyError::Source } else { CopyError::Target };
-    let mut reader = file.open(status, range).await.map_err(side)?;
+    let mut reader = source::open_watched(worker, file, status, range).await.map_err(side)?;
     while let Some(packet) = file.cannot("read", reader.next().await).map_err(side)? {
         worker.pay(if is_source { packet.data.len() as u64 } else { 0 }).await?;
         take(&packet.data);

@@ -73,6 +73,8 @@ async fn try_entry(
     if worker.spec.is_live && !item.is_directory && item.role == Role::Unplanned {
         if let Some((before, was_changed)) = &tries.last_source {
             source = source::readable_part(&from, source, (before, *was_changed)).await?;
+            // What is being added to a marker may vouch for files that the listing lacks.
+            source.len = if item.marker.is_some() { source.len.min(item.len) } else { source.len };
         }
         tries.last_source = Some((source.clone(), false));
     }

@@ -1,6 +1,7 @@
 //! Reads sources. Where bytes come without CRCs, a whole file is checked against the checksum that its store has.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use store::{
@@ -40,12 +41,12 @@ pub async fn open(
     range: Range<u64>,
 ) -> Result<Box<dyn Reader>, CopyError> {
     if !has_unchecked_reads(worker, source) || range.is_empty() || range != (0..status.len) {
-        return source.open(status, range).await.map_err(CopyError::Source);
+        return open_watched(worker, source, status, range).await.map_err(CopyError::Source);
     }
     let seen = Some(status).filter(|status| status.is_open);
     let stored = checksum(source, ChecksumOptions { len: status.len, flavor: Flavor::Composite, seen }).await?;
     let hasher = Some(Hasher::new(stored.map_or(Layout::single_block(Default::default()), |stored| stored.layout())));
-    let inner = source.open(status, range).await.map_err(CopyError::Source)?;
+    let inner = open_watched(worker, source, status, range).await.map_err(CopyError::Source)?;
     Ok(Box::new(Checked { inner, hasher, stored, source: source.clone(), status: status.clone() }))
 }
 
@@ -138,6 +139,33 @@ impl Content for FileContent<'_, '_> {
         let opened = open(worker, source, &pair.source, self.offset..self.range.end);
         self.reader = Some(worker.meter.time(Limit::Source, opened).await?);
         Ok(())
+    }
+}
+
+/// A master notices a worker that makes no progress. A mirror's always makes some, so each read has its own deadline.
+pub async fn open_watched(
+    worker: &Worker,
+    file: &Location,
+    status: &Status,
+    range: Range<u64>,
+) -> store::Result<Box<dyn Reader>> {
+    let inner = file.open(status, range).await?;
+    Ok(match worker.spec.tuning.stall_limit.filter(|_| worker.spec.is_mirror) {
+        Some(limit) => Box::new(Watched { inner, limit }),
+        None => inner,
+    })
+}
+
+struct Watched {
+    inner: Box<dyn Reader>,
+    limit: Duration,
+}
+
+#[async_trait]
+impl Reader for Watched {
+    async fn next(&mut self) -> store::Result<Option<Packet>> {
+        let next = tokio::time::timeout(self.limit, self.inner.next()).await;
+        next.unwrap_or_else(|_| Err(Error::other(format!("no data has come for {:?}", self.limit))))
     }
 }
 

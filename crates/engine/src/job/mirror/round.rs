@@ -64,16 +64,18 @@ impl Session<'_> {
         let is_moving = Mutex::new(());
         let survey = tokio::select! {
             biased;
-            survey = Survey::make(context, &round.scope, Some(&is_moving)) => survey?,
-            _at_rest = async { self.stop.cancelled().await; is_moving.lock().await } => return Err(Halt::Stopped),
+            survey = Survey::make(context, &round.scope, Some(&is_moving)) => survey.map_err(Halt::from),
+            _at_rest = async { self.stop.cancelled().await; is_moving.lock().await } => Err(Halt::Stopped),
         };
+        // Also a survey that has failed may have moved directories.
+        if context.scratch.join(RENAMED).exists() {
+            self.follow_temporary_files(context).await?;
+        }
+        let survey = survey?;
         self.mirror.state().has_seen_files |= survey.findings.has_sources;
         self.mirror.note_claims(round, context, &survey);
         if survey.is_quiet() {
             return Ok(Ending::Done(Leftovers::default()));
-        }
-        if survey.has_renames {
-            self.follow_temporary_files(context).await?;
         }
         let is_heavy = |amount: &Amount| amount.files > HEAVY.files || amount.bytes > HEAVY.bytes;
         let parts = survey.findings.changed_by_part.iter();
