@@ -16,8 +16,13 @@
   <property>
     <name>rdistcp.fallback</name>
     <value>true</value>
-    <description>Under hadoop jar, hand a job to Apache DistCp if only Java knows one of its schemes.
-      If false, such a job is refused.</description>
+    <description>Under hadoop jar, hand a job to Apache DistCp if only Java knows one of its schemes, or if it needs
+      what only the connector for GCS or Azure has. If false, such a job is refused.</description>
+  </property>
+  <property>
+    <name>rdistcp.fallback.schemes</name>
+    <value></value>
+    <description>Schemes whose jobs always go to Apache DistCp, such as gs,abfs,abfss.</description>
   </property>
   <property>
     <name>rdistcp.job.name</name>
@@ -110,6 +115,11 @@
     <name>rdistcp.retry.from</name>
     <value></value>
     <description>A report whose copied files are copied again only if they differ. The flag is --retry-from.</description>
+  </property>
+  <property>
+    <name>rdistcp.keep.attributes</name>
+    <value>false</value>
+    <description>Store what -p names in a bucket, or restore it from one. The flag is --keep-attributes.</description>
   </property>
   <property>
     <name>rdistcp.live</name>
@@ -435,4 +445,44 @@
       fs.oss.provider.endpoint is ECS_ROLE, and else none.</description>
   </property>
   <!-- The client sets rdistcp.env.* and rdistcp.keystore.* itself, to pass variables and keystore entries to containers. -->
+
+  <property>
+    <name>rdistcp.gs.metadata.endpoint</name>
+    <value></value>
+    <description>The host and port to ask for the token of a machine's service account, or off. Unset, it is
+      metadata.google.internal.</description>
+  </property>
+  <property>
+    <name>rdistcp.gs.part.size</name>
+    <value>16m</value>
+    <description>A larger file goes to GCS in parts of this size, which are held in memory. From 1m to 128m.</description>
+  </property>
+  <property>
+    <name>rdistcp.gs.timeout.ms</name>
+    <value>200000</value>
+    <description>How long a request to GCS may make no progress.</description>
+  </property>
+
+  <property>
+    <name>rdistcp.azure.endpoint</name>
+    <value></value>
+    <description>The URL of an account's blob service, in which {account} stands for its name. Unset, it is the URI's
+      host over https, with blob in place of dfs.</description>
+  </property>
+  <property>
+    <name>rdistcp.azure.metadata.endpoint</name>
+    <value></value>
+    <description>The URL to ask for the token of a managed identity, or off. It beats
+      fs.azure.account.oauth2.msi.endpoint.</description>
+  </property>
+  <property>
+    <name>rdistcp.azure.part.size</name>
+    <value>16m</value>
+    <description>A larger file goes to Azure in blocks of this size, which are held in memory. From 1m to 128m.</description>
+  </property>
+  <property>
+    <name>rdistcp.azure.timeout.ms</name>
+    <value>200000</value>
+    <description>How long a request to Azure may make no progress.</description>
+  </property>
 </configuration>

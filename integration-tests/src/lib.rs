@@ -1,4 +1,4 @@
-//! A real Hadoop cluster and an S3 server on loopback, and helpers that test the files in `dist/` against it.
+//! A real Hadoop cluster and object stores on loopback, and helpers that test the files in `dist/` against it.
 //!
 //! What `cargo xtask` also uses returns errors. [`Sandbox`] and [`Tool`] are made for tests, and panic instead.
 //!
@@ -13,6 +13,7 @@
 //! ```
 
 pub mod chaos;
+pub mod clouds;
 pub mod cluster;
 pub mod conda;
 pub mod content;

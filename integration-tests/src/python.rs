@@ -13,6 +13,10 @@ use crate::{paths, process};
 pub fn bin(name: &str, requirements: &str) -> Result<PathBuf> {
     let environment = paths::target().join(format!("python/{name}-{:.12}", hex::encode(Md5::digest(requirements))));
     let [bin, list, complete] = ["bin", "requirements.txt", ".complete"].map(|name| environment.join(name));
+    fs::create_dir_all(paths::target().join("python"))?;
+    // Tests run side by side, and only one may install.
+    let lock = File::create(environment.with_extension("lock"))?;
+    lock.lock()?;
     if !complete.exists() {
         eprintln!("Installing {name} from PyPI");
         process::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&environment))?;

@@ -8,9 +8,6 @@ use anyhow::Result;
 use crate::{Tool, maven, paths, python};
 
 fn script(environment: &str, requirements: &str, name: &str) -> Result<Tool> {
-    // Tests run side by side, and only one may install.
-    static INSTALLING: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _only_one = INSTALLING.lock();
     let python = Tool::new(python::bin(environment, requirements)?.join("python"));
     let python = python
         .env("PYTHONPYCACHEPREFIX", paths::target().join("python/bytecode"))

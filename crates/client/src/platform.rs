@@ -18,8 +18,18 @@ pub trait Platform {
     /// Also adds to `conf` what containers could not read from this host.
     fn open_stores(&self, conf: &mut Configuration) -> Result<Arc<dyn Stores>, JobError>;
 
-    /// Whether a scheme is ours to copy, and so is never handed to Apache DistCp.
+    /// Whether a scheme is ours to copy.
     fn has_scheme(&self, scheme: &str) -> bool;
+
+    /// Whether a scheme is ours, and yet a job on it goes to Apache DistCp if it needs what only the connector has.
+    fn has_connector(&self, _scheme: &str) -> bool {
+        false
+    }
+
+    /// For such a scheme. The error says why the job is not ours.
+    async fn first_contact(&self, _conf: &Configuration, _uri: &Uri, _wants_permissions: bool) -> Result<(), String> {
+        Ok(())
+    }
 
     /// For scratch files, and for the directories of jobs that use no cluster.
     fn temp_dir(&self) -> PathBuf;

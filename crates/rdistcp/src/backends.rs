@@ -13,9 +13,12 @@ use store_webhdfs::WebHdfsStore;
 
 const NATIVE_SCHEMES: [&str; 7] = ["file", "hdfs", "viewfs", "webhdfs", "swebhdfs", "hftp", "hsftp"];
 
-/// Whether a scheme is ours to copy, and so is never handed to Apache DistCp.
 pub fn is_ours(scheme: &str) -> bool {
-    NATIVE_SCHEMES.contains(&scheme) || store_s3::SCHEMES.contains(&scheme)
+    NATIVE_SCHEMES.contains(&scheme) || object_schemes().any(|known| known == scheme)
+}
+
+fn object_schemes() -> impl Iterator<Item = &'static str> {
+    store_s3::SCHEMES.into_iter().chain(store_gcs::SCHEMES).chain(store_azure::SCHEMES)
 }
 
 /// Stores are opened at first use, on the caller's runtime. `caller` names the job in audit logs.
@@ -62,6 +65,12 @@ impl Backends {
         if store_s3::SCHEMES.contains(&scheme) {
             return Ok(Arc::new(S3Store::new(uri, conf, &self.login.user)?));
         }
+        if store_gcs::SCHEMES.contains(&scheme) {
+            return Ok(Arc::new(store_gcs::open(uri, conf, &self.login.user)?));
+        }
+        if store_azure::SCHEMES.contains(&scheme) {
+            return Ok(Arc::new(store_azure::open(uri, conf, &self.login.user)?));
+        }
         if !NATIVE_SCHEMES.contains(&scheme) && scheme != DIRECT_SCHEME {
             return refuse(format!("no file system for the scheme \"{scheme}\""));
         }
@@ -86,7 +95,7 @@ pub struct WatchedStores {
 
 impl Stores for WatchedStores {
     fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
-        self.has_met_object_store.fetch_or(store_s3::SCHEMES.contains(&uri.scheme.as_str()), Relaxed);
+        self.has_met_object_store.fetch_or(object_schemes().any(|scheme| scheme == uri.scheme), Relaxed);
         self.stores.get(uri)
     }
 }
@@ -94,11 +103,12 @@ impl Stores for WatchedStores {
 /// A mount is opened only when a path leads into it, which may first happen in a container.
 pub fn mounts_object_store(conf: &Configuration) -> bool {
     let mut targets = conf.iter().filter(|(key, _)| key.starts_with("fs.viewfs.mounttable.")).map(|(_, target)| target);
-    targets.any(|target| store_s3::SCHEMES.iter().any(|scheme| target.contains(&format!("{scheme}://"))))
+    targets.any(|target| object_schemes().any(|scheme| target.contains(&format!("{scheme}://"))))
 }
 
 /// Puts into the configuration what containers could not read from the client's disk and environment.
 pub fn inline_local_files(conf: &mut Configuration) -> Result<()> {
     store_s3::take_environment(conf);
+    store_gcs::inline_key_file(conf);
     store_webhdfs::inline_roots(conf)
 }

@@ -1,6 +1,7 @@
 //! The client with its real back ends and YARN, for a JVM or the standalone executable.
 
 mod backends;
+mod connectors;
 mod logging;
 mod machine;
 mod own_thread;

@@ -10,10 +10,10 @@ use engine::JobError;
 use engine::model::{JobSpec, ListedBy};
 use hadoop_conf::Configuration;
 use hadoop_rpc::{Credentials, Login};
-use store::Stores;
+use store::{Stores, Uri};
 
 use crate::yarn::{self, YarnApplication};
-use crate::{backends, logging, machine};
+use crate::{backends, connectors, logging, machine};
 
 pub struct Hadoop {
     /// What the user came with.
@@ -40,7 +40,7 @@ impl Hadoop {
         if may_meet_one || self.has_met_object_store.load(Relaxed) {
             conf.clone()
         } else {
-            store_s3::without_environment_keys(conf)
+            store_objects::settings::without_environment_keys(conf)
         }
     }
 }
@@ -56,6 +56,14 @@ impl Platform for Hadoop {
 
     fn has_scheme(&self, scheme: &str) -> bool {
         backends::is_ours(scheme)
+    }
+
+    fn has_connector(&self, scheme: &str) -> bool {
+        connectors::has_connector(scheme)
+    }
+
+    async fn first_contact(&self, conf: &Configuration, uri: &Uri, wants_permissions: bool) -> Result<(), String> {
+        connectors::first_contact(conf, uri, wants_permissions).await.map_err(|error| error.message)
     }
 
     fn temp_dir(&self) -> PathBuf {

@@ -7,7 +7,7 @@ use store::Error;
 use crate::case::Flag;
 use crate::memory::{Call, Difference, Operation, is_within, split};
 use crate::model::Checked;
-use crate::paths::{Area, BACKUP, HOMES, JOB_FILES, STAGING, is_hidden};
+use crate::paths::{Area, BACKUP, HOMES, JOB_FILES, STAGING, is_hidden, is_work};
 use crate::process::Life;
 use crate::world::{Detail, State};
 
@@ -100,7 +100,7 @@ impl State {
         if matches!(call.operation, Operation::BeginUpload | Operation::AbortUpload | Operation::CompleteUpload) {
             self.track_uploads(life, call)?;
         }
-        for Difference { key, before, after } in differences.iter().filter(|difference| is_hidden(&difference.key)) {
+        for Difference { key, before, after } in differences.iter().filter(|difference| is_work(&difference.key)) {
             match (before, after) {
                 // Another job's temporary file goes along with an extra directory.
                 (None, _)

@@ -47,3 +47,8 @@ impl Area {
 pub fn is_hidden(path: &str) -> bool {
     path.contains("/.distcp.") || path.contains("/.rdistcp.") || path.contains("/._WIP_")
 }
+
+/// The same, but for the stored attributes, which are there to stay.
+pub fn is_work(path: &str) -> bool {
+    is_hidden(path) && !path.contains(store::ATTRIBUTES_PREFIX)
+}

@@ -238,6 +238,8 @@ fn append(disk: &mut Disk, path: &str, piece: Piece) {
     let now = disk.now();
     disk.update(path, |file| {
         file.content = [&file.content[..], &encode(path, &[piece])].concat().into();
+        // An object grows by being written anew.
+        file.attributes = None;
         file.modified = if file.lease.is_some() { file.modified } else { now.max(file.modified + 1) };
     });
 }
@@ -258,11 +260,19 @@ fn plant(disk: &mut Disk, entry: &Entry) {
         (node.mode, node.owner, node.group) = (node.mode & 0o750 | 0o020, "carol".into(), "staff".into());
         node.has_checksum &= !disk.holds_objects();
     }
+    // As if an earlier job had stored them.
+    if disk.holds_objects() && entry.content.is_some() && entry.year >= 2023 {
+        let Node { owner, group, mode, modified, .. } = &node;
+        node.attributes = Some(format!("v=1&atime=0&group={group}&mode={mode:o}&mtime={modified}&owner={owner}"));
+    }
     if entry.is_unusual && disk.is_cluster() {
         let acl =
             |kind, name: Option<&str>| AclEntry { is_default: false, kind, name: name.map(Into::into), permissions: 4 };
         node.acl = vec![acl(AclKind::User, Some("dave")), acl(AclKind::Group, None)];
-        node.xattrs = vec![Xattr { name: "user.origin".into(), value: b"camera".into() }];
+        node.xattrs = vec![Xattr {
+            name: "user.origin".into(),
+            value: b"camera".repeat(if entry.year == 2019 { 200 } else { 1 }),
+        }];
         node.storage_policy = store::StoragePolicy::from_id(COLD);
         let quotas = [(QuotaKind::Names, 1000), (QuotaKind::SpaceOn(1), 1 << 40)];
         node.quotas.extend(quotas.into_iter().filter(|_| entry.content.is_none()));

@@ -1,9 +1,8 @@
 //! Sends a bucket's requests, and repeats them for as long as that may help.
 
 use std::error::Error as StdError;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpResponse;
@@ -15,26 +14,17 @@ use aws_sdk_s3::config::{
 };
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use hadoop_conf::Configuration;
-use store::{Result, Status};
+use store::Result;
+use store_objects::{Backoff, Setback, Tries};
 use tokio::sync::OnceCell;
-use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
-use crate::etag;
 use crate::failure::{Failure, Remedy};
 use crate::keys::{Keys, configured_chain};
 use crate::location::{Cloud, Location};
-use crate::pace::Pace;
 use crate::proofs::Proofs;
 use crate::settings::{Lookup, RegionSource, Settings};
 use crate::transport::Transport;
-
-/// A server that has never answered is more likely a wrong address than an outage.
-const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const MAX_PAUSE: Duration = Duration::from_secs(10);
-/// A bucket is in one region, and new keys that are rejected too will not be bettered.
-const MAX_CORRECTIONS: u32 = 3;
 
 pub struct Bucket {
     pub name: String,
@@ -48,28 +38,17 @@ pub struct Bucket {
     /// Whom the keys stand for.
     pub identity: String,
     /// The owner that objects are reported to have.
-    user: String,
+    pub user: String,
     keys: Keys,
     pub transport: Transport,
     first_region: OnceCell<String>,
     session: Mutex<Option<Arc<Session>>>,
-    pace: Pace,
-    has_answered: AtomicBool,
+    backoff: Backoff,
 }
 
 struct Session {
     client: Client,
     region: String,
-}
-
-/// The failures of one request so far.
-#[derive(Default)]
-pub struct Tries {
-    first_failure: Option<Instant>,
-    pauses: u32,
-    repeats: u32,
-    corrections: u32,
-    is_signed_again: bool,
 }
 
 impl Bucket {
@@ -87,6 +66,7 @@ impl Bucket {
             transport: Transport::new(conf, endpoint.uses_tls, endpoint.proxy.clone(), local_name, endpoint.timeout)?,
             cloud: location.cloud,
             proofs: Proofs::new(settings.parts.proof),
+            backoff: Backoff::new(conf, settings.retries)?,
             settings,
             lists_parts: OnceCell::new(),
             takes_conditions: true.into(),
@@ -95,8 +75,6 @@ impl Bucket {
             keys: Keys::new(chain),
             first_region: OnceCell::new(),
             session: Mutex::default(),
-            pace: Pace::default(),
-            has_answered: false.into(),
         })
     }
 
@@ -137,57 +115,40 @@ impl Bucket {
         E: ProvideErrorMetadata + StdError + 'static,
     {
         let session = self.session().await?;
-        self.pace.turn().await;
+        self.backoff.turn().await;
         // The SDK's futures are tens of kilobytes large.
         let reply = Box::pin(request(&session.client)).await;
-        if reply.is_ok() {
-            self.pace.speed_up();
-        }
         if matches!(reply, Ok(_) | Err(SdkError::ServiceError(_))) {
-            self.has_answered.store(true, Relaxed);
+            self.backoff.note_answer(reply.is_ok());
         }
         reply.map_err(|error| Failure::of(error, self.server(), &session.region).of_request::<E>())
     }
 
     /// Returns when it is time for another try, and gives the failure back if there is to be none.
     pub async fn recover(&self, key: &str, tries: &mut Tries, failure: Failure) -> Result<(), Failure> {
-        let waited = tries.first_failure.get_or_insert_with(Instant::now).elapsed();
         let goes_on = match &failure.remedy {
             Remedy::None => false,
-            Remedy::Repeat => {
-                tries.repeats += 1;
-                tries.repeats <= self.settings.retries
-            }
-            Remedy::SlowDown => {
-                self.pace.slow_down(Instant::now());
-                waited < self.settings.patience
-            }
-            Remedy::Wait if self.has_answered.load(Relaxed) => waited < self.settings.patience,
-            Remedy::Wait => waited < FIRST_CONTACT_PATIENCE,
-            Remedy::NewKeys => {
-                tries.corrections += 1;
-                tries.corrections <= MAX_CORRECTIONS && self.keys.reject().await
-            }
-            Remedy::SignAgain => !std::mem::replace(&mut tries.is_signed_again, true),
+            Remedy::Repeat => self.backoff.allows(tries, Setback::Chance),
+            Remedy::SlowDown => self.backoff.allows(tries, Setback::Throttled),
+            Remedy::Wait => self.backoff.allows(tries, Setback::Away),
+            Remedy::NewKeys => self.backoff.allows(tries, Setback::Corrected) && self.keys.reject().await,
+            Remedy::SignAgain => self.backoff.allows(tries, Setback::Corrected),
             Remedy::Region(region) => {
-                tries.corrections += 1;
                 let is_signed = self.keys.current().await?.is_some();
                 *self.session.lock().unwrap() = Some(self.connect(region, is_signed));
-                tries.corrections <= MAX_CORRECTIONS
+                self.backoff.allows(tries, Setback::Corrected)
             }
         };
         if !goes_on {
             return Err(failure);
         }
-        let longest = FIRST_PAUSE.saturating_mul(1 << tries.pauses.min(16)).min(MAX_PAUSE);
-        tries.pauses += 1;
         let (method, peer, cause) = (failure.method, self.server(), &failure.error);
         let path = format!("{}/{key}", self.name);
         match failure.remedy {
             Remedy::Region(_) => info!(method, path, peer, %cause, "turning to the bucket's region"),
-            _ => warn!(method, path, peer, tries = tries.pauses, %cause, "retrying a request"),
+            _ => warn!(method, path, peer, tries = tries.count(), %cause, "retrying a request"),
         }
-        sleep(longest.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        tries.pause().await;
         Ok(())
     }
 
@@ -197,24 +158,6 @@ impl Bucket {
 
     pub fn server(&self) -> &str {
         self.settings.endpoint.name()
-    }
-
-    pub fn directory_status(&self) -> Status {
-        Status { is_directory: true, mode: 0o755, ..self.file_status(None, None, None) }
-    }
-
-    /// Listings have milliseconds and HEAD has none, so times are cut to seconds.
-    pub fn file_status(&self, len: Option<i64>, seconds: Option<i64>, etag: Option<&str>) -> Status {
-        let (len, seconds) = (len.unwrap_or(0).max(0).cast_unsigned(), seconds.unwrap_or(0));
-        Status {
-            len,
-            modified: seconds.saturating_mul(1000),
-            mode: 0o644,
-            owner: self.user.clone(),
-            group: self.user.clone(),
-            version: etag.and_then(|etag| etag::version(etag, len, seconds)),
-            ..Status::default()
-        }
     }
 
     async fn session(&self) -> Result<Arc<Session>> {

@@ -5,8 +5,9 @@ use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::types::{ChecksumType, ServerSideEncryption};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crc_fast::CrcAlgorithm;
-use md5::{Digest, Md5};
 use store::{Checksum, Crc64, CrcKind};
+use store_objects::digests::{crc_text, parse_crc};
+use store_objects::reader::Expected;
 
 use crate::envelope::{self, Metadata};
 use crate::etag;
@@ -27,25 +28,8 @@ fn noted_crc<'a>(metadata: Option<&'a Metadata>, etag: Option<&str>) -> Option<&
     metadata?.get(CRC_METADATA).map(String::as_str).filter(|_| is_current)
 }
 
-pub fn crc_text(crc: u32) -> String {
-    BASE64_STANDARD.encode(crc.to_be_bytes())
-}
-
-pub fn md5_text(md5: u128) -> String {
-    BASE64_STANDARD.encode(md5.to_be_bytes())
-}
-
-/// `None` also for a checksum of the parts' checksums, which ends in their number.
-pub fn parse_crc(text: Option<&str>) -> Option<u32> {
-    Some(u32::from_be_bytes(BASE64_STANDARD.decode(text?).ok()?.try_into().ok()?))
-}
-
 fn parse_any_crc(text: &str) -> Option<u64> {
     Some(BASE64_STANDARD.decode(text).ok()?.into_iter().fold(0, |sum, byte| sum << 8 | u64::from(byte)))
-}
-
-pub fn new_crc32c() -> crc_fast::Digest {
-    crc_fast::Digest::new(CrcAlgorithm::Crc32Iscsi)
 }
 
 /// What a file is compared by.
@@ -67,46 +51,24 @@ pub fn crc64(head: &HeadObjectOutput, extra: ExtraHeaders) -> Option<Crc64> {
     crc.filter(|_| envelope::wrapped_key(head.metadata()).is_none())
 }
 
-/// What all of an object's bytes must add up to.
-pub enum Expected {
-    Crc(Box<crc_fast::Digest>, u64),
-    Md5(Md5, u128),
-}
-
-impl Expected {
-    /// MD5 costs more than all the rest of a download, so it is computed only where TLS does not guard the bytes.
-    pub fn of(reply: &GetObjectOutput, extra: ExtraHeaders, uses_tls: bool) -> Option<Self> {
-        let of_all = |text| Option::filter(text, |_| reply.checksum_type() != Some(&ChecksumType::Composite));
-        let crcs = [
-            (CrcAlgorithm::Crc32Iscsi, of_all(reply.checksum_crc32_c())),
-            (CrcAlgorithm::Crc32IsoHdlc, of_all(reply.checksum_crc32())),
-            (CrcAlgorithm::Crc64Nvme, of_all(reply.checksum_crc64_nvme())),
-            (CrcAlgorithm::Crc32Iscsi, noted_crc(reply.metadata(), reply.e_tag())),
-        ];
-        let crc = crcs.into_iter().find_map(|(algorithm, text)| Some((algorithm, parse_any_crc(text?)?)));
-        let crc = crc.or(extra.crc64.map(|value| (CrcAlgorithm::Crc64Xz, value)));
-        let crc = crc.map(|(algorithm, value)| Expected::Crc(Box::new(crc_fast::Digest::new(algorithm)), value));
-        let has_plain_etag = !extra.is_appendable
-            && reply.sse_customer_algorithm().is_none()
-            && reply.server_side_encryption().is_none_or(|kind| *kind == ServerSideEncryption::Aes256);
-        crc.or_else(|| {
-            let etag = reply.e_tag().filter(|_| has_plain_etag && !uses_tls)?.trim_matches('"');
-            let is_digest = etag::is_digest(etag, reply.content_length().unwrap_or(0).cast_unsigned());
-            Some(Expected::Md5(Md5::new(), u128::from_str_radix(etag, 16).ok().filter(|_| is_digest)?))
-        })
-    }
-
-    pub fn update(&mut self, data: &[u8]) {
-        match self {
-            Expected::Crc(digest, _) => digest.update(data),
-            Expected::Md5(digest, _) => digest.update(data),
-        }
-    }
-
-    pub fn holds(self) -> bool {
-        match self {
-            Expected::Crc(digest, value) => crc_fast::Digest::finalize(&digest) == value,
-            Expected::Md5(digest, value) => u128::from_be_bytes(digest.finalize().into()) == value,
-        }
-    }
+/// MD5 costs more than all the rest of a download, so it is computed only where TLS does not guard the bytes.
+pub fn expected(reply: &GetObjectOutput, extra: ExtraHeaders, uses_tls: bool) -> Option<Expected> {
+    let of_all = |text| Option::filter(text, |_| reply.checksum_type() != Some(&ChecksumType::Composite));
+    let crcs = [
+        (CrcAlgorithm::Crc32Iscsi, of_all(reply.checksum_crc32_c())),
+        (CrcAlgorithm::Crc32IsoHdlc, of_all(reply.checksum_crc32())),
+        (CrcAlgorithm::Crc64Nvme, of_all(reply.checksum_crc64_nvme())),
+        (CrcAlgorithm::Crc32Iscsi, noted_crc(reply.metadata(), reply.e_tag())),
+    ];
+    let crc = crcs.into_iter().find_map(|(algorithm, text)| Some((algorithm, parse_any_crc(text?)?)));
+    let crc = crc.or(extra.crc64.map(|value| (CrcAlgorithm::Crc64Xz, value)));
+    let crc = crc.map(|(algorithm, value)| Expected::Crc(Box::new(crc_fast::Digest::new(algorithm)), value));
+    let has_plain_etag = !extra.is_appendable
+        && reply.sse_customer_algorithm().is_none()
+        && reply.server_side_encryption().is_none_or(|kind| *kind == ServerSideEncryption::Aes256);
+    crc.or_else(|| {
+        let etag = reply.e_tag().filter(|_| has_plain_etag && !uses_tls)?.trim_matches('"');
+        let is_digest = etag::is_digest(etag, reply.content_length().unwrap_or(0).cast_unsigned());
+        Some(Expected::md5(u128::from_str_radix(etag, 16).ok().filter(|_| is_digest)?))
+    })
 }

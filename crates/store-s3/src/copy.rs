@@ -5,18 +5,22 @@ use std::sync::Arc;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::operation::copy_object::CopyObjectOutput;
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::operation::upload_part_copy::UploadPartCopyOutput;
-use aws_sdk_s3::types::ChecksumAlgorithm;
+use aws_sdk_s3::types::{ChecksumAlgorithm, MetadataDirective};
 use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use store::{Error, Result, Status, Upload};
+use store_objects::digests::parse_crc;
+use store_objects::keys::key_of;
+use store_objects::write::Span;
 
 use crate::bucket::Bucket;
-use crate::checksum::parse_crc;
 use crate::etag::{if_match, pinned_time};
 use crate::failure::Failure;
-use crate::location::{Location, key_of};
-use crate::request::{to_bucket, to_new_object, to_object};
+use crate::location::Location;
+use crate::objects::ATTRIBUTES_METADATA;
+use crate::request::{described_like, to_bucket, to_new_object, to_object};
 use crate::settings::Proof;
 use crate::write::{Creation, Multipart, Part};
 
@@ -55,15 +59,42 @@ macro_rules! from_original {
 
 impl Bucket {
     pub async fn copy(self: &Arc<Self>, original: &Original<'_>, key: &str) -> Result<()> {
-        let Some(upload) = self.begin_copy(original, key).await? else { return self.copy_whole(original, key).await };
+        let Some(upload) = self.begin_copy(original, key).await? else {
+            return self.copy_whole(original, key, None).await;
+        };
         let multipart = Multipart::resume(self, key, &upload.id);
         let copied = async { multipart.finish(self.copy_range(original, key, &upload, 0..upload.len).await?).await };
         multipart.aborting_on_error(copied.await).await
     }
 
-    async fn copy_whole(&self, original: &Original<'_>, key: &str) -> Result<()> {
+    /// S3 changes metadata only by a copy of the object onto itself.
+    pub async fn set_attributes(self: &Arc<Self>, object: &Original<'_>, attributes: &str) -> Result<()> {
+        let (key, mut head) = (object.key, self.look_at(object).await?);
+        head.metadata.get_or_insert_default().insert(ATTRIBUTES_METADATA.into(), attributes.into());
+        if object.status.len <= self.settings.parts.largest_copy {
+            return self.copy_whole(object, key, Some(&head)).await;
+        }
+        let upload = self.begin_copy_like(object, key, &head).await?;
+        let multipart = Multipart::resume(self, key, &upload.id);
+        let copied = async {
+            let parts = self.copy_range(object, key, &upload, 0..upload.len).await?;
+            // It must not bring back what has been replaced meanwhile.
+            self.look_at(object).await?;
+            multipart.finish(parts).await
+        };
+        multipart.aborting_on_error(copied.await).await
+    }
+
+    /// With `own`, the object is rewritten in place: it gets that metadata, and keeps its class and its encryption.
+    async fn copy_whole(&self, original: &Original<'_>, key: &str, own: Option<&HeadObjectOutput>) -> Result<()> {
         let request = |client: &Client, proof| {
-            let request = from_original!(self, original, to_new_object!(self, key, client.copy_object()));
+            let mut request = from_original!(self, original, to_new_object!(self, key, client.copy_object()));
+            if let Some(own) = own {
+                request = described_like!(own, request.metadata_directive(MetadataDirective::Replace))
+                    .set_storage_class(own.storage_class.clone())
+                    .set_server_side_encryption(own.server_side_encryption.clone())
+                    .set_ssekms_key_id(own.ssekms_key_id.clone());
+            }
             request.set_checksum_algorithm((proof == Proof::Crc32c).then_some(ChecksumAlgorithm::Crc32C)).send()
         };
         let has_etag = |reply: &CopyObjectOutput| reply.copy_object_result().is_some_and(|made| made.e_tag.is_some());
@@ -86,24 +117,37 @@ impl Bucket {
 
     /// `None` if the object goes in one request. Parts bring no metadata or tags, so the upload is given them here.
     pub async fn begin_copy(self: &Arc<Self>, original: &Original<'_>, key: &str) -> Result<Option<Upload>> {
-        let (parts, len) = (&self.settings.parts, original.status.len);
-        if len <= parts.copy_limit {
+        if original.status.len <= self.settings.parts.copy_limit {
             return Ok(None);
         }
+        self.begin_copy_like(original, key, &self.look_at(original).await?).await.map(Some)
+    }
+
+    async fn begin_copy_like(
+        self: &Arc<Self>,
+        original: &Original<'_>,
+        key: &str,
+        head: &HeadObjectOutput,
+    ) -> Result<Upload> {
+        let (parts, len) = (&self.settings.parts, original.status.len);
         if !parts.are_enabled {
             let limit = parts.copy_limit >> 20;
             return Err(Error::refused(format!("it is over {limit} MiB, and multipart uploads are disabled")));
         }
         let part_size = parts.size_for_copy(len)?;
+        let tags =
+            if head.tag_count.is_some_and(|count| count > 0) { Some(self.tags_of(original).await?) } else { None };
+        let Multipart { id, proof, .. } = Multipart::begin(self, key, Some((head, tags)), &Creation::default()).await?;
+        Ok(Upload { id, part_size, len, lacks_crcs: proof == Proof::Md5, ..Upload::default() })
+    }
+
+    /// Any other version fails with `Changed`.
+    async fn look_at(&self, original: &Original<'_>) -> Result<HeadObjectOutput> {
         let look = |client: &Client| {
             let request = to_object!(self, original.key, client.head_object()).bucket(original.bucket);
             request.set_if_match(if_match(original.status)).set_if_unmodified_since(pinned_time(original.status)).send()
         };
-        let head = self.call(original.key, look).await?;
-        let tags =
-            if head.tag_count.is_some_and(|count| count > 0) { Some(self.tags_of(original).await?) } else { None };
-        let multipart = Multipart::begin(self, key, Some((&head, tags)), Creation::default()).await?;
-        Ok(Some(Upload { id: multipart.id, part_size, len, lacks_crcs: multipart.proof == Proof::Md5 }))
+        Ok(self.call(original.key, look).await?)
     }
 
     /// As a query string.
@@ -123,9 +167,8 @@ impl Bucket {
         upload: &Upload,
         range: Range<u64>,
     ) -> Result<Vec<Part>> {
-        crate::write::check_range(upload, &range)?;
-        let copy_part = |start: u64| async move {
-            let (number, end) = (start / upload.part_size + 1, upload.len.min(start + upload.part_size));
+        let span = Span::within(upload, range)?;
+        let copy_part = |(number, Range { start, end }): (u64, Range<u64>)| async move {
             let request = |client: &Client| {
                 from_original!(self, original, to_object!(self, key, client.upload_part_copy()))
                     .upload_id(&upload.id)
@@ -140,7 +183,6 @@ impl Bucket {
             let (etag, crc) = made.map(|made| (made.e_tag, made.checksum_crc32_c)).unwrap_or_default();
             Ok(Part::new(number, end - start, etag.as_deref(), parse_crc(crc.as_deref())))
         };
-        let starts = range.step_by(upload.part_size as usize);
-        stream::iter(starts).map(copy_part).buffer_unordered(PARTS_AT_ONCE).try_collect().await
+        stream::iter(span.parts()).map(copy_part).buffer_unordered(PARTS_AT_ONCE).try_collect().await
     }
 }

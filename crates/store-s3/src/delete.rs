@@ -8,12 +8,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
 use store::{Error, Result};
+use store_objects::Tries;
+use store_objects::http::one_line;
+use store_objects::tree::{FOLDER_ENDING, Keys, Query};
 
-use crate::bucket::{Bucket, Tries};
-use crate::failure::{Failure, classify, one_line};
-use crate::listing::Query;
-use crate::location::FOLDER_ENDING;
-use crate::markers::is_marker;
+use crate::bucket::Bucket;
+use crate::failure::{Failure, classify};
+use crate::objects::has_directory_type;
 use crate::request::to_bucket;
 
 /// As in S3A. Each key of a batch counts as a write, and larger batches are throttled.
@@ -47,8 +48,12 @@ impl Bucket {
         }
         let emrs = format!("{key}{FOLDER_ENDING}");
         let is_empty = |head: &HeadObjectOutput| head.content_length == Some(0);
-        tokio::try_join!(self.delete_if(&emrs, is_empty), self.delete_if(key, is_marker), self.delete_folders(prefix))
-            .map(drop)
+        tokio::try_join!(
+            self.delete_if(&emrs, is_empty),
+            self.delete_if(key, has_directory_type),
+            self.delete_folders(prefix)
+        )
+        .map(drop)
     }
 
     /// A server with real directories keeps them when their keys have gone, and lets go only of an empty one.

@@ -11,9 +11,6 @@ pub type Metadata = HashMap<String, String>;
 const NAMES: [&str; 6] =
     ["x-amz-key", "x-amz-key-v2", "x-amz-3", "x-amz-crypto-instr-file", "client-side-encryption-key", "oss-crypto-key"];
 
-/// The hint in such an object's status. A listing shows no metadata, and so gives none.
-pub struct ClientEncrypted;
-
 /// The name of the metadata, and the wrapped key.
 pub fn wrapped_key(metadata: Option<&Metadata>) -> Option<(&'static str, &str)> {
     NAMES.into_iter().find_map(|name| Some((name, metadata?.get(name)?.as_str())))

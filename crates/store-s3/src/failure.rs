@@ -7,11 +7,10 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 use store::{Error, ErrorKind};
+use store_objects::http::{causes, distrust, one_line};
 
-const MAX_MESSAGE_CHARS: usize = 400;
 /// Servers take a signature that is off by 5 minutes at least.
 const MAX_SKEW_SECONDS: u64 = 4 * 60;
-const CONNECT_LAYER: &str = "client error (Connect): ";
 
 #[derive(Debug)]
 pub struct Failure {
@@ -56,7 +55,7 @@ impl Failure {
         E: ProvideErrorMetadata + StdError + 'static,
     {
         if let SdkError::DispatchFailure(_) = &error
-            && let Some(distrust) = hdfs_client::tls::distrust(causes(&error).trim_start_matches(CONNECT_LAYER))
+            && let Some(distrust) = distrust(&error)
         {
             return distrust.during(server).into();
         }
@@ -179,16 +178,4 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Failure { error, remedy: Remedy::None, code: String::new(), status: 0, method: None }
     }
-}
-
-/// The last links of an error's chain. The first ones only name the SDK's layers.
-pub fn causes(error: &(dyn StdError + 'static)) -> String {
-    let mut chain: Vec<String> =
-        std::iter::successors(Some(error), |&error| error.source()).map(|e| e.to_string()).collect();
-    chain.retain(|text| !matches!(text.as_str(), "dispatch failure" | "timeout" | "other" | "user error" | "io error"));
-    one_line(&chain[chain.len().saturating_sub(2)..].join(": "))
-}
-
-pub fn one_line(text: &str) -> String {
-    text.chars().take(MAX_MESSAGE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

@@ -3,12 +3,9 @@
 use hadoop_conf::Configuration;
 use percent_encoding::percent_decode_str;
 use store::{Uri, split_login};
+use store_objects::settings::ENVIRONMENT_PREFIX;
 
 use crate::location::{Location, SCHEMES};
-
-pub const ENVIRONMENT_PREFIX: &str = "rdistcp.env.";
-/// The launcher puts a keystore's entries here, with their aliases in lower case.
-pub const KEYSTORE_PREFIX: &str = "rdistcp.keystore.";
 
 const VARIABLES: [&str; 14] = [
     "AWS_ACCESS_KEY_ID",
@@ -33,13 +30,6 @@ pub fn take_environment(conf: &mut Configuration) {
             conf.set(&format!("{ENVIRONMENT_PREFIX}{name}"), &value);
         }
     }
-}
-
-/// The configuration for containers that have no use for the keys in the client's environment.
-pub fn without_environment_keys(conf: &Configuration) -> Configuration {
-    let is_secret = |name: &str| name.contains("_KEY") || name.ends_with("_TOKEN");
-    let kept = conf.iter().filter(|(key, _)| !key.strip_prefix(ENVIRONMENT_PREFIX).is_some_and(is_secret));
-    Configuration::from_pairs(kept.map(|(key, value)| (key.into(), value.into())))
 }
 
 /// Cuts the login out of each `s3a://key:secret@bucket`, and makes it that bucket's keys.

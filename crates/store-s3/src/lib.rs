@@ -2,7 +2,6 @@
 
 mod bucket;
 mod checksum;
-mod children;
 mod copy;
 mod delete;
 mod envelope;
@@ -13,18 +12,15 @@ mod inputs;
 mod keys;
 mod listing;
 mod location;
-mod markers;
-mod pace;
+mod objects;
 mod proofs;
 mod reader;
 mod request;
 mod s3;
 mod settings;
-mod subtrees;
 mod transport;
-mod tree;
 mod write;
 
-pub use inputs::{take_environment, take_logins, without_environment_keys};
+pub use inputs::{take_environment, take_logins};
 pub use location::SCHEMES;
 pub use s3::S3Store;

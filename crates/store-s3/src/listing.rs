@@ -1,40 +1,17 @@
 //! Pages of keys, as the server has them.
 
-use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::operation::list_objects_v2::{ListObjectsV2Error, ListObjectsV2Output};
-use aws_sdk_s3::types::{ChecksumMode, EncodingType};
+use aws_sdk_s3::types::EncodingType;
 use percent_encoding::percent_decode_str;
-use store::{Error, Result, Status};
+use store::{Error, Result};
+use store_objects::Tries;
+use store_objects::tree::{KeyPage, Listed, Query};
 
-use crate::bucket::{Bucket, Tries};
+use crate::bucket::Bucket;
 use crate::failure::Failure;
-use crate::headers::Listener;
-use crate::request::{to_bucket, to_object};
+use crate::request::to_bucket;
 
 pub const MAX_KEYS: usize = 1000;
-
-#[derive(Clone, Copy, Default)]
-pub struct Query<'a> {
-    pub prefix: &'a str,
-    /// Keys with a further slash come as one, which ends there.
-    pub is_shallow: bool,
-    pub after: Option<&'a str>,
-    pub token: Option<&'a str>,
-    pub limit: Option<usize>,
-}
-
-pub struct KeyPage {
-    /// By unsigned bytes.
-    pub keys: Vec<Listed>,
-    /// Leads to the next page, if there is one.
-    pub token: Option<String>,
-}
-
-pub struct Listed {
-    pub key: String,
-    /// `None` for the prefix that stands for deeper keys.
-    pub object: Option<Status>,
-}
 
 impl Bucket {
     /// Servers other than AWS disagree on what `+` means in an encoded key, so they are asked to encode only those
@@ -68,7 +45,7 @@ impl Bucket {
         }
     }
 
-    pub async fn list_keys(&self, query: Query<'_>) -> Result<KeyPage> {
+    pub async fn list_page(&self, query: Query<'_>) -> Result<KeyPage> {
         let reply = self.request_keys(query).await?;
         let token = reply.next_continuation_token().filter(|token| !token.is_empty() && Some(*token) != query.token);
         if reply.is_truncated == Some(true) && token.is_none() {
@@ -81,52 +58,9 @@ impl Bucket {
         });
         let prefixes =
             reply.common_prefixes().iter().map(|common| Ok(Listed { key: decode(common.prefix())?, object: None }));
-        let mut keys = objects.chain(prefixes).collect::<Result<Vec<_>>>()?;
-        if let Some(stray) = keys.iter().find(|listed| !listed.key.starts_with(query.prefix)) {
-            return Err(Error::other(format!("{} listed {:?}, which was not asked for", self.server(), stray.key)));
-        }
-        keys.sort_by(|a, b| a.key.cmp(&b.key));
-        Ok(KeyPage { keys, token: token.filter(|_| reply.is_truncated == Some(true)).map(str::to_owned) })
-    }
-
-    pub async fn has_keys_below(&self, prefix: &str) -> Result<bool> {
-        let mut token = None;
-        // Where many keys have just been deleted, a page may be empty and yet not be the last.
-        loop {
-            let query = Query { prefix, is_shallow: true, token: token.as_deref(), limit: Some(1), ..Query::default() };
-            let page = self.list_keys(query).await?;
-            if !page.keys.is_empty() || page.token.is_none() {
-                return Ok(!page.keys.is_empty());
-            }
-            token = page.token;
-        }
-    }
-
-    pub async fn head(&self, key: &str, with_checksum: bool) -> Result<Option<HeadObjectOutput>> {
-        self.head_heard_by(key, with_checksum, &Listener::default()).await
-    }
-
-    pub async fn head_heard_by(
-        &self,
-        key: &str,
-        with_checksum: bool,
-        listener: &Listener,
-    ) -> Result<Option<HeadObjectOutput>> {
-        let request = |client: &aws_sdk_s3::Client, asks: bool| {
-            let request = to_object!(self, key, client.head_object());
-            request
-                .set_checksum_mode(asks.then_some(ChecksumMode::Enabled))
-                .customize()
-                .interceptor(listener.clone())
-                .send()
-        };
-        let is_whole = |head: &HeadObjectOutput| head.e_tag.is_some() || head.last_modified.is_some();
-        let send = |asks| self.call_until(key, move |client| request(client, asks), is_whole);
-        match self.proofs.asking_checksum(with_checksum, send).await {
-            Ok(head) => Ok(Some(head)),
-            Err(failure) if failure.is_missing() => Ok(None),
-            Err(failure) => Err(failure.into()),
-        }
+        let keys = objects.chain(prefixes).collect::<Result<Vec<_>>>()?;
+        let token = token.filter(|_| reply.is_truncated == Some(true)).map(str::to_owned);
+        KeyPage::checked(keys, token, query, self.server())
     }
 }
 

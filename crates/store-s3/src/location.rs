@@ -4,10 +4,6 @@ use store::{Error, Result, Uri};
 
 pub const SCHEMES: [&str; 4] = ["s3", "s3a", "s3n", "oss"];
 
-/// EMRFS and S3N mark a directory with an empty object whose name has this ending.
-pub const FOLDER_ENDING: &str = "_$folder$";
-const MAX_KEY_BYTES: usize = 1024;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cloud {
     S3,
@@ -52,31 +48,4 @@ impl<'a> Location<'a> {
         }
         Ok(Location { cloud, scheme: &uri.scheme, bucket, endpoint })
     }
-}
-
-/// Empty for the root.
-pub fn key_of(path: &str) -> &str {
-    path.strip_prefix('/').unwrap_or(path)
-}
-
-/// What the keys below a directory start with.
-pub fn prefix_of(directory: &str) -> String {
-    match key_of(directory) {
-        "" => String::new(),
-        key => format!("{key}/"),
-    }
-}
-
-/// Refuses what no object can be called.
-pub fn writable(key: &str) -> Result<&str> {
-    match key.len() {
-        0 => Err(Error::refused("a file cannot take the place of a bucket; name a key in it")),
-        1..=MAX_KEY_BYTES => Ok(key),
-        len => Err(Error::refused(format!("its key has {len} bytes, and the store takes at most {MAX_KEY_BYTES}"))),
-    }
-}
-
-/// Whether a path can have this as one component.
-pub fn is_name(text: &str) -> bool {
-    !matches!(text, "" | "." | "..") && !text.contains('/')
 }

@@ -33,4 +33,17 @@ macro_rules! to_new_object {
     }};
 }
 
-pub(crate) use {to_bucket, to_new_object, to_object};
+/// Gives a new object the metadata of the one that `head` describes.
+macro_rules! described_like {
+    ($head:expr, $request:expr) => {
+        $request
+            .set_metadata($head.metadata.clone())
+            .set_content_type($head.content_type.clone())
+            .set_content_encoding($head.content_encoding.clone())
+            .set_content_language($head.content_language.clone())
+            .set_content_disposition($head.content_disposition.clone())
+            .set_cache_control($head.cache_control.clone())
+    };
+}
+
+pub(crate) use {described_like, to_bucket, to_new_object, to_object};

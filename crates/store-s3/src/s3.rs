@@ -8,20 +8,23 @@ use aws_sdk_s3::Client;
 use hadoop_conf::Configuration;
 use md5::{Digest, Md5};
 use store::{
-    Checksum, ChecksumOptions, Details, Error, ErrorKind, FileSystem, Kind, ListOptions, NewFile, Page, Properties,
-    Reader, Result, Status, Store, Upload, Uri, Writer,
+    Checksum, ChecksumOptions, Content, Details, Error, ErrorKind, FileSystem, Kind, ListOptions, NewFile, Page,
+    Properties, Reader, Result, Status, Store, Upload, Uri, Writer,
 };
+use store_objects::keys::{deletable, key_of, prefix_of, writable};
+use store_objects::reader::{ObjectReader, changed};
+use store_objects::tree::{self, Clash};
 
 use crate::bucket::Bucket;
 use crate::copy::Original;
 use crate::headers::Listener;
-use crate::location::{Location, SCHEMES, key_of, prefix_of, writable};
-use crate::reader::ObjectReader;
+use crate::location::{Location, SCHEMES};
+use crate::objects::Looked;
+use crate::reader::Version;
 use crate::request::to_new_object;
 use crate::settings::needs_restore;
-use crate::tree::Clash;
 use crate::write::{self, Multipart};
-use crate::{checksum, envelope, etag};
+use crate::{checksum, etag};
 
 /// In Base64.
 const MD5_OF_NOTHING: &str = "1B2M2Y8AsgTpgAmY7PhCfg==";
@@ -66,24 +69,14 @@ impl S3Store {
     }
 }
 
-fn below_root(path: &str) -> Result<&str> {
-    Some(key_of(path)).filter(|key| !key.is_empty()).ok_or_else(|| Error::refused("a bucket itself is never deleted"))
-}
-
 #[async_trait]
 impl Store for S3Store {
     fn properties(&self) -> Properties {
-        Properties {
-            checksums: true,
-            block_size: 32 << 20,
-            billed_reads: true,
-            implied_directories: true,
-            ..Properties::default()
-        }
+        tree::properties()
     }
 
     fn round_trip(&self) -> Option<std::time::Duration> {
-        self.bucket.transport.round_trip.get()
+        self.bucket.transport.0.round_trip.get()
     }
 
     fn file_system(&self) -> Option<&dyn FileSystem> {
@@ -104,22 +97,15 @@ impl Store for S3Store {
     }
 
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        self.bucket.stat(path, Clash::Refuse).await
+        self.bucket.tree().stat(path, Clash::Refuse).await
     }
 
     async fn stat_many(&self, directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
-        self.bucket.stat_children(directory, names).await
+        self.bucket.tree().stat_children(directory, names).await
     }
 
     async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
-        let mut page = self.bucket.list(directory, options.prefix, options.cursor).await?;
-        if options.subtrees {
-            let subdirectories = page.entries.iter().filter(|(_, status)| status.is_directory);
-            let names: Vec<&str> = subdirectories.map(|(name, _)| name.as_str()).collect();
-            // After a failure the caller lists each directory, and so learns which one it concerns.
-            page.subtrees = self.bucket.list_subtrees(directory, &names).await.unwrap_or_default();
-        }
-        Ok(page)
+        self.bucket.tree().list(directory, options).await
     }
 
     /// A marker gets no storage class: the colder ones charge for a minimum size and time.
@@ -138,7 +124,7 @@ impl Store for S3Store {
     }
 
     async fn open(&self, path: &str, status: &Status, range: Range<u64>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(ObjectReader::new(self.bucket.clone(), key_of(path), status, range)))
+        Ok(Box::new(ObjectReader::new(Version::new(self.bucket.clone(), key_of(path), status), range)))
     }
 
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
@@ -147,8 +133,8 @@ impl Store for S3Store {
 
     async fn delete(&self, path: &str, kind: Kind) -> Result<()> {
         match kind {
-            Kind::File => self.bucket.delete_key(below_root(path)?).await,
-            Kind::Directory => self.bucket.delete_tree(below_root(path)?).await,
+            Kind::File => self.bucket.delete_key(deletable(path)?).await,
+            Kind::Directory => self.bucket.delete_tree(deletable(path)?).await,
         }
     }
 
@@ -164,14 +150,14 @@ impl Store for S3Store {
 
 #[async_trait]
 impl store::Multipart for S3Store {
-    async fn begin(&self, path: &str, len: u64, original: Option<store::Original<'_>>) -> Result<Option<Upload>> {
+    async fn begin(&self, path: &str, len: u64, content: Content<'_>) -> Result<Option<Upload>> {
         let key = self.writable(key_of(path)).await?;
         if self.bucket.lists_parts.get() == Some(&false) {
             return Ok(None);
         }
-        let begun = match original {
-            Some(original) => self.bucket.begin_copy(&Original::new(original)?, key).await?,
-            None => write::begin_upload(&self.bucket, key, len).await?,
+        let begun = match content {
+            Content::Copied(original) => self.bucket.begin_copy(&Original::new(original)?, key).await?,
+            Content::Sent(attributes) => write::begin_upload(&self.bucket, key, len, attributes).await?,
         };
         let Some(upload) = begun else { return Ok(None) };
         let multipart = Multipart::resume(&self.bucket, key, &upload.id);
@@ -219,7 +205,7 @@ impl store::Multipart for S3Store {
     }
 
     fn digest(&self, status: &Status) -> Option<String> {
-        let is_plain = status.hint.get::<envelope::ClientEncrypted>().is_none();
+        let is_plain = status.hint.get::<Looked>().is_none_or(|looked| !looked.is_client_encrypted);
         etag::digest(status).filter(|_| is_plain).map(str::to_ascii_lowercase)
     }
 
@@ -232,6 +218,19 @@ impl store::Multipart for S3Store {
         let is_cold = head.storage_class().is_some_and(needs_restore) || head.archive_status().is_some();
         let is_restored = head.restore().is_some_and(|restore| restore.contains("ongoing-request=\"false\""));
         Ok(Details { crc64: checksum::crc64(&head, listener.heard()), is_archived: is_cold && !is_restored })
+    }
+
+    async fn attributes(&self, path: &str, seen: &Status) -> Result<Option<String>> {
+        let now = match seen.hint.get::<Looked>() {
+            Some(_) => seen.clone(),
+            None => self.bucket.status_of(&self.bucket.head(key_of(path), false).await?.ok_or_else(Error::not_found)?),
+        };
+        let looked = now.hint.get::<Looked>().filter(|_| now.is_same_version(seen));
+        Ok(looked.ok_or_else(changed)?.attributes.clone())
+    }
+
+    async fn set_attributes(&self, object: store::Original<'_>, attributes: &str) -> Result<()> {
+        self.bucket.set_attributes(&Original::new(object)?, attributes).await
     }
 
     fn server(&self) -> Option<String> {

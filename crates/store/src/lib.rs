@@ -30,7 +30,10 @@ pub use error::{Error, ErrorKind, Result};
 pub use file_system::{Attribute, Change, FileSystem};
 pub use local::LocalStore;
 pub use location::{Location, at_rest};
-pub use multipart::{Details, Multipart, Original, Upload};
+pub use multipart::{
+    ATTRIBUTES_PREFIX, Content, Details, MAX_ATTRIBUTES_BYTES, Multipart, Original, PART_PREFIX, Upload,
+    is_hidden_object,
+};
 pub use policies::{QuotaKind, Quotas, StoragePolicy};
 pub use raw_names::{name_of_cursor, name_to_cursor};
 pub use round_trip::RoundTrip;

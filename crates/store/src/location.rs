@@ -118,10 +118,19 @@ impl Location {
 
     /// All entries whose names start with `prefix`. A directory that is missing has none.
     pub async fn children(&self, prefix: &str) -> Result<Vec<(String, Status)>> {
+        self.children_or_none(prefix, true).await
+    }
+
+    /// The same of a directory that has to exist.
+    pub async fn known_children(&self, prefix: &str) -> Result<Vec<(String, Status)>> {
+        self.children_or_none(prefix, false).await
+    }
+
+    async fn children_or_none(&self, prefix: &str, may_be_missing: bool) -> Result<Vec<(String, Status)>> {
         let (mut found, mut cursor) = (Vec::new(), None);
         loop {
             let page = match self.list(ListOptions { cursor: cursor.as_deref(), prefix, ..Default::default() }).await {
-                Err(error) if error.is_missing() && cursor.is_none() => return Ok(found),
+                Err(error) if error.is_missing() && cursor.is_none() && may_be_missing => return Ok(found),
                 page => page?,
             };
             found.extend(page.entries.into_iter().filter(|(name, _)| name.starts_with(prefix)));

@@ -1,5 +1,6 @@
 //! What an object store can do beyond [`crate::Store`]: uploads in parts, and copies on the server.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use async_trait::async_trait;
@@ -7,8 +8,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Checksum, Crc64, Result, Status, Uri, Writer};
 
+/// Starts the names of the objects that hold the parts of an upload, where a store has no other place for them.
+pub const PART_PREFIX: &str = ".distcp.upload.";
+/// Starts the names of the objects that hold a directory's attributes, or those that are too long for a file's own.
+pub const ATTRIBUTES_PREFIX: &str = ".distcp.attributes";
+/// The most that [`crate::NewFile::attributes`] may have. S3 allows all metadata of an object twice that.
+pub const MAX_ATTRIBUTES_BYTES: usize = 1024;
+
+/// Whether an object store's listings leave out a file of this name. It can still be looked at, read and deleted.
+pub fn is_hidden_object(name: &str) -> bool {
+    name.starts_with(PART_PREFIX) || name.starts_with(ATTRIBUTES_PREFIX)
+}
+
 /// A file whose ranges any process may write. It is invisible until it is completed, and stays until it is aborted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Upload {
     pub id: String,
     /// Ranges start at multiples of this.
@@ -17,14 +30,26 @@ pub struct Upload {
     /// The store has not agreed to check its parts by their CRCs, which every writer of a range must know.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_crcs: bool,
+    /// For a store that takes an object's metadata only at the end. The names are the store's own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<String, String>,
 }
 
-/// The source of a copy on the server, in a store whose [`Multipart::server`] is the same.
+/// One version of an object, in a store whose [`Multipart::server`] is the same.
 #[derive(Clone, Copy, Debug)]
 pub struct Original<'a> {
     pub uri: &'a Uri,
     /// Any other version fails with `Changed`.
     pub seen: &'a Status,
+}
+
+/// Where the bytes and the metadata of an upload come from.
+#[derive(Clone, Copy, Debug)]
+pub enum Content<'a> {
+    /// From [`Multipart::write_range`], with these [`crate::NewFile::attributes`].
+    Sent(Option<&'a str>),
+    /// From [`Multipart::copy_range`].
+    Copied(Original<'a>),
 }
 
 /// What a listing does not show of an object.
@@ -38,8 +63,8 @@ pub struct Details {
 
 #[async_trait]
 pub trait Multipart: Send + Sync {
-    /// `None` if a file of this length goes in one piece. With an `original`, all ranges come from `copy_range`.
-    async fn begin(&self, path: &str, len: u64, original: Option<Original<'_>>) -> Result<Option<Upload>>;
+    /// `None` if a file of this length goes in one piece.
+    async fn begin(&self, path: &str, len: u64, content: Content<'_>) -> Result<Option<Upload>>;
 
     /// A range that is written twice replaces itself.
     async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>>;
@@ -74,6 +99,12 @@ pub trait Multipart: Send + Sync {
     async fn details(&self, _path: &str, _seen: &Status) -> Result<Details> {
         Ok(Details::default())
     }
+
+    /// The [`crate::NewFile::attributes`] of the object that `seen` describes. A copy on the server keeps them.
+    async fn attributes(&self, path: &str, seen: &Status) -> Result<Option<String>>;
+
+    /// Replaces them, and sends no data. The object may get a new version. `Refused` if it has to be written anew.
+    async fn set_attributes(&self, object: Original<'_>, attributes: &str) -> Result<()>;
 
     /// Equal for stores that can copy each other's files without our moving the bytes.
     fn server(&self) -> Option<String>;

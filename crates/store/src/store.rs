@@ -112,6 +112,8 @@ pub struct NewFile {
     pub len: Option<u64>,
     /// It is to be read again, so it gets no storage class that would need a restore.
     pub stays_readable: bool,
+    /// Text that an object keeps in its metadata: printable ASCII, up to [`crate::MAX_ATTRIBUTES_BYTES`].
+    pub attributes: Option<String>,
 }
 
 /// A tree of files. Paths are absolute and normalised. No method that changes data has a default.

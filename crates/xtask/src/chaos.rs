@@ -24,6 +24,9 @@ pub struct Options {
     /// Kill nothing, and cut one of the hosts of `cargo xtask cluster hosts` off instead
     #[arg(long, conflicts_with = "spare_daemons")]
     cut_hosts: bool,
+    /// Have GCS or Azure on one side of each copy, or on both
+    #[arg(long, conflicts_with = "cut_hosts")]
+    clouds: bool,
     /// Take dist/ as it is
     #[arg(long)]
     no_build: bool,
@@ -36,8 +39,11 @@ pub fn run(options: &Options) -> Result<()> {
     cluster::with(Cluster::attach().ok(), Shape::test(), |cluster| {
         let (mut failed, hosts) = (Vec::new(), options.cut_hosts.then(Hosts::borrow).transpose()?);
         for seed in (u64::from(options.seed)..).take(options.rounds as usize) {
-            let round =
-                if options.cut_hosts { Round::with_cut_host(seed) } else { Round::new(seed, options.spare_daemons) };
+            let round = match options {
+                Options { cut_hosts: true, .. } => Round::with_cut_host(seed),
+                Options { clouds: true, .. } => Round::with_clouds(seed, options.spare_daemons),
+                _ => Round::new(seed, options.spare_daemons),
+            };
             eprintln!("{round}");
             let play = || panic::catch_unwind(|| round.play()).is_ok();
             if !hosts.as_ref().map_or_else(play, |hosts| hosts.profile.on_gateway(play)) {
@@ -45,8 +51,12 @@ pub fn run(options: &Options) -> Result<()> {
                 cluster.start_all()?;
             }
         }
-        let flags = [(options.spare_daemons, " --spare-daemons"), (options.cut_hosts, " --cut-hosts")];
-        let flag = flags.into_iter().find(|(is_set, _)| *is_set).map_or("", |(_, flag)| flag);
+        let flags = [
+            (options.spare_daemons, " --spare-daemons"),
+            (options.cut_hosts, " --cut-hosts"),
+            (options.clouds, " --clouds"),
+        ];
+        let flag: String = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
         ensure!(failed.is_empty(), "the seeds {failed:?} failed; repeat one with --seed N --rounds 1{flag}");
         println!("{} rounds, each with a fault in time, left no lost, wrong or stray file.", options.rounds);
         Ok(())

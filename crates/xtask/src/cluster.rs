@@ -118,6 +118,6 @@ impl UpOptions {
     }
 }
 
-fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
 }

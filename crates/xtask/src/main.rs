@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod chaos;
+mod check_store;
 mod churn;
 mod cluster;
 mod demo;
@@ -25,11 +26,13 @@ enum Task {
     Dist(dist::Options),
     /// Build dist/, and pack it with the manual, a man page and shell completions
     Release(release::Options),
-    /// Run two HDFS clusters, YARN and MinIO on loopback
+    /// Run two HDFS clusters, YARN, MinIO and the emulators of GCS and Azure on loopback
     #[command(subcommand)]
     Cluster(cluster::Action),
     /// Build dist/ and run every test, on a cluster that is started if need be
     Test(test::Options),
+    /// Run the store suite under a prefix of a real bucket
+    CheckStore(check_store::Options),
     /// Build dist/ and copy a small tree between two HDFS clusters on YARN
     Demo,
     /// Run random jobs with random faults in one process, and check what the manual promises
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Task::Release(options) => release::run(&options),
         Task::Cluster(action) => cluster::run(action),
         Task::Test(options) => test::run(&options),
+        Task::CheckStore(options) => check_store::run(&options),
         Task::Demo => demo::run(),
         Task::Simulate(options) => simulate::run(&options),
         Task::Chaos(options) => chaos::run(&options),

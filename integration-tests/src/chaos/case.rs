@@ -29,6 +29,26 @@ impl Case {
         Self::draw_between(from, to, random)
     }
 
+    /// With GCS or Azure on one side or both.
+    pub fn draw_with_clouds(random: &mut Rng) -> Self {
+        let pairs = [
+            ("a", "gs-b"),
+            ("a", "az-b"),
+            ("a", "gs-b"),
+            ("a", "az-b"),
+            ("gs", "b"),
+            ("az", "b"),
+            ("gs", "gs-b"),
+            ("az", "az-b"),
+            ("gs", "az-b"),
+            ("az", "gs-b"),
+            ("s3", "gs-b"),
+            ("az", "s3-b"),
+        ];
+        let (from, to) = pairs[random.usize(..pairs.len())];
+        Self::draw_between(from, to, random)
+    }
+
     pub fn draw_between(from: &'static str, to: &'static str, random: &mut Rng) -> Self {
         let case = Self { from, to, settings: Vec::new(), args: Vec::new(), has_target: random.u8(..4) > 0 };
         let mut drawing = Drawing { random, case };
@@ -156,6 +176,8 @@ impl Drawing<'_> {
             if !appends {
                 self.sometimes(5, "-blocksperchunk 1");
             }
+        } else {
+            self.one_of(&["", "-pugptax --keep-attributes"]);
         }
         if !existing.is_empty() {
             self.sometimes(5, "-updateRoot");
@@ -205,9 +227,11 @@ impl Drawing<'_> {
             self.sometimes(5, &format!("--outputManifest {MANIFEST}"));
             self.sometimes(6, "--srcPrefixesFile file://{local}/prefixes");
         }
-        if !is_to_hdfs {
+        if self.case.to == "s3-b" {
             self.one_of(&["", "", "--multipartUploadChunkSize 6", "--disableMultipartUpload"]);
             self.one_of(&["", "", "--storageClass STANDARD_IA", "--s3ServerSideEncryption"]);
+        }
+        if !is_to_hdfs {
             self.sometimes(5, "--cleanUpPending");
         }
         self.controls(deletes, is_atomic);

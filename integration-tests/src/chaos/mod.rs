@@ -14,15 +14,18 @@ use hadoop_io::codec::{Codec, Decoder};
 
 use self::case::{Case, MANIFEST};
 use self::victim::Victim;
+use crate::clouds::{self, Cloud};
 use crate::content::label;
 use crate::s3::Proxy;
 use crate::{Job, Outcome, Place, Rerun, Sandbox, staging, yarn};
 
 /// They divide and spread even these small jobs, and make them last about three seconds.
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 11] = [
     "-Ddfs.blocksize=4m",
     "-Dfs.s3a.multipart.size=5m",
     "-Dfs.s3a.multipart.threshold=5m",
+    "-Drdistcp.gs.part.size=2m",
+    "-Drdistcp.azure.part.size=2m",
     "-Dmapreduce.am.max-attempts=2",
     "-Drdistcp.divide.from.bytes=8m",
     "-Drdistcp.container.work.bytes=4m",
@@ -54,9 +57,18 @@ struct State {
 }
 
 impl Round {
+    /// Between HDFS and S3.
     pub fn new(seed: u64, spares_daemons: bool) -> Self {
+        Self::drawn(seed, Case::draw, spares_daemons)
+    }
+
+    pub fn with_clouds(seed: u64, spares_daemons: bool) -> Self {
+        Self::drawn(seed, Case::draw_with_clouds, spares_daemons)
+    }
+
+    fn drawn(seed: u64, draw: fn(&mut Rng) -> Case, spares_daemons: bool) -> Self {
         let mut random = Rng::with_seed(seed);
-        let case = Case::draw(&mut random);
+        let case = draw(&mut random);
         let (place, victim) = Victim::draw(&mut random.fork(), &case, spares_daemons);
         // A worker starts late, and leaves early.
         let delay = Duration::from_millis(random.u64(..if victim == Victim::Worker { 700 } else { 3000 }));
@@ -73,12 +85,13 @@ impl Round {
 
     /// Plays until the kill has landed. Panics at a lost, wrong or stray file.
     pub fn play(&self) {
-        // Only through the proxy can uploads be listed by prefix, as on S3.
-        let proxy = Proxy::s3();
-        let (old, expected) = self.undisturbed(&proxy);
+        // Only through its proxy does each server behave as its cloud does.
+        let (s3, others) = (Proxy::s3(), Cloud::BOTH.map(clouds::Proxy::new));
+        let routes = Vec::from_iter(s3.options().into_iter().chain(others.iter().map(clouds::Proxy::option)));
+        let (old, expected) = self.undisturbed(&routes);
         let mut victim = self.victim;
         for halvings in 0..TRIES {
-            if self.disturbed(&proxy, victim, self.delay / (1 << halvings), &old, &expected) {
+            if self.disturbed(&routes, victim, self.delay / (1 << halvings), &old, &expected) {
                 return;
             }
             // On a busy machine, the master may finish before any worker has started.
@@ -91,17 +104,17 @@ impl Round {
     }
 
     /// The states before and after.
-    fn undisturbed(&self, proxy: &Proxy) -> (State, State) {
+    fn undisturbed(&self, routes: &[String]) -> (State, State) {
         let sandbox = self.case.populate(self.seed);
         let before = self.state(&sandbox);
-        self.job(&sandbox, proxy, Place::Local).with(["-Drdistcp.max.bandwidth=off"]).run().success();
+        self.job(&sandbox, routes, Place::Local).with(["-Drdistcp.max.bandwidth=off"]).run().success();
         (before, self.state(&sandbox))
     }
 
     /// Returns whether the victim was still there to be killed.
-    fn disturbed(&self, proxy: &Proxy, victim: Victim, delay: Duration, old: &State, expected: &State) -> bool {
+    fn disturbed(&self, routes: &[String], victim: Victim, delay: Duration, old: &State, expected: &State) -> bool {
         let sandbox = self.case.populate(self.seed);
-        let job = self.job(&sandbox, proxy, self.place);
+        let job = self.job(&sandbox, routes, self.place);
         let mut running = job.spawn();
         let id = running.job_id();
         victim.await_start(&mut running);
@@ -123,11 +136,29 @@ impl Round {
         let now = self.state(&sandbox);
         assert_eq!(now.target, expected.target, "the target after {outcome}");
         assert_eq!(now.source, expected.source, "the source after {outcome}");
+        if self.case.args.iter().any(|arg| arg == "--keep-attributes") && self.case.from == "a" {
+            self.assert_attributes_are_stored(&sandbox, &outcome);
+        }
         // What is done twice may be backed up twice.
         assert!(expected.kept.iter().all(|file| now.kept.contains(file)), "a backup is missing after {outcome}");
         assert_eq!(sandbox.leftovers(self.case.to), [""; 0], "left behind by {outcome}");
         assert_eq!(staging::job_directory(&id), None, "left behind by {outcome}");
         has_landed
+    }
+
+    /// Of every file that the job has copied.
+    fn assert_attributes_are_stored(&self, sandbox: &Sandbox, outcome: &Outcome) {
+        let target = format!("{}/t", self.case.to);
+        for name in files(sandbox, &target).keys().filter(|name| !name.ends_with(".extra") && *name != "d0/g0") {
+            let is_stored =
+                sandbox.headers(&format!("{target}/{name}")).values().any(|value| value.contains("&mode=644"));
+            let is_own = sandbox.exists(&format!("a/s/{name}")) || sandbox.exists(&format!("a/{name}"));
+            let is_copy = || {
+                sandbox.read(&format!("{target}/{name}"))
+                    == sandbox.read(&format!("a/s/{}", name.trim_start_matches("s/")))
+            };
+            assert!(is_stored || !is_own || !is_copy(), "{name} has no attributes after {outcome}");
+        }
     }
 
     fn assert_old_or_new(&self, now: &State, old: &State, new: &State, outcome: &Outcome) {
@@ -140,8 +171,8 @@ impl Round {
         }
     }
 
-    fn job(&self, sandbox: &Sandbox, proxy: &Proxy, place: Place) -> Job {
-        let job = Job::new(sandbox, place, &self.case.args.join(" ")).with(proxy.options()).with(SETTINGS);
+    fn job(&self, sandbox: &Sandbox, routes: &[String], place: Place) -> Job {
+        let job = Job::new(sandbox, place, &self.case.args.join(" ")).with(routes).with(SETTINGS);
         job.with(self.case.settings.iter().map(|setting| sandbox.expand(setting)))
     }
 

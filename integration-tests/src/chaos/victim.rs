@@ -39,9 +39,14 @@ impl Victim {
         if spares_daemons || random.u8(..4) > 0 {
             return of_the_job;
         }
-        let server = |side: &str| if side.starts_with("s3") { "minio" } else { "nn-b" };
+        let server = |side: &str| match side {
+            "b" => "nn-b",
+            "s3-b" => "minio",
+            // An emulator would forget its objects.
+            _ => "nn-a",
+        };
         // The first holds the job's directory, whatever the source is.
-        let daemons = ["nn-a", server(case.to), if case.from == "a" { server(case.to) } else { "minio" }];
+        let daemons = ["nn-a", server(case.to), if case.from == "s3" { "minio" } else { server(case.to) }];
         (of_the_job.0, Self::Daemon(daemons[random.usize(..daemons.len())]))
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Role, Shape, installation, jvm, minio, root, site};
+use super::{Role, Shape, emulators, installation, jvm, minio, root, site};
 use crate::{poll, process};
 
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Daemon {
     }
 
     pub(super) fn configure(&self, shape: &Shape) -> Result<()> {
-        if self.role == Role::Minio {
+        if self.role.main_class().is_none() {
             return Ok(());
         }
         let jars = installation::jars(self.role.release())?;
@@ -72,7 +72,10 @@ impl Daemon {
             }
             command.arg(class);
         } else {
-            command = minio::command(&self.home(), &self.conf())?;
+            command = match self.role {
+                Role::Emulator(cloud) => emulators::command(cloud, &self.home(), &self.conf())?,
+                _ => minio::command(&self.home(), &self.conf())?,
+            };
             command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         }
         let child = command.args(args).current_dir(self.home()).process_group(0).spawn();

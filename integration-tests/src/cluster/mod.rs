@@ -1,8 +1,9 @@
-//! Real Hadoop on loopback: two HDFS clusters, YARN and MinIO, one process each, with its state in `target/cluster`.
+//! Real Hadoop on loopback: two HDFS clusters, YARN and three object stores, one process each, with its state in `target/cluster`.
 //!
 //! Only MapReduce's shuffle and master ports listen on every interface, since Hadoop has no setting for them.
 
 mod daemon;
+mod emulators;
 mod installation;
 mod jvm;
 mod minio;
@@ -200,10 +201,13 @@ pub fn conf_dir() -> PathBuf {
     if network::is_on_gateway() { Hosts::daemons().client_conf() } else { root().join("conf") }
 }
 
-/// Leaves out the developer's own Hadoop and AWS settings, which may point to a real cluster or account.
+/// Leaves out the developer's own Hadoop and cloud settings, which may point to a real cluster or account.
 fn set_environment(command: &mut Command) {
     for (name, _) in env::vars_os() {
-        if ["HADOOP_", "YARN_", "AWS_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if ["HADOOP_", "YARN_", "AWS_", "AZURE_", "GOOGLE_"]
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
             command.env_remove(name);
         }
     }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::topology::KEY_SERVER_PORT;
 use super::{HOST, RESOURCE_MANAGER_WEB_PORT, Role};
+use crate::clouds::{Cloud, azure, gcs};
 use crate::http;
 use crate::s3::Bucket;
 
@@ -35,6 +36,9 @@ fn probe(role: Role) -> Option<bool> {
         }
         Role::KeyServer => TcpStream::connect((HOST, KEY_SERVER_PORT)).is_ok(),
         Role::Minio => Bucket::ALL.iter().all(|bucket| bucket.list("ready").is_ok()),
+        // They start empty.
+        Role::Emulator(Cloud::Gcs) => Bucket::ALL.iter().all(|bucket| gcs::make_bucket(bucket.name).is_ok()),
+        Role::Emulator(Cloud::Azure) => Bucket::ALL.iter().all(|bucket| azure::make_container(bucket.name).is_ok()),
     })
 }
 

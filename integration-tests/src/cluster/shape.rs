@@ -13,7 +13,7 @@ pub struct Shape {
     #[serde(default)]
     pub archive_datanodes: u16,
     pub nodemanagers: u16,
-    /// Without MinIO, nothing has to come from conda-forge.
+    /// Without the object stores, nothing has to come from conda-forge.
     #[serde(default)]
     pub is_hadoop_only: bool,
     #[serde(default)]

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::profiles::shared_realm;
 use super::topology::KEY_SERVER_PORT;
 use super::{HOST, Hdfs, Purpose, Shape, jvm, root};
+use crate::clouds::Cloud;
 use crate::s3;
 
 pub type Settings = BTreeMap<String, String>;
@@ -67,7 +68,7 @@ pub(super) fn make_webapps(conf: &Path) -> Result<()> {
 }
 
 fn core() -> Settings {
-    settings! {
+    let mut all = settings! {
         "fs.defaultFS" => Hdfs::A.uri(""),
         "hadoop.tmp.dir" => root().join("tmp").display(),
         "io.file.buffer.size" => 131072,
@@ -76,7 +77,9 @@ fn core() -> Settings {
         "fs.s3a.path.style.access" => true,
         "fs.s3a.access.key" => s3::ACCESS_KEY,
         "fs.s3a.secret.key" => s3::SECRET_KEY,
-    }
+    };
+    all.extend(Cloud::settings());
+    all
 }
 
 fn hdfs(shape: &Shape) -> Settings {

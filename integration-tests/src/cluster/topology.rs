@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::site::{Settings, settings};
 use super::{Purpose, Shape, network, root};
+use crate::clouds::Cloud;
 use crate::{http, process};
 
 pub const HOST: &str = "127.0.0.1";
@@ -71,9 +72,10 @@ pub enum Role {
     NodeManager { port: u16 },
     KeyServer,
     Minio,
+    Emulator(Cloud),
 }
 
-/// The names and roles of a cluster's daemons: `nn-a`, `dn-a1`, ..., `rm`, `nm1`, ..., `minio`
+/// The names and roles of a cluster's daemons: `nn-a`, `dn-a1`, ..., `rm`, `nm1`, ..., `minio`, ...
 pub(super) fn daemons(shape: &Shape) -> Vec<(String, Role)> {
     let mut daemons = Vec::new();
     for hdfs in Hdfs::ALL {
@@ -88,7 +90,10 @@ pub(super) fn daemons(shape: &Shape) -> Vec<(String, Role)> {
     daemons.push(("rm".into(), Role::ResourceManager));
     daemons.extend((1..=shape.nodemanagers).map(|n| (format!("nm{n}"), Role::NodeManager { port: 18040 + n })));
     daemons.extend(shape.has_key_server.then(|| ("kms".into(), Role::KeyServer)));
-    daemons.extend((!shape.is_hadoop_only).then(|| ("minio".into(), Role::Minio)));
+    if !shape.is_hadoop_only {
+        daemons.push(("minio".into(), Role::Minio));
+        daemons.extend(Cloud::BOTH.map(|cloud| (cloud.daemon().into(), Role::Emulator(cloud))));
+    }
     daemons
 }
 
@@ -97,11 +102,11 @@ impl Role {
         match self {
             Self::NameNode(hdfs) | Self::DataNode { hdfs, .. } => hdfs.release,
             Self::KeyServer => "kms-server",
-            Self::ResourceManager | Self::NodeManager { .. } | Self::Minio => RELEASE,
+            Self::ResourceManager | Self::NodeManager { .. } | Self::Minio | Self::Emulator(_) => RELEASE,
         }
     }
 
-    /// `None` for the daemon that is no JVM.
+    /// `None` for a daemon that is no JVM.
     pub(super) fn main_class(self) -> Option<&'static str> {
         Some(match self {
             Self::NameNode(_) => NAMENODE,
@@ -109,7 +114,7 @@ impl Role {
             Self::ResourceManager => "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
             Self::NodeManager { .. } => "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
             Self::KeyServer => KEY_SERVER,
-            Self::Minio => return None,
+            Self::Minio | Self::Emulator(_) => return None,
         })
     }
 
@@ -151,7 +156,7 @@ impl Role {
                 "default.key.acl.DECRYPT_EEK" => "*",
                 "default.key.acl.READ" => "*",
             },
-            Self::ResourceManager | Self::Minio => Settings::new(),
+            Self::ResourceManager | Self::Minio | Self::Emulator(_) => Settings::new(),
             Self::NodeManager { port } => settings! {
                 "yarn.nodemanager.address" => format!("{HOST}:{port}"),
                 "yarn.nodemanager.localizer.address" => any_port,

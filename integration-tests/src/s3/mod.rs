@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use self::bucket::{Bucket, Object};
+pub(crate) use self::proxy::flip;
 pub use self::proxy::{Call, Fault, Operation, Proxy};
 pub use self::roles::Roles;
 pub use self::seaweed::Seaweed;
@@ -49,19 +50,19 @@ fn send_to(port: u16, mut request: Request) -> Result<Response> {
     http::exchange(request)
 }
 
-fn query(request: &Request) -> BTreeMap<String, String> {
+pub(crate) fn query(request: &Request) -> BTreeMap<String, String> {
     let pairs = request.uri().query().unwrap_or("").split_terminator('&');
     let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
     pairs.map(|(name, value)| (http::unescape(name), http::unescape(value))).collect()
 }
 
 /// What each element of this name holds, as it is written.
-fn elements<'a>(xml: &'a str, name: &str) -> Vec<&'a str> {
+pub(crate) fn elements<'a>(xml: &'a str, name: &str) -> Vec<&'a str> {
     let (open, close) = (format!("<{name}>"), format!("</{name}>"));
     xml.split(&open).skip(1).filter_map(|rest| Some(rest.split_once(&close)?.0)).collect()
 }
 
-fn element<'a>(xml: &'a str, name: &str) -> &'a str {
+pub(crate) fn element<'a>(xml: &'a str, name: &str) -> &'a str {
     elements(xml, name).first().copied().unwrap_or("")
 }
 

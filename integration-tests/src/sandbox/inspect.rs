@@ -80,6 +80,7 @@ impl Sandbox {
         let is_hidden = |name: &str| HIDDEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         if self.in_bucket(path).is_some() {
             let keys = self.keys(path).into_iter().filter(|key| key.split('/').any(is_hidden));
+            let keys = keys.filter(|key| !key.contains(super::objects::ATTRIBUTES));
             return keys.chain(self.pending_uploads(path)).map(|key| format!("{path}/{key}")).collect();
         }
         let below = |(name, kind, _): (String, Kind, _)| match format!("{path}/{name}") {

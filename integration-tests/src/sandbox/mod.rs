@@ -11,15 +11,17 @@ use anyhow::Context;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::clouds::azure;
 use crate::cluster::Hdfs;
 use crate::s3::Bucket;
 use crate::{Cluster, OrPanic};
 
-/// A new directory on each HDFS cluster, in two buckets and on local disk, removed on drop unless the test has failed.
+/// A new directory on each HDFS cluster, in two buckets of each cloud and on local disk, removed on drop unless the test has failed.
 ///
-/// Methods take paths that read `a/...`, `b/...` or, where they say so, `local/...`, `s3/...` and `s3-b/...`. In a
-/// command line, `{a}`, `{b}`, `{web-a}`, `{web-b}`, `{local}`, `{s3}` and `{s3-b}` stand for the directories, `{oss}`
-/// for `{s3}` under that scheme, and `{root}` for the path that all but `{local}` share.
+/// Methods take paths that read `a/...`, `b/...` or, where they say so, `local/...`, and `s3/...`, `gs/...` or `az/...`
+/// for a bucket, which has a second one in `s3-b` and so on. In a command line, `{a}` and the like stand for the
+/// directories, `{web-a}`, `{oss}` and `{wasb}` for `{a}`, `{s3}` and `{az}` under those schemes, and `{root}` for the
+/// path that all but `{local}` share.
 #[derive(Debug)]
 pub struct Sandbox {
     root: String,
@@ -91,6 +93,7 @@ impl Sandbox {
             names.push((format!("{{{side}}}"), bucket.uri(self.key_root())));
         }
         names.push(("{oss}".into(), format!("oss://{}{}", Bucket::FIRST.name, self.root)));
+        names.push(("{wasb}".into(), format!("wasb://{}@{}{}", Bucket::FIRST.name, azure::BLOB_HOST, self.root)));
         Placeholders(names)
     }
 }
@@ -111,7 +114,7 @@ impl Drop for Sandbox {
             // HDFS refuses to delete a directory that has snapshots. It then goes with the cluster.
             let _ = hdfs.delete(&self.root);
         }
-        for bucket in Bucket::ALL {
+        for (_, bucket) in objects::SIDES {
             let _ = bucket.delete_tree(self.key_root());
         }
     }

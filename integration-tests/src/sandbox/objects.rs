@@ -1,4 +1,4 @@
-//! The part of a sandbox that is in buckets. Whatever follows `s3/` or `s3-b/` in a path is an exact key.
+//! The part of a sandbox that is in buckets. Whatever follows the side in a path is an exact key.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +6,20 @@ use anyhow::Context;
 
 use super::{Sandbox, split_side};
 use crate::OrPanic;
+use crate::clouds::Cloud;
 use crate::content::label;
 use crate::s3::Bucket;
 
-pub(super) const SIDES: [(&str, Bucket); 2] = [("s3", Bucket::FIRST), ("s3-b", Bucket::SECOND)];
+pub(super) const SIDES: [(&str, Bucket); 6] = [
+    ("s3", Bucket::FIRST),
+    ("s3-b", Bucket::SECOND),
+    ("gs", Bucket::FIRST.on(Cloud::Gcs)),
+    ("gs-b", Bucket::SECOND.on(Cloud::Gcs)),
+    ("az", Bucket::FIRST.on(Cloud::Azure)),
+    ("az-b", Bucket::SECOND.on(Cloud::Azure)),
+];
+/// Such objects are there to stay, and are no files.
+pub(super) const ATTRIBUTES: &str = ".distcp.attributes";
 const MARKER_ENDINGS: [&str; 2] = ["/", "_$folder$"];
 
 impl Sandbox {
@@ -65,6 +75,7 @@ impl Sandbox {
             tree.extend(key.match_indices('/').map(|(end, _)| (key[..end].to_string(), "dir".to_string())));
             match MARKER_ENDINGS.iter().find_map(|ending| key.strip_suffix(ending)) {
                 Some(directory) => tree.insert(directory.into(), "dir".into()),
+                None if key.contains(ATTRIBUTES) => None,
                 None => tree.insert(key.clone(), label(&self.read(&format!("{path}/{key}")))),
             };
         }

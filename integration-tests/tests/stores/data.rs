@@ -14,13 +14,15 @@ mod everywhere {
     use super::*;
 
     crate::check!([reads_any_range, overwrites_only_when_told, refuses_a_changed_file]
-        on local, hdfs, striped, webhdfs, viewfs, s3, seaweed, memory_local, memory_hdfs, memory_s3);
+        on local, hdfs, striped, webhdfs, viewfs, s3, seaweed, gcs, azure, named_bucket,
+        memory_local, memory_hdfs, memory_s3);
 }
 
 mod with_a_checksum_at_any_size {
     use super::*;
 
-    crate::check!([round_trips] on local, hdfs, striped, webhdfs, viewfs, s3, memory_local, memory_hdfs, memory_s3);
+    crate::check!([round_trips]
+        on local, hdfs, striped, webhdfs, viewfs, s3, gcs, azure, named_bucket, memory_local, memory_hdfs, memory_s3);
 }
 
 mod on_clusters {

@@ -1,11 +1,12 @@
 //! A store with an empty directory on it, and shorthands that panic.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use hadoop_conf::Configuration;
 use hadoop_rpc::Identity;
+use integration_tests::clouds::{Cloud, Proxy};
 use integration_tests::cluster::Hdfs;
 use integration_tests::{Cluster, Sandbox, process, s3};
 use store::{
@@ -25,7 +26,9 @@ pub struct Fixture {
     pub root: Uri,
     pub location: Location,
     pub stores: Arc<dyn Stores>,
-    pub sandbox: Sandbox,
+    /// Made at first use, so that a user's bucket can be checked without a cluster.
+    pub sandbox: LazyLock<Sandbox>,
+    pub proxy: Option<Proxy>,
 }
 
 /// Every back end, under one configuration.
@@ -41,6 +44,9 @@ impl Backends {
         conf.set("fs.s3a.secret.key", s3::SECRET_KEY);
         conf.set("fs.s3a.multipart.size", "5m");
         conf.set("rdistcp.s3.metadata.endpoint", "off");
+        conf.set("rdistcp.gs.part.size", "5m");
+        conf.set("rdistcp.azure.part.size", "5m");
+        Cloud::settings().iter().for_each(|(key, value)| conf.set(key, value));
         settings.iter().for_each(|(key, value)| conf.set(key, value));
         Backends(conf)
     }
@@ -54,7 +60,9 @@ impl Stores for Backends {
         }
         Ok(match uri.scheme.as_str() {
             "file" => Arc::new(LocalStore::new(Umask::from_conf(conf)?)),
-            "s3a" | "oss" => Arc::new(S3Store::new(uri, conf, &user)?),
+            scheme if store_s3::SCHEMES.contains(&scheme) => Arc::new(S3Store::new(uri, conf, &user)?),
+            scheme if store_gcs::SCHEMES.contains(&scheme) => Arc::new(store_gcs::open(uri, conf, &user)?),
+            scheme if store_azure::SCHEMES.contains(&scheme) => Arc::new(store_azure::open(uri, conf, &user)?),
             "viewfs" => Arc::new(ViewStore::new(&uri.authority, conf, Arc::new(self.clone()))?),
             "hdfs" | DIRECT_SCHEME => {
                 Arc::new(HdfsStore::new(&uri.authority, conf, Identity { user, token: None }, "test")?)
@@ -67,13 +75,16 @@ impl Stores for Backends {
 impl Fixture {
     /// `root` and the settings' values may hold the sandbox's placeholders.
     pub fn new(root: &str, settings: &[(&str, &str)]) -> Self {
-        let sandbox = Sandbox::new();
+        let sandbox: LazyLock<Sandbox> = LazyLock::new(Sandbox::new);
         let root = Uri::parse(&sandbox.expand(root)).unwrap();
         let mut backends = Backends::with(&[]);
         settings.iter().for_each(|(key, value)| backends.0.set(key, &sandbox.expand(value)));
-        let stores: Arc<dyn Stores> = Arc::new(backends);
-        let location = stores.locate(&root).unwrap();
-        Fixture { store: location.store.clone(), root: location.real().clone(), location, stores, sandbox }
+        Fixture { sandbox, ..Self::at(&root, Arc::new(backends)) }
+    }
+
+    pub fn at(root: &Uri, stores: Arc<dyn Stores>) -> Self {
+        let (location, sandbox) = (stores.locate(root).unwrap(), LazyLock::new(Sandbox::new as fn() -> Sandbox));
+        Fixture { store: location.store.clone(), root: location.real().clone(), location, stores, sandbox, proxy: None }
     }
 
     pub fn local() -> Self {

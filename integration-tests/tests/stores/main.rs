@@ -2,6 +2,7 @@
 
 mod attributes;
 mod certificates;
+mod clouds;
 mod data;
 mod fixture;
 mod locations;
@@ -29,7 +30,9 @@ macro_rules! check {
     (@each $backend:ident [$($check:ident),+ $(,)?]) => {
         $(#[tokio::test]
         async fn $check() {
-            super::$check(&$crate::fixture::Fixture::$backend()).await;
+            let fixture = $crate::fixture::Fixture::$backend();
+            super::$check(&fixture).await;
+            fixture.remove_from_named_bucket().await;
         })+
     };
 }

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use integration_tests::Sandbox;
 use simulation::memory::{Disk, MemoryStore, PerfectLink, Shape, StoreKind};
 use store::{Result, Store, Stores, Uri};
 
@@ -23,9 +22,7 @@ impl Fixture {
             Shape { kind, block_size, packet_size: 64 << 10, page_size: 1000, lacks_composite_crc: false, clock: 0 };
         let (mut disk, root) = (Disk::new(shape), Uri::parse("memory://disk/root").unwrap());
         disk.make_directory(&root.path, None, "alice").unwrap();
-        let stores: Arc<dyn Stores> = Arc::new(OneDisk(Arc::new(Mutex::new(disk))));
-        let location = stores.locate(&root).unwrap();
-        Fixture { store: location.store.clone(), root, location, stores, sandbox: Sandbox::new() }
+        Self::at(&root, Arc::new(OneDisk(Arc::new(Mutex::new(disk)))))
     }
 
     pub fn memory_local() -> Self {

@@ -9,13 +9,14 @@ mod everywhere {
     use super::*;
 
     crate::check!([keeps_odd_names, deletes, finds_nothing_below_a_file]
-        on local, hdfs, striped, webhdfs, viewfs, s3, seaweed, memory_local, memory_hdfs, memory_s3);
+        on local, hdfs, striped, webhdfs, viewfs, s3, seaweed, gcs, azure, named_bucket,
+        memory_local, memory_hdfs, memory_s3);
 }
 
-mod but_on_seaweed {
+mod but_on_seaweed_and_azure {
     use super::*;
 
-    crate::check!([keeps_a_backslash] on local, hdfs, webhdfs, viewfs, s3, memory_local, memory_hdfs, memory_s3);
+    crate::check!([keeps_a_backslash] on local, hdfs, webhdfs, viewfs, s3, gcs, memory_local, memory_hdfs, memory_s3);
 }
 
 mod on_file_systems {
@@ -29,7 +30,7 @@ mod when_large {
     use super::*;
 
     crate::check!([finds_children_across_pages]
-        on local, hdfs, webhdfs, viewfs, s3, seaweed, memory_local, memory_hdfs, memory_s3);
+        on local, hdfs, webhdfs, viewfs, s3, seaweed, gcs, azure, named_bucket, memory_local, memory_hdfs, memory_s3);
 }
 
 async fn keeps_odd_names(fixture: &Fixture) {

@@ -6,7 +6,8 @@ use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation, Proxy};
 use integration_tests::{Sandbox, Tool};
 use store::{
-    Checksum, CrcKind, ErrorKind, Evidence, Flavor, Flow, Kind, ListOptions, NewFile, Original, Upload, Writer,
+    Checksum, Content, CrcKind, ErrorKind, Evidence, Flavor, Flow, Kind, ListOptions, MAX_ATTRIBUTES_BYTES, NewFile,
+    Original, Upload, Writer,
 };
 
 use crate::fixture::{Fixture, MIB, assert_fails, assert_same, fill};
@@ -15,16 +16,23 @@ mod with_either_checksum {
     use super::*;
 
     crate::check!([publishes_only_on_close, joins_ranges_from_any_writer, refuses_another_length, copies_on_the_server]
-        on s3, s3_with_md5, seaweed, memory_s3);
+        on s3, s3_with_md5, seaweed, gcs, azure, named_bucket, memory_s3);
 }
 
 mod but_on_seaweed {
     use super::*;
 
-    crate::check!([takes_the_later_try_at_a_part] on s3, s3_with_md5, memory_s3);
+    crate::check!([takes_the_later_try_at_a_part, lists_and_aborts_a_dropped_upload, keeps_attributes]
+        on s3, s3_with_md5, gcs, azure, named_bucket, memory_s3);
 }
 
-fn of_len(len: usize) -> NewFile {
+mod with_a_crc_of_the_whole {
+    use super::*;
+
+    crate::check!([refuses_parts_that_differ_from_the_source] on s3, gcs, azure, named_bucket);
+}
+
+pub fn of_len(len: usize) -> NewFile {
     NewFile { len: Some(len as u64), overwrite: true, ..NewFile::default() }
 }
 
@@ -32,7 +40,7 @@ fn through(proxy: &Proxy, settings: &[(&str, &str)]) -> Fixture {
     Fixture::new("{s3}", &[&[("fs.s3a.endpoint", proxy.endpoint().as_str())], settings].concat())
 }
 
-async fn stored_crc(fixture: &Fixture, name: &str, len: usize) -> Option<u32> {
+pub async fn stored_crc(fixture: &Fixture, name: &str, len: usize) -> Option<u32> {
     match fixture.checksum(name, len as u64, Flavor::Composite).await.unwrap()? {
         Checksum::Composite { kind: CrcKind::Crc32c, crc } => Some(crc),
         other => panic!("{other:?}"),
@@ -54,25 +62,59 @@ async fn publishes_only_on_close(fixture: &Fixture) {
         let dropped = flushed(fixture, &file, &content).await;
         let id = dropped.upload_id().map(str::to_owned);
         drop(dropped);
-        let pending = fixture.multipart().pending(&fixture.path("")).await.unwrap();
-        assert_eq!(pending, Vec::from_iter(id.map(|id| (fixture.path("f"), id))));
-        for (path, id) in pending.iter().chain(&pending) {
-            fixture.multipart().abort(path, id).await.unwrap();
+        for id in id.iter().chain(&id) {
+            fixture.multipart().abort(&fixture.path("f"), id).await.unwrap();
         }
 
         let writer = flushed(fixture, &file, &content).await;
         assert_eq!(fixture.read("f").await, b"old");
         assert_eq!(writer.close().await.unwrap(), Evidence::ChecksumAccepted);
         assert_same(&fixture.read("f").await, &content);
-        assert_eq!(fixture.sandbox.pending_uploads("s3"), [""; 0]);
         assert_eq!(fixture.multipart().pending(&fixture.path("")).await.unwrap(), []);
+    }
+}
+
+async fn lists_and_aborts_a_dropped_upload(fixture: &Fixture) {
+    let dropped = flushed(fixture, &of_len(11 * MIB), &pattern(11 * MIB, 1)).await;
+    let id = dropped.upload_id().unwrap().to_owned();
+    drop(dropped);
+    assert_eq!(fixture.multipart().pending(&fixture.path("")).await.unwrap(), [(fixture.path("f"), id.clone())]);
+    fixture.write("other", b"").await;
+    assert_eq!(fixture.names_in("").await, ["other"]);
+    fixture.multipart().abort(&fixture.path("f"), &id).await.unwrap();
+    assert_eq!(fixture.multipart().pending(&fixture.path("")).await.unwrap(), []);
+    assert_eq!(fixture.names_in("").await, ["other"]);
+}
+
+async fn keeps_attributes(fixture: &Fixture) {
+    let multipart = fixture.multipart();
+    let of = async |name| multipart.attributes(&fixture.path(name), &fixture.stat(name).await).await.unwrap();
+    for len in [3, 5 * MIB + 1] {
+        let (content, first) = (pattern(len, 1), "v=1&owner=%C3%A9+a".to_owned());
+        fixture.write_as("f", &NewFile { attributes: Some(first.clone()), ..of_len(len) }, &content).await;
+        assert_eq!(of("f").await, Some(first));
+
+        let (uri, seen, second) = (fixture.root.join("f"), fixture.stat("f").await, "x".repeat(MAX_ATTRIBUTES_BYTES));
+        multipart.set_attributes(Original { uri: &uri, seen: &seen }, &second).await.unwrap();
+        multipart.copy(Original { uri: &uri, seen: &fixture.stat("f").await }, &fixture.path("copy")).await.unwrap();
+        for name in ["f", "copy"] {
+            assert_eq!(of(name).await.as_ref(), Some(&second));
+            assert_same(&fixture.read(name).await, &content);
+        }
+        fixture.write_as("f", &of_len(3), b"new").await;
+        assert_fails(
+            multipart.set_attributes(Original { uri: &uri, seen: &seen }, "v=1").await,
+            ErrorKind::Changed,
+            "",
+        );
+        assert_eq!(of("f").await, None);
     }
 }
 
 async fn joins_ranges_from_any_writer(fixture: &Fixture) {
     let (path, content) = (fixture.path("f"), pattern(15 * MIB + 3, 2));
-    assert!(fixture.multipart().begin(&path, 5 * MIB as u64, None).await.unwrap().is_none());
-    let upload = fixture.multipart().begin(&path, content.len() as u64, None).await.unwrap().unwrap();
+    assert!(fixture.multipart().begin(&path, 5 * MIB as u64, Content::Sent(None)).await.unwrap().is_none());
+    let upload = fixture.multipart().begin(&path, content.len() as u64, Content::Sent(None)).await.unwrap().unwrap();
     let write = async |start: usize, bytes: &[u8]| {
         let writer =
             fixture.multipart().write_range(&path, &upload, start as u64..(start + bytes.len()) as u64).await?;
@@ -96,7 +138,7 @@ async fn joins_ranges_from_any_writer(fixture: &Fixture) {
 /// An upload of `content` whose first part was sent with other bytes before.
 pub async fn with_a_part_sent_twice(fixture: &Fixture, content: &[u8]) -> Upload {
     let path = fixture.path("f");
-    let upload = fixture.multipart().begin(&path, content.len() as u64, None).await.unwrap().unwrap();
+    let upload = fixture.multipart().begin(&path, content.len() as u64, Content::Sent(None)).await.unwrap().unwrap();
     for bytes in [&vec![0; 5 * MIB], content] {
         fill(fixture.multipart().write_range(&path, &upload, 0..bytes.len() as u64).await.unwrap(), bytes)
             .await
@@ -284,12 +326,11 @@ fn a_job_lists_a_tree_of_small_directories_in_few_requests() {
     assert!(outcome.output().contains("day=39") && proxy.count(Operation::List) < 20, "{outcome}");
 }
 
-#[tokio::test]
-async fn an_upload_whose_parts_differ_from_the_source_does_not_take_the_name() {
-    let (fixture, content) = (Fixture::s3(), pattern(5 * MIB + 1, 9));
+async fn refuses_parts_that_differ_from_the_source(fixture: &Fixture) {
+    let content = pattern(5 * MIB + 1, 9);
     let (multipart, path, len) = (fixture.multipart(), fixture.path("f"), content.len() as u64);
     fixture.write("f", b"old").await;
-    let upload = multipart.begin(&path, len, None).await.unwrap().unwrap();
+    let upload = multipart.begin(&path, len, Content::Sent(None)).await.unwrap().unwrap();
     fill(multipart.write_range(&path, &upload, 0..len).await.unwrap(), &content).await.unwrap();
     let other = Checksum::Composite { kind: CrcKind::Crc32c, crc: !CrcKind::Crc32c.of(&content) };
     assert_fails(multipart.complete(&path, &upload, Some(other)).await, ErrorKind::Corrupt, "checksum");

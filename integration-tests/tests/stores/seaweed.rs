@@ -5,7 +5,7 @@ use std::sync::Arc;
 use integration_tests::content::pattern;
 use integration_tests::s3::Seaweed;
 use integration_tests::{Sandbox, Tool};
-use store::{ErrorKind, Flavor, NewFile, Original, Result, Store, Stores, Uri};
+use store::{Content, ErrorKind, Flavor, NewFile, Original, Result, Store, Stores, Uri};
 
 use crate::fixture::{Fixture, MIB, assert_fails, assert_same, checksums};
 use crate::objects::with_a_part_sent_twice;
@@ -63,7 +63,11 @@ async fn a_key_with_a_backslash_is_refused_and_replaces_nothing() {
         (fixture.path("a\\b"), Original { uri: &fixture.root.join("a/b"), seen: &fixture.stat("a/b").await });
     assert_fails(store::write_all(&*fixture.store, &path, &file, "new".into()).await, ErrorKind::Refused, "backslash");
     assert_fails(fixture.store.make_directory(&path, None).await, ErrorKind::Refused, "backslash");
-    assert_fails(fixture.multipart().begin(&path, 6 * MIB as u64, None).await, ErrorKind::Refused, "backslash");
+    assert_fails(
+        fixture.multipart().begin(&path, 6 * MIB as u64, Content::Sent(None)).await,
+        ErrorKind::Refused,
+        "backslash",
+    );
     assert_fails(fixture.multipart().copy(original, &path).await, ErrorKind::Refused, "backslash");
     assert_eq!(fixture.read("a/b").await, b"old");
 }

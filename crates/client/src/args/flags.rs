@@ -91,6 +91,7 @@ pub(super) const FLAGS: &[Flag] = &[
     setting("include", Takes::Value, "rdistcp.include"),
     setting("exclude", Takes::Value, "rdistcp.exclude"),
     setting("preserve-policies", Takes::Nothing, "rdistcp.preserve.policies"),
+    setting("keep-attributes", Takes::Nothing, "rdistcp.keep.attributes"),
     setting("live", Takes::Nothing, "rdistcp.live"),
     setting("state", Takes::Value, "rdistcp.state"),
     setting("mirror", Takes::Nothing, "rdistcp.mirror"),

@@ -77,6 +77,18 @@ impl CopyCommand {
         }
         src_dest::apply_defaults(&self.request, conf);
     }
+
+    /// The first that says how objects are to be written there.
+    pub(crate) fn flag_for_s3_or_oss(&self) -> Option<&'static str> {
+        const FLAGS: [(&str, &str); 5] = [
+            ("rdistcp.s3.storage.class", "--storageClass"),
+            ("rdistcp.s3.encryption", "--s3ServerSideEncryption"),
+            ("rdistcp.s3.multipart.enabled", "--disableMultipartUpload"),
+            ("rdistcp.s3.multipart.size", "--multipartUploadChunkSize"),
+            ("rdistcp.oss.storage.class", "--policy, --ia or --archive"),
+        ];
+        FLAGS.into_iter().find(|(key, _)| self.settings.iter().any(|(set, _)| set == key)).map(|(_, flag)| flag)
+    }
 }
 
 /// Shows no value of a setting and no path, since either may hold a secret.

@@ -11,7 +11,13 @@ pub(super) fn without_login(path: &str) -> String {
     let Some((scheme, rest)) = path.split_once("://") else { return path.to_owned() };
     let authority = rest.split('/').next().unwrap_or_default();
     let has_secret = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    let login_ends = authority.rfind('@').or(rest.find('@').filter(|_| has_secret));
+    // On Azure, what comes before the @ is a container.
+    let is_azure =
+        ["abfs", "wasb"].iter().any(|start| scheme.ends_with(start) || scheme.ends_with(&format!("{start}s")));
+    let login_ends = authority
+        .rfind('@')
+        .filter(|&at| !is_azure || authority[..at].contains(':'))
+        .or(rest.find('@').filter(|_| has_secret));
     format!("{scheme}://{}", &rest[login_ends.map_or(0, |at| at + 1)..])
 }
 

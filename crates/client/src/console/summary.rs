@@ -30,6 +30,7 @@ pub fn lines(
         (counters.open, format!("Open for writing, and left to a later run to complete: {}.", files(counters.open))),
     ];
     lines.extend(live.into_iter().filter(|(count, _)| *count > 0 && spec.mirror.is_none()).map(|(_, line)| line));
+    lines.extend(lost_attributes(spec, counters));
     lines.extend(progress.remark.clone());
     if spec.planner.is_some() && spec.mirror.is_none() && progress.is_listing_complete {
         let failed = tables::TableOutcome::all(progress).filter(|table| table.error.is_some()).count();
@@ -49,6 +50,17 @@ pub fn lines(
     let limit = progress.limit.filter(|_| elapsed >= WORTH_A_CAUSE);
     lines.extend(limit.map(|limit| format!("Most of the time went to {limit}.")));
     lines
+}
+
+fn lost_attributes(spec: &JobSpec, counters: &Counters) -> Option<String> {
+    if counters.without_attributes > 0 {
+        return Some(format!("Without stored attributes in the source: {}.", paths(counters.without_attributes)));
+    }
+    let mut names = spec.copy.unkept.in_words();
+    names.extend(spec.copy.unkept.block_size.then_some("block size"));
+    let verb = if spec.copy.mode == Mode::Check { "compared" } else { "preserved" };
+    let line = format!("Not {verb}: {}. A bucket holds them only with --keep-attributes.", names.join(", "));
+    (!names.is_empty()).then_some(line)
 }
 
 fn copied(counters: &Counters, elapsed: Duration) -> Vec<String> {

@@ -1,10 +1,9 @@
-//! The two cases that need the cluster's Java classes: a foreign file system, and the user's own listing or filter.
+//! The user's own listing or filter, which needs the cluster's Java classes.
 
 use std::path::Path;
 
 use engine::listing::PREPARED;
-use engine::model::{Controls, Fault, JobError, JobSpec};
-use store::Uri;
+use engine::model::{Fault, JobError, JobSpec};
 
 use super::client::Client;
 use crate::host::Java;
@@ -19,62 +18,6 @@ const BUILT_IN_CLASSES: [&str; 5] = [
     "org.apache.hadoop.tools.RegexCopyFilter",
     "org.apache.hadoop.tools.TrueCopyFilter",
 ];
-
-/// The first scheme that Java knows and we do not.
-pub fn foreign_scheme(client: &Client, uris: impl Iterator<Item = Uri>) -> Option<String> {
-    let java = client.console.host.java()?;
-    uris.map(|uri| uri.scheme).find(|scheme| !client.platform.has_scheme(scheme) && java.knows_scheme(scheme))
-}
-
-/// Gives the whole job to the cluster's own DistCp. Nothing has been written yet.
-pub fn hand_over(client: &Client, scheme: &str) -> Result<i32, JobError> {
-    let unknown_to_apache = client.command.request.src_dest.as_ref().map(|_| "src");
-    let conf = &client.conf;
-    let has_ceiling = conf.get("rdistcp.max.bandwidth").is_some_and(|ceiling| ceiling != "off");
-    let is_kept_off_yarn =
-        conf.flag("rdistcp.local", false)? && conf.get("mapreduce.framework.name").is_some_and(|name| name != "local");
-    for (is_used, flag, theirs) in
-        [(has_ceiling, "max-bandwidth", "-m and -bandwidth"), (is_kept_off_yarn, "local", "-jt local")]
-    {
-        if is_used && unknown_to_apache.is_none() {
-            return Err(JobError::invalid(format!(
-                "only Apache DistCp can copy {scheme}://, and it has no --{flag}; use {theirs}"
-            )));
-        }
-    }
-    if let Some(flag) =
-        unknown_to_apache.or_else(|| Controls::flags_in_use(conf).chain(Controls::console_flags_in_use(conf)).next())
-    {
-        return Err(JobError::invalid(format!("only Apache DistCp can copy {scheme}://, and it has no --{flag}")));
-    }
-    let allowed = client.conf.flag("rdistcp.fallback", true)?;
-    let Some(java) = client.console.host.java().filter(|_| allowed) else {
-        check_attributes(client, scheme)?;
-        return Err(JobError::invalid(format!(
-            "only Apache DistCp can copy {scheme}://, and rdistcp.fallback is false"
-        )));
-    };
-    client.console.warn(&format!(
-        "Only Java knows {scheme}://, so Apache DistCp runs this job, at its own speed and by its own rules"
-    ));
-    java.run_apache_distcp(&client.command.apache_args).map_err(JobError::failed)
-}
-
-/// No copier could do such a job, so it gets Apache's exit code for that.
-fn check_attributes(client: &Client, scheme: &str) -> Result<(), JobError> {
-    let (request, Some(java)) = (&client.command.request, client.console.host.java()) else { return Ok(()) };
-    let (target, preserve) = (client.resolve(&request.target)?, request.options.preserve);
-    let lacks = |is_wanted, are_acls| {
-        is_wanted && target.scheme == scheme && java.lacks_attributes(&target.to_string(), are_acls)
-    };
-    if lacks(preserve.acl, true) {
-        return Err(JobError::new(Fault::AclsUnsupported, format!("{scheme}:// has no ACLs, which -pa needs")));
-    }
-    if lacks(preserve.xattrs, false) {
-        return Err(JobError::new(Fault::XattrsUnsupported, format!("{scheme}:// has no xattrs, which -px needs")));
-    }
-    Ok(())
-}
 
 pub struct CustomListing<'a> {
     java: &'a dyn Java,

@@ -3,6 +3,7 @@
 mod areas;
 mod client;
 mod conclusion;
+mod fallback;
 mod history;
 mod housekeeping;
 mod java;
@@ -82,7 +83,7 @@ async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) ->
     let prepared = async {
         let sources = match plan::sources(client, named.as_ref().map(|(directory, _)| directory)).await? {
             Ok(sources) => sources,
-            Err(scheme) => return Ok(Err(scheme)),
+            Err(obstacle) => return Ok(Err(obstacle)),
         };
         let areas = Areas::open(client, &sources, runs_here).await?;
         let identity = plan::identity(client, &sources, runs_here)?;
@@ -91,7 +92,7 @@ async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) ->
     };
     let mut planned = match client.unless_interrupted(Box::pin(prepared)).await {
         Ok(Ok(planned)) => planned,
-        Ok(Err(scheme)) => return java::hand_over(client, &scheme),
+        Ok(Err(obstacle)) => return fallback::hand_over(client, &obstacle),
         Err(error) => {
             unfinished::let_go(unfinished).await;
             reporter.fail(None, &error).await;

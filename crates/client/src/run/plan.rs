@@ -9,7 +9,8 @@ use store::Uri;
 
 use super::areas::{Areas, local_area, staging_root};
 use super::client::Client;
-use super::java::{self, CustomListing};
+use super::fallback::{Inquiry, Obstacle};
+use super::java::CustomListing;
 use super::unfinished::Earlier;
 use crate::args;
 
@@ -21,27 +22,38 @@ pub struct Planned {
     pub areas: Areas,
 }
 
-/// `named` is the job of `--resume`. The inner error is a scheme that only Java knows.
+/// `named` is the job of `--resume`.
 pub async fn sources(
     client: &Client<'_>,
     named: Option<&JobDirectory>,
-) -> Result<Result<SourceList, String>, JobError> {
+) -> Result<Result<SourceList, Obstacle>, JobError> {
     let request = &client.command.request;
     let source_texts = match &request.sources {
         Sources::Paths(paths) => paths.as_slice(),
         Sources::ListFile(list) => std::slice::from_ref(list),
     };
     let texts = source_texts.iter().chain([&request.target]).chain(&request.log_dir).chain(&request.track_dir);
-    if let Some(scheme) = java::foreign_scheme(client, texts.filter_map(|text| client.resolve(text).ok())) {
-        return Ok(Err(scheme));
+    let mut inquiry = Inquiry::new(client, named.is_some());
+    if let Some(obstacle) = inquiry.about(texts.filter_map(|text| client.resolve(text).ok())).await? {
+        return Ok(Err(obstacle));
     }
+    refuse_flags_of_other_stores(client)?;
     // By now the file may be on another host, or list another job's sources.
     let saved = named.filter(|_| matches!(request.sources, Sources::ListFile(_)));
     let saved = saved.map(|directory| Sources::ListFile(directory.source_list().to_string()));
     let sources = saved.as_ref().unwrap_or(&request.sources);
     let sources = SourceList::read(sources, &*client.stores, &client.working_dir, client.allows_empty()).await?;
     sources.text().map(|text| std::fs::write(client.scratch().join(SOURCE_LIST), text)).transpose()?;
-    Ok(java::foreign_scheme(client, sources.uris()).map_or(Ok(sources), Err))
+    Ok(inquiry.about(sources.uris()).await?.map_or(Ok(sources), Err))
+}
+
+/// S3DistCp's and Jindo's flags for a class or an encryption would leave objects as the user has not asked for them.
+fn refuse_flags_of_other_stores(client: &Client) -> Result<(), JobError> {
+    let scheme = client.resolve(&client.command.request.target).map(|target| target.scheme).unwrap_or_default();
+    match client.command.flag_for_s3_or_oss().filter(|_| client.platform.has_connector(&scheme)) {
+        Some(flag) => Err(JobError::invalid(format!("{flag} is not supported for a target on {scheme}://"))),
+        None => Ok(()),
+    }
 }
 
 /// What decides where files land and what they hold. Flags that only select, pace or report may change between runs.

@@ -102,9 +102,11 @@ impl DeleteFilter {
     }
 
     pub fn may_be_in_use(&self, key: &str, status: &CopyListingFileStatus) -> bool {
-        names::is_work_path(keys::name(key))
-            || self.spec.copy.is_live && !self.protects_nothing && names::is_uncommitted(keys::name(key))
-            || names::is_temporary(keys::name(key)) && self.now - status.modification_time < TEMPORARY_FILE_LIFE_MS
+        let name = keys::name(key);
+        names::is_work_path(name)
+            || self.spec.copy.is_live && !self.protects_nothing && names::is_uncommitted(name)
+            || names::is_temporary(name)
+                && self.now - names::last_used(name, status.modification_time) < TEMPORARY_FILE_LIFE_MS
     }
 
     /// For an entry that has to stay: the key that can therefore not be replaced, if any, and the cause.

@@ -12,8 +12,8 @@ use super::{Globs, JobError, Selection};
 const TARGET_EXISTS_KEY: &str = "rdistcp.target.exists";
 /// The flags that choose what the client prints.
 const CONSOLE_SWITCHES: [&str; 3] = ["json", "verbose", "quiet"];
-const SWITCHES: [&str; 8] =
-    ["dry-run", "check", "trash", "allow-empty", "preserve-policies", "live", "mirror", "tables"];
+const SWITCHES: [&str; 9] =
+    ["dry-run", "check", "trash", "allow-empty", "preserve-policies", "keep-attributes", "live", "mirror", "tables"];
 const VALUED: [&str; 14] = [
     "state",
     "verify",
@@ -73,6 +73,7 @@ pub struct Controls {
     pub selection: Selection,
     pub globs: Globs,
     pub preserves_policies: bool,
+    pub keeps_attributes: bool,
     /// What a Java program has said. It decides the layout in place of the target itself.
     pub target_exists: Option<bool>,
     pub prints_json: bool,
@@ -118,6 +119,7 @@ impl Controls {
             selection: Selection::read(conf)?,
             globs: Globs::read(conf)?,
             preserves_policies: switch("preserve-policies")?,
+            keeps_attributes: switch("keep-attributes")?,
             target_exists: conf.get(TARGET_EXISTS_KEY).map(|_| conf.flag(TARGET_EXISTS_KEY, true)).transpose()?,
             prints_json: switch("json")?,
             is_verbose: switch("verbose")?,

@@ -202,6 +202,8 @@ pub struct Pair {
     pub existing: Option<Status>,
     /// `existing` was written by this job.
     pub is_own_copy: bool,
+    /// Those of a source in a bucket, once they are read.
+    pub stored: Option<super::StoredAttributes>,
 }
 
 /// A file that has to be copied, with the hosts that hold most of it.

@@ -25,6 +25,7 @@ mod record;
 mod request;
 mod selection;
 mod spec;
+mod stored_attributes;
 mod subtrees;
 mod throughput;
 mod timetable;
@@ -63,6 +64,7 @@ pub use spec::{
     Backup, Conversion, CopySpec, Extent, Footprint, JobSpec, ListedBy, Moves, PlannedMoves, Policies, Root,
     SnapshotSync, StateSpec,
 };
+pub use stored_attributes::{Field, StoredAttributes, acl_text, parse_acl, parse_xattrs, xattrs_text};
 pub(crate) use subtrees::{Claimed, Claims};
 pub use subtrees::{Finder, Role};
 pub use throughput::{Sample, Speed, Throughput};

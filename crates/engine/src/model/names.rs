@@ -3,7 +3,7 @@
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
-use super::{Moves, SnapshotRange, WorkerId};
+use super::{Moves, SnapshotRange, WorkerId, clock};
 
 pub const TEMPORARY_PREFIX: &str = ".distcp.tmp.";
 pub const LOCK_PREFIX: &str = ".distcp.lock.";
@@ -14,6 +14,8 @@ pub const JOB_DIRECTORY_PREFIX: &str = "_rdistcp_";
 const WORK_PATH: (&str, &str) = ("._WIP_", ".rdistcp");
 /// In a temporary name, it comes before the tag by which a later attempt can go on with the file.
 const TAG_MARK: &str = "kept.";
+/// In a temporary name, it comes before the hour in which the file was made, counted from 1970.
+const HOUR_MARK: &str = "-h";
 
 /// One owner's turn at a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +38,8 @@ impl Attempt {
 
     pub(crate) fn temporary_name(&self, worker: WorkerId, tag: Option<&str>) -> String {
         let tag = tag.map(|tag| format!(".{TAG_MARK}{tag}")).unwrap_or_default();
-        format!("{}{:x}{tag}", self.worker_prefix(worker), fastrand::u64(..))
+        let hour = clock::now() / clock::HOUR_MS;
+        format!("{}{:x}{HOUR_MARK}{hour}{tag}", self.worker_prefix(worker), fastrand::u64(..))
     }
 
     /// For the start or a range of a large file, while no worker is writing it.
@@ -63,6 +66,12 @@ pub fn is_lock(name: &str) -> bool {
 /// Apache DistCp's start with `attempt_` instead.
 pub fn is_temporary(name: &str) -> bool {
     name.strip_prefix(TEMPORARY_PREFIX).is_some_and(|rest| rest.starts_with("job_"))
+}
+
+/// When a temporary file was last in use. Its own time may be its source's, given just before the rename.
+pub(crate) fn last_used(temporary_name: &str, modified: i64) -> i64 {
+    let hour = temporary_name.split_once(HOUR_MARK).and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
+    modified.max(i64::from(hour.unwrap_or(0)) * clock::HOUR_MS)
 }
 
 /// Where Hadoop, Hive and Spark keep output that is not committed, and `hdfs dfs -put` a file that is not whole.

@@ -72,6 +72,8 @@ pub struct Counters {
     pub open: u64,
     /// Files and directories that were moved within the target.
     pub renamed: u64,
+    /// Sources in a bucket that have not stored all that `--keep-attributes` looks for.
+    pub without_attributes: u64,
 }
 
 /// What a comparison found. It counts equal files as skipped.
@@ -114,6 +116,7 @@ impl AddAssign for Counters {
         self.vanished += other.vanished;
         self.open += other.open;
         self.renamed += other.renamed;
+        self.without_attributes += other.without_attributes;
         let (ours, theirs) = (&mut self.differences, other.differences);
         ours.missing += theirs.missing;
         ours.length += theirs.length;

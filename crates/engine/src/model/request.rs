@@ -66,6 +66,19 @@ pub struct Preserve {
 }
 
 impl Preserve {
+    /// Those that a check compares.
+    pub fn in_words(&self) -> Vec<&'static str> {
+        let Preserve { owner, group, mode, times, replication, .. } = *self;
+        let all = [
+            (owner, "owner"),
+            (group, "group"),
+            (mode, "mode"),
+            (times, "modification time"),
+            (replication, "replication"),
+        ];
+        all.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect()
+    }
+
     /// As `-p` spells it.
     pub(crate) fn letters(&self) -> String {
         let Preserve { replication, block_size, owner, group, mode, checksum_type, acl, xattrs, times, .. } = *self;

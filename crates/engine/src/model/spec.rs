@@ -7,8 +7,8 @@ use store::{Quotas, Status, StoragePolicy, Uri};
 
 use super::names::{JOB_DIRECTORY_PREFIX, PARKING_PREFIX, digest};
 use super::{
-    DeleteCap, Existing, Globs, JobError, MirrorSpec, Mode, Options, OutputCodec, Placement, Selection, SnapshotRange,
-    Tuning, keys,
+    DeleteCap, Existing, Globs, JobError, MirrorSpec, Mode, Options, OutputCodec, Placement, Preserve, Selection,
+    SnapshotRange, Tuning, keys,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -251,6 +251,12 @@ pub struct CopySpec {
     /// Both sides are under `/.reserved/raw`.
     pub is_raw: bool,
     pub preserves_policies: bool,
+    /// `--keep-attributes`.
+    #[serde(default)]
+    pub keeps_attributes: bool,
+    /// What `-p` names, and is lost without that flag since one side is a bucket.
+    #[serde(default)]
+    pub unkept: Preserve,
     /// Where no checksums can be compared, a newer source replaces a target of equal length.
     pub compares_times: bool,
     /// The target is an existing file, which is replaced whatever the flags say.

@@ -90,7 +90,8 @@ impl SpecBuilder<'_> {
         roots.extend(snapshots.iter().map(|sync| Root::contents_of(sync.data())));
         count += u64::from(snapshots.is_some());
         let examples: Vec<&Uri> = sources_by_store.iter().chain(roots.first().map(|root| &root.source)).collect();
-        let (mut options, is_raw) = capabilities::fit(request, &examples, &target, &**stores)?;
+        let capabilities::Fitted { mut options, is_raw, unkept } =
+            capabilities::fit(request, controls.keeps_attributes, &examples, &target, &**stores)?;
         if controls.preserves_policies {
             capabilities::check_policies(examples.iter().copied().chain([&target]), &**stores)?;
         }
@@ -137,6 +138,8 @@ impl SpecBuilder<'_> {
             work_path,
             is_raw,
             preserves_policies: controls.preserves_policies,
+            keeps_attributes: controls.keeps_attributes,
+            unkept,
             compares_times: conf.flag("distcp.update.modification.time", true)?,
             replaces_target: found_target.is_some_and(|status| !status.is_directory),
             is_logged: log_dir.is_some(),

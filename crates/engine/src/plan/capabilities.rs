@@ -6,18 +6,39 @@ use crate::model::{Fault, JobError, Options, Placement, Preserve, Request};
 
 const RAW_PREFIX: &str = "/.reserved/raw";
 
-/// Returns the options that apply, and whether both sides are raw paths.
+pub struct Fitted {
+    /// Those that apply.
+    pub options: Options,
+    /// Both sides are raw paths.
+    pub is_raw: bool,
+    /// See [`crate::model::CopySpec::unkept`].
+    pub unkept: Preserve,
+}
+
 pub fn fit(
     request: &Request,
+    keeps_attributes: bool,
     sources: &[&Uri],
     target: &Uri,
     stores: &dyn Stores,
-) -> Result<(Options, bool), JobError> {
+) -> Result<Fitted, JobError> {
     let (mut options, is_raw, store) =
         (request.options.clone(), check_raw(sources, target)?, stores.locate(target)?.store);
-    let is_atomic = options.placement == Placement::Atomic;
+    let (is_atomic, mut unkept) = (options.placement == Placement::Atomic, Preserve::default());
+    if keeps_attributes && options.preserve == Preserve::default() {
+        let flag = if request.src_dest.is_some() { "--preserveMeta" } else { "-p, which names the attributes" };
+        return Err(JobError::invalid(format!("--keep-attributes needs {flag}")));
+    }
     for uri in [target].into_iter().chain(sources.iter().copied()) {
-        fit_attributes(request, &mut options, is_raw, uri, stores.locate(uri)?.store.properties())?;
+        let place = stores.locate(uri)?;
+        let mut can = place.store.properties();
+        if place.is_object() && keeps_attributes {
+            (can.acls, can.xattrs) = (true, !is_raw);
+        } else if place.is_object() {
+            // An object has a time of its own.
+            unkept = Preserve { times: false, ..options.preserve };
+        }
+        fit_attributes(request, &mut options, is_raw, uri, can)?;
     }
     let refuse = |lack: &str| Err(JobError::invalid(format!("the file system of {target} has no {lack}")));
     if options.blocks_per_chunk.is_some() && !store.properties().concat {
@@ -28,10 +49,11 @@ pub fn fit(
             None if is_atomic => return refuse("rename, which -atomic needs"),
             Some(_) if is_atomic => return refuse("rename, which --enableTransaction needs"),
             Some(flags) if flags.append_to_last => return refuse("append, which --appendToLastFile needs"),
-            _ => options.preserve = Preserve::default(),
+            _ if keeps_attributes => {}
+            _ => unkept = std::mem::take(&mut options.preserve),
         }
     }
-    Ok((options, is_raw))
+    Ok(Fitted { options, is_raw, unkept })
 }
 
 /// A NameNode may have ACLs or xattrs turned off, and says so before it looks at a path. Any other error shows later.
@@ -90,7 +112,9 @@ fn fit_attributes(
         options.preserve.acl &= can.acls;
         options.preserve.xattrs &= can.xattrs;
     }
-    let lacks = |fault, feature: &str| Err(JobError::new(fault, format!("the file system of {uri} has no {feature}")));
+    let remedy = if can.implied_directories && !is_raw { "; --keep-attributes stores them" } else { "" };
+    let lacks =
+        |fault, feature: &str| Err(JobError::new(fault, format!("the file system of {uri} has no {feature}{remedy}")));
     if options.preserve.acl && !can.acls {
         return lacks(Fault::AclsUnsupported, "ACLs, which -pa needs");
     }

@@ -54,7 +54,7 @@ pub struct Findings {
     pub unchanged_directories: u64,
     /// The first of them. The commit gives all directories their attributes.
     pub directories_with_other_attributes: Vec<String>,
-    /// Any file. A new disk has a directory too.
+    /// The source has a file. Directories do not count, since a disk that has replaced the source may have those.
     pub has_sources: bool,
     pub target: SurveyedTarget,
 }
@@ -133,7 +133,6 @@ impl Merge {
     /// Only its planner knows what changes in such a directory, and what is extra.
     fn take_claimed(&mut self) {
         for key in Vec::from_iter(self.claimed.keys().map(|key| key.0.clone())) {
-            self.findings.has_sources = true;
             self.note_change_at(&keys::any_child(&key));
             let trees = &mut self.findings.target.extra_trees;
             trees.take_if(|_| key.is_empty());

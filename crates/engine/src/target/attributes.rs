@@ -2,25 +2,30 @@
 
 use store::{AclEntry, AclKind, Attribute, Location, Result, Status, StoragePolicy, Xattr};
 
-use crate::model::CopySpec;
+use super::sidecars;
+use crate::model::{CopySpec, StoredAttributes};
 
 const STICKY: u16 = 0o1000;
 
 /// The attributes that a job preserves, as one source has them.
 #[derive(Debug, Default)]
 pub struct Attributes {
-    xattrs: Vec<Xattr>,
+    pub(super) xattrs: Vec<Xattr>,
     /// A check that looks for extra files looks for extra xattrs too. No copy removes any.
-    are_all_xattrs: bool,
+    pub(super) are_all_xattrs: bool,
     pub replication: Option<u16>,
     /// Of a file. Directories get theirs before the copying begins.
     pub storage_policy: Option<StoragePolicy>,
-    times: Option<(i64, i64)>,
+    pub(super) times: Option<(i64, i64)>,
     /// Includes the entries that the mode implies.
-    acl: Option<Vec<AclEntry>>,
-    mode: Option<u16>,
-    owner: Option<String>,
-    group: Option<String>,
+    pub(super) acl: Option<Vec<AclEntry>>,
+    pub(super) mode: Option<u16>,
+    pub(super) owner: Option<String>,
+    pub(super) group: Option<String>,
+    /// All of the above, under `--keep-attributes`.
+    pub(super) for_objects: Option<StoredAttributes>,
+    /// The first that the job preserves, and that a source in a bucket does not tell.
+    pub(super) unknown: Option<&'static str>,
 }
 
 impl Attributes {
@@ -39,21 +44,24 @@ impl Attributes {
     pub async fn read(spec: &CopySpec, file: &Location, status: &Status) -> Result<Self> {
         let preserve = spec.options.preserve;
         let listed = Attributes::listed(spec, file, status);
-        if file.is_object() {
-            return Ok(listed);
+        match (file.is_object(), spec.keeps_attributes) {
+            (true, true) => return Attributes::from_stored(spec, file, status, &sidecars::load(file, status).await?),
+            (true, false) => return Ok(Attributes { unknown: spec.unkept.in_words().first().copied(), ..listed }),
+            (false, _) => {}
         }
         let mut xattrs = if preserve.xattrs || spec.is_raw { xattrs_of(file).await? } else { Vec::new() };
         xattrs.retain(|xattr| if xattr.name.starts_with("raw.") { spec.is_raw } else { preserve.xattrs });
-        Ok(Attributes {
+        let all = Attributes {
             xattrs,
             are_all_xattrs: preserve.xattrs && spec.options.delete,
             acl: if preserve.acl { Some(full_acl(file, status).await?) } else { None },
             ..listed
-        })
+        };
+        Ok(Attributes { for_objects: spec.keeps_attributes.then(|| all.to_stored(spec, file, status)), ..all })
     }
 
     /// Those that a status shows.
-    fn listed(spec: &CopySpec, store: &Location, status: &Status) -> Self {
+    pub(super) fn listed(spec: &CopySpec, store: &Location, status: &Status) -> Self {
         let preserve = spec.options.preserve;
         // An object has a time of its own, and nothing else.
         if store.is_object() {
@@ -77,6 +85,9 @@ impl Attributes {
     pub fn are_plainly_equal(spec: &CopySpec, source: (&Location, &Status), copy: (&Location, &Status)) -> bool {
         let preserve = spec.options.preserve;
         let has_unlisted = spec.is_raw || preserve.xattrs || preserve.acl && (source.1.has_acl || copy.1.has_acl);
+        if spec.keeps_attributes && (source.0.is_object() || copy.0.is_object()) {
+            return false;
+        }
         copy.0.is_object()
             || !has_unlisted && Attributes::listed(spec, source.0, source.1).listed_difference(copy.0, copy.1).is_none()
     }
@@ -106,7 +117,8 @@ impl Attributes {
     /// `current` describes `path`. What needs write access comes before the mode and owner that may take it away.
     pub async fn apply(&self, file: &Location, current: &Status) -> Result<()> {
         if file.is_object() {
-            return Ok(());
+            let Some(update) = self.update_for(file, current).await? else { return Ok(()) };
+            return sidecars::replace(file, current, &update).await;
         }
         if !self.xattrs.is_empty() {
             let present = xattrs_of(file).await?;
@@ -135,10 +147,21 @@ impl Attributes {
         Ok(())
     }
 
+    /// What a check has to say of a copy. An attribute that a bucket does not hold is not called equal.
+    pub async fn finding(&self, spec: &CopySpec, copy: &Location, current: &Status) -> Result<Option<String>> {
+        if let Some(name) = self.difference(copy, current).await? {
+            return Ok(Some(format!("the {name} differs")));
+        }
+        let unkept = spec.unkept.in_words().first().copied().filter(|_| copy.is_object());
+        let is_its_own = |name: &&str| !spec.is_diff && !(current.is_directory && *name == "replication");
+        let remedy = if spec.keeps_attributes { "" } else { " without --keep-attributes" };
+        Ok(self.unknown.or(unkept).filter(is_its_own).map(|name| format!("the bucket has no {name}{remedy}")))
+    }
+
     /// The name of the first attribute that differs. Reading alone changes an access time.
     pub async fn difference(&self, file: &Location, current: &Status) -> Result<Option<&'static str>> {
         if file.is_object() {
-            return Ok(None);
+            return self.stored_difference(file, current).await;
         }
         if let Some(name) = self.listed_difference(file, current) {
             return Ok(Some(name));
@@ -187,16 +210,21 @@ async fn xattrs_of(file: &Location) -> Result<Vec<Xattr>> {
 }
 
 async fn full_acl(file: &Location, status: &Status) -> Result<Vec<AclEntry>> {
-    let mut acl = if status.has_acl {
+    let acl = if status.has_acl {
         file.cannot("read the attributes of", file.file_system()?.acl(file.path()).await)?
     } else {
         Vec::new()
     };
+    Ok(with_mode(acl, status.mode))
+}
+
+/// Adds the entries that a mode implies.
+pub(super) fn with_mode(mut acl: Vec<AclEntry>, mode: u16) -> Vec<AclEntry> {
     // Once there are access entries, the mode's group bits hold the mask.
     let middle = if acl.iter().any(|entry| !entry.is_default) { AclKind::Mask } else { AclKind::Group };
     for (kind, shift) in [(AclKind::User, 6), (middle, 3), (AclKind::Other, 0)] {
-        acl.push(AclEntry { is_default: false, kind, name: None, permissions: (status.mode >> shift & 7) as u8 });
+        acl.push(AclEntry { is_default: false, kind, name: None, permissions: (mode >> shift & 7) as u8 });
     }
     acl.sort();
-    Ok(acl)
+    acl
 }

@@ -1,7 +1,7 @@
 //! Moves the target's entries to `--backup-dir` or the trash.
 
 use futures::{StreamExt, TryStreamExt};
-use store::{Error, Kind, Location, Original, Result, Status};
+use store::{Error, Kind, Location, Result, Status};
 
 use super::Target;
 use crate::listing::{Found, Walk};
@@ -30,7 +30,9 @@ impl Target {
                     from.rename(&to, false).await
                 }
                 (true, Kind::Directory) => self.copy_tree(&from, &to).await,
-                (true, Kind::File) => copy_object(&from, &from.stat().await?.ok_or_else(Error::not_found)?, &to).await,
+                (true, Kind::File) => {
+                    self.back_up_object(&from, &from.stat().await?.ok_or_else(Error::not_found)?, &to).await
+                }
             }
         };
         from.cannot("back up", kept.await)
@@ -38,14 +40,25 @@ impl Target {
 
     async fn copy_tree(&self, from: &Location, to: &Location) -> Result<()> {
         let copy = async |found| match found {
-            Ok(Found::Entry(entry)) if entry.status.is_directory => Ok(()),
             Ok(Found::Vanished { .. }) => Ok(()),
-            Ok(Found::Entry(entry)) => copy_object(&from.join(&entry.key), &entry.status, &to.join(&entry.key)).await,
+            Ok(Found::Entry(entry)) => {
+                self.back_up_object(&from.join(&entry.key), &entry.status, &to.join(&entry.key)).await
+            }
             Ok(Found::Unreadable { cause, .. }) => Err(Error::other(cause)),
             Err(error) => Err(Error::other(error)),
         };
+        self.copy_object(from, &Status { is_directory: true, ..Status::default() }, to).await?;
         let entries = Walk::below(self.stores.clone(), from.uri.clone(), COPIES_AT_ONCE).entries();
         entries.map(copy).buffer_unordered(COPIES_AT_ONCE).try_collect().await
+    }
+
+    async fn back_up_object(&self, from: &Location, status: &Status, to: &Location) -> Result<()> {
+        if !status.is_directory
+            && let Some(older) = to.stat().await?.filter(|older| !older.is_directory)
+        {
+            self.copy_object(to, &older, &aside(to).await?).await?;
+        }
+        self.copy_object(from, status, to).await
     }
 }
 
@@ -77,11 +90,4 @@ async fn aside(backup: &Location) -> Result<Location> {
             return Ok(free);
         }
     }
-}
-
-async fn copy_object(from: &Location, status: &Status, to: &Location) -> Result<()> {
-    if let Some(older) = to.stat().await?.filter(|older| !older.is_directory) {
-        to.multipart()?.copy(Original { uri: to.real(), seen: &older }, aside(to).await?.path()).await?;
-    }
-    to.multipart()?.copy(Original { uri: from.real(), seen: status }, to.path()).await
 }

@@ -2,7 +2,7 @@
 
 use store::{Attribute, Error, ErrorKind, Location, Result, Status};
 
-use super::{Attributes, Target};
+use super::{Attributes, Target, restore_status};
 use crate::model::{Attempt, CopySpec, Event, MasterLink, Placement, Root, keys};
 
 impl Target {
@@ -67,7 +67,9 @@ impl Target {
             }
             if let Some(root) = listed_as {
                 top.parent().make_directories(None).await?;
-                mode = self.early_mode(&root.status);
+                let mut source = root.status.clone();
+                restore_status(&self.spec, &self.stores.locate(&root.source)?, &mut source).await?;
+                mode = self.early_mode(&source);
             }
             top.make_directories(mode).await?;
             status = top.stat().await?;
@@ -82,8 +84,9 @@ impl Target {
 
     pub async fn finish_directory(&self, key: &str, attributes: &Attributes) -> Result<()> {
         let directory = self.locate(key)?;
+        let implied = Status { is_directory: true, ..Status::default() };
         // It is missing, or still a file, only if its source has failed under `-i`.
-        match if directory.is_object() { None } else { directory.stat().await? } {
+        match if directory.is_object() { Some(implied) } else { directory.stat().await? } {
             Some(current) if current.is_directory => attributes.apply(&directory, &current).await,
             _ => Ok(()),
         }

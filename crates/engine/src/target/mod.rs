@@ -7,16 +7,18 @@ mod cleanup;
 mod directories;
 mod lock;
 mod moves;
+mod object_attributes;
 mod parking;
 mod policies;
 mod put;
 mod recover;
+pub mod sidecars;
 mod uploads;
 mod write;
 
 use std::sync::Arc;
 
-use store::{Kind, Location, Result, Store, Stores, Uri};
+use store::{Kind, Location, Original, Result, Status, Store, Stores, Uri};
 
 use crate::model::{Attempt, CopySpec, Mode, keys};
 pub use aliases::may_be_one_file;
@@ -24,6 +26,7 @@ pub use attributes::Attributes;
 pub use cleanup::Cleanup;
 pub use directories::staged_replacement;
 pub use lock::{Lock, MIRROR_LOCK_PREFIX, lease_of_mirror_lock};
+pub use object_attributes::{first_missing, restore_status};
 pub use policies::read_policies;
 pub use put::{OldFile, Staged};
 pub use recover::{abort_all_uploads, holds};
@@ -55,7 +58,32 @@ impl Target {
     /// Backs the entry up first, if the job has a place for that.
     pub async fn remove(&self, key: &str, kind: Kind) -> Result<()> {
         self.back_up(key, kind).await?;
-        self.locate(key)?.delete(kind).await
+        self.delete_with_sidecar(&self.locate(key)?, kind).await
+    }
+
+    async fn delete_with_sidecar(&self, entry: &Location, kind: Kind) -> Result<()> {
+        let may_have_one = kind == Kind::File && self.stores_attributes_at(entry);
+        let sidecar = match if may_have_one { entry.stat().await? } else { None } {
+            Some(seen) if !seen.is_directory => sidecars::of(entry, &seen).await?,
+            _ => None,
+        };
+        entry.delete(kind).await?;
+        sidecars::remove_unless_named(sidecar, entry, None).await
+    }
+
+    pub fn stores_attributes_at(&self, entry: &Location) -> bool {
+        self.spec.keeps_attributes && entry.is_object()
+    }
+
+    /// A copy within a bucket's server, for a backup or a rename.
+    async fn copy_object(&self, from: &Location, seen: &Status, to: &Location) -> Result<()> {
+        if self.spec.keeps_attributes {
+            sidecars::carry(from, seen, to).await?;
+        }
+        match seen.is_directory {
+            true => Ok(()),
+            false => to.multipart()?.copy(Original { uri: from.real(), seen }, to.path()).await,
+        }
     }
 
     /// Where the entry is built that waits for this key.

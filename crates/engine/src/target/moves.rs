@@ -1,6 +1,6 @@
 //! Takes markers away, and follows the source's renames.
 
-use store::{Kind, Original, Result, Status};
+use store::{Kind, Result, Status};
 
 use super::Target;
 use crate::model::markers::marker_in;
@@ -27,9 +27,9 @@ impl Target {
             self.back_up(to, Kind::File).await?;
         }
         if new.is_object() {
-            let copied = new.multipart()?.copy(Original { uri: old.real(), seen }, new.path()).await;
+            let copied = self.copy_object(&old, seen, &new).await;
             new.cannot(&format!("copy {old} to"), store::at_rest(copied).await)?;
-            return old.delete(Kind::File).await;
+            return self.delete_with_sidecar(&old, Kind::File).await;
         }
         match old.rename(&new, replaces).await {
             Err(error) if error.is_missing() => new.parent().make_directories(None).await?,

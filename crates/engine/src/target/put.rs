@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use store::{ErrorKind, Kind, Location, NewFile, Result};
 
-use super::{Attributes, Target};
+use super::{Attributes, Target, sidecars};
 use crate::model::OWN_WORKER;
 use crate::model::files::write_verified;
 
@@ -14,6 +14,8 @@ pub struct Staged<'a> {
     key: &'a str,
     content: File,
     temporary: Option<Location>,
+    /// For an object's metadata.
+    attributes: Option<String>,
 }
 
 /// What becomes of a file that has the name already.
@@ -31,7 +33,8 @@ impl Target {
     pub async fn stage<'a>(&self, key: &'a str, content: File, attributes: &Attributes) -> Result<Staged<'a>> {
         let destination = self.locate(key)?;
         if destination.is_object() {
-            return Ok(Staged { key, content, temporary: None });
+            let attributes = sidecars::prepare(&destination, attributes.text_for_object()).await?;
+            return Ok(Staged { key, content, temporary: None, attributes });
         }
         let temporary = destination.parent().join(&self.attempt.temporary_name(OWN_WORKER, None));
         let (mode, replication) = (attributes.mode_while_writing(), attributes.replication);
@@ -47,17 +50,18 @@ impl Target {
             let current = temporary.stat().await?.ok_or_else(|| store::Error::other(format!("{temporary} is gone")))?;
             attributes.apply(&temporary, &current).await?;
         }
-        Ok(Staged { key, content, temporary: Some(temporary) })
+        Ok(Staged { key, content, temporary: Some(temporary), attributes: None })
     }
 
     /// It may be repeated.
-    pub async fn name(&self, Staged { key, content, temporary }: &Staged<'_>, old: OldFile) -> Result<()> {
+    pub async fn name(&self, Staged { key, content, temporary, attributes }: &Staged<'_>, old: OldFile) -> Result<()> {
         let (destination, overwrite) = (self.locate(key)?, old != OldFile::Unexpected);
         // An earlier try may have moved it already.
         if old == OldFile::BackedUp && self.spec.backup.is_some() && destination.stat().await?.is_some() {
             self.back_up(key, Kind::File).await?;
         }
-        let (shape, len) = (NewFile { overwrite, ..NewFile::default() }, content.metadata()?.len());
+        let (shape, len) =
+            (NewFile { overwrite, attributes: attributes.clone(), ..NewFile::default() }, content.metadata()?.len());
         let named = match temporary {
             Some(temporary) => temporary.rename(&destination, overwrite).await,
             None => destination

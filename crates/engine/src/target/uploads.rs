@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use store::{Checksum, Location, Original, Result, Upload, Writer};
+use store::{Checksum, Content, Location, Original, Result, Status, Upload, Writer};
 
-use super::{NewCopy, Target};
-use crate::model::{CopyError, Event, MasterLink, OpenUpload};
+use super::{NewCopy, Target, sidecars};
+use crate::model::{CopyError, Event, MasterLink, OpenUpload, StoredAttributes};
 
 impl Target {
     /// `None` if the file goes in one piece. The journal has the upload before any part is sent.
@@ -13,10 +13,10 @@ impl Target {
         &self,
         link: &MasterLink,
         file: &NewCopy<'_>,
-        original: Option<Original<'_>>,
+        content: Content<'_>,
     ) -> Result<Option<Upload>, CopyError> {
         let (destination, opened) = (file.destination, self.announce(link, file, None).await?);
-        let begun = destination.multipart()?.begin(destination.path(), file.len, original).await;
+        let begun = destination.multipart()?.begin(destination.path(), file.len, content).await;
         let begun = destination.cannot("create", begun)?;
         if let Some(upload) = &begun {
             let (id, resumable) = (upload.id.clone(), file.tag.clone().map(|tag| (tag, upload.clone())));
@@ -63,6 +63,20 @@ impl Target {
         if is_complete || abort.await.is_ok() {
             link.record(Event::UploadEnded(id.into()));
         }
+    }
+
+    /// On S3 that is a copy of the object onto itself, which may need an upload.
+    pub async fn replace_attributes(
+        &self,
+        link: &MasterLink,
+        file: &NewCopy<'_>,
+        (seen, attributes): (&Status, &StoredAttributes),
+    ) -> Result<(), CopyError> {
+        let opened = if file.len > 1 << 30 { Some(self.announce(link, file, None).await?) } else { None };
+        link.check()?;
+        sidecars::replace(file.destination, seen, attributes).await?;
+        opened.into_iter().for_each(|opened| link.record(Event::Closed(opened.id)));
+        Ok(())
     }
 
     pub async fn copy_on_server(

@@ -2,7 +2,7 @@
 
 use store::{Error, ErrorKind, Kind, Location, NewFile, Packet, Status, Writer};
 
-use super::{Attributes, Target};
+use super::{Attributes, Target, sidecars};
 use crate::model::{Claim, CopyError, Event, Existing, Head, MasterLink, OpenUpload, Opened, Placement, Version};
 
 /// A file that is to be written.
@@ -168,7 +168,7 @@ impl Target {
     pub async fn writer(
         &self,
         pending: &mut Pending<'_>,
-        shape: NewFile,
+        mut shape: NewFile,
         first: Option<&Packet>,
     ) -> Result<Box<dyn Writer>, CopyError> {
         let (file, way, path) = (pending.file.clone(), pending.way, pending.path.clone());
@@ -180,6 +180,8 @@ impl Target {
         if matches!(way, Way::Direct | Way::Object) {
             self.prepare_to_replace(pending.link, &file).await?;
         }
+        let attributes = shape.attributes.take().filter(|_| way == Way::Object);
+        shape.attributes = sidecars::prepare(&path, attributes).await?;
         pending.is_created = Some(false);
         let storage_policy = shape.storage_policy;
         let writer = match pending.start {
@@ -281,6 +283,10 @@ impl Target {
     /// The last step before a destination is replaced.
     pub(super) async fn prepare_to_replace(&self, link: &MasterLink, file: &NewCopy<'_>) -> Result<(), CopyError> {
         link.check()?;
+        if file.destination.is_object() && store::is_hidden_object(file.destination.uri.name()) {
+            let reserved = Error::refused("in a bucket, rdistcp hides files of that name as its own; leave it out");
+            file.destination.cannot::<()>("create", Err(reserved))?;
+        }
         // What lies in a staged replacement is this job's own.
         if file.existing.is_some() && !file.is_extension && file.destination.uri == self.spec.work_path.join(file.key) {
             if self.spec.backup.is_some() && self.spec.options.existing == Existing::Overwrite {

@@ -25,12 +25,18 @@ impl<'a> Files<'a> {
     }
 
     pub async fn attributes(&self) -> Result<Attributes, CopyError> {
-        Attributes::read(&self.worker.spec, &self.source, &self.pair.source).await.map_err(CopyError::Source)
+        let (spec, Pair { source: status, stored, .. }) = (&self.worker.spec, &self.pair);
+        let attributes = match stored {
+            Some(stored) => Attributes::from_stored(spec, &self.source, status, stored),
+            None => Attributes::read(spec, &self.source, status).await,
+        };
+        attributes.map_err(CopyError::Source)
     }
 
     pub fn preserved_block_size(&self) -> Option<u64> {
         let preserve = self.worker.spec.options.preserve;
-        let is_preserved = (preserve.block_size || preserve.checksum_type) && !self.source.is_object();
+        let is_preserved =
+            (preserve.block_size || preserve.checksum_type) && (!self.source.is_object() || self.pair.stored.is_some());
         Some(self.pair.source.block_size).filter(|&size| size > 0 && is_preserved)
     }
 

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use store::{ChecksumOptions, Error, ErrorKind, Evidence, Flavor, Hasher, NewFile, Original, Redundancy, Status};
+use store::{
+    ChecksumOptions, Error, ErrorKind, Evidence, Flavor, Hasher, Location, NewFile, Original, Redundancy, Status,
+};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -12,7 +14,7 @@ use super::source::{self, FileContent};
 use super::task::TaskContext;
 use crate::model::transfer::{Content, send};
 use crate::model::{CopyError, FileMeter, Limit, Proof, Reading, Reason, Saved, Verify, Version, clock, names};
-use crate::target::{Attributes, NewCopy, Pending, Target, WriteAs, may_be_one_file};
+use crate::target::{Attributes, NewCopy, Pending, Target, WriteAs, may_be_one_file, sidecars};
 
 /// A file that fits into one packet is read in one piece, so it cannot change on the way.
 const SINGLE_READ_BYTES: u64 = 64 << 10;
@@ -49,6 +51,36 @@ impl<'a> Tries<'a> {
 
 impl<'a> Copy<'a> {
     pub async fn whole(
+        &self,
+        is_append: bool,
+        slot: SemaphorePermit<'_>,
+        tries: &mut Tries<'_>,
+    ) -> Result<Proof, CopyError> {
+        let old_sidecar = self.old_sidecar().await?;
+        let proof = self.write_whole(is_append, slot, tries).await?;
+        sidecars::remove_if_superseded(old_sidecar, &self.files.destination).await?;
+        Ok(proof)
+    }
+
+    /// That of the object which is to be replaced.
+    pub async fn old_sidecar(&self) -> Result<Option<Location>, CopyError> {
+        let Files { pair, destination, .. } = self.files;
+        match pair.existing.as_ref().filter(|old| !old.is_directory && self.target.stores_attributes_at(destination)) {
+            Some(old) => Ok(sidecars::of(destination, old).await?),
+            None => Ok(None),
+        }
+    }
+
+    /// Comes before a copy on the server.
+    pub async fn carry_sidecar(&self) -> Result<(), CopyError> {
+        let Files { worker, pair, source, destination } = self.files;
+        if worker.spec.keeps_attributes {
+            sidecars::carry(source, &pair.source, destination).await?;
+        }
+        Ok(())
+    }
+
+    async fn write_whole(
         &self,
         is_append: bool,
         slot: SemaphorePermit<'_>,
@@ -125,6 +157,7 @@ impl<'a> Copy<'a> {
     async fn on_server(&self, original: Original<'_>, tries: &mut Tries<'_>) -> Result<Option<Proof>, CopyError> {
         let (Files { worker, pair, source, destination }, file) = (self.files, self.new_copy(WriteAs::Copy, None));
         self.await_claim().await?;
+        self.carry_sidecar().await?;
         tries.may_be_published = true;
         let copied = worker.meter.time(Limit::Target, self.target.copy_on_server(&worker.link, &file, original)).await;
         if matches!(copied, Err(CopyError::Target(_))) {
@@ -268,6 +301,7 @@ impl<'a> Copy<'a> {
             replication: attributes.replication,
             block_size: self.files.preserved_block_size(),
             storage_policy: attributes.storage_policy,
+            attributes: attributes.text_for_object(),
             redundancy: match &pair.source.erasure_policy {
                 Some(policy) if keeps_policy => Redundancy::ErasureCoded(policy.clone()),
                 _ => Redundancy::Inherited,

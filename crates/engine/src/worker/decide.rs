@@ -143,6 +143,8 @@ mod tests {
             has_state: false,
             is_mirror: false,
             preserves_policies: false,
+            keeps_attributes: false,
+            unkept: Default::default(),
             compares_times: true,
             replaces_target: false,
             is_logged: false,
@@ -158,6 +160,7 @@ mod tests {
             destination: Uri::local("/t/f"),
             existing: Some(Status { len, modified: 2, ..Status::default() }),
             is_own_copy,
+            stored: None,
         };
         decide(
             &spec,

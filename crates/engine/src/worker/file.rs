@@ -14,7 +14,7 @@ use crate::model::{
     Amount, CachedPair, Claim, CopyError, Event, Existing, FileResult, Item, Limit, ListedMarker, Mode, Pair,
     Placement, Proof, Reading, Reason, Record, Role, Verify, Version,
 };
-use crate::target::{Target, refuse_open, staged_replacement};
+use crate::target::{Target, WriteAs, refuse_open, restore_status, staged_replacement};
 
 /// `after_ranges` is for a file whose ranges could not be joined. It goes in one stream.
 pub async fn entry(task: &TaskContext<'_>, item: &Item, mut lookup: Option<Lookup>, after_ranges: Option<Tries<'_>>) {
@@ -43,7 +43,7 @@ pub async fn entry(task: &TaskContext<'_>, item: &Item, mut lookup: Option<Looku
     }
 }
 
-/// A planner knows what to do about a file that is gone or open, so nothing waits for it.
+/// A planner decides about a source that is open for writing, so no further try waits for it to be closed.
 fn is_left_to_planner(item: &Item, error: &CopyError) -> bool {
     item.role != Role::Unplanned && matches!(error, CopyError::Source(error) if error.kind == ErrorKind::Open)
 }
@@ -78,14 +78,30 @@ async fn try_entry(
         }
         tries.last_source = Some((source.clone(), false));
     }
-    let pair = Pair { item: item.clone(), source, destination, existing, is_own_copy: false };
+    let stored = restore_status(&worker.spec, &from, &mut source).await.map_err(CopyError::Source)?;
+    let pair = Pair { item: item.clone(), source, destination, existing, is_own_copy: false, stored };
     let files = &pair_up(Files { worker, pair, source: from, destination: to }, tries.may_be_published).await?;
-    let (action, reason) = match worker.spec.options.verify {
+    let (mut action, mut reason) = match worker.spec.options.verify {
         // It reads both files, and times that itself.
         Verify::ReadBack => choose(files).await?,
         _ => worker.meter.time(Limit::Metadata, choose(files)).await?,
     };
     let (pair, spec) = (&files.pair, &worker.spec);
+    let mut is_updated = false;
+    if let (Some(target), Action::Skip(proof), Some(existing)) = (&worker.target, action, &pair.existing)
+        && !item.is_directory
+    {
+        // A skipped file still gets its source's attributes.
+        match update_attributes(&Copy { task, target, files, claim: None }, existing).await {
+            // An archived object, for one, takes other attributes only with its bytes.
+            Err(CopyError::Target(error))
+                if error.kind == ErrorKind::Refused && files.destination.is_object() && proof.is_some() =>
+            {
+                (action, reason) = (Action::Copy, Reason::Attributes);
+            }
+            updated => is_updated = updated?,
+        }
+    }
 
     let record = match (&worker.target, action) {
         (None, Action::Skip(proof)) if spec.mode == Mode::Check => check_attributes(files, proof).await?,
@@ -103,11 +119,7 @@ async fn try_entry(
             record(files, action, reason, None)
         }
         (Some(_), Action::Skip(proof)) => {
-            // A skipped file still gets its source's attributes.
-            let attributes = files.attributes().await?;
-            worker.link.check()?;
-            attributes.apply(&files.destination, pair.existing.as_ref().unwrap_or(&pair.source)).await?;
-            remember(task, files, false).await;
+            remember(task, files, is_updated).await;
             match reason == Reason::DoneEarlier && (tries.may_be_published || !spec.is_resumed) {
                 true => record(files, Action::Copy, tries.reason.unwrap_or(Reason::Missing), proof),
                 false => record(files, action, reason, None),
@@ -140,6 +152,18 @@ async fn try_entry(
     };
     task.report.account_for(pair, record);
     Ok(true)
+}
+
+/// Gives a copy its source's attributes. Returns whether it is an object that may have a new version for that.
+pub async fn update_attributes(copy: &Copy<'_>, current: &Status) -> Result<bool, CopyError> {
+    let (Files { worker, destination, .. }, attributes) = (copy.files, copy.files.attributes().await?);
+    worker.link.check()?;
+    if !destination.is_object() {
+        return Ok(attributes.apply(destination, current).await.map(|()| false)?);
+    }
+    let Some(update) = attributes.update_for(destination, current).await? else { return Ok(false) };
+    let file = copy.new_copy(WriteAs::Copy, None);
+    copy.target.replace_attributes(&worker.link, &file, (current, &update)).await.map(|()| true)
 }
 
 /// For `--state`. A pair that cannot be remembered is compared again by the next run.
@@ -290,10 +314,9 @@ async fn choose(files: &Files<'_>) -> Result<(Action, Reason), CopyError> {
 async fn check_attributes(files: &Files<'_>, proof: Option<Proof>) -> Result<Record, CopyError> {
     let Pair { item, source, existing, .. } = &files.pair;
     let record = |result, reason| item.record(source.len, result, reason);
-    Ok(match files.attributes().await?.difference(&files.destination, existing.as_ref().unwrap_or(source)).await? {
-        Some(name) => {
-            Record { detail: Some(format!("the {name} differs")), ..record(FileResult::Differs, Reason::Attributes) }
-        }
+    let (attributes, copy) = (files.attributes().await?, existing.as_ref().unwrap_or(source));
+    Ok(match attributes.finding(&files.worker.spec, &files.destination, copy).await? {
+        detail @ Some(_) => Record { detail, ..record(FileResult::Differs, Reason::Attributes) },
         None => Record { proof, is_open: source.is_open, ..record(FileResult::Skipped, Reason::Equal) },
     })
 }

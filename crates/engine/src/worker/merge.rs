@@ -108,7 +108,8 @@ impl Merge<'_> {
         let Some(target) = &worker.target else { return content.pretend().await.map(|output| Some((output, None))) };
 
         task.clear_way(target, group.items.first().unwrap_or(&item), existing.is_some()).await?;
-        let pair = Pair { item, source, destination: destination.uri.clone(), existing, is_own_copy: false };
+        let pair =
+            Pair { item, source, destination: destination.uri.clone(), existing, is_own_copy: false, stored: None };
         let files = &Files::of(worker, pair)?;
         let copy = Copy { task, target, files, claim: None };
         let mut file = NewCopy { is_extension: group.old_len.is_some(), ..copy.new_copy(WriteAs::Hidden, None) };

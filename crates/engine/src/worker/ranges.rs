@@ -16,7 +16,7 @@ use super::verify::has_checksum;
 use super::{file, locality};
 use crate::model::transfer::{Content, send};
 use crate::model::{Amount, ChunkedFile, CopyError, Limit, Placement, Proof, Reason, Verify};
-use crate::target::WriteAs;
+use crate::target::{WriteAs, sidecars};
 
 /// Keeps the scheduler's list and the NameNode's concat call short.
 const MAX_RANGES: u64 = 4000;
@@ -89,7 +89,13 @@ async fn upload_for(copy: &Copy<'_>) -> Result<Option<Upload>, CopyError> {
     {
         return Ok(Some(upload.clone()));
     }
-    match copy.target.begin_upload(&worker.link, &file, original).await {
+    let attributes = match original {
+        Some(_) => copy.carry_sidecar().await.map(|()| None)?,
+        None if !worker.spec.keeps_attributes => None,
+        None => sidecars::prepare(destination, copy.files.attributes().await?.text_for_object()).await?,
+    };
+    let content = original.map_or(store::Content::Sent(attributes.as_deref()), store::Content::Copied);
+    match copy.target.begin_upload(&worker.link, &file, content).await {
         Err(CopyError::Target(error)) if !error.is_worth_retrying() && error.kind != ErrorKind::Unreachable => Ok(None),
         begun => begun,
     }
@@ -233,6 +239,7 @@ async fn join_upload(copy: &Copy<'_>, upload: &Upload, tries: &mut Tries<'_>) ->
     let Files { worker, pair, source, destination } = copy.files;
     // Nothing has vouched for the parts that were kept, unless the source's version follows from its content.
     let (len, is_continued, mut expected) = (pair.source.len, copy.task.is_redo && !source.is_object(), None);
+    let old_sidecar = copy.old_sidecar().await?;
     let completed = async {
         expected = match is_continued {
             true => Some(crc32c_of_source(copy.files).await?),
@@ -251,6 +258,11 @@ async fn join_upload(copy: &Copy<'_>, upload: &Upload, tries: &mut Tries<'_>) ->
         copy.accept(copy.files.compare(0..len, destination, None).await?, destination).await?;
     }
     copy.verify_pieces(destination).await?;
+    sidecars::remove_if_superseded(old_sidecar, destination).await?;
+    // An upload has the attributes from when it was begun, which may have been in an earlier run.
+    if copy.task.is_redo && worker.spec.keeps_attributes {
+        file::update_attributes(copy, &look_at_copy(destination).await?).await?;
+    }
     let proof = if copy.original().is_some() { Proof::ServerCopy } else { Proof::StoreChecksum };
     copy.read_back(0..len, destination, proof).await
 }

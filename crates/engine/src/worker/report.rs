@@ -9,6 +9,7 @@ use crate::model::{
     CachedPair, CopyError, Event, FileResult, FromWorker, Item, Mode, Pair, Reason, Record, Report, Role, TaskId,
     escape_controls,
 };
+use crate::target::first_missing;
 
 pub struct TaskReport<'a> {
     worker: &'a Worker,
@@ -49,6 +50,8 @@ impl<'a> TaskReport<'a> {
         report.entries += 1;
         report.open.extend((record.is_open && spec.is_mirror).then(|| record.key.clone()));
         report.counters.directories += u64::from(record.is_directory);
+        let lacks_attributes = |stored| first_missing(spec, stored, record.is_directory).is_some();
+        report.counters.without_attributes += u64::from(pair.stored.as_ref().is_some_and(lacks_attributes));
         record.count(&mut report.counters);
         let is_news = match record.result {
             FileResult::Skipped => spec.keeps_skips && !record.is_directory || record.is_open,
@@ -70,8 +73,8 @@ impl<'a> TaskReport<'a> {
         self.lock().proved.push((key.into(), pair));
     }
 
-    /// The item's record, if `--live`, `-i`, a mirror or a planner lets it be left out. Otherwise the worker gives up, or the job
-    /// ends.
+    /// The item's record, if `--live`, `-i`, a mirror or a planner lets it be left out. Otherwise the worker gives up,
+    /// or the job ends.
     pub fn forgive(&self, item: &Item, error: CopyError) -> Option<Record> {
         let (link, kind) = (&self.worker.link, error.kind()?);
         let (spec, is_of_source) = (&self.worker.spec, matches!(error, CopyError::Source(_)));

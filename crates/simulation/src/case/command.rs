@@ -46,6 +46,7 @@ pub enum Flag {
     /// Takes the names that end in `.log`, and all below them.
     Include,
     Policies,
+    KeepAttributes,
     /// A flag that only chooses what is printed.
     Printing(&'static str),
     PageReport,
@@ -191,6 +192,7 @@ impl Command {
             Flag::Exclude => "--exclude b --exclude *.tmp".into(),
             Flag::Include => "--include *.log".into(),
             Flag::Policies => "--preserve-policies".into(),
+            Flag::KeepAttributes => "--keep-attributes".into(),
             Flag::PageReport => format!("--report {}/report.html", uri(JOB_FILES)),
             Flag::Reverse => String::new(),
             Flag::Async => "-async".into(),

@@ -122,6 +122,8 @@ pub(super) fn draw_command(rng: &mut Rng) -> Command {
     if dialect == Dialect::Apache {
         flags.if_fitting(!NEED_A_CLIENT.iter().any(|flag| flags.has(*flag)), 6, &[Async]);
     }
+    let preserves = flags.drawn.iter().any(|flag| matches!(flag, Preserve(_)));
+    flags.if_fitting(preserves, 55, &[KeepAttributes]);
     flags.maybe(25, &[Ignore]);
     flags.maybe(if flags.has(SkipCrc) { 0 } else { 8 }, &[ReadBack]);
     flags.maybe(30, &[Local]);

@@ -27,6 +27,7 @@ fn draw_command(rng: &mut Rng) -> Command {
         (Flag::Delete, 85),
         (Flag::Local, 45),
         (Flag::Preserve(rng.pick(&["", "p", "ugpt", "bp"])), 25),
+        (Flag::KeepAttributes, 55),
         (Flag::Append, 15),
         (rng.pick(&[Flag::SkipCrc, Flag::ReadBack]), 10),
         (Flag::BackupDir, 15),
@@ -38,7 +39,9 @@ fn draw_command(rng: &mut Rng) -> Command {
     ];
     flags.extend(chances.into_iter().filter(|(_, chance)| rng.percent(*chance)).map(|(flag, _)| flag));
     let (deletes, skips_crcs) = (flags.contains(&Flag::Delete), flags.contains(&Flag::SkipCrc));
+    let preserves = flags.iter().any(|flag| matches!(flag, Flag::Preserve(_)));
     flags.retain(|flag| match flag {
+        Flag::KeepAttributes => preserves,
         Flag::MaxDelete(_) | Flag::MaxDeletePercent(_) => deletes,
         Flag::Append => !skips_crcs,
         _ => true,

@@ -14,7 +14,7 @@ use crate::case::{Command, Edit, Flag, LEASE, Role, Run, Start};
 use crate::launch::{Launcher, time_after};
 use crate::memory::{Tree, is_within};
 use crate::model::Checked;
-use crate::paths::{Area, SOURCE, TARGET, is_hidden};
+use crate::paths::{Area, SOURCE, TARGET, is_work};
 use crate::world::{Detail, State, World};
 pub use model::LiveModel;
 
@@ -272,7 +272,7 @@ impl LiveStory {
     fn first_leftover(&self) -> Option<String> {
         let state = self.state();
         let target = state.servers.disk(Area::Target);
-        let is_leftover = |key: &&String| is_within(key, TARGET) && is_hidden(key) && !key.contains("/.distcp.lock.");
+        let is_leftover = |key: &&String| is_within(key, TARGET) && is_work(key) && !key.contains("/.distcp.lock.");
         let first = target.tree.0.keys().filter(is_leftover).chain(target.uploads.keys()).next();
         first.filter(|_| !state.has_hindered_cleanup(0)).cloned()
     }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use crate::case::{Case, Command, Edit, Flag, is_filtered_out, is_included};
 use crate::content::{describe, first_piece};
 use crate::memory::{Difference, Node, Operation, StoreKind, Tree, is_within, relative, split};
-use crate::model::Checked;
+use crate::model::{Checked, stored_attributes};
 use crate::paths::{BACKUP, MARKER, SECOND_SOURCE, SOURCE, TARGET, is_hidden};
 use crate::table::{TableModel, is_in_table};
 
@@ -291,6 +291,14 @@ impl LiveModel {
                 && !target.0.get(&path).is_some_and(has_mode)
             {
                 return Err(format!("{path} has another mode"));
+            }
+            let stores_modes = self.command.preserves('p') && self.command.has(Flag::KeepAttributes) && !keeps_modes;
+            if stores_modes
+                && !self.has_object_sources()
+                && target.file(&path).is_none_or(|copy| copy.has_checksum)
+                && stored_attributes(target, &path).get("mode") != Some(&format!("{:o}", node.mode))
+            {
+                return Err(format!("{path} has stored another mode"));
             }
         }
         let is_extra = |key: &&String| {

@@ -108,6 +108,7 @@ impl Disk {
             lease: None,
             is_durable: self.shape.kind != StoreKind::Local,
             has_checksum: self.shape.kind != StoreKind::Local,
+            attributes: None,
         }
     }
 
@@ -205,6 +206,7 @@ impl Disk {
         let mut keys = tree.children(directory);
         keys.retain(|key| cursor.is_none_or(|cursor| order(key, cursor).is_gt()));
         keys.retain(|key| self.shape.kind == StoreKind::Local || split(key).1.starts_with(prefix));
+        keys.retain(|key| !self.holds_objects() || key.ends_with('/') || !store::is_hidden_object(split(key).1));
         keys.sort_by(|a, b| order(a, b));
         let cursor = (keys.len() > self.shape.page_size).then(|| keys[self.shape.page_size - 1].to_owned());
         keys.truncate(self.shape.page_size);

@@ -6,8 +6,8 @@ use std::ops::Range;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use store::{
-    Checksum, Chunking, CrcKind, Error, ErrorKind, Evidence, Flow, Layout, Multipart, NewFile, Original, Packet,
-    Result, Status, Upload, Writer,
+    Checksum, Chunking, Content, CrcKind, Error, ErrorKind, Evidence, Flow, Layout, Multipart, NewFile, Original,
+    Packet, Result, Status, Upload, Writer,
 };
 
 use super::link::Connection;
@@ -19,23 +19,24 @@ const SMALLEST_REAL_PART: u64 = 5 << 20;
 
 pub struct OpenUpload {
     pub path: String,
+    attributes: Option<String>,
     /// By their offsets.
     parts: BTreeMap<u64, Bytes>,
 }
 
 impl Disk {
-    fn put(&mut self, path: &str, content: Bytes, overwrite: bool) -> Result<()> {
+    fn put(&mut self, path: &str, content: Bytes, attributes: Option<String>, overwrite: bool) -> Result<()> {
         if !overwrite && self.tree.file(path).is_some() {
             return Err(Error::new(ErrorKind::AlreadyExists, "it exists already"));
         }
-        let object = Node { content, ..self.new_node("alice", 0o666) };
+        let object = Node { content, attributes, ..self.new_node("alice", 0o666) };
         self.set(path, Some(object.into()));
         Ok(())
     }
 
-    fn begin_upload(&mut self, path: &str) -> Result<String> {
+    fn begin_upload(&mut self, path: &str, attributes: Option<String>) -> Result<String> {
         let id = format!("upload-{}", self.new_id());
-        self.uploads.insert(id.clone(), OpenUpload { path: path.into(), parts: BTreeMap::new() });
+        self.uploads.insert(id.clone(), OpenUpload { path: path.into(), attributes, parts: BTreeMap::new() });
         Ok(id)
     }
 
@@ -54,7 +55,8 @@ impl Disk {
         if expected.is_some_and(|expected| expected.same_bytes_as(&checksum_of(&content)) == Some(false)) {
             return Err(corrupt());
         }
-        self.put(path, content.freeze(), overwrite)?;
+        let attributes = self.upload(path, &upload.id)?.attributes.clone();
+        self.put(path, content.freeze(), attributes, overwrite)?;
         self.uploads.remove(&upload.id);
         Ok(())
     }
@@ -62,6 +64,17 @@ impl Disk {
 
 fn checksum_of(content: &[u8]) -> Checksum {
     Checksum::Composite { kind: CrcKind::Crc32c, crc: CrcKind::Crc32c.of(content) }
+}
+
+fn fitting(attributes: Option<&str>) -> Result<Option<String>> {
+    match attributes {
+        Some(text) if text.len() > store::MAX_ATTRIBUTES_BYTES => Err(Error::refused("its metadata is too large")),
+        _ => Ok(attributes.map(str::to_owned)),
+    }
+}
+
+async fn begin(connection: &Connection, path: &str, attributes: Option<String>) -> Result<String> {
+    connection.call(Operation::BeginUpload, path, move |disk, path| disk.begin_upload(path, attributes)).await
 }
 
 fn check_whole_parts(upload: &Upload, range: &Range<u64>) -> Result<()> {
@@ -80,6 +93,7 @@ impl MemoryStore {
             status: Status { mode: 0o666, ..Status::default() },
             part_size: self.shape.block_size,
             upload_id: None,
+            attributes: None,
             start,
             len,
             sent: 0,
@@ -94,28 +108,29 @@ impl MemoryStore {
             return Err(Error::new(ErrorKind::AlreadyExists, "it exists already"));
         }
         let mut writer = self.object_writer(path, 0, file.len, Ending::Publish { overwrite: file.overwrite });
+        writer.attributes = fitting(file.attributes.as_deref())?;
         if file.len.is_none() {
             writer.part_size = writer.part_size.max(SMALLEST_REAL_PART);
         }
         if file.len.is_some_and(|len| len > writer.part_size) {
-            writer.upload_id = Some(self.connection.call(Operation::BeginUpload, path, Disk::begin_upload).await?);
+            writer.upload_id = Some(begin(&self.connection, path, writer.attributes.clone()).await?);
         }
         Ok(Box::new(writer))
     }
 
-    /// Hands `copy` the destination's path and the original's bytes.
+    /// Hands `copy` the destination's path and the original.
     async fn copy_on_server(
         &self,
         operation: Operation,
         original: Original<'_>,
         path: &str,
-        copy: impl FnOnce(&mut Disk, &str, Bytes) -> Result<()> + Send + 'static,
+        copy: impl FnOnce(&mut Disk, &str, Node) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let (from, seen, path) = (original.uri.path.clone(), original.seen.clone(), path.to_owned());
         let call = Call { operation, path: path.clone(), other: Some(from.clone()) };
         let request = move |disk: &mut Disk, _| {
-            let content = disk.file_as_seen(&from, &seen)?.content.clone();
-            copy(disk, &path, content)
+            let original = Node::clone(&*disk.file_as_seen(&from, &seen)?);
+            copy(disk, &path, original)
         };
         self.connection.send(call, Box::new(request)).await
     }
@@ -123,13 +138,16 @@ impl MemoryStore {
 
 #[async_trait]
 impl Multipart for MemoryStore {
-    async fn begin(&self, path: &str, len: u64, _original: Option<Original<'_>>) -> Result<Option<Upload>> {
+    async fn begin(&self, path: &str, len: u64, content: Content<'_>) -> Result<Option<Upload>> {
         let part_size = self.shape.block_size;
         if len <= part_size {
             return Ok(None);
         }
-        let id = self.connection.call(Operation::BeginUpload, path, Disk::begin_upload).await?;
-        Ok(Some(Upload { id, part_size, len, lacks_crcs: false }))
+        let attributes = match content {
+            Content::Sent(attributes) => fitting(attributes)?,
+            Content::Copied(Original { uri, seen }) => self.attributes(&uri.path, seen).await?,
+        };
+        Ok(Some(Upload { id: begin(&self.connection, path, attributes).await?, part_size, len, ..Upload::default() }))
     }
 
     async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
@@ -142,7 +160,7 @@ impl Multipart for MemoryStore {
         check_whole_parts(upload, &range)?;
         for start in range.clone().step_by(upload.part_size as usize) {
             let (id, end) = (upload.id.clone(), range.end.min(start + upload.part_size));
-            let copy = move |disk: &mut Disk, path: &str, content: Bytes| {
+            let copy = move |disk: &mut Disk, path: &str, Node { content, .. }| {
                 disk.upload(path, &id)?.parts.insert(start, content.slice(start as usize..end as usize));
                 Ok(())
             };
@@ -201,7 +219,28 @@ impl Multipart for MemoryStore {
     }
 
     async fn copy(&self, original: Original<'_>, path: &str) -> Result<()> {
-        self.copy_on_server(Operation::Copy, original, path, |disk, path, content| disk.put(path, content, true)).await
+        let copy =
+            |disk: &mut Disk, path: &str, original: Node| disk.put(path, original.content, original.attributes, true);
+        self.copy_on_server(Operation::Copy, original, path, copy).await
+    }
+
+    async fn attributes(&self, path: &str, seen: &Status) -> Result<Option<String>> {
+        let seen = seen.clone();
+        let look = move |disk: &mut Disk, path: &str| Ok(disk.file_as_seen(path, &seen)?.attributes.clone());
+        self.connection.call(Operation::Checksum, path, look).await
+    }
+
+    /// An object that has no checksum plays an archived one.
+    async fn set_attributes(&self, Original { uri, seen }: Original<'_>, attributes: &str) -> Result<()> {
+        let (seen, attributes) = (seen.clone(), fitting(Some(attributes))?);
+        let set = move |disk: &mut Disk, path: &str| {
+            if !disk.file_as_seen(path, &seen)?.has_checksum {
+                return Err(Error::refused("it is archived"));
+            }
+            disk.update(path, |object| object.attributes = attributes);
+            Ok(())
+        };
+        self.connection.call(Operation::SetAttribute, &uri.path, set).await
     }
 }
 
@@ -220,6 +259,7 @@ struct ObjectWriter {
     status: Status,
     part_size: u64,
     upload_id: Option<String>,
+    attributes: Option<String>,
     start: u64,
     len: Option<u64>,
     /// How much has gone up as parts.
@@ -240,7 +280,7 @@ impl ObjectWriter {
     async fn send_part(&mut self) -> Result<Flow> {
         let id = match &self.upload_id {
             Some(id) => id.clone(),
-            None => self.connection.call(Operation::BeginUpload, &self.path, Disk::begin_upload).await?,
+            None => begin(&self.connection, &self.path, self.attributes.clone()).await?,
         };
         self.upload_id = Some(id.clone());
         let part = self.buffer.split_to(self.buffer.len().min(self.part_size as usize)).freeze();
@@ -302,15 +342,15 @@ impl Writer for ObjectWriter {
         match (self.ending, self.upload_id) {
             (Ending::LeaveOpen, _) => {}
             (Ending::Publish { overwrite }, Some(id)) => {
-                let upload = Upload { id, part_size: self.part_size, len: self.sent, lacks_crcs: false };
+                let upload = Upload { id, part_size: self.part_size, len: self.sent, ..Upload::default() };
                 let complete = move |disk: &mut Disk, path: &str| disk.complete(path, &upload, None, overwrite);
                 self.connection.call(Operation::CompleteUpload, &self.path, complete).await?;
             }
             (Ending::Publish { overwrite }, None) => {
-                let content = self.buffer.freeze();
+                let (content, attributes) = (self.buffer.freeze(), self.attributes);
                 let put = move |disk: &mut Disk, path: &str, is_damaged| match is_damaged {
                     true => Err(corrupt()),
-                    false => disk.put(path, content, overwrite),
+                    false => disk.put(path, content, attributes, overwrite),
                 };
                 self.connection.carry(Operation::Close, &self.path, put).await?;
             }

@@ -29,6 +29,8 @@ pub struct Node {
     pub is_durable: bool,
     /// An object that another tool wrote may have none.
     pub has_checksum: bool,
+    /// In an object's metadata.
+    pub attributes: Option<String>,
 }
 
 /// Marks a file as open for writing.

@@ -151,7 +151,7 @@ impl Job {
             return Ok(());
         }
         let equal = files.filter(|(source, node)| self.is_copy(key, new, &source.key, node));
-        match equal.map(|(_, node)| self.wrong_attribute(key, new, node)).min() {
+        match equal.map(|(_, node)| self.wrong_attribute(key, target, node)).min() {
             None => Err(format!("the final name {key} holds {holds}, which its source never did")),
             Some(Some(attribute)) => Err(format!("{key} appears without its source's {attribute}")),
             Some(None) => Ok(()),

@@ -15,6 +15,7 @@ use crate::case::{Command, Dialect, Flag};
 use crate::content::{Piece, decode};
 use crate::memory::{Difference, Node, Shape, StoreKind, Tree, is_within};
 use crate::paths::is_hidden;
+pub use attributes::stored_attributes;
 use layout::{Layout, Version};
 pub use outcome::Verdict;
 

@@ -48,6 +48,7 @@ impl Job {
             (self.has(Atomic) && self.command.has_any(&[DeleteOnSuccess, AppendToLastFile]), "that cannot be undone"),
             (self.has(Async) && self.command.has_any(&NEED_A_CLIENT), "no client would write the result"),
             (self.has(Policies) && (renames || !is_all_hdfs), "policies need HDFS, and files under their own names"),
+            (self.has(KeepAttributes) && !"rbugpaxt".chars().any(|it| self.command.preserves(it)), "it needs -p"),
             (self.layout.is_source_missing, "a source is missing"),
             (is_quiet && self.latest().has_collision, "two sources have one destination"),
         ];
@@ -65,12 +66,17 @@ impl Job {
         if !is_apache && self.has(Delete) && self.versions.iter().all(has_no_file) {
             return Verdict::Fails("a source without files would empty the target");
         }
-        let lacks_acls = kinds.iter().any(|kind| matches!(kind, StoreKind::Local | StoreKind::Objects));
+        let lacks_acls =
+            kinds.contains(&StoreKind::Local) || kinds.contains(&StoreKind::Objects) && !self.has(KeepAttributes);
         let lacks_concat = matches!(kinds[1], StoreKind::Local | StoreKind::Objects);
         let selected = self.latest().files().count();
         let has_limit = self.command.flags.iter().any(|flag| matches!(flag, MaxDelete(_) | MaxDeletePercent(_)));
+        // Its attributes cannot be changed, and the job may not replace it.
+        let keeps_archived = !self.command.has_any(&[Update, Overwrite])
+            && self.before.files_at(&self.command.target).any(|(_, file)| !file.has_checksum);
         let is_open_question = lacks_acls && (self.command.preserves('a') || self.command.preserves('x'))
             || self.has(Check)
+            || self.has(KeepAttributes) && kinds[1] == StoreKind::Objects && keeps_archived
             || self.command.flags.iter().any(|flag| matches!(flag, BlocksPerChunk(_))) && lacks_concat
             || self.versions.iter().any(|version| version.has_collision)
             || has_limit && (!self.is_undisturbed() || self.has(DeleteOnSuccess) || self.has(DryRun))
@@ -230,7 +236,7 @@ impl Job {
             }
             let is_settled = nodes().all(|node| node == source) && copy.lease.is_none() && !self.has_manifest();
             if let Some(attribute) =
-                self.wrong_attribute(key, copy, source).filter(|_| is_settled && self.is_due_attributes(key))
+                self.wrong_attribute(key, target, source).filter(|_| is_settled && self.is_due_attributes(key))
             {
                 return Err(format!("{key} lacks its source's {attribute}"));
             }
@@ -297,9 +303,9 @@ impl Job {
                 && !attempt.is_disturbed()
                 && !attempt.has_twin
                 && !self.command.has_any(&[DeleteOnSuccess, SnapshotDiff]);
-            if let (Some(copy), Some(source)) = (target.directory(key), sources.directory(&source.key))
+            if let Some(source) = sources.directory(&source.key)
                 && let Some(attribute) =
-                    self.wrong_attribute(key, copy, source).filter(|_| has_own_attributes && is_settled)
+                    self.wrong_attribute(key, target, source).filter(|_| has_own_attributes && is_settled)
             {
                 return Err(format!("the directory {key} lacks its source's {attribute}"));
             }

@@ -3,28 +3,29 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Result, Status};
 
-use crate::bucket::Bucket;
-use crate::listing::{MAX_KEYS, Query};
-use crate::location::{FOLDER_ENDING, key_of, prefix_of};
-use crate::markers::is_marker;
-use crate::tree::{Clash, Meaning, meaning};
+use super::{Clash, FOLDER_ENDING, Keys, Meaning, Query};
+use crate::keys::{key_of, prefix_of};
 
 /// What a listing asks for beyond the names that it looks for, since other keys lie between them.
 const SPARE_KEYS: usize = 32;
 /// A page that settles fewer names than this is worse than asking for each.
 const NAMES_WORTH_A_PAGE: usize = 8;
 
-impl Bucket {
+impl dyn Keys + '_ {
     /// Lists only the stretch of a directory that holds the names, for as long as that pays.
     pub async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
         if let [name] = names
-            && let Ok(Some(head)) = self.head(key_of(&store::join_path(directory, name)), false).await
-            && !is_marker(&head)
+            && let Ok(Some(object)) = self.look(key_of(&store::join_path(directory, name))).await
+            && !object.has_directory_type
         {
-            return Ok(vec![Some(self.status_of(&head))]);
+            return Ok(vec![Some(if object.status.is_directory { self.directory_status() } else { object.status })]);
         }
-        let mut found = vec![None; names.len()];
-        let unsettled = match self.find_by_listing(&prefix_of(directory), names, &mut found).await {
+        let (prefix, mut found) = (prefix_of(directory), vec![None; names.len()]);
+        let unsettled = match self.conventions().is_sorted {
+            true => self.find_by_listing(&prefix, names, &mut found).await,
+            false => self.find_by_prefixes(&prefix, names, &mut found).await,
+        };
+        let unsettled = match unsettled {
             Err(error) if error.kind == ErrorKind::PermissionDenied => (0..names.len()).collect(),
             unsettled => unsettled?,
         };
@@ -43,8 +44,8 @@ impl Bucket {
         let mut open: Vec<usize> = (0..names.len()).collect();
         open.sort_by_key(|&index| names[index]);
         let (Some(&first), Some(&last)) = (open.first(), open.last()) else { return Ok(open) };
-        let shared = names[first].chars().zip(names[last].chars()).take_while(|(a, b)| a == b).map(|(a, _)| a);
-        let narrowed: String = prefix.chars().chain(shared).collect();
+        let narrowed = format!("{prefix}{}", shared_start(names[first], names[last]));
+        let page_keys = self.conventions().page_keys;
         let (mut token, mut reached, mut limit) = (None::<String>, String::new(), names.len() + SPARE_KEYS);
         while let Some(&next) = open.first() {
             let name = names[next];
@@ -59,10 +60,10 @@ impl Bucket {
             };
             let page = self.list_without_markers(query).await?;
             for entry in &page.keys {
-                let (name, status) = match meaning(entry, prefix) {
+                let (name, status) = match self.meaning(entry, prefix) {
                     Meaning::File(name) => (name, entry.object.as_ref()),
                     Meaning::Directory(name) | Meaning::FolderMarker(name) => (name, None),
-                    Meaning::OwnMarker | Meaning::Unnameable => continue,
+                    Meaning::Hidden | Meaning::Unnameable => continue,
                 };
                 let same = open[open.partition_point(|&index| names[index] < name)..].iter();
                 // A file sorts before the directory of its name, and so wins.
@@ -78,11 +79,51 @@ impl Bucket {
             open.retain(|&index| {
                 found[index].is_none() && format!("{prefix}{}{FOLDER_ENDING}", names[index]) > reached
             });
-            if open.len() < NAMES_WORTH_A_PAGE || limit >= MAX_KEYS && open_before - open.len() < NAMES_WORTH_A_PAGE {
+            if open.len() < NAMES_WORTH_A_PAGE || limit >= page_keys && open_before - open.len() < NAMES_WORTH_A_PAGE {
                 break;
             }
-            (token, limit) = (page.token, MAX_KEYS);
+            (token, limit) = (page.token, page_keys);
         }
         Ok(open)
     }
+
+    /// The same where a listing cannot start in the middle. Names that have too many neighbours for one page are
+    /// divided by their next character.
+    async fn find_by_prefixes(&self, prefix: &str, names: &[&str], found: &mut [Option<Status>]) -> Result<Vec<usize>> {
+        let mut sorted: Vec<usize> = (0..names.len()).collect();
+        sorted.sort_by_key(|&index| names[index]);
+        let (mut groups, mut unsettled) = (vec![sorted], Vec::new());
+        while let Some(mut group) = groups.pop() {
+            let (Some(&first), Some(&last)) = (group.first(), group.last()) else { continue };
+            let shared = shared_start(names[first], names[last]);
+            let (narrowed, limit) = (format!("{prefix}{shared}"), Some(2 * group.len() + SPARE_KEYS));
+            let page = self.list_keys(Query { prefix: &narrowed, is_shallow: true, limit, ..Query::default() }).await?;
+            for entry in &page.keys {
+                let (name, status) = match self.meaning(entry, prefix) {
+                    Meaning::File(name) => (name, entry.object.as_ref()),
+                    Meaning::FolderMarker(name) => (name, None),
+                    // A file of that name would win, and may be on another page.
+                    Meaning::Directory(name) if page.token.is_none() => (name, None),
+                    _ => continue,
+                };
+                let same = group[group.partition_point(|&index| names[index] < name)..].iter();
+                for &index in same.take_while(|&&index| names[index] == name) {
+                    found[index].get_or_insert_with(|| status.cloned().unwrap_or_else(|| self.directory_status()));
+                }
+            }
+            group.retain(|&index| page.token.is_some() && found[index].is_none());
+            let next = |index: usize| names[index][shared.len()..].chars().next();
+            for part in group.chunk_by(|&a, &b| next(a) == next(b)) {
+                match part.len() > 1 && next(part[0]).is_some() {
+                    true => groups.push(part.to_vec()),
+                    false => unsettled.extend(part),
+                }
+            }
+        }
+        Ok(unsettled)
+    }
+}
+
+fn shared_start<'a>(first: &'a str, last: &str) -> &'a str {
+    &first[..first.chars().zip(last.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()]
 }

@@ -1,16 +1,10 @@
-//! Keys as files and directories.
-//!
-//! A directory `d` exists if a key starts with `d/`, or if there is an empty object `d_$folder$`. See also
-//! [`crate::markers`].
+//! Looks at one name, and lists one directory.
 
-use aws_sdk_s3::operation::head_object::HeadObjectOutput;
-use store::{Error, ErrorKind, Hint, Page, Result, Status};
+use futures::{StreamExt, TryStreamExt, stream};
+use store::{Error, ErrorKind, ListOptions, Page, Result, Status};
 
-use crate::bucket::Bucket;
-use crate::envelope::{ClientEncrypted, wrapped_key};
-use crate::listing::{Listed, Query};
-use crate::location::{FOLDER_ENDING, is_name, key_of, prefix_of};
-use crate::markers::is_marker;
+use super::{FOLDER_ENDING, KeyPage, Keys, Listed, Meaning, Object, Query};
+use crate::keys::{key_of, prefix_of};
 
 const UNNAMEABLE: &str = "no path can stand for this key; leave it out with a filter, or rename it";
 
@@ -22,40 +16,15 @@ pub enum Clash {
     Refuse,
 }
 
-/// What a key is to the directory that it was listed in.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Meaning<'a> {
-    File(&'a str),
-    Directory(&'a str),
-    FolderMarker(&'a str),
-    OwnMarker,
-    Unnameable,
-}
-
-pub fn meaning<'a>(listed: &'a Listed, prefix: &str) -> Meaning<'a> {
-    let rest = &listed.key[prefix.len()..];
-    let (name, meaning): (_, fn(&'a str) -> Meaning<'a>) = match &listed.object {
-        None => (rest.strip_suffix('/').unwrap_or(rest), Meaning::Directory),
-        Some(status) if status.len > 0 => (rest, Meaning::File),
-        Some(_) if rest.is_empty() || rest == FOLDER_ENDING => return Meaning::OwnMarker,
-        Some(_) => match (rest.strip_suffix(FOLDER_ENDING), rest.strip_suffix('/')) {
-            (Some(name), _) => (name, Meaning::FolderMarker),
-            (_, Some(name)) => (name, Meaning::Directory),
-            _ => (rest, Meaning::File),
-        },
-    };
-    if is_name(name) { meaning(name) } else { Meaning::Unnameable }
-}
-
-impl Bucket {
+impl dyn Keys + '_ {
     /// Where a name is both, a file with content wins.
     pub async fn stat(&self, path: &str, clash: Clash) -> Result<Option<Status>> {
         let key = key_of(path);
         if key.is_empty() {
             return self.has_keys_below("").await.map(|_| Some(self.directory_status()));
         }
-        match self.head(key, false).await {
-            Ok(Some(head)) => self.stat_object(key, &head, clash).await.map(Some),
+        match self.look(key).await {
+            Ok(Some(object)) => self.stat_object(key, object, clash).await.map(Some),
             Ok(None) => Ok(self.is_directory(key).await?.then(|| self.directory_status())),
             // A reply to HEAD gives no reason. And a policy for `d/*` denies a look at `d` itself.
             Err(error) if error.kind == ErrorKind::PermissionDenied => {
@@ -66,39 +35,65 @@ impl Bucket {
         }
     }
 
-    async fn stat_object(&self, key: &str, head: &HeadObjectOutput, clash: Clash) -> Result<Status> {
-        let is_in_doubt = is_marker(head) || head.content_length == Some(0) && clash == Clash::Refuse;
+    async fn stat_object(&self, key: &str, object: Object, clash: Clash) -> Result<Status> {
+        let Object { status, has_directory_type } = object;
+        if status.is_directory {
+            return Ok(self.directory_status());
+        }
+        let is_in_doubt = has_directory_type || status.len == 0 && clash == Clash::Refuse;
         let has_keys_below = is_in_doubt
             && match self.has_keys_below(&format!("{key}/")).await {
                 // Whoever may read one object and list nothing means that object.
-                Err(error) if error.kind == ErrorKind::PermissionDenied && !is_marker(head) => false,
+                Err(error) if error.kind == ErrorKind::PermissionDenied && !has_directory_type => false,
                 answer => answer?,
             };
         match has_keys_below {
-            false => Ok(self.status_of(head)),
-            true if is_marker(head) => Ok(self.directory_status()),
+            false => Ok(status),
+            true if has_directory_type => Ok(self.directory_status()),
             true => Err(Error::refused("it is both an empty file and a directory; remove or rename one of them")),
         }
     }
 
-    pub fn status_of(&self, head: &HeadObjectOutput) -> Status {
-        let status = self.file_status(head.content_length, head.last_modified.map(|time| time.secs()), head.e_tag());
-        let hint = wrapped_key(head.metadata()).map(|_| Hint::new(ClientEncrypted));
-        Status { hint: hint.unwrap_or_default(), ..status }
-    }
-
     async fn is_directory(&self, key: &str) -> Result<bool> {
         let (prefix, marker) = (format!("{key}/"), format!("{key}{FOLDER_ENDING}"));
-        let (has_keys, marker) = tokio::join!(self.has_keys_below(&prefix), self.head(&marker, false));
-        Ok(has_keys? || marker.ok().flatten().is_some_and(|head| head.content_length == Some(0)))
+        let has_marker = async {
+            self.conventions().has_s3_markers
+                && self.look(&marker).await.ok().flatten().is_some_and(|marker| marker.status.len == 0)
+        };
+        let (has_keys, has_marker) = tokio::join!(self.has_keys_below(&prefix), has_marker);
+        Ok(has_keys? || has_marker)
+    }
+
+    pub async fn has_keys_below(&self, prefix: &str) -> Result<bool> {
+        let mut token = None;
+        // Where many keys have just been deleted, a page may be empty and yet not be the last.
+        loop {
+            let query = Query { prefix, is_shallow: true, token: token.as_deref(), limit: Some(1), ..Query::default() };
+            let page = self.list_keys(query).await?;
+            if !page.keys.is_empty() || page.token.is_none() {
+                return Ok(!page.keys.is_empty());
+            }
+            token = page.token;
+        }
+    }
+
+    pub async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
+        let mut page = self.list_page(directory, options.prefix, options.cursor).await?;
+        if options.subtrees && self.conventions().is_sorted {
+            let subdirectories = page.entries.iter().filter(|(_, status)| status.is_directory);
+            let names: Vec<&str> = subdirectories.map(|(name, _)| name.as_str()).collect();
+            // After a failure the caller lists each directory, and so learns which one it concerns.
+            page.subtrees = self.list_subtrees(directory, &names).await.unwrap_or_default();
+        }
+        Ok(page)
     }
 
     /// The cursor holds the server's token, and the last key so far. With a `start`, a missing directory is empty.
-    pub async fn list(&self, directory: &str, start: &str, cursor: Option<&str>) -> Result<Page> {
+    async fn list_page(&self, directory: &str, start: &str, cursor: Option<&str>) -> Result<Page> {
         let prefix = prefix_of(directory);
         let (token, last_before) = cursor.and_then(|cursor| cursor.split_once('\n')).unzip();
         let narrowed = format!("{prefix}{start}");
-        let listed =
+        let mut listed =
             self.list_without_markers(Query { prefix: &narrowed, is_shallow: true, token, ..Query::default() }).await?;
         let is_empty = listed.keys.is_empty() && listed.token.is_none() && cursor.is_none();
         if is_empty && !prefix.is_empty() && start.is_empty() {
@@ -109,21 +104,16 @@ impl Bucket {
             };
         }
         let last = listed.keys.last().map(|last| last.key.as_str()).or(last_before).unwrap_or_default();
-        let mut page = Page { cursor: listed.token.map(|token| format!("{token}\n{last}")), ..Page::default() };
+        let mut page =
+            Page { cursor: listed.token.as_ref().map(|token| format!("{token}\n{last}")), ..Page::default() };
+        self.drop_needless_folder_markers(&mut listed, &prefix, last_before).await?;
         for entry in &listed.keys {
-            match meaning(entry, &prefix) {
+            match self.meaning(entry, &prefix) {
                 Meaning::File(name) => page.entries.extend(entry.object.clone().map(|status| (name.into(), status))),
-                Meaning::Directory(name) => page.entries.push((name.into(), self.directory_status())),
-                Meaning::FolderMarker(name) => {
-                    // The keys below the directory sort before this marker, perhaps on an earlier page.
-                    let below = format!("{prefix}{name}/");
-                    let is_listed = match last_before {
-                        Some(last) if below.as_str() <= last => self.has_keys_below(&below).await?,
-                        _ => listed.keys.binary_search_by(|other| other.key.cmp(&below)).is_ok(),
-                    };
-                    page.entries.extend((!is_listed).then(|| (name.into(), self.directory_status())));
+                Meaning::Directory(name) | Meaning::FolderMarker(name) => {
+                    page.entries.push((name.into(), self.directory_status()));
                 }
-                Meaning::OwnMarker => {}
+                Meaning::Hidden => {}
                 Meaning::Unnameable => {
                     let keys = self.keys_behind(entry, &prefix).await?;
                     page.unusable.extend(keys.into_iter().map(|key| (key, UNNAMEABLE.into())));
@@ -131,6 +121,34 @@ impl Bucket {
             }
         }
         Ok(page)
+    }
+
+    /// A directory with keys below it is listed by those, perhaps on another page.
+    async fn drop_needless_folder_markers(
+        &self,
+        page: &mut KeyPage,
+        prefix: &str,
+        last_before: Option<&str>,
+    ) -> Result<()> {
+        let may_be_elsewhere = |below: &str| match self.conventions().is_sorted {
+            // The keys below sort before such a marker.
+            true => last_before.is_some_and(|last| below <= last),
+            false => last_before.is_some() || page.token.is_some(),
+        };
+        let mut looks = Vec::new();
+        for entry in &page.keys {
+            let Meaning::FolderMarker(name) = self.meaning(entry, prefix) else { continue };
+            let below = format!("{prefix}{name}/");
+            let (is_here, asks) =
+                (page.keys.binary_search_by(|it| it.key.cmp(&below)).is_ok(), may_be_elsewhere(&below));
+            looks.push(async move {
+                Ok::<_, Error>((is_here || asks && self.has_keys_below(&below).await?).then(|| entry.key.clone()))
+            });
+        }
+        let needless: Vec<Option<String>> = stream::iter(looks).buffered(16).try_collect().await?;
+        let needless: Vec<String> = needless.into_iter().flatten().collect();
+        page.keys.retain(|entry| needless.binary_search(&entry.key).is_err());
+        Ok(())
     }
 
     /// The first page of the keys that an entry stands for, each without `prefix`.
@@ -144,28 +162,5 @@ impl Bucket {
             keys.push(entry.key[prefix.len()..].to_owned());
         }
         Ok(keys)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tells_files_from_markers_and_from_keys_that_no_path_can_name() {
-        for (key, len, expected) in [
-            ("d/f", Some(0), Meaning::File("f")),
-            ("d/e/", None, Meaning::Directory("e")),
-            ("d/e_$folder$", Some(0), Meaning::FolderMarker("e")),
-            ("d/e_$folder$", Some(1), Meaning::File("e_$folder$")),
-            ("d/", Some(0), Meaning::OwnMarker),
-            ("d/", Some(1), Meaning::Unnameable),
-            ("d//", None, Meaning::Unnameable),
-            ("d/../", None, Meaning::Unnameable),
-            ("d/.", Some(1), Meaning::Unnameable),
-        ] {
-            let listed = Listed { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
-            assert_eq!(meaning(&listed, "d/"), expected, "{key}");
-        }
     }
 }

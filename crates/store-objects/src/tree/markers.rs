@@ -1,22 +1,12 @@
 //! Swift and s3fs mark the directory `d` with an empty object `d`, which only its content type tells from a file.
 
-use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Result};
 
-use crate::bucket::Bucket;
-use crate::listing::{KeyPage, Listed, Query};
+use super::{KeyPage, Keys, Listed, Query};
 
-const DIRECTORY_TYPES: [&str; 4] =
-    ["application/directory", "application/x-directory", "httpd/unix-directory", "text/directory"];
-
-pub fn is_marker(head: &HeadObjectOutput) -> bool {
-    let media_type = head.content_type().unwrap_or_default().split(';').next().unwrap_or_default().trim();
-    head.content_length == Some(0) && DIRECTORY_TYPES.iter().any(|known| known.eq_ignore_ascii_case(media_type))
-}
-
-impl Bucket {
-    pub async fn list_without_markers(&self, query: Query<'_>) -> Result<KeyPage> {
+impl dyn Keys + '_ {
+    pub(super) async fn list_without_markers(&self, query: Query<'_>) -> Result<KeyPage> {
         let mut page = self.list_keys(query).await?;
         self.drop_markers(&mut page.keys, page.token.is_some()).await?;
         Ok(page)
@@ -24,7 +14,10 @@ impl Bucket {
 
     /// A listing shows no types, so only an empty object that has keys below its name, or may have them among those
     /// that follow these sorted `keys`, is looked at.
-    pub async fn drop_markers(&self, keys: &mut Vec<Listed>, more_follow: bool) -> Result<()> {
+    pub(super) async fn drop_markers(&self, keys: &mut Vec<Listed>, more_follow: bool) -> Result<()> {
+        if !self.conventions().has_s3_markers {
+            return Ok(());
+        }
         let is_empty = |listed: &&Listed| listed.object.as_ref().is_some_and(|status| status.len == 0);
         let mut looks = Vec::new();
         for Listed { key, .. } in keys.iter().filter(is_empty).filter(|listed| !listed.key.ends_with('/')) {
@@ -42,9 +35,9 @@ impl Bucket {
     }
 
     async fn if_marker(&self, key: String, has_keys_below: bool) -> Result<Option<String>> {
-        let has_type = match self.head(&key, false).await {
+        let has_type = match self.look(&key).await {
             Err(error) if error.kind == ErrorKind::PermissionDenied => false,
-            head => head?.is_some_and(|head| is_marker(&head)),
+            object => object?.is_some_and(|object| object.has_directory_type),
         };
         Ok((has_type && (has_keys_below || self.has_keys_below(&format!("{key}/")).await?)).then_some(key))
     }

@@ -3,10 +3,8 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{Page, Result, join_path};
 
-use crate::bucket::Bucket;
-use crate::listing::{Listed, Query};
-use crate::location::prefix_of;
-use crate::tree::{Meaning, meaning};
+use super::{Keys, Listed, Meaning, Query};
+use crate::keys::prefix_of;
 
 /// A request that completes fewer directories than this is no better than one for each.
 const DIRECTORIES_WORTH_A_PAGE: usize = 8;
@@ -15,8 +13,8 @@ const KEYS_PER_DIRECTORY: usize = 4;
 const DIRECTORIES_PER_STRETCH: usize = 250;
 const PAGES_PER_STRETCH: usize = 4;
 
-impl Bucket {
-    pub async fn list_subtrees(&self, directory: &str, names: &[&str]) -> Result<Vec<(String, Page)>> {
+impl dyn Keys + '_ {
+    pub(super) async fn list_subtrees(&self, directory: &str, names: &[&str]) -> Result<Vec<(String, Page)>> {
         let prefix = prefix_of(directory);
         let mut subtrees: Vec<String> = names.iter().map(|name| format!("{prefix}{name}/")).collect();
         subtrees.sort();
@@ -62,10 +60,10 @@ impl Bucket {
         for listed in keys[from..].iter().take_while(|listed| listed.key.starts_with(prefix)) {
             let slash = listed.key[prefix.len()..].find('/');
             let deeper = slash.map(|slash| Listed { key: listed.key[..=prefix.len() + slash].into(), object: None });
-            match meaning(deeper.as_ref().unwrap_or(listed), prefix) {
+            match self.meaning(deeper.as_ref().unwrap_or(listed), prefix) {
                 Meaning::File(name) => page.entries.push((name.into(), listed.object.clone()?)),
                 Meaning::Directory(name) | Meaning::FolderMarker(name) => directories.push(name.to_owned()),
-                Meaning::OwnMarker => {}
+                Meaning::Hidden => {}
                 Meaning::Unnameable => return None,
             }
         }

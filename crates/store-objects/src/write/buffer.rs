@@ -1,20 +1,15 @@
 //! The bytes of one request, held within a budget that all writers of a process share.
 
-use std::convert::Infallible;
-use std::pin::Pin;
 use std::sync::OnceLock;
-use std::task::{Context, Poll};
 
-use aws_sdk_s3::primitives::ByteStream;
 use bytes::{Bytes, BytesMut};
-use http_body::{Body, Frame, SizeHint};
 use md5::{Digest, Md5};
-use store::Result;
+use store::{CrcKind, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::spool::Spool;
-use crate::checksum::new_crc32c;
-use crate::settings::{MAX_BUFFER, MIB};
+use super::{MAX_BUFFER, Pieces};
+use crate::MIB;
 
 /// In KiB.
 static BUDGET: Semaphore = Semaphore::const_new(((MAX_BUFFER + 32 * MIB) >> 10) as usize);
@@ -45,7 +40,7 @@ impl Buffer {
             tail: BytesMut::new(),
             len: 0,
             capacity,
-            crc: new_crc32c(),
+            crc: CrcKind::Crc32c.digest(),
             md5: OnceLock::new(),
             permit: None,
         }
@@ -53,6 +48,10 @@ impl Buffer {
 
     pub fn len(&self) -> u64 {
         self.len + self.spool.as_ref().map_or(0, Spool::len)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     pub fn is_full(&self) -> bool {
@@ -99,37 +98,17 @@ impl Buffer {
         })
     }
 
-    /// The SDK cannot see into such a body, and so does not hash it for the signature.
-    pub fn body(&self) -> ByteStream {
+    pub fn body(&self) -> Pieces {
         match &self.spool {
-            Some(spool) => ByteStream::from_body_1_x(spool.followed_by(self.in_memory(), self.len())),
-            None => ByteStream::from_body_1_x(Pieces { pieces: self.in_memory().into_iter(), left: self.len }),
+            Some(spool) => spool.followed_by(self.in_memory(), self.len()),
+            None => Pieces::of(self.in_memory()),
         }
     }
 
-    fn in_memory(&self) -> Vec<Bytes> {
+    /// All its bytes, unless it has been spilled.
+    pub fn in_memory(&self) -> Vec<Bytes> {
         let mut pieces = self.pieces.clone();
         pieces.extend((!self.tail.is_empty()).then(|| Bytes::copy_from_slice(&self.tail)));
         pieces
-    }
-}
-
-struct Pieces {
-    pieces: std::vec::IntoIter<Bytes>,
-    left: u64,
-}
-
-impl Body for Pieces {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let piece = self.pieces.next();
-        self.left -= piece.as_ref().map_or(0, Bytes::len) as u64;
-        Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.left)
     }
 }

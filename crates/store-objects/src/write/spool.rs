@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tracing::warn;
 
-use super::chunked::Feed;
+use super::Pieces;
 
 const PIECE_BYTES: u64 = 1 << 20;
 const PIECES_AHEAD: usize = 4;
@@ -53,7 +53,7 @@ impl Spool {
     }
 
     /// `total` is the length of both.
-    pub fn followed_by(&self, rest: Vec<Bytes>, total: u64) -> Feed {
+    pub fn followed_by(&self, rest: Vec<Bytes>, total: u64) -> Pieces {
         let ((sender, pieces), file, len) = (mpsc::channel(PIECES_AHEAD), self.file.clone(), self.len);
         spawn_blocking(move || {
             let read = |offset: u64| {
@@ -66,7 +66,7 @@ impl Spool {
                 sender.blocking_send(piece.ok()?).ok()
             })
         });
-        Feed { pieces, left: total }
+        Pieces::fed_by(pieces, total)
     }
 }
 

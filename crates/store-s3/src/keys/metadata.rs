@@ -9,9 +9,8 @@ use reqwest::{Client, RequestBuilder, Url};
 use serde::Deserialize;
 use store::{Error, ErrorKind, Result};
 
-use crate::failure::causes;
 use crate::location::Cloud;
-use crate::transport::client_builder;
+use store_objects::http::{causes, client_builder};
 
 /// The service is on the machine itself, so a longer wait means that there is none.
 const TIMEOUT: Duration = Duration::from_secs(2);

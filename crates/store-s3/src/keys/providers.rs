@@ -9,9 +9,9 @@ use store::{Error, Result};
 use super::Keys;
 use super::chain::Chain;
 use super::source::{Role, Source};
-use crate::inputs::KEYSTORE_PREFIX;
 use crate::location::Cloud;
 use crate::settings::{Endpoint, Found, Lookup, NONE, Names, parse_url};
+use store_objects::settings::{KEYSTORE_PREFIX, SHARED_KEYSTORE, has_read_keystores, unread_keystore};
 
 const ACCESS_KEY: Names = Names {
     own: &["access.key"],
@@ -36,7 +36,6 @@ const METADATA: Names = Names { own: &["metadata.endpoint"], ..NONE };
 const KEYSTORE: Names =
     Names { s3a: &["security.credential.provider.path"], oss: &["security.credential.provider.path"], ..NONE };
 const JINDO_COMMON: &str = "jindo.common.";
-const SHARED_KEYSTORE: &str = "hadoop.security.credential.provider.path";
 
 const ROLE: Names = Names { s3a: &["assumed.role.arn"], ..NONE };
 const ROLE_PROVIDERS: Names = Names { s3a: &["assumed.role.credentials.provider"], ..NONE };
@@ -200,18 +199,13 @@ impl Builder<'_> {
         {
             return Err(Error::refused(failure));
         }
-        if has_own_keys || conf.get(&format!("{KEYSTORE_PREFIX}read")).is_some() {
+        if has_own_keys || has_read_keystores(conf) {
             return Ok(());
         }
         // The shared one is often there for other programs' passwords.
         let has_keys = self.lookup.find(&ACCESS_KEY).is_some() || self.environment().is_some();
         let shared = conf.get(SHARED_KEYSTORE).filter(|_| !has_keys).map(|_| SHARED_KEYSTORE.to_owned());
-        match self.lookup.find(&KEYSTORE).map(|found| found.key).or(shared) {
-            Some(key) => Err(Error::refused(format!(
-                "{key} names a keystore, which needs `hadoop jar`; or give -D{key}= to do without it"
-            ))),
-            None => Ok(()),
-        }
+        self.lookup.find(&KEYSTORE).map(|found| found.key).or(shared).map_or(Ok(()), |key| Err(unread_keystore(&key)))
     }
 }
 

@@ -18,9 +18,9 @@ use reqwest::{Proxy, Url};
 use store::{Error, ErrorKind, Result};
 
 use super::{Keys, metadata};
-use crate::failure::causes;
 use crate::location::Cloud;
 use crate::transport::Transport;
+use store_objects::http::causes;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 

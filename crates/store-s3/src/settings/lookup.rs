@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use hadoop_conf::Configuration;
 use store::{Error, Result};
+use store_objects::settings::{ENVIRONMENT_PREFIX, value_of};
 
-use crate::inputs::{ENVIRONMENT_PREFIX, KEYSTORE_PREFIX};
 use crate::location::{Cloud, Location};
 
 /// One setting's names, each without its product's prefix.
@@ -64,9 +64,8 @@ impl<'a> Lookup<'a> {
         Lookup { conf, layers }
     }
 
-    /// Under one key, a keystore's entry beats clear text.
     pub fn value_of(&self, key: &str) -> Option<&'a str> {
-        self.conf.get(&format!("{KEYSTORE_PREFIX}{}", key.to_lowercase())).or_else(|| self.conf.get(key))
+        value_of(self.conf, key)
     }
 
     pub fn find(&self, names: &Names) -> Option<Found<'a>> {

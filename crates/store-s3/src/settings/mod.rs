@@ -8,12 +8,10 @@ mod refused;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
 pub use endpoint::{Endpoint, RegionSource, parse_url};
 pub use lookup::{Found, Lookup, NONE, Names};
 pub use objects::{ObjectOptions, needs_restore};
-pub use parts::{MAX_BUFFER, MAX_PARTS, MIB, Parts, Proof};
+pub use parts::{MAX_PARTS, Parts, Proof};
 use store::Result;
 
 use crate::location::Location;
@@ -26,10 +24,7 @@ pub struct Settings {
     pub endpoint: Endpoint,
     pub objects: ObjectOptions,
     pub parts: Parts,
-    /// How often a request that failed by chance is repeated.
-    pub retries: u32,
-    /// How long a request is repeated while the server is away or asks us to slow down.
-    pub patience: Duration,
+    pub retries: Option<u32>,
     pub copies_on_server: bool,
     pub deletes_in_bulk: bool,
 }
@@ -43,8 +38,7 @@ impl Settings {
             objects: ObjectOptions::new(lookup, location.cloud)?,
             parts: Parts::new(lookup, location.cloud, endpoint.is_aws())?,
             endpoint,
-            retries: retries.transpose()?.unwrap_or(7),
-            patience: Duration::from_millis(lookup.conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000)),
+            retries: retries.transpose()?,
             copies_on_server: lookup.flag(&COPY_ON_SERVER, true)?,
             deletes_in_bulk: lookup.flag(&BULK_DELETE, true)?,
         })

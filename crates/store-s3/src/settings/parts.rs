@@ -1,6 +1,8 @@
 //! How a file is cut into parts, and which checksum goes with each.
 
 use store::{Error, Result};
+use store_objects::MIB;
+use store_objects::write::{MAX_BUFFER, USUAL_BUFFER, growing_size};
 
 use super::lookup::{Lookup, NONE, Names};
 use crate::location::Cloud;
@@ -22,15 +24,10 @@ const USUAL_SIZE: Names = Names { own: &["multipart.default.size"], ..NONE };
 const COPY_THRESHOLD: Names = Names { s3a: &["multipart.threshold"], oss: &["multipart.upload.threshold"], ..NONE };
 const CHECKSUM: Names = Names { own: &["checksum"], ..NONE };
 
-pub const MIB: u64 = 1 << 20;
 pub const MAX_PARTS: u64 = 10_000;
 const MIN_PART: u64 = 5 * MIB;
 /// For a part, and for an object in one piece.
 const MAX_REQUEST: u64 = 5120 * MIB;
-/// What is held in memory for one request, unless the file is too large for that,
-const USUAL_BUFFER: u64 = 16 * MIB;
-/// and at the most.
-pub const MAX_BUFFER: u64 = 128 * MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Proof {
@@ -46,6 +43,8 @@ pub struct Parts {
     size: u64,
     /// The largest object that the server copies in one request.
     pub copy_limit: u64,
+    /// The largest that it can.
+    pub largest_copy: u64,
 }
 
 impl Parts {
@@ -74,7 +73,7 @@ impl Parts {
             // Other servers keep no checksum for an object that they copy in parts.
             None => most,
         };
-        Ok(Parts { proof, are_enabled, size, copy_limit })
+        Ok(Parts { proof, are_enabled, size, copy_limit, largest_copy: most })
     }
 
     /// Whether a file goes from memory, in one request that can be repeated.
@@ -101,13 +100,8 @@ impl Parts {
         fit(self.size, len, MAX_REQUEST)
     }
 
-    /// The size of a part, counted from 1, of a file whose length is unknown. Parts grow, so that enough bytes fit.
     pub fn growing_size(&self, number: u64) -> u64 {
-        match number {
-            _ if !self.are_enabled => MAX_BUFFER,
-            ..=1000 => self.size.min(USUAL_BUFFER),
-            _ => (USUAL_BUFFER << (number / 2500).min(3)).min(MAX_BUFFER),
-        }
+        if self.are_enabled { growing_size(self.size, number) } else { MAX_BUFFER }
     }
 }
 
@@ -123,7 +117,7 @@ mod tests {
     use super::*;
 
     fn parts(size: u64) -> Parts {
-        Parts { proof: None, are_enabled: true, size, copy_limit: 0 }
+        Parts { proof: None, are_enabled: true, size, copy_limit: 0, largest_copy: 0 }
     }
 
     #[test]

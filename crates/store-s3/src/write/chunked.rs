@@ -2,19 +2,13 @@
 //!
 //! The SDK has this too, but it copies every byte, and without TLS it hashes them with SHA-256 as well.
 
-use std::convert::Infallible;
-use std::pin::Pin;
-use std::task::{Context, Poll};
-
 use aws_runtime::auth::PayloadSigningOverride;
 use aws_sdk_s3::config::interceptors::BeforeTransmitInterceptorContextMut;
 use aws_sdk_s3::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_s3::error::BoxError;
 use bytes::Bytes;
-use http_body::{Body, Frame, SizeHint};
-use tokio::sync::mpsc;
-
-use crate::checksum::{crc_text, new_crc32c};
+use store::CrcKind;
+use store_objects::digests::crc_text;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 const TRAILER: &str = "x-amz-checksum-crc32c";
@@ -29,7 +23,7 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(len: u64) -> Self {
-        Encoder { left: len, left_in_chunk: 0, separator: "", crc: new_crc32c() }
+        Encoder { left: len, left_in_chunk: 0, separator: "", crc: CrcKind::Crc32c.digest() }
     }
 
     pub fn left(&self) -> u64 {
@@ -90,30 +84,6 @@ impl Intercept for Declare {
         headers.insert("x-amz-trailer", TRAILER);
         config.interceptor_state().store_put(PayloadSigningOverride::StreamingUnsignedPayloadTrailer);
         Ok(())
-    }
-}
-
-/// If its sender goes away early, the request is short of its length, and the store keeps nothing.
-pub struct Feed {
-    pub pieces: mpsc::Receiver<Bytes>,
-    pub left: u64,
-}
-
-impl Body for Feed {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        if self.left == 0 {
-            return Poll::Ready(None);
-        }
-        let piece = std::task::ready!(self.pieces.poll_recv(cx));
-        self.left -= piece.as_ref().map_or(0, Bytes::len) as u64;
-        Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.left)
     }
 }
 

@@ -12,15 +12,17 @@ use aws_sdk_s3::types::{ChecksumAlgorithm, ChecksumType, CompletedMultipartUploa
 use futures::TryFutureExt;
 use md5::{Digest, Md5};
 use store::{Checksum, CrcKind, Error, ErrorKind, Result, Upload};
+use store_objects::digests::{crc_text, parse_crc};
+use store_objects::write::{check_complete, parts_differ, place_of, upload_is_gone};
 
 use super::Creation;
 use super::exclusive::{Condition, Exclusive, publish};
 use crate::bucket::Bucket;
-use crate::checksum::{self, crc_text, parse_crc};
+use crate::checksum;
 use crate::envelope::wrapped_key;
 use crate::headers::Listener;
 use crate::listing::decode_key;
-use crate::request::{to_bucket, to_new_object, to_object};
+use crate::request::{described_like, to_bucket, to_new_object, to_object};
 use crate::settings::Proof;
 
 pub struct Multipart {
@@ -60,19 +62,13 @@ fn etag_of_all(parts: &[Part]) -> Option<String> {
     Some(format!("{:032x}-{}", u128::from_be_bytes(md5.finalize().into()), parts.len()))
 }
 
-/// Where the part of this number belongs, from 1 on. It is empty beyond the file's end.
-fn place_of(number: u64, upload: &Upload) -> Range<u64> {
-    let offset = |parts: u64| parts.saturating_mul(upload.part_size).min(upload.len);
-    offset(number.saturating_sub(1))..offset(number)
-}
-
 impl Multipart {
     /// `original` is the object that the server will copy the parts from, if any, with its tags as a query string.
     pub async fn begin(
         bucket: &Arc<Bucket>,
         key: &str,
         original: Option<(&HeadObjectOutput, Option<String>)>,
-        creation: Creation,
+        creation: &Creation,
     ) -> Result<Self> {
         // AWS computes the checksums of the parts that it copies. MinIO rejects such parts for lacking one.
         // And what an object with client-side encryption gives as its checksum is not that of its parts.
@@ -82,23 +78,13 @@ impl Multipart {
         let has_crc = |proof| proof == Proof::Crc32c && original.as_ref().is_none_or(is_summed);
         let exclusive = creation.exclusive;
         let request = |client: &Client, proof| {
-            let mut request =
-                to_new_object!(bucket, key, client.create_multipart_upload()).set_storage_class(creation.class(bucket));
-            if let Some((name, mark)) = exclusive.map(Exclusive::metadata) {
-                request = request.metadata(name, mark);
-            }
+            let request = to_new_object!(bucket, key, client.create_multipart_upload());
+            let mut request = request.set_storage_class(creation.class(bucket)).set_metadata(Some(creation.metadata()));
             if has_crc(proof) {
                 request = request.checksum_algorithm(ChecksumAlgorithm::Crc32C).checksum_type(ChecksumType::FullObject);
             }
             if let Some((original, tags)) = &original {
-                request = request
-                    .set_tagging(tags.clone())
-                    .set_metadata(original.metadata.clone())
-                    .set_content_type(original.content_type.clone())
-                    .set_content_encoding(original.content_encoding.clone())
-                    .set_content_language(original.content_language.clone())
-                    .set_content_disposition(original.content_disposition.clone())
-                    .set_cache_control(original.cache_control.clone());
+                request = described_like!(original, request.set_tagging(tags.clone()));
             }
             request.send()
         };
@@ -160,8 +146,7 @@ impl Multipart {
     /// The listed parts that have the length which their place asks for, whichever processes wrote them.
     async fn whole_parts(&self, upload: &Upload) -> Result<Vec<Part>> {
         let (bucket, mut parts, mut marker) = (&*self.bucket, Vec::new(), None::<String>);
-        let (listener, gone) =
-            (Listener::default(), || Error::new(ErrorKind::NotFound, "its upload is completed or aborted"));
+        let listener = Listener::default();
         loop {
             let request = |client: &Client| {
                 let request = to_object!(bucket, &self.key, client.list_parts()).upload_id(&self.id);
@@ -170,7 +155,7 @@ impl Multipart {
             let page =
                 bucket.call_until(&self.key, request, |page: &ListPartsOutput| page.is_truncated.is_some()).await;
             let page = page.map_err(|failure| match failure.is_unknown_upload() || failure.is_missing() {
-                true => gone(),
+                true => upload_is_gone(),
                 false => failure.into(),
             })?;
             parts.extend(page.parts().iter().map(|part| Part {
@@ -189,7 +174,7 @@ impl Multipart {
             && listener.heard().is_seaweed
             && Self::pending(bucket, &self.key).await.is_ok_and(|all| all.iter().all(|(_, id)| *id != self.id))
         {
-            return Err(gone());
+            return Err(upload_is_gone());
         }
         parts.sort_by_key(|part| part.number);
         parts.retain(|part| {
@@ -215,15 +200,11 @@ impl Multipart {
             }
             parts => parts?,
         };
-        let count = upload.len.div_ceil(upload.part_size);
-        let is_there = |number: u64| parts.get(number as usize - 1).is_some_and(|part| part.number == number);
-        if let Some(number) = (1..=count).find(|&number| !is_there(number)) {
-            return Err(Error::other(format!("part {number} of {count} is missing")));
-        }
+        check_complete(parts.iter().map(|part| part.number), upload)?;
         if let Some(Checksum::Composite { kind: CrcKind::Crc32c, crc: expected }) = expected
             && crc_of_all(&parts).is_some_and(|crc| crc != expected)
         {
-            return Err(Error::new(ErrorKind::Corrupt, "its parts do not add up to the source's checksum"));
+            return Err(parts_differ());
         }
         self.finish(parts).await
     }

@@ -7,15 +7,17 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::primitives::ByteStream;
 use bytes::Bytes;
 use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
+use store_objects::Tries;
+use store_objects::digests::parse_crc;
+use store_objects::write::{Goal, Pieces, Span};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::chunked::{Declare, Encoder, Feed, encoded_len};
+use super::chunked::{Declare, Encoder, encoded_len};
 use super::exclusive::{Condition, Exclusive, Verdict};
 use super::multipart::{Multipart, Part};
-use super::{Creation, Goal, Span};
-use crate::bucket::{Bucket, Tries};
-use crate::checksum::parse_crc;
+use super::{Creation, NewObject};
+use crate::bucket::Bucket;
 use crate::failure::Failure;
 use crate::request::{to_new_object, to_object};
 
@@ -26,7 +28,8 @@ pub struct StreamedWriter {
     bucket: Arc<Bucket>,
     key: String,
     status: Status,
-    goal: Goal,
+    creation: Creation,
+    goal: Goal<Multipart>,
     span: Span,
     offset: u64,
     request: Option<Request>,
@@ -52,11 +55,12 @@ struct Receipt {
 }
 
 impl StreamedWriter {
-    pub(super) fn new(bucket: &Arc<Bucket>, key: &str, goal: Goal, span: Span) -> Self {
+    pub(super) fn new(NewObject { bucket, key, creation }: NewObject, goal: Goal<Multipart>, span: Span) -> Self {
         StreamedWriter {
             status: bucket.file_status(None, None, None),
-            bucket: bucket.clone(),
-            key: key.into(),
+            bucket,
+            key,
+            creation,
             goal,
             offset: span.range.start,
             span,
@@ -68,19 +72,12 @@ impl StreamedWriter {
     }
 
     fn multipart(&self) -> Option<Arc<Multipart>> {
-        match &self.goal {
-            Goal::Upload(multipart) | Goal::Range(multipart) => Some(multipart.clone()),
-            Goal::Object(_) => None,
-        }
+        self.goal.upload().cloned()
     }
 
     /// Of an object in one request. An upload keeps its own.
     fn exclusive(&self) -> Option<Exclusive> {
-        self.creation().exclusive
-    }
-
-    fn creation(&self) -> Creation {
-        if let Goal::Object(creation) = self.goal { creation } else { Creation::default() }
+        self.creation.exclusive.filter(|_| self.goal.upload().is_none())
     }
 
     async fn judge(&mut self, failure: Failure) -> Verdict {
@@ -92,16 +89,16 @@ impl StreamedWriter {
 
     fn start(&mut self, number: u64, len: u64) -> Request {
         self.condition = self.exclusive().map(|exclusive| exclusive.condition(&self.bucket)).unwrap_or_default();
-        let (condition, mark) = (self.condition, self.exclusive().map(|exclusive| [exclusive.metadata()].into()));
+        let (condition, metadata) = (self.condition, self.creation.metadata());
         let (sender, pieces) = mpsc::channel(PIECES_AHEAD);
-        let body = ByteStream::from_body_1_x(Feed { pieces, left: encoded_len(len) });
+        let body = ByteStream::from_body_1_x(Pieces::fed_by(pieces, encoded_len(len)));
         let (bucket, key, multipart) = (self.bucket.clone(), self.key.clone(), self.multipart());
-        let class = self.creation().class(&bucket);
+        let class = self.creation.class(&bucket);
         let reply = tokio::spawn(async move {
             let Some(multipart) = multipart else {
                 let request = |client: &Client| {
                     let request = to_new_object!(bucket, &key, client.put_object()).set_storage_class(class);
-                    let request = request.set_metadata(mark).body(body);
+                    let request = request.set_metadata(Some(metadata)).body(body);
                     let request = request.customize().mutate_request(move |request| condition.apply(request));
                     request.interceptor(Declare(len)).send()
                 };
@@ -182,7 +179,7 @@ impl Writer for StreamedWriter {
     }
 
     fn upload_id(&self) -> Option<&str> {
-        self.goal.own_upload_id()
+        self.goal.own_upload().map(|multipart| multipart.id.as_str())
     }
 
     async fn write(&mut self, Packet { mut data, .. }: Packet) -> Result<Flow> {

@@ -20,7 +20,7 @@ pub async fn check(
     (version, current): (MetadataName, &Metadata),
 ) -> Result<Option<Metadata>> {
     let (table, visible) = (target.directory.uri.parent(), target.file_system_version().unwrap_or(0));
-    // Below the visible version of a file-system table nobody commits.
+    // A file-system table gets no commit below the version that its readers see, so older files are not looked at.
     let mut files =
         Vec::from_iter(target.versions().filter(|(it, ..)| it.naming == Naming::Catalog || it.number >= visible));
     files.sort_by_key(|(it, ..)| Reverse(it.number));

@@ -43,6 +43,17 @@ impl Side {
         let (status, content) = files::read(&file, self.listing.get(name)).await?;
         Ok((status, files::parse(&file, move || Metadata::parse(&content, is_gzip)).await?))
     }
+
+    /// A file that is damaged differs. One that cannot be read is an error, since it may be right.
+    async fn holds(&self, name: &str, wanted: &Metadata) -> Result<bool> {
+        if !self.listing.contains_key(name) {
+            return Ok(false);
+        }
+        match self.read(name).await {
+            Err(error) if error.is::<store::Error>() => Err(error),
+            read => Ok(read.is_ok_and(|(_, present)| present.is_same_as(wanted))),
+        }
+    }
 }
 
 pub async fn copy(
@@ -77,8 +88,7 @@ pub async fn copy(
     let stages =
         Rewriter { subtree, paths: &paths, source: &source, target: &target }.run(&metadata, &mut needed).await?;
     let rewritten = metadata.relocated(&paths, &mut outcome.notes)?;
-    let is_published =
-        target.listing.contains_key(&name) && target.read(&name).await.is_ok_and(|(_, it)| it.is_same_as(&rewritten));
+    let is_published = target.holds(&name, &rewritten).await?;
     let own_file = |own_name: &str, content: Option<&[u8]>| {
         let content = content.map(|bytes| files::spool(bytes, subtree.scratch())).transpose()?;
         anyhow::Ok(OwnFile {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use engine::job::subtree::{Content, OwnFile, Subtree, insist};
-use engine::model::Mode;
+use engine::model::{Mode, Verify};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use store::{Location, Status};
 
@@ -185,8 +185,10 @@ impl Rewriter<'_> {
         path: &str,
         &DeleteFile { format, len, copy_len }: &DeleteFile,
     ) -> Result<Rewritten<()>> {
-        // They can be as large as data files, so only a check reads one again.
-        if let Some(copy_len) = copy_len.filter(|_| self.subtree.spec().copy.mode != Mode::Check) {
+        // They can be as large as data files, so only a check and `--verify readback` read one again.
+        let spec = &self.subtree.spec().copy;
+        if let Some(copy_len) = copy_len.filter(|_| spec.mode != Mode::Check && spec.options.verify != Verify::ReadBack)
+        {
             let place = self.paths.rewritten(path)?;
             let source = self.subtree.locate_source(&place.source)?;
             if let (Some(status), (_, Some(copy))) = (insist(|| source.stat()).await?, self.look_at_copy(&place).await?)

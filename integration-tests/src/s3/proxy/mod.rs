@@ -256,7 +256,7 @@ fn error(call: &Call, status: u16, code: &str, message: &str) -> Response {
     ureq::http::Response::builder().status(status).header("content-type", "application/xml").body(body).or_panic()
 }
 
-fn flip(body: &mut [u8]) {
+pub(crate) fn flip(body: &mut [u8]) {
     if let Some(byte) = body.get_mut(body.len() / 2) {
         *byte ^= 1;
     }

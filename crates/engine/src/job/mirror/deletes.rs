@@ -31,7 +31,8 @@ impl RecentDeletes {
     }
 }
 
-/// Spares what is in doubt or was not copied, and lets only those of the `staged` entries in that touch none of it.
+/// Keeps the deletes away from keys that are in doubt or were not copied. A `staged` replacement that overlaps one of
+/// those is not swapped in.
 fn protect(state: &mut JobState, doubts: Option<&TreeMap<()>>, trees: &TreeMap<()>, staged: BTreeSet<String>) {
     let uncopied = state.protected.iter().map(|key| (key.as_str().into(), ()));
     let kept: TreeMap<()> = doubts.into_iter().flatten().map(|(key, ())| (key.clone(), ())).chain(uncopied).collect();

@@ -76,7 +76,7 @@ impl Mirror<'_> {
     /// The id is also kept in the name of an empty file, which outlasts any damage to the position.
     async fn keep_source_id(&self, in_position: Option<u64>) -> Result<u64, JobError> {
         let prefix = format!("{SOURCE_PREFIX}{}.", digest([self.source.uri.path.as_str()]));
-        let names = self.directory.children(&prefix).await?;
+        let names = self.directory.known_children(&prefix).await?;
         if let Some(id) = names.iter().find_map(|(name, _)| name[prefix.len()..].parse().ok()) {
             return Ok(id);
         }

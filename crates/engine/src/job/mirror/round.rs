@@ -71,7 +71,11 @@ impl Session<'_> {
         if context.scratch.join(RENAMED).exists() {
             self.follow_temporary_files(context).await?;
         }
-        let survey = survey?;
+        let mut survey = survey?;
+        let is_asked = survey::is_whole(&round.scope) || !self.mirror.state().has_seen_files;
+        if is_asked && !survey.findings.has_sources {
+            survey.findings.has_sources = super::subtrees::hold_a_file(context).await?;
+        }
         self.mirror.state().has_seen_files |= survey.findings.has_sources;
         self.mirror.note_claims(round, context, &survey);
         if survey.is_quiet() {

@@ -1,12 +1,16 @@
 //! A mirror's dealings with the directories that its planner claims. Each is always copied as a whole.
 
+use std::future::ready;
 use std::sync::Arc;
+
+use futures::TryStreamExt;
 
 use super::backlog::Round;
 use super::{Halt, Mirror, Session, State};
 use crate::commit::Commit;
 use crate::context::JobContext;
 use crate::job::subtree::Shared;
+use crate::listing::{Found, Walk};
 use crate::model::keys::{self, TreeKey};
 use crate::model::{Claimed, JobError};
 use crate::state::PairView;
@@ -41,7 +45,7 @@ impl Session<'_> {
         let Some(planner) = self.mirror.planner else { return Ok(()) };
         let shared =
             Shared { context: context.clone(), pairs: pairs.clone(), news: self.news.clone(), stop: self.stop.clone() };
-        // One that lies around the round's keys needs a round of its own.
+        // A claimed directory above one of the round's keys is only partly in this round, so it waits for its own.
         let (within, around) = context.claimed().into_iter().partition(|claimed| round.covers(&claimed.key));
         for Claimed { key, .. } in Vec::into_iter(around) {
             commit.state.note_incomplete(&key, None);
@@ -50,4 +54,16 @@ impl Session<'_> {
         let done = shared.copy_all(planner, within).await?;
         Ok(done.enter(commit.state, &context.spec).map_err(JobError::from)?)
     }
+}
+
+/// Whether any claimed directory does. The survey has not looked into them.
+pub(super) async fn hold_a_file(context: &JobContext) -> Result<bool, JobError> {
+    for claimed in context.claimed() {
+        let entries = Walk::below(context.stores.clone(), claimed.source, 1).entries();
+        let is_file = |found| ready(matches!(found, Found::Entry(entry) if !entry.status.is_directory));
+        if entries.try_any(is_file).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

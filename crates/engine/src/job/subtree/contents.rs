@@ -105,22 +105,26 @@ impl Subtree {
     pub async fn copy_needed(&self, contents: &mut Contents) -> Result<Vec<String>, JobError> {
         let Contents { lists, directories, needed, .. } = contents;
         // The directories come first, so that they are made no more open than their sources.
-        self.copy(lists, vec![(directories, DIRECTORIES, Role::Optional), (needed, NEEDED, Role::Needed)]).await
+        let parts = vec![(directories, DIRECTORIES, Role::Optional), (needed, NEEDED, Role::Needed)];
+        Ok(self.copy(lists, parts).await?.into_iter().map(|record| record.key).collect())
     }
 
-    /// The same for the optional files. It has to follow.
+    /// Copies the optional files, after [`Subtree::copy_needed`]. Those that have vanished or are open are left out as
+    /// under `--live`, and their keys are returned.
     pub async fn copy_rest(&self, Contents { lists, mut optional, .. }: Contents) -> Result<Vec<String>, JobError> {
         let absent = self.copy(&lists, vec![(&mut optional, OPTIONAL, Role::Optional)]).await?;
+        let (keys, spec) = (absent.iter().map(|record| record.key.clone()).collect(), self.job.context.spec.clone());
+        self.job.change(move |job| absent.into_iter().try_for_each(|record| job.leave_out(record, &spec.copy))).await;
         for record in records(&lists.directory.path().join(UNREFERENCED))? {
             let Entry { key, source, status } = Entry::from_record(record?)?;
             self.account_for(Record::new(key, Some(source), status.len, FileResult::Skipped, Reason::Unreferenced))
                 .await;
         }
         *self.copied.lock().unwrap() = Some(lists);
-        Ok(absent)
+        Ok(keys)
     }
 
-    async fn copy(&self, lists: &Lists, parts: Vec<(&mut SplitWriter, &str, Role)>) -> Result<Vec<String>, JobError> {
+    async fn copy(&self, lists: &Lists, parts: Vec<(&mut SplitWriter, &str, Role)>) -> Result<Vec<Record>, JobError> {
         let ((reports_to, mut reports), mut expected) = (mpsc::unbounded_channel(), 0);
         for (writer, name, role) in parts {
             let (splits, listing) = (writer.take_splits(true)?, lists.directory.path().join(name));
@@ -142,9 +146,9 @@ impl Subtree {
             for (key, pair) in proved {
                 result = result.and(self.job.context.pairs.set(key, Some(pair)).map_err(JobError::from));
             }
-            for Record { key, detail, .. } in ignored {
-                result = result.and(detail.map_or(Ok(()), |cause| Err(JobError::failed(cause))));
-                absent.push(key);
+            for record in ignored {
+                result = result.and(record.detail.as_ref().map_or(Ok(()), |cause| Err(JobError::failed(cause))));
+                absent.push(record);
             }
         }
         result.and(self.check())?;

@@ -38,7 +38,7 @@ pub trait Planner: Finder {
     /// An error fails this directory alone. The job goes on with the others, and fails before its commit.
     async fn copy(&self, subtree: &Subtree) -> Result<(), JobError>;
 
-    /// Comes when all are done, unless the job is a mirror.
+    /// Follows the last directory of a job, with the sources of all that were claimed. A mirror has no last one.
     fn check_found(&self, spec: &JobSpec, sources: &[Uri]) -> Result<(), JobError>;
 }
 
@@ -50,7 +50,7 @@ pub struct Subtree {
     filters: (Filter, GlobFilter),
     job: Arc<Shared>,
     scratch: tempfile::TempDir,
-    /// That of the contents which were copied last.
+    /// The listings of the directory, once [`Subtree::copy_rest`] has ended.
     copied: Mutex<Option<contents::Lists>>,
     /// Dropped once its files are counted as listed.
     unlisted: Mutex<Option<Unlisted>>,

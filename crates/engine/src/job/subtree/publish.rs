@@ -97,10 +97,9 @@ impl Subtree {
         let mut record = record_of(file)?;
         if self.spec().copy.mode == Mode::Check {
             if let (Content::Unchanged, Some(existing)) = (&file.content, &file.existing) {
-                let difference =
-                    self.attributes(file).await?.difference(&self.locate_target(&file.key)?, existing).await?;
-                record.detail = difference.map(|name| format!("the {name} differs"));
-                record.reason = difference.map_or(record.reason, |_| Reason::Attributes);
+                let (attributes, copy) = (self.attributes(file).await?, self.locate_target(&file.key)?);
+                record.detail = attributes.finding(&self.spec().copy, &copy, existing).await?;
+                record.reason = record.detail.as_ref().map_or(record.reason, |_| Reason::Attributes);
             }
             if record.result == FileResult::Copied || record.detail.is_some() {
                 record.result = FileResult::Differs;

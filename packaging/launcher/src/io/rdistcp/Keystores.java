@@ -22,11 +22,12 @@ final class Keystores {
 
   /** Other entries, such as a database's password, stay where they are. */
   private static final Pattern OUR_KEY =
-      Pattern.compile("(fs\\.(s3[an]?|oss|jfs)|rdistcp\\.(s3|oss)|jindo\\.common)\\..*");
+      Pattern.compile("(fs\\.(s3[an]?|oss|jfs|gs|azure)|google\\.cloud|rdistcp\\.(s3|oss)|jindo\\.common)\\..*");
   /** The keystore of one store or bucket. The native client knows whether the job meets that. */
   private static final Pattern OWN_PATH_KEY = Pattern.compile("fs\\.(s3a|oss)\\..*");
   /** An object store's URI, or the flag for a file of sources that may hold one. */
-  private static final Pattern MAY_NEED_KEYS = Pattern.compile("(?i)\\b(s3[an]?|oss):/|^--?f(=|$)");
+  private static final Pattern MAY_NEED_KEYS =
+      Pattern.compile("(?i)\\b(s3[an]?|oss|gs|abfss?|wasbs?):/|^--?f(=|$)");
 
   private Keystores() {}
 

@@ -1,0 +1,114 @@
+//! Where a bucket holds attributes: a file's in its metadata, and a directory's in a hidden object within it.
+//!
+//! Those too long for the metadata go into a sidecar, a hidden object beside the file. Its name has a digest of the
+//! file's name and one of its content, so a file that is replaced has its own attributes at every moment.
+
+use store::{
+    ATTRIBUTES_PREFIX, Error, ErrorKind, Kind, Location, MAX_ATTRIBUTES_BYTES, NewFile, Original, Result, Status,
+};
+
+use crate::model::names::digest;
+use crate::model::{Field, StoredAttributes};
+
+/// Far beyond HDFS's 32 xattrs of 16 KiB.
+const MAX_SIDECAR_BYTES: u64 = 16 << 20;
+
+/// Those of the entry that `seen` describes. It may have none.
+pub async fn load(entry: &Location, seen: &Status) -> Result<StoredAttributes> {
+    let loaded = async {
+        if seen.is_directory {
+            return read(&entry.join(ATTRIBUTES_PREFIX)).await.map(Option::unwrap_or_default);
+        }
+        let own = in_metadata(entry, seen).await?;
+        let Some(sidecar) = sidecar_named_in(&own, entry)? else { return Ok(own) };
+        read(&sidecar).await?.ok_or_else(|| {
+            Error::refused(format!("they are in {sidecar}, which is missing; copies need --keep-attributes too"))
+        })
+    };
+    entry.cannot("read the attributes of", loaded.await)
+}
+
+/// Writes the sidecar of a file that is about to be written, if it needs one. Returns the text for its metadata.
+pub async fn prepare(file: &Location, text: Option<String>) -> Result<Option<String>> {
+    let Some(text) = text.as_ref().filter(|text| text.len() > MAX_ATTRIBUTES_BYTES) else { return Ok(text) };
+    let (mut pointer, content) = (StoredAttributes::default(), digest([text.as_str()]));
+    write(&sidecar_of(file, &content), text).await?;
+    pointer.set(Field::Sidecar, content);
+    Ok(Some(pointer.text()))
+}
+
+/// Gives an entry that stays other attributes.
+pub async fn replace(entry: &Location, seen: &Status, attributes: &StoredAttributes) -> Result<()> {
+    if seen.is_directory {
+        return write(&entry.join(ATTRIBUTES_PREFIX), &attributes.text()).await;
+    }
+    let (old, text) = (of(entry, seen).await?, prepare(entry, Some(attributes.text())).await?.unwrap_or_default());
+    let set = entry.multipart()?.set_attributes(Original { uri: entry.real(), seen }, &text).await;
+    entry.cannot("set the attributes of", store::at_rest(set).await)?;
+    remove_unless_named(old, entry, Some(&text)).await
+}
+
+/// A file's sidecar, if it has one.
+pub async fn of(file: &Location, seen: &Status) -> Result<Option<Location>> {
+    match in_metadata(file, seen).await.and_then(|own| sidecar_named_in(&own, file)) {
+        // What cannot be read names none, and must not keep a file from being replaced.
+        Err(error) if error.kind == ErrorKind::Refused || error.is_missing() => Ok(None),
+        sidecar => file.cannot("read the attributes of", sidecar),
+    }
+}
+
+/// Follows the replacement of the file that had the sidecar `old`. Its metadata now holds `text`.
+pub async fn remove_unless_named(old: Option<Location>, file: &Location, text: Option<&str>) -> Result<()> {
+    let Some(old) = old else { return Ok(()) };
+    let new = text.map(|text| sidecar_named_in(&StoredAttributes::parse(text)?, file)).transpose()?.flatten();
+    if new.is_some_and(|new| new.uri == old.uri) { Ok(()) } else { old.delete(Kind::File).await }
+}
+
+/// The same where the metadata has to be asked for.
+pub async fn remove_if_superseded(old: Option<Location>, file: &Location) -> Result<()> {
+    if old.is_none() {
+        return Ok(());
+    }
+    let Some(now) = file.stat().await? else { return Ok(()) };
+    let text = file.cannot("read the attributes of", file.multipart()?.attributes(file.path(), &now).await)?;
+    remove_unless_named(old, file, text.as_deref()).await
+}
+
+/// Comes before a copy on the server, which brings only the metadata along.
+pub async fn carry(from: &Location, seen: &Status, to: &Location) -> Result<()> {
+    if !seen.is_directory && of(from, seen).await?.is_none() {
+        return Ok(());
+    }
+    match load(from, seen).await? {
+        stored if stored.is_empty() => Ok(()),
+        stored if seen.is_directory => replace(to, seen, &stored).await,
+        stored => prepare(to, Some(stored.text())).await.map(drop),
+    }
+}
+
+async fn in_metadata(file: &Location, seen: &Status) -> Result<StoredAttributes> {
+    let text = file.multipart()?.attributes(file.path(), seen).await?;
+    text.map_or_else(|| Ok(StoredAttributes::default()), |text| StoredAttributes::parse(&text))
+}
+
+fn sidecar_named_in(own: &StoredAttributes, file: &Location) -> Result<Option<Location>> {
+    let plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric()).then(|| sidecar_of(file, text));
+    own.get(Field::Sidecar, plain)
+}
+
+fn sidecar_of(file: &Location, content: &str) -> Location {
+    file.parent().join(&format!("{ATTRIBUTES_PREFIX}.{}.{content}", digest([file.uri.name()])))
+}
+
+async fn read(hidden: &Location) -> Result<Option<StoredAttributes>> {
+    match store::read_all(&*hidden.store, hidden.path(), MAX_SIDECAR_BYTES).await {
+        Err(error) if error.is_missing() => Ok(None),
+        content => StoredAttributes::parse(&String::from_utf8_lossy(&content?)).map(Some),
+    }
+}
+
+async fn write(hidden: &Location, text: &str) -> Result<()> {
+    let file = NewFile { overwrite: true, stays_readable: true, ..NewFile::default() };
+    let written = store::write_all(&*hidden.store, hidden.path(), &file, text.to_owned().into()).await;
+    hidden.cannot("write", store::at_rest(written).await)
+}

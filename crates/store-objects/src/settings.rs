@@ -1,0 +1,49 @@
+//! Where the configuration holds what only the client had. Containers get it as a YARN credential.
+
+use hadoop_conf::Configuration;
+use store::{Error, Result};
+
+pub const ENVIRONMENT_PREFIX: &str = "rdistcp.env.";
+/// The launcher puts a keystore's entries here, with their aliases in lower case.
+pub const KEYSTORE_PREFIX: &str = "rdistcp.keystore.";
+pub const SHARED_KEYSTORE: &str = "hadoop.security.credential.provider.path";
+
+/// Under one key, a keystore's entry beats clear text.
+pub fn value_of<'a>(conf: &'a Configuration, key: &str) -> Option<&'a str> {
+    conf.get(&format!("{KEYSTORE_PREFIX}{}", key.to_lowercase())).or_else(|| conf.get(key))
+}
+
+/// Whether the launcher has read the keystores. The standalone executable cannot.
+pub fn has_read_keystores(conf: &Configuration) -> bool {
+    conf.get(&format!("{KEYSTORE_PREFIX}read")).is_some()
+}
+
+/// For a store that has found no secret in the configuration. Going on might mean running as someone else.
+pub fn refuse_unread_keystore(conf: &Configuration) -> Result<()> {
+    match conf.get(SHARED_KEYSTORE).is_some() && !has_read_keystores(conf) {
+        true => Err(unread_keystore(SHARED_KEYSTORE)),
+        false => Ok(()),
+    }
+}
+
+pub fn unread_keystore(key: &str) -> Error {
+    Error::refused(format!("{key} names a keystore, which needs `hadoop jar`; or give -D{key}= to do without it"))
+}
+
+/// The configuration for containers that have no use for the keys in the client's environment.
+pub fn without_environment_keys(conf: &Configuration) -> Configuration {
+    let is_secret = |name: &str| name.contains("_KEY") || name.ends_with("_TOKEN");
+    let kept = conf.iter().filter(|(key, _)| !key.strip_prefix(ENVIRONMENT_PREFIX).is_some_and(is_secret));
+    Configuration::from_pairs(kept.map(|(key, value)| (key.into(), value.into())))
+}
+
+/// An endpoint, without its last slash. The error does not show it, since it may hold a login.
+pub fn endpoint(key: &str, text: &str) -> Result<String> {
+    let is_plain = |url: &reqwest::Url| {
+        matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.query().is_none()
+    };
+    let url = reqwest::Url::parse(text).ok().filter(is_plain);
+    let url =
+        url.ok_or_else(|| Error::refused(format!("{key} must be an http or https URL, with no login or query")))?;
+    Ok(url.as_str().trim_end_matches('/').into())
+}

@@ -1,0 +1,167 @@
+//! Keys as files and directories. A directory `d` exists if a key starts with `d/`, or if it has a marker.
+
+mod children;
+mod directories;
+mod markers;
+mod subtrees;
+
+use async_trait::async_trait;
+pub use directories::Clash;
+use store::{Error, Properties, Result, Status};
+
+use crate::keys::is_name;
+
+/// EMRFS and S3N mark a directory with an empty object whose name has this ending.
+pub const FOLDER_ENDING: &str = "_$folder$";
+
+/// A bucket, as far as it lists keys and looks at them. The tree's own methods are those of `dyn Keys`.
+#[async_trait]
+pub trait Keys: Send + Sync {
+    fn conventions(&self) -> Conventions;
+
+    /// The owner that objects are reported to have.
+    fn user(&self) -> &str;
+
+    /// A prefix that nothing has is an empty page, and never `NotFound`.
+    async fn list_keys(&self, query: Query<'_>) -> Result<KeyPage>;
+
+    async fn look(&self, key: &str) -> Result<Option<Object>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Conventions {
+    /// The most that one page holds.
+    pub page_keys: usize,
+    /// Pages follow each other in the order of bytes, and can start anywhere.
+    pub is_sorted: bool,
+    /// Also an empty `d_$folder$`, and an empty `d` of a directory's content type, stand for a directory.
+    pub has_s3_markers: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Query<'a> {
+    pub prefix: &'a str,
+    /// Keys with a further slash come as one, which ends there.
+    pub is_shallow: bool,
+    /// The keys up to this one may be left out.
+    pub after: Option<&'a str>,
+    pub token: Option<&'a str>,
+    pub limit: Option<usize>,
+}
+
+pub struct KeyPage {
+    /// By unsigned bytes.
+    pub keys: Vec<Listed>,
+    /// Leads to the next page, if there is one.
+    pub token: Option<String>,
+}
+
+pub struct Listed {
+    pub key: String,
+    /// `None` for the prefix that stands for deeper keys. It is a directory's if the store calls the object a marker.
+    pub object: Option<Status>,
+}
+
+pub struct Object {
+    pub status: Status,
+    /// It is empty, and has the content type of a directory.
+    pub has_directory_type: bool,
+}
+
+impl KeyPage {
+    /// Sorts the keys, and refuses any that `server` was not asked for.
+    pub fn checked(mut keys: Vec<Listed>, token: Option<String>, query: Query<'_>, server: &str) -> Result<Self> {
+        if let Some(stray) = keys.iter().find(|listed| !listed.key.starts_with(query.prefix)) {
+            return Err(Error::other(format!("{server} listed {:?}, which was not asked for", stray.key)));
+        }
+        keys.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(KeyPage { keys, token })
+    }
+}
+
+pub fn properties() -> Properties {
+    Properties {
+        checksums: true,
+        block_size: 32 << 20,
+        billed_reads: true,
+        implied_directories: true,
+        ..Properties::default()
+    }
+}
+
+/// Listings may have milliseconds where a look has none, so times are whole seconds.
+pub fn file_status(user: &str, len: u64, seconds: i64, version: Option<String>) -> Status {
+    let (owner, group) = (user.into(), user.into());
+    Status { len, modified: seconds.saturating_mul(1000), mode: 0o644, owner, group, version, ..Status::default() }
+}
+
+/// What a key is to the directory that it was listed in.
+#[derive(Debug, PartialEq, Eq)]
+enum Meaning<'a> {
+    File(&'a str),
+    Directory(&'a str),
+    /// It lies beside the keys of its directory, and not among them.
+    FolderMarker(&'a str),
+    /// The directory's own marker, or an object of ours that is no file.
+    Hidden,
+    Unnameable,
+}
+
+fn meaning<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> Meaning<'a> {
+    let rest = &listed.key[prefix.len()..];
+    let folder = rest.strip_suffix(FOLDER_ENDING).filter(|_| has_s3_markers);
+    let (name, meaning): (_, fn(&'a str) -> Meaning<'a>) = match (&listed.object, rest.strip_suffix('/')) {
+        (None, name) => (name.unwrap_or(rest), Meaning::Directory),
+        (Some(status), None) if !status.is_directory && store::is_hidden_object(rest) => return Meaning::Hidden,
+        (Some(status), _) if status.len > 0 => (rest, Meaning::File),
+        _ if rest.is_empty() || folder == Some("") => return Meaning::Hidden,
+        (_, Some(name)) => (name, Meaning::Directory),
+        (Some(status), _) if status.is_directory => (rest, Meaning::FolderMarker),
+        _ => folder.map_or((rest, Meaning::File), |name| (name, Meaning::FolderMarker)),
+    };
+    if is_name(name) { meaning(name) } else { Meaning::Unnameable }
+}
+
+impl dyn Keys + '_ {
+    fn meaning<'a>(&self, listed: &'a Listed, prefix: &str) -> Meaning<'a> {
+        meaning(listed, prefix, self.conventions().has_s3_markers)
+    }
+
+    fn directory_status(&self) -> Status {
+        Status { is_directory: true, mode: 0o755, ..file_status(self.user(), 0, 0, None) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_files_from_markers_and_from_keys_that_no_path_can_name() {
+        for (key, len, expected) in [
+            ("d/f", Some(0), Meaning::File("f")),
+            ("d/e/", None, Meaning::Directory("e")),
+            ("d/e_$folder$", Some(0), Meaning::FolderMarker("e")),
+            ("d/e_$folder$", Some(1), Meaning::File("e_$folder$")),
+            ("d/", Some(0), Meaning::Hidden),
+            ("d/.distcp.upload.1.ab.7", Some(1), Meaning::Hidden),
+            ("d/", Some(1), Meaning::Unnameable),
+            ("d//", None, Meaning::Unnameable),
+            ("d/../", None, Meaning::Unnameable),
+            ("d/.", Some(1), Meaning::Unnameable),
+        ] {
+            let listed = Listed { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
+            assert_eq!(meaning(&listed, "d/", true), expected, "{key}");
+        }
+    }
+
+    #[test]
+    fn elsewhere_only_the_store_calls_an_object_a_marker() {
+        let empty = |key: &str, is_directory| Listed {
+            key: key.into(),
+            object: Some(Status { is_directory, ..Status::default() }),
+        };
+        assert_eq!(meaning(&empty("e_$folder$", false), "", false), Meaning::File("e_$folder$"));
+        assert_eq!(meaning(&empty("e", true), "", false), Meaning::FolderMarker("e"));
+    }
+}
