@@ -37,6 +37,8 @@ pub struct Properties {
     pub concat: bool,
     /// A directory exists while anything lies below it. It has no attributes, and may share its name with a file.
     pub implied_directories: bool,
+    /// An object store whose every server can refuse a name that is taken. Many that speak S3 cannot.
+    pub conditional_writes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -91,6 +91,16 @@ fn events_are_followed_into_a_bucket() {
 }
 
 #[test]
+fn events_are_followed_into_gcs() {
+    follows_every_kind_of_change(None, "--local", "gs/t", EVENTS);
+}
+
+#[test]
+fn events_are_followed_into_azure() {
+    follows_every_kind_of_change(None, "--local", "az/t", EVENTS);
+}
+
+#[test]
 fn an_ordinary_user_compares_at_intervals() {
     follows_every_kind_of_change(Some("alice"), "--local", "b/t", COMPARISONS);
 }

@@ -94,7 +94,7 @@ async fn another_worker_learns_from_the_upload_that_its_parts_go_with_md5() {
     let ([first, second], content) = ([Direct::s3(&[]), Direct::s3(&[])], pattern(5 * MIB + 1, 1));
     ignore_checksums(&first.proxy);
     let (path, len) = (first.path("f"), content.len() as u64);
-    let upload = first.multipart().begin(&path, len, None).await.unwrap().unwrap();
+    let upload = first.multipart().begin(&path, len, store::Content::Sent(None)).await.unwrap().unwrap();
     fill(second.multipart().write_range(&path, &upload, 0..len).await.unwrap(), &content).await.unwrap();
     let sent_md5 = Vec::from_iter(second.proxy.calls().iter().map(|call| call.header("content-md5").is_some()));
     assert_eq!(sent_md5, [true, true]);

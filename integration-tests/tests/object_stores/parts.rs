@@ -16,7 +16,7 @@ fn crc_of(content: &[u8]) -> Option<Checksum> {
 }
 
 async fn begin(direct: &Direct) -> Upload {
-    direct.multipart().begin(&direct.path("f"), LEN as u64, None).await.unwrap().unwrap()
+    direct.multipart().begin(&direct.path("f"), LEN as u64, store::Content::Sent(None)).await.unwrap().unwrap()
 }
 
 async fn write(direct: &Direct, upload: &Upload, start: usize, bytes: &[u8]) {

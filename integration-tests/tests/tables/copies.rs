@@ -10,7 +10,7 @@ use crate::support::{FAILED, copy, edit, last_file, move_away, names, read, tool
 const SOURCE: &str = "a-source-whose-name-is-long";
 
 #[test]
-fn tables_pass_through_hdfs_and_a_bucket_to_longer_and_shorter_paths() {
+fn tables_pass_through_hdfs_and_every_cloud_to_longer_and_shorter_paths() {
     let sandbox = Sandbox::new();
     write(&sandbox, SOURCE, "history");
     let rows = read(&sandbox, SOURCE, "rows");
@@ -25,9 +25,9 @@ fn tables_pass_through_hdfs_and_a_bucket_to_longer_and_shorter_paths() {
     let location = summary["summary"]["tables"][2]["metadata_location"].as_str().unwrap();
     assert!(location.starts_with(&sandbox.uri("s3/a/much/longer/path/than/before/db/v2/metadata/0")), "{location}");
     outcome.says(location).says("a bucket cannot keep the commits' times").says("Tables found: 3.");
-    tool(&sandbox)
-        .run(["--local", "--tables", "-update", "{s3}/a/much/longer/path/than/before", "file://{local}/t"])
-        .success();
+    for [from, to] in ["{s3}/a/much/longer/path/than/before", "{gs}/t", "{az}/t", "file://{local}/t"].array_windows() {
+        tool(&sandbox).run(["--local", "--tables", "-update", from, to]).success().says("Tables found: 3.");
+    }
     copy(&sandbox, "--check -update -delete", SOURCE, "t").exits(1).says("the modification time differs");
     assert_eq!(copy(&sandbox, "-update -delete", SOURCE, "t").success().counter("Files Copied"), 0);
     copy(&sandbox, "--check -update -delete", SOURCE, "t").success();

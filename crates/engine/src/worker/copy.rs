@@ -273,9 +273,15 @@ impl<'a> Copy<'a> {
         if pending.is_object() {
             worker.link.check()?;
         }
+        let was_published = pending.may_be_published;
         pending.may_be_published |= pending.has_its_name();
         let limit = if pending.is_object() { Limit::Target } else { Limit::Metadata };
-        let evidence = destination.cannot("close", worker.meter.time(limit, writer.close()).await)?;
+        let closed = worker.meter.time(limit, writer.close()).await;
+        // An object that has appeared meanwhile is not overwritten unseen: the next try decides about it.
+        if closed.as_ref().is_err_and(|error| error.kind == ErrorKind::AlreadyExists) && pending.is_object() {
+            pending.may_be_published = was_published;
+        }
+        let evidence = destination.cannot("close", closed)?;
         // An edit that the copy lacks must have a later time than the copy, or `-update` would never see it.
         if checks_later {
             if !pending.is_object() {
@@ -294,9 +300,10 @@ impl<'a> Copy<'a> {
 
     pub fn shape(&self, attributes: &Attributes) -> NewFile {
         let Files { worker, pair, destination, .. } = self.files;
-        let keeps_policy = worker.spec.options.preserve.erasure_coding && destination.store.properties().erasure_coding;
+        let can = destination.store.properties();
+        let keeps_policy = worker.spec.options.preserve.erasure_coding && can.erasure_coding;
         NewFile {
-            overwrite: pair.existing.is_some() || destination.is_object(),
+            overwrite: pair.existing.is_some() || destination.is_object() && !can.conditional_writes,
             mode: attributes.mode_while_writing(),
             replication: attributes.replication,
             block_size: self.files.preserved_block_size(),

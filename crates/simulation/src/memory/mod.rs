@@ -49,7 +49,15 @@ impl Store for MemoryStore {
         match self.shape.kind {
             StoreKind::Local => plain,
             StoreKind::Objects => {
-                Properties { checksums: true, billed_reads: true, implied_directories: true, ..plain }
+                // Some buckets play S3, and the others GCS or Azure.
+                let conditional_writes = self.shape.block_size.is_multiple_of(2048);
+                Properties {
+                    checksums: true,
+                    billed_reads: true,
+                    implied_directories: true,
+                    conditional_writes,
+                    ..plain
+                }
             }
             kind => Properties {
                 blocks: true,

@@ -98,7 +98,7 @@ impl<S> Deref for ServiceOf<S> {
 #[async_trait]
 impl<S: Service> Store for ObjectStore<S> {
     fn properties(&self) -> Properties {
-        tree::properties()
+        Properties { conditional_writes: true, ..tree::properties() }
     }
 
     fn round_trip(&self) -> Option<std::time::Duration> {
@@ -151,7 +151,7 @@ impl<S: Service> Store for ObjectStore<S> {
 
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
         let (key, metadata) = (self.writable(path)?, with_attributes::<S>(file.attributes.as_deref()));
-        let object = NewObject { key: key.into(), overwrite: file.overwrite, metadata };
+        let object = NewObject::new(key, file.overwrite, metadata);
         let Some(len) = file.len.filter(|&len| len > self.bucket.part_size) else {
             return Ok(self.writer(object, Goal::Object, file.len.map(Span::whole)));
         };
@@ -163,8 +163,7 @@ impl<S: Service> Store for ObjectStore<S> {
         if key_of(path).is_empty() {
             return Ok(());
         }
-        let (key, metadata) = S::marker(self.writable(path)?);
-        let marker = NewObject { key, overwrite: false, metadata };
+        let marker = NewObject::marker(S::marker(self.writable(path)?));
         let made = self.bucket.publish(&marker, Put(&Buffer::new(0))).await;
         self.bucket.versions.take(&marker.key);
         match made {
@@ -214,7 +213,7 @@ impl<S: Service> Multipart for ObjectStore<S> {
     }
 
     async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
-        let object = NewObject { key: key_of(path).into(), overwrite: true, metadata: Metadata::new() };
+        let object = NewObject::new(key_of(path), true, Metadata::new());
         Ok(self.writer(object, Goal::Range(upload.id.clone().into()), Some(Span::within(upload, range)?)))
     }
 
@@ -270,7 +269,7 @@ impl<S: Service> Multipart for ObjectStore<S> {
     }
 
     async fn copy(&self, original: Original<'_>, path: &str) -> Result<()> {
-        let object = NewObject { key: self.writable(path)?.into(), overwrite: true, metadata: Metadata::new() };
+        let object = NewObject::new(self.writable(path)?, true, Metadata::new());
         let part_size = self.bucket.part_size_for(original.seen.len)?;
         self.bucket.publish(&object, CopyOf { original, part_size }).await.map(drop)
     }

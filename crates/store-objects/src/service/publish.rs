@@ -15,6 +15,17 @@ pub struct NewObject {
     pub key: String,
     pub overwrite: bool,
     pub metadata: Metadata,
+    is_marker: bool,
+}
+
+impl NewObject {
+    pub fn new(key: &str, overwrite: bool, metadata: Metadata) -> Self {
+        NewObject { key: key.into(), overwrite, metadata, is_marker: false }
+    }
+
+    pub fn marker((key, metadata): (String, Metadata)) -> Self {
+        NewObject { key, overwrite: false, metadata, is_marker: true }
+    }
 }
 
 /// A way to make an object.
@@ -58,13 +69,15 @@ impl<S: Service> Bucket<S> {
             if let Some(own) = now.as_ref().filter(|now| Facts::of(now).mark.as_ref() == Some(&mark)) {
                 return self.service.crc(key, own).await;
             }
+            // Azure's marker of a directory has no slash, and is in no file's way.
+            let is_marker = now.as_ref().is_some_and(|now| now.is_directory) && !object.is_marker;
             let version = now.and_then(|now| now.version);
             // A server may also refuse by closing the connection, while the bytes still come.
             let may_be_the_condition = matches!(failure.status, 0 | 404 | 409 | 412);
             if version == replaces || !may_be_the_condition {
                 return Err(failure.into());
             }
-            if !object.overwrite {
+            if !object.overwrite && !is_marker {
                 return Err(Error::new(ErrorKind::AlreadyExists, "it exists already"));
             }
             replaces = version;

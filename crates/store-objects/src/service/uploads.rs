@@ -84,7 +84,7 @@ impl<S: Service> Bucket<S> {
         if crc.zip(expected).is_some_and(|(crc, expected)| crc != expected) {
             return Err(parts_differ());
         }
-        let object = NewObject { key: key.into(), overwrite: true, metadata: upload.metadata.clone() };
+        let object = NewObject::new(key, true, upload.metadata.clone());
         self.join(&object, Join { upload: &upload.id, parts: &parts, crc: crc.or(expected) }).await
     }
 

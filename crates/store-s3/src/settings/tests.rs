@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use aws_sdk_s3::types::{ObjectCannedAcl, ServerSideEncryption, StorageClass};
 use hadoop_conf::Configuration;
 use store::Uri;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use integration_tests::clouds::{Cloud, azure};
 use integration_tests::cluster::{self, HOST, RELEASE};
 use integration_tests::{Tool, conda, process, s3};
 
@@ -81,15 +82,15 @@ impl Copier {
     pub fn can_run(self, workload: Workload) -> bool {
         // The peers cannot compare HDFS files by checksum, so their update would be another job.
         let is_plain_copy = !workload.is_ours() && !workload.starts_in_sync();
-        let uses_disk = workload.places().contains(&Place::Disk);
+        let (uses_disk, uses_cloud) = (workload.places().contains(&Place::Disk), workload.cloud().is_some());
         // They know no keys, stripes or storage policies, and would need a Kerberos setup of their own.
         let is_plain_copy = is_plain_copy && workload.directories() == [""; 2] && workload.site() != Site::Secure;
         match self {
             Self::RdistcpLocal | Self::BaselineLocal => workload.site() != Site::Secure,
             Self::Rdistcp | Self::Baseline => !uses_disk,
-            Self::Apache | Self::ApacheTuned | Self::ApacheLocal => !workload.is_ours() && !uses_disk,
+            Self::Apache | Self::ApacheTuned | Self::ApacheLocal => !workload.is_ours() && !uses_disk && !uses_cloud,
             Self::Rclone => is_plain_copy && workload.codec().is_none(),
-            Self::HdfsNative => is_plain_copy && !workload.uses_s3() && !uses_disk,
+            Self::HdfsNative => is_plain_copy && !workload.uses_s3() && !uses_disk && !uses_cloud,
             Self::S5cmd => uses_disk && workload.uses_s3(),
             Self::Compressor => workload.codec().is_some(),
         }
@@ -170,7 +171,16 @@ fn rclone(places: [Place; 2], transfers: &str) -> Result<Tool> {
         .env("RCLONE_CONFIG_MINIO_ENDPOINT", s3::endpoint())
         .env("RCLONE_CONFIG_MINIO_ACCESS_KEY_ID", s3::ACCESS_KEY)
         .env("RCLONE_CONFIG_MINIO_SECRET_ACCESS_KEY", s3::SECRET_KEY)
-        .env("RCLONE_CONFIG_MINIO_NO_CHECK_BUCKET", "true");
+        .env("RCLONE_CONFIG_MINIO_NO_CHECK_BUCKET", "true")
+        .env("RCLONE_CONFIG_GS_TYPE", "google cloud storage")
+        .env("RCLONE_CONFIG_GS_ENDPOINT", format!("http://{HOST}:{}/storage/v1/", Cloud::Gcs.port()))
+        .env("RCLONE_CONFIG_GS_ANONYMOUS", "true")
+        .env("RCLONE_CONFIG_GS_NO_CHECK_BUCKET", "true")
+        .env("RCLONE_CONFIG_AZ_TYPE", "azureblob")
+        .env("RCLONE_CONFIG_AZ_ENDPOINT", format!("http://{HOST}:{}/{}", Cloud::Azure.port(), azure::ACCOUNT))
+        .env("RCLONE_CONFIG_AZ_ACCOUNT", azure::ACCOUNT)
+        .env("RCLONE_CONFIG_AZ_KEY", azure::KEY)
+        .env("RCLONE_CONFIG_AZ_NO_CHECK_CONTAINER", "true");
     for place in places {
         let Place::Hdfs(hdfs) = place else { continue };
         let remote = format!("RCLONE_CONFIG_HDFS{}", hdfs.name.to_uppercase());

@@ -17,7 +17,7 @@ const ROOT: &str = "/bench/followed";
 const RATE: u32 = 100;
 const IDLE_TIME: Duration = Duration::from_secs(10);
 const TIME_LIMIT: Duration = Duration::from_hours(1);
-const SCOPE: Scope = Scope { has_our_containers: true, has_link: false };
+const SCOPE: Scope = Scope { has_our_containers: true, has_link: false, cloud: None };
 
 struct Mirror {
     source: String,

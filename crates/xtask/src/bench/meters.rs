@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
+use integration_tests::clouds::Cloud;
 use integration_tests::cluster::{self, Hdfs, Role};
 use integration_tests::{Cluster, poll};
 use nix::sys::stat::{major, minor};
@@ -25,12 +26,14 @@ pub struct Figures {
     pub wall: f64,
     /// The whole machine's CPU time less that of the storage daemons, so it includes YARN's.
     pub copier_cpu: f64,
-    /// NameNodes, DataNodes, the key server, MinIO and the link.
+    /// NameNodes, DataNodes, the key server, the object stores and the link.
     pub storage_cpu: f64,
     /// How long the cluster's disk had requests in flight.
     pub disk_busy: f64,
     /// Of clients, on both NameNodes.
     pub namenode_calls: f64,
+    /// To the emulator of GCS or Azure.
+    pub requests: f64,
     pub memory: Option<Peak>,
     /// The source's bytes over the target's.
     pub compression: f64,
@@ -50,6 +53,7 @@ impl Figures {
             storage_cpu: median(|run| run.storage_cpu),
             disk_busy: median(|run| run.disk_busy),
             namenode_calls: median(|run| run.namenode_calls),
+            requests: median(|run| run.requests),
             memory: runs.iter().filter_map(|run| run.memory).reduce(Peak::max),
             compression: median(|run| run.compression),
         }
@@ -62,10 +66,12 @@ pub struct Scope {
     pub has_our_containers: bool,
     /// The link runs in this process, which does next to nothing else during a run.
     pub has_link: bool,
+    pub cloud: Option<Cloud>,
 }
 
 pub fn measure<T>(cluster: &Cluster, scope: Scope, run: impl FnOnce() -> T) -> Result<(T, Figures)> {
-    let (calls_before, disk_before) = (namenode_calls()?, disk_busy());
+    let requests = || scope.cloud.map_or(Ok(0), Cloud::requests);
+    let (calls_before, requests_before, disk_before) = (namenode_calls()?, requests()?, disk_busy());
     let watcher = scope.has_our_containers.then(|| memory::Watcher::start(cluster));
     let (storage_before, machine_before, start) = (storage_cpu(cluster, scope)?, machine_cpu()?, Instant::now());
     let result = run();
@@ -75,10 +81,10 @@ pub fn measure<T>(cluster: &Cluster, scope: Scope, run: impl FnOnce() -> T) -> R
     let memory = watcher.and_then(memory::Watcher::stop);
     thread::sleep(JMX_CACHE_TIME);
     let namenode_calls = namenode_calls()? - calls_before;
-    let copier_cpu = machine - storage;
+    let (copier_cpu, storage_cpu, requests) = (machine - storage, storage, (requests()? - requests_before) as f64);
     Ok((
         result,
-        Figures { wall, copier_cpu, storage_cpu: storage, disk_busy, namenode_calls, memory, compression: 1.0 },
+        Figures { wall, copier_cpu, storage_cpu, disk_busy, namenode_calls, requests, memory, compression: 1.0 },
     ))
 }
 

@@ -228,7 +228,11 @@ impl Results {
 fn run_once(cluster: &Cluster, workload: Workload, copier: Copier, options: &Options) -> Result<Figures> {
     let fixture = Fixture::prepare(cluster, workload, options.scale, options.programs())?;
     let command = copier.command(&fixture, options.programs(), options.baseline.as_deref())?;
-    let scope = Scope { has_our_containers: copier.runs_our_containers(), has_link: workload.is_far() };
+    let scope = Scope {
+        has_our_containers: copier.runs_our_containers(),
+        has_link: workload.is_far(),
+        cloud: workload.cloud(),
+    };
     let ((outcome, mut figures), crossed) = fixture.under_conditions(cluster, || {
         if !options.trial {
             meters::settle()?;

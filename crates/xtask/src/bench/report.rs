@@ -89,6 +89,12 @@ pub fn notes(rows: &[Row], runs: u16, percent: u64) -> String {
             text +=
                 &format!("- {workload} with {copier} makes {calls:.3} calls for each file (target 0.1: {verdict}).\n");
         }
+        if row.workload.cloud().is_some() && !row.workload.is_bulky() {
+            let (workload, copier, each) = (row.workload, row.copier, row.figures.requests / row.files as f64);
+            let target =
+                if copier.is_ours() { format!(" (target 1.1: {})", verdict(each <= 1.1)) } else { String::new() };
+            text += &format!("- {workload} with {copier} makes {each:.2} requests for each file{target}.\n");
+        }
         if row.workload.codec().is_some() {
             text +=
                 &format!("- {} with {} compresses {:.2} to 1.\n", row.workload, row.copier, row.figures.compression);
@@ -131,6 +137,9 @@ fn comparison(row: &Row, other: &Row) -> Option<String> {
     let cpu = 100.0 * row.figures.copier_cpu / other.figures.copier_cpu;
     let target = match other.copier {
         Copier::Compressor => format!(" (target no more CPU: {})", verdict(cpu <= 100.0)),
+        _ if is_race && row.workload.cloud().is_some() => {
+            format!(" (target faster, on under half the CPU: {})", verdict(wall < 100.0 && cpu < 50.0))
+        }
         _ if is_race => format!(" (target faster: {})", verdict(wall < 100.0)),
         Copier::Rdistcp if is_rebuild => {
             format!(" (target under 150%: {})", verdict(wall.max(cpu) < 100.0 * REBUILD_TARGET))
@@ -219,8 +228,16 @@ mod tests {
 
     fn row(workload: Workload, copier: Copier, wall: f64) -> Row {
         let (storage_cpu, disk_busy, memory) = (40.0, 21.0, Some(PEAK));
-        let figures =
-            Figures { wall, copier_cpu: 20.0, storage_cpu, disk_busy, namenode_calls: 30.0, memory, compression: 1.0 };
+        let figures = Figures {
+            wall,
+            copier_cpu: 20.0,
+            storage_cpu,
+            disk_busy,
+            namenode_calls: 30.0,
+            requests: 0.0,
+            memory,
+            compression: 1.0,
+        };
         Row { workload, copier, files: workload.trees(100)[0].files, bytes: 1_000_000_000, figures }
     }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use clap::ValueEnum;
+use integration_tests::clouds::Cloud;
 use integration_tests::cluster::{Hdfs, Shape};
 
 use super::place::Place;
@@ -64,6 +65,14 @@ pub enum Workload {
     S3Large,
     /// 4 GiB in 8 files, from S3 to HDFS
     S3ToHdfs,
+    /// 2,000 files of 4 KiB, from HDFS to the emulator of GCS
+    GcsSmall,
+    /// 1 GiB in 8 files, the same way
+    GcsLarge,
+    /// gcs-small, to the emulator of Azure
+    AzureSmall,
+    /// gcs-large, to the emulator of Azure
+    AzureLarge,
     /// 10,000 gzip files of 4 KiB of text each, from HDFS into 100 on S3
     Merge,
     /// small, with 40 ms of round trip to the target
@@ -156,6 +165,9 @@ impl Workload {
             Self::FarHuge => (1, Contents::Random(scaled(4 * GIB))),
             Self::FarLarge => (64, Contents::Random(scaled(64 * MIB))),
             Self::S3Small | Self::UploadSmall => (scaled(5_000), Contents::Random(4 * KIB)),
+            // The emulators hold all in memory.
+            Self::GcsSmall | Self::AzureSmall => (scaled(2_000), Contents::Random(4 * KIB)),
+            Self::GcsLarge | Self::AzureLarge => (8, Contents::Random(scaled(128 * MIB))),
             Self::S3Large | Self::S3ToHdfs | Self::UploadLarge | Self::DownloadLarge | Self::SecureLarge => four_gib,
             Self::Zones | Self::ToEc | Self::FromEc | Self::FromEcDegraded => four_gib,
             Self::Flat100k => (scaled(100_000), Contents::Empty(Layout::Flat)),
@@ -174,6 +186,8 @@ impl Workload {
     pub fn places(self) -> [Place; 2] {
         match self {
             Self::S3Small | Self::S3Large | Self::Merge => [Place::Hdfs(Hdfs::A), Place::S3],
+            Self::GcsSmall | Self::GcsLarge => [Place::Hdfs(Hdfs::A), Place::Cloud(Cloud::Gcs)],
+            Self::AzureSmall | Self::AzureLarge => [Place::Hdfs(Hdfs::A), Place::Cloud(Cloud::Azure)],
             Self::S3ToHdfs => [Place::S3, Place::Hdfs(Hdfs::B)],
             Self::FromEc | Self::FromEcDegraded => [Hdfs::B, Hdfs::A].map(Place::Hdfs),
             Self::Gzip | Self::Zstd => [Place::Disk; 2],
@@ -213,6 +227,10 @@ impl Workload {
 
     pub fn uses_s3(self) -> bool {
         self.places().contains(&Place::S3)
+    }
+
+    pub fn cloud(self) -> Option<Cloud> {
+        self.places().into_iter().find_map(Place::cloud)
     }
 
     pub fn is_bulky(self) -> bool {

@@ -1,0 +1,157 @@
+//! `--keep-attributes`.
+
+use std::collections::BTreeMap;
+
+use integration_tests::clouds::{Cloud, azure};
+use integration_tests::content::pattern;
+use integration_tests::s3::Operation;
+use integration_tests::{Outcome, Sandbox, Tool, paths};
+
+use crate::support::{FAILED, MIB, REFUSED, SMALL_PARTS, Setup};
+
+const KEEP: &str = "-prbugpaxt --keep-attributes";
+const SHOWN: [&str; 8] = ["mode", "owner", "group", "mtime", "replication", "blocksize", "acl", "xattr"];
+
+#[track_caller]
+fn run(sandbox: &Sandbox, command: &str) -> Outcome {
+    let oss = ["endpoint", "accessKeyId", "accessKeySecret"].into_iter().zip([
+        integration_tests::s3::endpoint(),
+        integration_tests::s3::ACCESS_KEY.into(),
+        integration_tests::s3::SECRET_KEY.into(),
+    ]);
+    let tool =
+        Tool::local().within(sandbox).args(SMALL_PARTS).args(oss.map(|(key, value)| format!("-Dfs.oss.{key}={value}")));
+    tool.arg("-Dfs.s3a.multipart.size=5m").run(command.split_whitespace())
+}
+
+fn shown(sandbox: &Sandbox, path: &str) -> BTreeMap<String, String> {
+    sandbox.tree_showing(path, &SHOWN)
+}
+
+/// `a/s/t`, with one file and one directory whose xattrs no object's metadata could hold.
+fn write_private_tree(sandbox: &Sandbox) {
+    sandbox.write_with("a/s/t/d/f", "one", &["replication=2", "blocksize=2097152"]);
+    sandbox.write("a/s/t/large", pattern(5 * MIB + 1, 1));
+    sandbox.fill("a/s/t", &["wordy=two"]);
+    sandbox.mkdir("a/s/t/empty");
+    for path in ["/d/f", "/large", "/wordy", "/d", "/empty", ""].map(|name| format!("a/s/t{name}")) {
+        sandbox.set(&path, &["owner=alice", "group=sales", "mode=750", "mtime=1234567"]);
+    }
+    sandbox.add_acl("a/s/t/d/f", "user:bob:r--");
+    sandbox.add_acl("a/s/t/d", "group:audit:r-x,default:user:bob:rwx");
+    sandbox.add_xattr("a/s/t/d/f", "user.größe&=", "0x00ff");
+    for (path, n) in ["a/s/t/wordy", "a/s/t/empty"].into_iter().flat_map(|path| (0..4).map(move |n| (path, n))) {
+        sandbox.add_xattr(path, &format!("user.{n}"), &"x".repeat(3000));
+    }
+}
+
+#[test]
+fn a_tree_comes_back_from_every_store_as_it_was() {
+    for (store, side) in [("{s3}", "s3"), ("{oss}", "s3"), ("{gs}", "gs"), ("{az}", "az")] {
+        let sandbox = Sandbox::new();
+        write_private_tree(&sandbox);
+        run(&sandbox, &format!("{KEEP} {{a}}/s {store}/s")).success().never_says("Not preserved");
+        run(&sandbox, &format!("{KEEP} {store}/s {{b}}/s")).success().never_says("Without stored");
+        assert_eq!(shown(&sandbox, "b/s"), shown(&sandbox, "a/s"), "from {store}");
+        run(&sandbox, &format!("--check -update -delete {KEEP} {{a}}/s {store}/s")).success();
+        run(&sandbox, &format!("--check -update -delete {KEEP} {store}/s {{b}}/s")).success();
+
+        // Hive and Spark skip names that start with a dot.
+        let mut visible = sandbox.keys(&format!("{side}/s/t"));
+        visible
+            .retain(|key| !key.is_empty() && !key.ends_with('/') && !key.rsplit('/').next().unwrap().starts_with('.'));
+        assert_eq!(visible, ["d/f", "large", "wordy"]);
+        run(&sandbox, &format!("{store}/s {{b}}/plain")).success();
+        assert_eq!(sandbox.tree("b/plain"), sandbox.tree("a/s"));
+    }
+}
+
+#[test]
+fn attributes_pass_from_bucket_to_bucket_and_through_yarn() {
+    let sandbox = Sandbox::new();
+    write_private_tree(&sandbox);
+    Tool::jar().within(&sandbox).run(format!("{KEEP} {{a}}/s {{gs}}/s").split(' ')).success();
+    for [from, to] in ["{gs}", "{gs-b}", "{az}", "{az-b}", "{s3}", "{s3-b}", "{b}"].array_windows() {
+        run(&sandbox, &format!("{KEEP} {from}/s {to}/s")).success();
+    }
+    assert_eq!(shown(&sandbox, "b/s"), shown(&sandbox, "a/s"));
+}
+
+#[test]
+fn a_change_of_attributes_alone_is_found_by_a_check_and_uploads_no_data() {
+    for setup in Setup::both() {
+        let sandbox = &setup.sandbox;
+        write_private_tree(sandbox);
+        let sync = |flags: &str| setup.run(&format!("{flags} -update -delete {KEEP} {{a}}/s {{cloud}}/s"));
+        sync("").success();
+        for (path, change, finding) in
+            [("large", "owner=carol", "owner"), ("wordy", "group=x", "group"), ("d", "mode=700", "mode")]
+        {
+            sandbox.set(&format!("a/s/t/{path}"), &[change]);
+            sync("--check").exits(1).says(finding);
+            setup.proxy.take_calls();
+            assert_eq!(sync("").success().counter("Bytes Copied"), 0);
+            let mut sent = setup.proxy.take_calls();
+            sent.retain(|call| matches!(call.operation, Operation::Put | Operation::UploadPart));
+            assert!(sent.iter().all(|call| call.key.contains("/.distcp.") || call.key.contains("/empty")), "{sent:?}");
+            sync("--check").success();
+        }
+        setup.run(&format!("{KEEP} {{cloud}}/s {{b}}/s")).success();
+        assert_eq!(shown(sandbox, "b/s"), shown(sandbox, "a/s"));
+
+        ["a/s/t/wordy", "a/s/t/empty", "a/s/t/d"].iter().for_each(|path| sandbox.remove(path));
+        sync("").success();
+        let mut keys = sandbox.keys(&setup.path("cloud/s/t"));
+        keys.retain(|key| !key.is_empty());
+        assert_eq!(keys, [".distcp.attributes", "large"]);
+    }
+}
+
+#[test]
+fn without_the_flag_nothing_is_said_to_be_preserved() {
+    let sandbox = Sandbox::new();
+    write_private_tree(&sandbox);
+    run(&sandbox, "-pugp {a}/s {s3}/s").success().says("Not preserved").says("--keep-attributes");
+    run(&sandbox, "--check -update -pugp {a}/s {s3}/s").exits(1).says("without --keep-attributes");
+    run(&sandbox, "--check -update {a}/s {s3}/s").success();
+    run(&sandbox, "-pugp {s3}/s {b}/s").success().says("Not preserved");
+    run(&sandbox, "--check -update -pugp {s3}/s {b}/s").exits(1);
+    run(&sandbox, "-pugp --keep-attributes {s3}/s {b}/u").success().says("Without stored attributes");
+    run(&sandbox, "--keep-attributes {a}/s {s3}/u").exits(REFUSED).says("-p");
+}
+
+#[test]
+fn an_archived_blob_gets_new_attributes_with_its_bytes() {
+    let setup = Setup::new(Cloud::Azure);
+    setup.fill("a/s", &["f=1"]);
+    setup.run("-update -pu --keep-attributes {a}/s {az}/s").success();
+    let (bucket, key) = setup.sandbox.locate_object("az/s/f");
+    azure::archive(bucket.name, &key).unwrap();
+    assert_eq!(setup.run("-update -pu --keep-attributes {a}/s {az}/s").success().counter("Files Skipped"), 1);
+    setup.run("{az}/s {b}/s").exits(FAILED).says("rchive");
+}
+
+fn write_fixture(sandbox: &Sandbox, edit: impl Fn(&str) -> String) {
+    let path = paths::workspace().join("integration-tests/fixtures/attributes-1/objects.jsonl");
+    for line in std::fs::read_to_string(path).unwrap().lines() {
+        let [key, attributes, content]: [String; 3] = serde_json::from_str(&edit(line)).unwrap();
+        let (bucket, key) = sandbox.locate_object(&format!("s3/s/{key}"));
+        let metadata =
+            Vec::from_iter((!attributes.is_empty()).then_some(("x-amz-meta-rdistcp-attributes", &*attributes)));
+        bucket.put(&key, content.as_bytes(), &metadata).unwrap();
+    }
+}
+
+#[test]
+fn version_1_is_restored_and_a_later_one_is_refused() {
+    let sandbox = Sandbox::new();
+    write_fixture(&sandbox, str::to_owned);
+    run(&sandbox, &format!("{KEEP} {{s3}}/s {{b}}/s")).success();
+    let restored = Vec::from_iter(shown(&sandbox, "b/s").into_iter().map(|(path, shown)| format!("{path} {shown}\n")));
+    let expected = paths::workspace().join("integration-tests/fixtures/attributes-1/restored.txt");
+    assert_eq!(restored.concat(), std::fs::read_to_string(expected).unwrap());
+
+    write_fixture(&sandbox, |line| line.replace("v=1", "v=2"));
+    run(&sandbox, &format!("{KEEP} {{s3}}/s {{b}}/later")).exits(FAILED).says("version");
+    assert!(!sandbox.exists("b/later") || sandbox.files("b/later").is_empty());
+}
