@@ -170,11 +170,11 @@ async fn a_recorded_crc_is_not_believed_once_another_tool_has_replaced_the_bytes
         let (content, other) = (pattern(len, 5), pattern(len, 6));
         fixture.write_as("f", &of_len(len), &content).await;
         assert_eq!(stored_crc(&fixture, "f", len).await, Some(CrcKind::Crc32c.of(&content)));
-        let headers = azure::head(&bucket.name, &key).unwrap().unwrap();
+        let headers = azure::head(bucket.name, &key).unwrap().unwrap();
         let record = [("x-ms-meta-rdistcp_crc32c", headers["x-ms-meta-rdistcp_crc32c"].as_str())];
-        azure::put(&bucket.name, &key, &other, &record).unwrap();
+        azure::put(bucket.name, &key, &other, &record).unwrap();
         assert_eq!(stored_crc(&fixture, "f", len).await, None);
-        azure::put_block(&bucket.name, &key, b"theirs", &other, Some(&record)).unwrap();
+        azure::put_block(bucket.name, &key, b"theirs", &other, Some(&record)).unwrap();
         assert_eq!(stored_crc(&fixture, "f", len).await, None);
     }
 }
@@ -183,7 +183,7 @@ async fn a_recorded_crc_is_not_believed_once_another_tool_has_replaced_the_bytes
 async fn blocks_that_another_tool_has_staged_do_not_stop_an_upload() {
     let (fixture, content) = (Fixture::azure(), pattern(5 * MIB + 1, 7));
     let (bucket, key) = fixture.sandbox.locate_object("az/f");
-    azure::put_block(&bucket.name, &key, &[7; 48], b"theirs", None).unwrap();
+    azure::put_block(bucket.name, &key, &[7; 48], b"theirs", None).unwrap();
     assert_eq!(fixture.multipart().pending(&fixture.path("")).await.unwrap(), []);
     fixture.write_as("f", &of_len(content.len()), &content).await;
     assert_same(&fixture.read("f").await, &content);
@@ -194,7 +194,7 @@ async fn an_object_that_gcs_would_unzip_is_refused() {
     let fixture = Fixture::gcs();
     let (bucket, key) = fixture.sandbox.locate_object("gs/f");
     let zipped = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3, 0xab, 0, 0, 0x83, 0x16, 0xdc, 0x8c, 1, 0, 0, 0];
-    gcs::put(&bucket.name, &key, &zipped, serde_json::json!({"contentEncoding": "gzip"})).unwrap();
+    gcs::put(bucket.name, &key, &zipped, serde_json::json!({"contentEncoding": "gzip"})).unwrap();
     let status = fixture.stat("f").await;
     assert_fails(fixture.read_range("f", &status, 0..status.len as usize).await, ErrorKind::Refused, "gzip");
 }

@@ -153,7 +153,7 @@ impl Attributes {
             return Ok(Some(format!("the {name} differs")));
         }
         let unkept = spec.unkept.in_words().first().copied().filter(|_| copy.is_object());
-        let is_its_own = |name: &&str| !spec.is_diff && !(current.is_directory && *name == "replication");
+        let is_its_own = |name: &&str| !(spec.is_diff || current.is_directory && *name == "replication");
         let remedy = if spec.keeps_attributes { "" } else { " without --keep-attributes" };
         Ok(self.unknown.or(unkept).filter(is_its_own).map(|name| format!("the bucket has no {name}{remedy}")))
     }
