@@ -148,3 +148,13 @@ fn damage_that_keeps_a_file_readable_is_neither_passed_on_nor_passed_over() {
     outcome.says(".avro: it is empty, although its snapshot has files").says("0.json is not the source's commit");
     assert_eq!(sandbox.tree("local/t"), before);
 }
+
+#[test]
+fn an_empty_log_does_not_make_an_empty_source_pass_for_a_full_one() {
+    let sandbox = Sandbox::new();
+    sandbox.mkdir("local/s/db/delta/_delta_log");
+    sandbox.fill("local/t", &["precious=1"]);
+    let command = "--local --tables --update --syncSourceDelete --src file://{local}/s --dest file://{local}/t";
+    assert_ne!(tool(&sandbox).run(command.split(' ')).exit, 0);
+    assert_eq!(sandbox.files("local/t"), ["precious=1"]);
+}

@@ -75,7 +75,7 @@ impl Mirror<'_> {
 
     /// The id is also kept in the name of an empty file, which outlasts any damage to the position.
     async fn keep_source_id(&self, in_position: Option<u64>) -> Result<u64, JobError> {
-        let prefix = format!("{SOURCE_PREFIX}{}.", digest([self.source.uri.path.as_str()]));
+        let prefix = source_prefix(&self.source.uri.path);
         let names = self.directory.known_children(&prefix).await?;
         if let Some(id) = names.iter().find_map(|(name, _)| name[prefix.len()..].parse().ok()) {
             return Ok(id);
@@ -118,6 +118,11 @@ impl Mirror<'_> {
 }
 
 /// The error ends a sentence about the position.
+/// The source's id follows it.
+fn source_prefix(path: &str) -> String {
+    format!("{SOURCE_PREFIX}{}.", digest([path]))
+}
+
 fn parse(content: &[u8]) -> Result<Position, String> {
     #[derive(Deserialize)]
     struct Head {
@@ -153,6 +158,8 @@ mod tests {
         assert_eq!((position.source_id, position.next_event), (17549, Some(106_179)));
         assert_eq!(position.changes[1], ("/m".into(), Extent::Tree, 1_798_707_214_591));
         assert_eq!(position.renames, [("/k".into(), "/m".into())]);
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/../../integration-tests/fixtures/state-1");
+        assert!(std::fs::exists(format!("{fixtures}/{}17549", source_prefix("/tmp/fx/s"))).unwrap());
     }
 
     #[test]
