@@ -10,3 +10,12 @@ fn killed_jobs_leave_no_lost_wrong_or_stray_file() {
         round.play();
     }
 }
+
+#[test]
+fn nor_do_they_on_gcs_and_azure() {
+    // A merge on Azure, and a sync into GCS that keeps attributes and backups.
+    for round in [9, 16].map(|seed| Round::with_clouds(seed, true)) {
+        eprintln!("{round}");
+        round.play();
+    }
+}
