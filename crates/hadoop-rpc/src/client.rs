@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use hadoop_conf::Configuration;
+use hadoop_conf::{Configuration, FIRST_CONTACT_PATIENCE, patience};
 use prost::Message;
 use socket2::SockRef;
 use tokio::net::TcpStream;
@@ -15,18 +15,16 @@ use tracing::{info, warn};
 use crate::connection::Connection;
 use crate::error::{Error, Failure};
 use crate::rpc::{MethodHeader, frame_header};
-use crate::window::{Seat, Window};
+use crate::window::{Permit, Window};
 use crate::{Identity, Security, TokenSlot, frame, handshake, lapsed_token, random_bytes};
 
-/// A service that has never answered is more likely a wrong address than an outage.
-const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
-/// Unless it has several servers: a standby ResourceManager does not even listen.
+/// For the first contact with several servers. A standby ResourceManager does not even listen.
 const FAILOVER_PATIENCE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A frozen server looks like a slow one, so after this long the others are asked. It doubles with each round.
 const FIRST_SILENCE: Duration = Duration::from_secs(15);
-/// Without a limit, the calls to a server that is gone would use up their patience one after another.
-const SEAT_WAIT: Duration = Duration::from_secs(15);
+/// Bounds the wait for a permit when the server is down.
+const PERMIT_WAIT: Duration = Duration::from_secs(15);
 const INVALID_TOKEN: &str = "InvalidToken";
 
 /// Where a service is, and how long to wait for it.
@@ -59,7 +57,6 @@ impl Service {
         conf: &Configuration,
     ) -> Result<Self, hadoop_conf::Error> {
         let call_timeout = conf.parse("ipc.client.rpc-timeout.ms")?.filter(|&ms| ms > 0).unwrap_or(120_000);
-        let patience = conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000);
         let lease = conf.parse("rdistcp.worker.lease.ms")?.unwrap_or(30_000).max(2000);
         Ok(Service {
             role,
@@ -67,7 +64,7 @@ impl Service {
             addresses,
             call_timeout: Duration::from_millis(call_timeout),
             delivery_limit: Duration::from_millis(lease / 4),
-            patience: Duration::from_millis(patience),
+            patience: patience(conf)?,
             awaits_first_answer: false,
             caller_context: None,
             security: Security::from_conf(conf)?,
@@ -122,13 +119,16 @@ impl Client {
     }
 
     pub async fn call<Reply: Message + Default>(&self, method: &str, request: &impl Message) -> Result<Reply, Error> {
-        let reply = self.call_encoded(method, request.encode_length_delimited_to_vec()).await?;
+        let reply = self.call_encoded(method, request.encode_length_delimited_to_vec(), PERMIT_WAIT).await?;
         Reply::decode_length_delimited(reply).map_err(|error| self.error(error.into()))
     }
 
-    async fn call_encoded(&self, method: &str, request: Vec<u8>) -> Result<bytes::Bytes, Error> {
-        // A late renewal would cost all open files.
-        let seat_wait = if method == "renewLease" { Duration::ZERO } else { SEAT_WAIT };
+    /// Does not wait behind other calls, and ignores the reply.
+    pub async fn call_at_once(&self, method: &str, request: &impl Message) -> Result<(), Error> {
+        self.call_encoded(method, request.encode_length_delimited_to_vec(), Duration::ZERO).await.map(drop)
+    }
+
+    async fn call_encoded(&self, method: &str, request: Vec<u8>, permit_wait: Duration) -> Result<bytes::Bytes, Error> {
         let called = MethodHeader { method: method.into(), protocol: self.service.protocol.into(), version: 1 };
         let body = [called.encode_length_delimited_to_vec(), request].concat();
         let call_id = self.next_call.fetch_add(1, Ordering::Relaxed) & i32::MAX as u32;
@@ -141,12 +141,12 @@ impl Client {
         }
         let (started, mut silences) = (Instant::now(), 0);
         loop {
-            let seat = self.window.enter(seat_wait).await;
+            let permit = self.window.enter(permit_wait).await;
             let (peer, connection) = self.connection();
             let wait = self.wait(silences);
             let failure = match timeout(wait, connection.call(call_id, frame::encode(&header, &body))).await {
                 Ok(Ok(reply)) => {
-                    self.note_window(seat.answered(Instant::now()), method, peer, "its answers are slow");
+                    self.note_window(permit.answered(Instant::now()), method, peer, "its answers are slow");
                     self.has_answered.store(true, Ordering::Relaxed);
                     return Ok(reply);
                 }
@@ -156,7 +156,7 @@ impl Client {
                     Failure::Network(format!("no answer in {} s", wait.as_secs()))
                 }
             };
-            self.note_window(self.leave(seat, &failure), method, peer, &failure);
+            self.note_window(self.leave(permit, &failure), method, peer, &failure);
             match &failure {
                 Failure::Remote { class, .. } => {
                     self.has_answered.store(true, Ordering::Relaxed);
@@ -188,13 +188,13 @@ impl Client {
     }
 
     /// A server with a full queue also closes the connection, and that may be all that we learn.
-    fn leave(&self, seat: Seat, failure: &Failure) -> Option<usize> {
+    fn leave(&self, permit: Permit, failure: &Failure) -> Option<usize> {
         match failure {
             Failure::Remote { class, message } if class == "RetriableException" || message.contains("too busy") => {
-                seat.pushed_back(Instant::now())
+                permit.pushed_back(Instant::now())
             }
-            Failure::Remote { .. } => seat.answered(Instant::now()),
-            Failure::Network(_) if self.has_answered.load(Ordering::Relaxed) => seat.pushed_back(Instant::now()),
+            Failure::Remote { .. } => permit.answered(Instant::now()),
+            Failure::Network(_) if self.has_answered.load(Ordering::Relaxed) => permit.pushed_back(Instant::now()),
             _ => None,
         }
     }

@@ -8,7 +8,7 @@ use crate::channel::{Channel, SASL_CALL, sasl_frame, sasl_message};
 use crate::error::Failure;
 use crate::rpc::sasl::{Method, State};
 use crate::rpc::{ConnectionContext, Sasl, connection_context};
-use crate::sasl::{self, Demand, Protection};
+use crate::sasl::{self, AllowedProtection, Protection};
 use crate::{Token, frame};
 
 const CONTEXT_CALL: i32 = -3;
@@ -27,7 +27,7 @@ pub struct Identity {
 /// What we ask of a server.
 #[derive(Clone, Debug)]
 pub struct Security {
-    protection: Demand,
+    protection: AllowedProtection,
     /// A server that takes our word for the user proves nothing about itself either.
     refuses_simple: bool,
 }
@@ -37,7 +37,7 @@ impl Security {
         let is_secure =
             conf.get("hadoop.security.authentication").is_some_and(|how| !how.eq_ignore_ascii_case("simple"));
         Ok(Security {
-            protection: Demand::from_conf(conf, PROTECTION_KEY)?,
+            protection: AllowedProtection::from_conf(conf, PROTECTION_KEY)?,
             refuses_simple: is_secure && !conf.flag(FALLBACK_KEY, false)?,
         })
     }
@@ -45,7 +45,7 @@ impl Security {
     /// A token, and the best protection on offer.
     pub fn strongest() -> Self {
         let levels = Protection::ALL.into_iter().rev().collect();
-        Security { protection: Demand { key: PROTECTION_KEY, levels }, refuses_simple: true }
+        Security { protection: AllowedProtection { key: PROTECTION_KEY, levels }, refuses_simple: true }
     }
 }
 
@@ -70,7 +70,11 @@ pub(crate) async fn open(
 }
 
 /// Returns false if the server has no use for tokens, and takes our word for the user.
-async fn authenticate(channel: &mut Channel, token: Option<&Token>, demand: &Demand) -> Result<bool, Failure> {
+async fn authenticate(
+    channel: &mut Channel,
+    token: Option<&Token>,
+    demand: &AllowedProtection,
+) -> Result<bool, Failure> {
     send(channel, State::Negotiate, None, None).await?;
     let offer = sasl_message(channel.incoming.receive().await?)?;
     if offer.state() == State::Success {

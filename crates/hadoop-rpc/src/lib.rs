@@ -19,7 +19,7 @@ pub use credentials::Credentials;
 pub use delegation::{Delegation, HDFS_TOKEN_KIND, KMS_TOKEN_KIND, SWEBHDFS_TOKEN_KIND, WEBHDFS_TOKEN_KIND};
 pub use error::Error;
 pub use handshake::{Identity, Security};
-pub use login::{Issuer, Login, TokenSlot, Wanted, lapsed_token};
+pub use login::{Issuer, Login, TokenSelector, TokenSlot, lapsed_token};
 pub use token::Token;
 
 mod rpc {

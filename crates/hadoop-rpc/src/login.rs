@@ -34,7 +34,7 @@ struct Shared {
 }
 
 /// How to know the token of one service.
-pub struct Wanted {
+pub struct TokenSelector {
     pub kind: &'static str,
     /// What a token may call the service. A `host:port` also stands for every other name of that address.
     pub names: Vec<String>,
@@ -71,7 +71,7 @@ impl Login {
         self.shared.issuer.clone()
     }
 
-    pub fn slot(&self, wanted: Wanted) -> TokenSlot {
+    pub fn slot(&self, wanted: TokenSelector) -> TokenSlot {
         self.shared.file_systems.lock().unwrap().extend(wanted.file_system.clone());
         TokenSlot { shared: self.shared.clone(), wanted, held: Default::default() }
     }
@@ -105,7 +105,7 @@ impl From<Identity> for Login {
 /// The token for one service, found or fetched at first use.
 pub struct TokenSlot {
     shared: Arc<Shared>,
-    wanted: Wanted,
+    wanted: TokenSelector,
     held: tokio::sync::Mutex<Option<Result<Option<Token>, String>>>,
 }
 
@@ -240,7 +240,7 @@ mod tests {
             ("A", "127.0.0.1:2", None),
             ("B", "127.0.0.1:1", None),
         ] {
-            let found = login.slot(Wanted { kind, names: vec![name.into()], file_system: None }).get().await;
+            let found = login.slot(TokenSelector { kind, names: vec![name.into()], file_system: None }).get().await;
             assert_eq!(found, Ok(expected.map(|index: usize| all[index].clone())), "{name}");
         }
     }

@@ -11,8 +11,8 @@ const WIDE_OPEN: usize = 1 << 16;
 /// An answer is slow if it takes this long, and `SLOW_FACTOR` times the quickest, which allows for distance.
 const SLOW: Duration = Duration::from_secs(1);
 const SLOW_FACTOR: u32 = 4;
-/// So few calls are not what makes a server slow.
-const HARMLESS_CALLS: usize = 4;
+/// Slow answers never shrink the window to fewer calls than this.
+const MIN_CALLS_WHEN_SLOW: usize = 4;
 
 pub struct Window {
     free: Semaphore,
@@ -21,7 +21,7 @@ pub struct Window {
 
 struct State {
     size: usize,
-    /// Calls in flight beyond `size`, whose seats go when they end.
+    /// Calls in flight beyond `size`, whose permits go when they end.
     excess: usize,
     answers_since_growth: usize,
     shrunk_at: Instant,
@@ -31,7 +31,7 @@ struct State {
 }
 
 /// One try of a call, in flight.
-pub struct Seat<'a> {
+pub struct Permit<'a> {
     window: &'a Window,
     sent: Instant,
 }
@@ -49,8 +49,8 @@ impl Window {
         Window { free: Semaphore::new(WIDE_OPEN), state: Mutex::new(state) }
     }
 
-    /// Calls get their seats in order. One that has waited for `limit` goes in excess.
-    pub async fn enter(&self, limit: Duration) -> Seat<'_> {
+    /// Calls get their permits in order. One that has waited for `limit` goes in excess.
+    pub async fn enter(&self, limit: Duration) -> Permit<'_> {
         let permit = match self.free.try_acquire() {
             Err(_) if !limit.is_zero() => timeout(limit, self.free.acquire()).await.ok().and_then(Result::ok),
             at_once => at_once.ok(),
@@ -59,7 +59,7 @@ impl Window {
             Some(permit) => permit.forget(),
             None => self.state.lock().unwrap().excess += 1,
         }
-        Seat { window: self, sent: Instant::now() }
+        Permit { window: self, sent: Instant::now() }
     }
 
     pub fn quickest_answer(&self) -> Option<Duration> {
@@ -74,7 +74,7 @@ impl Window {
     }
 }
 
-impl Seat<'_> {
+impl Permit<'_> {
     /// One slow call, or one pause of the server, shrinks nothing: a call that was sent after it has to be slow too.
     ///
     /// Returns the window's size if it has shrunk.
@@ -88,7 +88,7 @@ impl Seat<'_> {
                 (state.size, state.answers_since_growth) = (state.size + 1, 0);
                 self.window.give_back(&mut state);
             }
-        } else if self.sent >= *state.slow_since.get_or_insert(now) && self.load(&state) > HARMLESS_CALLS {
+        } else if self.sent >= *state.slow_since.get_or_insert(now) && self.load(&state) > MIN_CALLS_WHEN_SLOW {
             return self.halve(&mut state, now);
         }
         None
@@ -116,7 +116,7 @@ impl Seat<'_> {
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.window.give_back(&mut self.window.state.lock().unwrap());
     }
@@ -138,16 +138,16 @@ mod tests {
         }
 
         /// Fills the window, ends all calls after `millis`, and returns their number.
-        async fn round(&mut self, millis: u64, end: fn(Seat, Instant) -> Option<usize>) -> usize {
-            let mut seats = Vec::new();
-            while seats.len() < 64 && self.window.free.available_permits() > 0 {
-                seats.push(self.window.enter(Duration::ZERO).await);
+        async fn round(&mut self, millis: u64, end: fn(Permit, Instant) -> Option<usize>) -> usize {
+            let mut permits = Vec::new();
+            while permits.len() < 64 && self.window.free.available_permits() > 0 {
+                permits.push(self.window.enter(Duration::ZERO).await);
             }
-            seats.iter_mut().for_each(|seat| seat.sent = self.now);
+            permits.iter_mut().for_each(|permit| permit.sent = self.now);
             self.now += Duration::from_millis(millis);
-            let calls = seats.len();
-            for seat in seats {
-                end(seat, self.now);
+            let calls = permits.len();
+            for permit in permits {
+                end(permit, self.now);
             }
             calls
         }
@@ -155,7 +155,7 @@ mod tests {
         async fn answers(&mut self, millis: &[u64]) -> Vec<usize> {
             let mut sizes = Vec::new();
             for &millis in millis {
-                sizes.push(self.round(millis, |seat, now| seat.answered(now)).await);
+                sizes.push(self.round(millis, |permit, now| permit.answered(now)).await);
             }
             sizes
         }
@@ -175,7 +175,7 @@ mod tests {
     async fn refusals_halve_it_once_in_a_round_trip_and_answers_open_it_again() {
         let mut caller = Caller::new();
         for expected in [64, 32, 16, 8, 4, 2, 1, 1] {
-            assert_eq!(caller.round(1, |seat, now| seat.pushed_back(now)).await, expected);
+            assert_eq!(caller.round(1, |permit, now| permit.pushed_back(now)).await, expected);
         }
         assert_eq!(caller.answers(&[1; 64]).await, Vec::from_iter(1..=64));
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use hadoop_conf::Configuration;
-use hadoop_rpc::{Client, HDFS_TOKEN_KIND, Login, Service, Token, TokenSlot, Wanted, random_bytes};
+use hadoop_rpc::{Client, HDFS_TOKEN_KIND, Login, Service, Token, TokenSelector, TokenSlot, random_bytes};
 use prost::Message;
 use store::Result;
 use tokio::sync::{Mutex, OnceCell};
@@ -57,7 +57,8 @@ impl Hdfs {
         service.caller_context = Some(caller_context.to_owned());
         let settings = Settings::from_conf(conf)?;
         let (login, uri) = (login.into(), format!("hdfs://{authority}/"));
-        let token = Arc::new(login.slot(Wanted { kind: HDFS_TOKEN_KIND, names, file_system: Some(uri.clone()) }));
+        let token =
+            Arc::new(login.slot(TokenSelector { kind: HDFS_TOKEN_KIND, names, file_system: Some(uri.clone()) }));
         let hdfs = Arc::new(Hdfs {
             datanodes: DataNodes::new(&settings),
             datanode_service: Service {
@@ -112,8 +113,9 @@ async fn renew_lease(hdfs: Weak<Hdfs>) {
         tokio::time::sleep(LEASE_RENEWAL).await;
         let Some(hdfs) = hdfs.upgrade() else { return };
         if Arc::strong_count(&hdfs.holder) > 1 {
-            // A lease that is lost shows at the writer's next call.
-            if let Err(cause) = hdfs.call::<()>("renewLease", RenewLeaseRequest { holder: hdfs.holder() }).await {
+            // A late renewal would cost all open files. A lease that is lost shows at the writer's next call.
+            let request = RenewLeaseRequest { holder: hdfs.holder() };
+            if let Err(cause) = hdfs.namenode.call_at_once("renewLease", &request).await {
                 tracing::warn!("cannot renew the lease on the open files of {}: {cause}", hdfs.uri);
             }
         }

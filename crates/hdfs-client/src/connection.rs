@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::guard::Guard;
+use crate::protection::TransferProtection;
 use crate::proto::OperationReply;
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -21,7 +21,7 @@ pub struct Connection {
     pub address: String,
     stream: TcpStream,
     timeout: Duration,
-    pub guard: Option<Guard>,
+    pub guard: Option<TransferProtection>,
     /// Received and not yet consumed.
     pub buffer: BytesMut,
 }

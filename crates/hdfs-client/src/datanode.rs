@@ -10,7 +10,7 @@ use store::{Chunking, CrcKind, Error, ErrorKind, Result};
 
 use crate::Settings;
 use crate::connection::Connection;
-use crate::guard::{Admission, Guard, PROTECTION_KEY};
+use crate::protection::{Handshake, PROTECTION_KEY, TransferProtection};
 use crate::proto::{BlockAccess, CrcType, LocatedBlock, Node, OperationReply, Outcome, ReadVerdict};
 
 const PROTOCOL_VERSION: u16 = 28;
@@ -80,13 +80,13 @@ impl DataNodes {
         operation: Operation,
         request: &impl Message,
     ) -> Result<(Connection, OperationReply)> {
-        self.start_as(&Admission::Open, node, operation, request).await
+        self.start_as(&Handshake::Open, node, operation, request).await
     }
 
     /// Starts an operation, on an idle connection if there is one. The reply may still be a refusal.
     pub async fn start_as(
         &self,
-        admission: &Admission,
+        admission: &Handshake,
         node: &Node,
         operation: Operation,
         request: &impl Message,
@@ -115,11 +115,11 @@ impl DataNodes {
         };
         let started = async {
             let mut connection = Connection::open(address, timeout).await?;
-            if let Admission::Sasl(secret, demand) = admission {
-                connection.guard = Guard::negotiate(&mut connection, secret, demand).await?;
+            if let Handshake::Sasl(secret, demand) = admission {
+                connection.guard = TransferProtection::negotiate(&mut connection, secret, demand).await?;
             }
             connection.exchange(&bytes).await.map_err(|error| match admission {
-                Admission::Unconfigured => {
+                Handshake::Unconfigured => {
                     Error::new(error.kind, format!("{error}; if it demands SASL, set {PROTECTION_KEY}"))
                 }
                 _ => error,

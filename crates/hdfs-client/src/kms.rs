@@ -7,14 +7,13 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use hadoop_conf::Configuration;
-use hadoop_rpc::{KMS_TOKEN_KIND, Login, Token, TokenSlot, Wanted, lapsed_token};
+use hadoop_rpc::{KMS_TOKEN_KIND, Login, Token, TokenSelector, TokenSlot, lapsed_token};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{StatusCode, Url, redirect};
 use serde_json::{Value, json};
 use store::{Error, ErrorKind, Result};
 
 use crate::proto::Encryption;
-use crate::tls;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Below the second after which the server drops an idle connection.
@@ -45,14 +44,14 @@ impl Kms {
         let names = [uri].into_iter().chain(servers.iter().map(Url::authority)).map(str::to_owned).collect();
         let builder = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
         let builder = builder.timeout(TIMEOUT).pool_idle_timeout(IDLE_LIMIT);
-        let builder = tls::configure_for_hadoop(builder, servers[0].scheme() == "https", conf)?;
+        let builder = tls_trust::configure_for_hadoop(builder, servers[0].scheme() == "https", conf)?;
         Ok(Kms {
             uri: uri.into(),
             http: builder.build().map_err(Error::refused)?,
             servers,
             current: 0.into(),
             user: login.user.clone(),
-            token: login.slot(Wanted { kind: KMS_TOKEN_KIND, names, file_system: Some(file_system.into()) }),
+            token: login.slot(TokenSelector { kind: KMS_TOKEN_KIND, names, file_system: Some(file_system.into()) }),
         })
     }
 
@@ -106,8 +105,8 @@ impl Kms {
                         cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
                     }
                 }
-                if let Some(distrust) = tls::distrust(&cause) {
-                    return Err(distrust);
+                if let Some(refusal) = tls_trust::certificate_error(&cause) {
+                    return Err(refusal);
                 }
             }
         }

@@ -9,7 +9,6 @@ mod datanode;
 mod error;
 #[cfg(test)]
 mod fuzz;
-mod guard;
 mod inotify;
 mod keys;
 mod kms;
@@ -20,6 +19,7 @@ mod open_files;
 mod packet;
 mod pipeline;
 mod policies;
+mod protection;
 mod reader;
 mod reports;
 pub mod router;
@@ -27,7 +27,6 @@ mod settings;
 mod snapshots;
 mod status;
 mod striped;
-pub mod tls;
 mod writer;
 mod zone;
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::{Buf, BufMut, BytesMut};
 use hadoop_rpc::Token;
-use hadoop_rpc::sasl::{self, Demand, Layer, Protection, Secret};
+use hadoop_rpc::sasl::{self, AllowedProtection, Layer, Protection, Secret};
 use prost::Message;
 use store::{Error, ErrorKind, Result};
 
@@ -23,15 +23,15 @@ const FIRST_UNPRIVILEGED_PORT: u32 = 1024;
 const MAX_WRAPPED_BYTES: usize = 32 << 20;
 
 /// How to start a connection.
-pub enum Admission {
+pub enum Handshake {
     Open,
     /// The cluster is secured, but nothing says that its DataNodes want SASL.
     Unconfigured,
-    Sasl(Secret, Demand),
+    Sasl(Secret, AllowedProtection),
 }
 
 /// What becomes of the bytes after the handshake.
-pub enum Guard {
+pub enum TransferProtection {
     Aes {
         sending: Cipher,
         receiving: Cipher,
@@ -70,14 +70,14 @@ impl Hdfs {
         }
     }
 
-    async fn admission(&self, node: &Node, token: &Token) -> Admission {
+    async fn admission(&self, node: &Node, token: &Token) -> Handshake {
         let demand = &self.settings.transfer_protection;
         if node.id.transfer_port < FIRST_UNPRIVILEGED_PORT || self.delegation_token().await.is_none() {
-            Admission::Open
+            Handshake::Open
         } else if demand.levels.is_empty() {
-            Admission::Unconfigured
+            Handshake::Unconfigured
         } else {
-            Admission::Sasl(token.into(), demand.clone())
+            Handshake::Sasl(token.into(), demand.clone())
         }
     }
 
@@ -94,16 +94,20 @@ impl Hdfs {
 }
 
 impl TransferKey {
-    fn admission(&self) -> Admission {
+    fn admission(&self) -> Handshake {
         let user = format!("{} {} {}", self.id as i32, self.pool, STANDARD.encode(&self.nonce));
-        let demand = Demand { key: "dfs.encrypt.data.transfer", levels: vec![Protection::Privacy] };
-        Admission::Sasl(Secret::new(user, &self.key), demand)
+        let demand = AllowedProtection { key: "dfs.encrypt.data.transfer", levels: vec![Protection::Privacy] };
+        Handshake::Sasl(Secret::new(user, &self.key), demand)
     }
 }
 
-impl Guard {
+impl TransferProtection {
     /// A DataNode that answers and refuses gives `PermissionDenied`.
-    pub async fn negotiate(connection: &mut Connection, secret: &Secret, demand: &Demand) -> Result<Option<Guard>> {
+    pub async fn negotiate(
+        connection: &mut Connection,
+        secret: &Secret,
+        demand: &AllowedProtection,
+    ) -> Result<Option<TransferProtection>> {
         connection.send(SASL_MAGIC.to_be_bytes().as_slice()).await?;
         let challenge = step(connection, Vec::new(), None).await?;
         let mut answer = sasl::answer(challenge.payload(), secret, SASL_URI, demand).map_err(denied)?;
@@ -112,26 +116,26 @@ impl Guard {
         let mut verdict = step(connection, std::mem::take(&mut answer.response), offer).await?;
         let Some(mut layer) = answer.confirm(verdict.payload()).map_err(denied)? else { return Ok(None) };
         let Some(CipherOption { suite, in_key, in_iv, out_key, out_iv }) = verdict.ciphers.pop() else {
-            return Ok(Some(Guard::Wrapped { layer: layer.into(), partial: BytesMut::new() }));
+            return Ok(Some(TransferProtection::Wrapped { layer: layer.into(), partial: BytesMut::new() }));
         };
         let mut cipher = |key: Option<Vec<u8>>, iv: Option<Vec<u8>>| {
             let mut key = key.unwrap_or_default();
             Cipher::new(suite, layer.unwrapper.open(&mut key).map_err(Error::other)?, &iv.unwrap_or_default())
         };
         // "In" and "out" are as the DataNode sees them.
-        Ok(Some(Guard::Aes { sending: cipher(in_key, in_iv)?, receiving: cipher(out_key, out_iv)? }))
+        Ok(Some(TransferProtection::Aes { sending: cipher(in_key, in_iv)?, receiving: cipher(out_key, out_iv)? }))
     }
 
     pub fn seal(&mut self, mut bytes: impl Buf) -> Vec<u8> {
         let mut sealed = Vec::with_capacity(bytes.remaining());
         match self {
-            Guard::Aes { sending, .. } => {
+            TransferProtection::Aes { sending, .. } => {
                 while bytes.has_remaining() {
                     sending.apply_into(bytes.chunk(), &mut sealed);
                     bytes.advance(bytes.chunk().len());
                 }
             }
-            Guard::Wrapped { layer, .. } => {
+            TransferProtection::Wrapped { layer, .. } => {
                 for message in layer.wrapper.wrap(&bytes.copy_to_bytes(bytes.remaining())) {
                     sealed.put_u32(message.len() as u32);
                     sealed.extend_from_slice(&message);
@@ -144,8 +148,8 @@ impl Guard {
     /// Replaces the bytes of `buffer` from `start` on, which have just arrived, by what they stand for.
     pub fn open(&mut self, buffer: &mut BytesMut, start: usize) -> Result<()> {
         match self {
-            Guard::Aes { receiving, .. } => receiving.apply(&mut buffer[start..]),
-            Guard::Wrapped { layer, partial } => {
+            TransferProtection::Aes { receiving, .. } => receiving.apply(&mut buffer[start..]),
+            TransferProtection::Wrapped { layer, partial } => {
                 partial.extend_from_slice(&buffer[start..]);
                 buffer.truncate(start);
                 while let Some((len, rest)) = partial.split_first_chunk_mut() {

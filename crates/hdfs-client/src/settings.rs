@@ -4,7 +4,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::time::Duration;
 
 use hadoop_conf::{Configuration, Error};
-use hadoop_rpc::sasl::Demand;
+use hadoop_rpc::sasl::AllowedProtection;
 use store::{Chunking, CrcKind, Umask};
 
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Settings {
     pub use_datanode_hostname: bool,
     /// The longest wait for a DataNode to take or give bytes.
     pub socket_timeout: Duration,
-    pub transfer_protection: Demand,
+    pub transfer_protection: AllowedProtection,
     pub lists_locations: bool,
     pub striped_streams: usize,
 }
@@ -42,7 +42,7 @@ impl Settings {
             umask: Umask::from_conf(conf)?,
             use_datanode_hostname: conf.flag("dfs.client.use.datanode.hostname", false)?,
             socket_timeout: Duration::from_millis(socket_timeout),
-            transfer_protection: Demand::from_conf(conf, crate::guard::PROTECTION_KEY)?,
+            transfer_protection: AllowedProtection::from_conf(conf, crate::protection::PROTECTION_KEY)?,
             lists_locations: conf.flag("rdistcp.hdfs.list.locations", true)?,
             striped_streams: conf.parse::<NonZeroU16>("rdistcp.ec.streams")?.map_or(16, u16::from).into(),
         })

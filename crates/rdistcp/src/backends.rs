@@ -110,5 +110,5 @@ pub fn mounts_object_store(conf: &Configuration) -> bool {
 pub fn inline_local_files(conf: &mut Configuration) -> Result<()> {
     store_s3::take_environment(conf);
     store_gcs::inline_key_file(conf);
-    store_webhdfs::inline_roots(conf)
+    tls_trust::inline_roots(conf)
 }

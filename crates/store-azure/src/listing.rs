@@ -94,7 +94,7 @@ impl Azure {
         match self.client().fetch(&request, read).await {
             Ok(Listing { blobs, next_marker }) => Ok((blobs.all, next_marker.filter(|marker| !marker.is_empty()))),
             // A missing prefix is an empty page. A 404 must not pass for a directory that has gone.
-            Err(failure) if failure.is_missing() => Err(self.client().by_chance("it answered 404 to a listing")),
+            Err(failure) if failure.is_missing() => Err(self.client().transient("it answered 404 to a listing")),
             Err(failure) => Err(failure),
         }
     }

@@ -3,14 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use hadoop_conf::Configuration;
+use hadoop_conf::{Configuration, FIRST_CONTACT_PATIENCE, patience};
 use store::Result;
 use tokio::time::{Instant, sleep};
 
 use crate::pace::Pace;
 
-/// A server that has never answered is more likely a wrong address than an outage.
-const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const MAX_PAUSE: Duration = Duration::from_secs(10);
 /// A bucket is in one region, and new keys that are rejected too will not be bettered.
@@ -48,7 +46,7 @@ pub struct Tries {
 
 impl Backoff {
     pub fn new(conf: &Configuration, retries: Option<u32>) -> Result<Self> {
-        let patience = Duration::from_millis(conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000));
+        let patience = patience(conf)?;
         Ok(Backoff { retries: retries.unwrap_or(7), patience, pace: Pace::default(), has_answered: false.into() })
     }
 

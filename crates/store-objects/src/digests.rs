@@ -14,7 +14,3 @@ pub fn md5_text(md5: u128) -> String {
 pub fn parse_crc(text: Option<&str>) -> Option<u32> {
     Some(u32::from_be_bytes(BASE64_STANDARD.decode(text?).ok()?.try_into().ok()?))
 }
-
-pub fn parse_md5(text: Option<&str>) -> Option<u128> {
-    Some(u128::from_be_bytes(BASE64_STANDARD.decode(text?).ok()?.try_into().ok()?))
-}

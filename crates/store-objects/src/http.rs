@@ -40,7 +40,7 @@ pub enum NoReply {
 
 pub fn client_builder(conf: &Configuration, uses_tls: bool) -> Result<ClientBuilder> {
     let builder = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
-    hdfs_client::tls::configure(builder, uses_tls, conf)
+    tls_trust::configure(builder, uses_tls, conf)
 }
 
 impl Http {
@@ -106,8 +106,8 @@ fn silence(timeout: Duration) -> BoxError {
 }
 
 /// The error for a failed connection, if its cause is the server's certificate.
-pub fn distrust(error: &(dyn StdError + 'static)) -> Option<Error> {
-    hdfs_client::tls::distrust(causes(error).trim_start_matches(CONNECT_LAYER))
+pub fn certificate_error(error: &(dyn StdError + 'static)) -> Option<Error> {
+    tls_trust::certificate_error(causes(error).trim_start_matches(CONNECT_LAYER))
 }
 
 /// The last links of an error's chain. The first ones only name a library's layers.

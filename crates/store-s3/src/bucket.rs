@@ -20,7 +20,7 @@ use tokio::sync::OnceCell;
 use tracing::{info, warn};
 
 use crate::failure::{Failure, Remedy};
-use crate::keys::{Keys, configured_chain};
+use crate::keys::{CredentialCache, configured_chain};
 use crate::location::{Cloud, Location};
 use crate::proofs::Proofs;
 use crate::settings::{Lookup, RegionSource, Settings};
@@ -39,7 +39,7 @@ pub struct Bucket {
     pub identity: String,
     /// The owner that objects are reported to have.
     pub user: String,
-    keys: Keys,
+    keys: CredentialCache,
     pub transport: Transport,
     first_region: OnceCell<String>,
     session: Mutex<Option<Arc<Session>>>,
@@ -72,7 +72,7 @@ impl Bucket {
             takes_conditions: true.into(),
             identity: chain.identity.clone(),
             user: user.into(),
-            keys: Keys::new(chain),
+            keys: CredentialCache::new(chain),
             first_region: OnceCell::new(),
             session: Mutex::default(),
         })
@@ -102,7 +102,7 @@ impl Bucket {
         loop {
             let failure = match self.call_once(&request).await {
                 Ok(reply) if is_whole(&reply) => return Ok(reply),
-                Ok(_) => self.by_chance("its reply is incomplete").of_request::<E>(),
+                Ok(_) => self.transient("its reply is incomplete").of_request::<E>(),
                 Err(failure) => failure,
             };
             self.recover(key, &mut tries, failure).await?;
@@ -152,8 +152,8 @@ impl Bucket {
         Ok(())
     }
 
-    pub fn by_chance(&self, cause: impl std::fmt::Display) -> Failure {
-        Failure::by_chance(self.server(), cause)
+    pub fn transient(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::transient(self.server(), cause)
     }
 
     pub fn server(&self) -> &str {

@@ -7,7 +7,7 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 use store::{Error, ErrorKind};
-use store_objects::http::{causes, distrust, one_line};
+use store_objects::http::{causes, certificate_error, one_line};
 
 /// Servers take a signature that is off by 5 minutes at least.
 const MAX_SKEW_SECONDS: u64 = 4 * 60;
@@ -39,7 +39,7 @@ pub enum Remedy {
 
 impl Failure {
     /// Something that may not happen again.
-    pub fn by_chance(server: &str, cause: impl std::fmt::Display) -> Self {
+    pub fn transient(server: &str, cause: impl std::fmt::Display) -> Self {
         Failure { remedy: Remedy::Repeat, ..Error::other(format!("{server}: {cause}")).into() }
     }
 
@@ -55,9 +55,9 @@ impl Failure {
         E: ProvideErrorMetadata + StdError + 'static,
     {
         if let SdkError::DispatchFailure(_) = &error
-            && let Some(distrust) = distrust(&error)
+            && let Some(refusal) = certificate_error(&error)
         {
-            return distrust.during(server).into();
+            return refusal.during(server).into();
         }
         let (kind, remedy) = match &error {
             SdkError::ServiceError(service) => return Self::of_reply(service.raw(), service.err(), server, region),

@@ -36,9 +36,9 @@ impl Bucket {
             }
             let failure = match reply {
                 Ok(reply) if reply.is_truncated.is_some() => return Ok(reply),
-                Ok(_) => self.by_chance("its reply is incomplete"),
+                Ok(_) => self.transient("its reply is incomplete"),
                 // S3 lists a missing prefix as empty. A 404 must not pass for a directory that has gone.
-                Err(failure) if failure.is_missing() => self.by_chance("it answered 404 to a listing"),
+                Err(failure) if failure.is_missing() => self.transient("it answered 404 to a listing"),
                 Err(failure) => failure,
             };
             self.recover(query.prefix, &mut tries, failure.of_request::<ListObjectsV2Error>()).await?;

@@ -72,13 +72,13 @@ impl Version {
             reply => reply?,
         };
         if reply.e_tag.is_none() && (self.etag.is_some() || reply.last_modified.is_none()) {
-            return Err(bucket.by_chance("it sent something other than an object"));
+            return Err(bucket.transient("it sent something other than an object"));
         }
         if self.is_another_version(&reply) {
             return Err(changed().into());
         }
         if reply.content_length().is_some_and(|len| len.cast_unsigned() != end - start) {
-            return Err(bucket.by_chance("it sent another length than was asked for"));
+            return Err(bucket.transient("it sent another length than was asked for"));
         }
         envelope::refuse_reading(reply.metadata())?;
         let expected = checksum::expected(&reply, listener.heard(), bucket.settings.endpoint.uses_tls);
@@ -103,6 +103,6 @@ impl Origin for Version {
     }
 
     async fn recover(&self, tries: &mut Tries, cause: String) -> Result<()> {
-        Ok(self.bucket.recover(&self.key, tries, self.bucket.by_chance(cause).of_request::<GetObjectError>()).await?)
+        Ok(self.bucket.recover(&self.key, tries, self.bucket.transient(cause).of_request::<GetObjectError>()).await?)
     }
 }

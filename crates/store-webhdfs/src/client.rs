@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hadoop_conf::Configuration;
+use hadoop_conf::{Configuration, FIRST_CONTACT_PATIENCE, patience};
 use hadoop_rpc::{Login, Token, TokenSlot, lapsed_token};
 use hdfs_client::proto::Encryption;
-use hdfs_client::{Cipher, Keys, tls};
+use hdfs_client::{Cipher, Keys};
 use prost::Message;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, Url, redirect};
@@ -21,8 +21,6 @@ use crate::failure::Failure;
 use crate::json::{self, Reply as Json};
 use crate::request::Request;
 
-/// A server that has never answered is more likely a wrong address than an outage.
-const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A frozen NameNode looks like a slow one, so after this long the others are asked whether they have taken over.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -59,7 +57,7 @@ impl Client {
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_LIMIT);
-        let http = tls::configure_for_hadoop(builder, endpoint.uses_tls, conf)?.build();
+        let http = tls_trust::configure_for_hadoop(builder, endpoint.uses_tls, conf)?.build();
         let timeout = conf.parse("rdistcp.webhdfs.timeout.ms")?.filter(|&ms| ms > 0).unwrap_or(180_000);
         let wanted = endpoint.token(uri);
         Ok(Client {
@@ -69,7 +67,7 @@ impl Client {
             endpoint,
             user: login.user.clone(),
             timeout: Duration::from_millis(timeout),
-            patience: Duration::from_millis(conf.parse("rdistcp.rpc.patience.ms")?.unwrap_or(180_000)),
+            patience: patience(conf)?,
             active: 0.into(),
             has_answered: false.into(),
             round_trip: Default::default(),
@@ -259,14 +257,14 @@ impl Client {
         }
         let body = self.body(response).await?;
         serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
-            .map_err(|error| Failure::Final(Error::refused(format!("it sent a reply that is not WebHDFS: {error}"))))
+            .map_err(|error| Failure::OfServer(Error::refused(format!("it sent a reply that is not WebHDFS: {error}"))))
     }
 
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
         let mut body = Vec::new();
         while let Some(chunk) = self.within(response.chunk()).await? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(Failure::Final(Error::refused(format!("it sent over {} MiB", MAX_REPLY_BYTES >> 20))));
+                return Err(Failure::OfServer(Error::refused(format!("it sent over {} MiB", MAX_REPLY_BYTES >> 20))));
             }
             body.extend_from_slice(&chunk);
         }
@@ -289,7 +287,7 @@ impl Avoided {
     /// Fails if another DataNode is not worth a try.
     pub fn add(&mut self, request: &Request, url: &Url, failure: Failure) -> Result<()> {
         self.count += 1;
-        if matches!(failure, Failure::Final(_)) || self.count >= DATANODES_TO_TRY {
+        if matches!(failure, Failure::Final(_) | Failure::OfServer(_)) || self.count >= DATANODES_TO_TRY {
             return Err(failure.at(&peer(url)));
         }
         tracing::warn!("{} failed, trying another DataNode: {}", request.describe(), failure.at(&peer(url)));

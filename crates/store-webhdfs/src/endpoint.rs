@@ -1,7 +1,7 @@
 //! The servers behind a URI.
 
 use hadoop_conf::Configuration;
-use hadoop_rpc::{SWEBHDFS_TOKEN_KIND, WEBHDFS_TOKEN_KIND, Wanted};
+use hadoop_rpc::{SWEBHDFS_TOKEN_KIND, TokenSelector, WEBHDFS_TOKEN_KIND};
 use store::{Error, Result, Uri};
 
 #[derive(Debug)]
@@ -48,7 +48,7 @@ impl Endpoint {
     }
 
     /// `uri` is the one that the endpoint was made from.
-    pub fn token(&self, uri: &Uri) -> Wanted {
+    pub fn token(&self, uri: &Uri) -> TokenSelector {
         let (scheme, kind) =
             if self.uses_tls { ("swebhdfs", SWEBHDFS_TOKEN_KIND) } else { ("webhdfs", WEBHDFS_TOKEN_KIND) };
         // Java has to be told the port that `hftp` implies.
@@ -57,7 +57,7 @@ impl Endpoint {
             _ => &uri.authority,
         };
         let names = [format!("ha-{scheme}:{authority}")].into_iter().chain(self.addresses.clone()).collect();
-        Wanted { kind, names, file_system: Some(format!("{scheme}://{authority}/")) }
+        TokenSelector { kind, names, file_system: Some(format!("{scheme}://{authority}/")) }
     }
 }
 

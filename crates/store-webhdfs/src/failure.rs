@@ -3,7 +3,6 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use hdfs_client::tls;
 use reqwest::StatusCode;
 use serde::Deserialize;
 use store::{Error, ErrorKind};
@@ -18,8 +17,10 @@ pub enum Failure {
     NotServing(String),
     /// The server wants a token, or a better one. It did nothing.
     Unauthenticated(String),
-    /// Another try would end the same way.
+    /// Another try would end the same way, for a cause in the path or the request.
     Final(Error),
+    /// The same for a cause in the server, which the error calls "it".
+    OfServer(Error),
 }
 
 impl Failure {
@@ -57,7 +58,7 @@ impl Failure {
     /// A reply that is not Hadoop's says nothing about the path, so even a 404 is not `NotFound`.
     fn from_status(status: StatusCode) -> Self {
         let answered = format!("it answered HTTP {status}");
-        Failure::Final(match status.as_u16() {
+        Failure::OfServer(match status.as_u16() {
             502 | 504 => return Failure::Unanswered(answered),
             503 => return Failure::NotServing(answered),
             401 => return Failure::Unauthenticated(answered),
@@ -70,7 +71,7 @@ impl Failure {
     /// Names the peer, unless the failure is about the path.
     pub fn at(self, peer: &str) -> Error {
         match self {
-            Failure::Final(error) if error.message.starts_with("it ") => error.during(peer),
+            Failure::OfServer(error) => error.during(peer),
             Failure::Final(error) => error,
             Failure::Unauthenticated(cause) => Error::new(ErrorKind::PermissionDenied, format!("{peer}: {cause}")),
             Failure::Unsent(cause) => Error::new(ErrorKind::Disconnected, format!("{peer}: {cause}")),
@@ -85,10 +86,10 @@ impl From<reqwest::Error> for Failure {
         let error = error.without_url();
         let causes = std::iter::successors(error.source(), |&cause| cause.source());
         let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
-        if let Some(distrust) = tls::distrust(&cause) {
-            Failure::Final(distrust)
+        if let Some(error) = tls_trust::certificate_error(&cause) {
+            Failure::OfServer(error)
         } else if error.is_builder() {
-            Failure::Final(Error::refused(format!("it cannot be asked: {cause}")))
+            Failure::OfServer(Error::refused(format!("it cannot be asked: {cause}")))
         } else if error.is_connect() {
             Failure::Unsent(cause)
         } else {

@@ -9,5 +9,4 @@ mod request;
 mod webhdfs;
 mod writer;
 
-pub use hdfs_client::tls::inline_roots;
 pub use webhdfs::WebHdfsStore;

@@ -56,7 +56,7 @@ impl WebWriter {
         let response = reply.map_err(|panic| Failure::Unanswered(panic.to_string()))??;
         match self.client.accept(response).await?.status().is_success() {
             true => Ok(()),
-            false => Err(Failure::Final(Error::other("it redirected once more"))),
+            false => Err(Failure::OfServer(Error::other("it redirected once more"))),
         }
     }
 

@@ -99,11 +99,6 @@ pub async fn fetch(file: &Location, scratch: &Path) -> Result<File> {
     Ok(insist(fetch).await?)
 }
 
-/// Editors put a byte order mark before text, and the tables' own readers allow it.
-pub fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
-}
-
 /// Puts bytes where the engine can publish them.
 pub fn spool(content: &[u8], scratch: &Path) -> Result<PathBuf> {
     let path = tempfile::NamedTempFile::new_in(scratch)?.into_temp_path().keep()?;

@@ -52,7 +52,7 @@ pub fn configure_for_hadoop(builder: ClientBuilder, uses_tls: bool, conf: &Confi
 }
 
 /// The error for a failed exchange, if its innermost cause is the server's certificate.
-pub fn distrust(cause: &str) -> Option<Error> {
+pub fn certificate_error(cause: &str) -> Option<Error> {
     let fault = &cause[cause.find("invalid peer certificate")?..];
     Some(Error::refused(match fault.contains("not valid") || fault.contains("expired") {
         true => format!("it has an {fault}"),

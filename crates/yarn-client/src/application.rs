@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hadoop_conf::Configuration;
-use hadoop_rpc::{Client, Error, Login, Wanted};
+use hadoop_rpc::{Client, Error, Login, TokenSelector};
 
 use crate::addresses::resource_manager;
 use crate::proto::{
@@ -18,8 +18,11 @@ impl ApplicationClient {
         let protocol = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB";
         let service = resource_manager(conf, protocol, "address", 8032)?;
         let login = login.into();
-        let slot =
-            login.slot(Wanted { kind: "RM_DELEGATION_TOKEN", names: service.addresses.clone(), file_system: None });
+        let slot = login.slot(TokenSelector {
+            kind: "RM_DELEGATION_TOKEN",
+            names: service.addresses.clone(),
+            file_system: None,
+        });
         Ok(Self(Client::with_slot(service, &login.user, slot.into())))
     }
 

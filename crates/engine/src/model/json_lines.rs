@@ -6,7 +6,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Editors put a byte order mark before text.
+pub fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
 
 /// Passes over blank lines. An error starts with the number of its line.
 pub fn read<T: DeserializeOwned>(input: impl Read) -> impl Iterator<Item = io::Result<T>> {
@@ -27,7 +31,7 @@ fn read_up_to<T: DeserializeOwned>(input: impl Read, limit: u64) -> impl Iterato
             let value = match input.by_ref().take(limit).read_until(b'\n', &mut line) {
                 Ok(0) => return None,
                 Ok(len) if len as u64 == limit => Err("it is over the limit of 1 MiB".to_owned()),
-                Ok(_) => match line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line).trim_ascii() {
+                Ok(_) => match without_bom(&line).trim_ascii() {
                     [] => continue,
                     text => serde_json::from_slice(text).map_err(|error| error.to_string().replace("line 1 ", "")),
                 },

@@ -38,6 +38,7 @@ pub use error::{Fault, JobError};
 pub use event::{Claim, Event, Head, OpenUpload, Opened, Output, Save, Unsettled};
 pub(crate) use globs::GlobFilter;
 pub use globs::Globs;
+pub use json_lines::without_bom;
 pub use lease::{Lease, time_to_land};
 pub(crate) use link::{MasterLink, Saved};
 pub use messages::{

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use md5::{Digest, Md5};
 
-use super::{Demand, Layer, Protection};
+use super::{AllowedProtection, Layer, Protection};
 use crate::{Token, random_bytes};
 
 const DEFAULT_BUFFER_BYTES: usize = 65536;
@@ -46,11 +46,17 @@ impl Answer {
     }
 }
 
-pub fn answer(challenge: &[u8], secret: &Secret, uri: &str, demand: &Demand) -> Result<Answer, String> {
+pub fn answer(challenge: &[u8], secret: &Secret, uri: &str, demand: &AllowedProtection) -> Result<Answer, String> {
     answer_with(&String::from_utf8_lossy(challenge), secret, uri, demand, &hex::encode(random_bytes::<16>()))
 }
 
-fn answer_with(challenge: &str, secret: &Secret, uri: &str, demand: &Demand, cnonce: &str) -> Result<Answer, String> {
+fn answer_with(
+    challenge: &str,
+    secret: &Secret,
+    uri: &str,
+    demand: &AllowedProtection,
+    cnonce: &str,
+) -> Result<Answer, String> {
     let directives = directives(challenge);
     let lists = |name: &str, default: &str, item: &str| {
         directives.get(name).unwrap_or(&default).split(',').any(|listed| listed.trim() == item)
@@ -110,7 +116,8 @@ mod tests {
             ..Token::default()
         };
         let challenge = r#"realm="default",nonce="C/nBO0t8LFDyGTnils50F2FTa6XWOYk1/i5f1Duu",qop="auth-int,auth""#;
-        let (demand, cnonce) = (Demand { key: "k", levels: vec![] }, "jjhcSaQvRj/hj6yQgMpGVcjJT201m9v345j4zySD");
+        let (demand, cnonce) =
+            (AllowedProtection { key: "k", levels: vec![] }, "jjhcSaQvRj/hj6yQgMpGVcjJT201m9v345j4zySD");
         let answer = || answer_with(challenge, &(&token).into(), "/default", &demand, cnonce).unwrap();
         assert!(String::from_utf8(answer().response).unwrap().contains("response=52b80e0fb21269f20a80ff2837c67ed0"));
         assert!(answer().confirm(b"rspauth=ea809df1d9ac2607cdc424dd863a54b7").is_ok());

@@ -22,20 +22,20 @@ impl Layer {
     pub(super) fn new(session: &[u8; 16], protection: Protection, their_buffer: usize) -> Self {
         let most = their_buffer.saturating_sub(OVERHEAD_BYTES).max(1);
         Layer {
-            wrapper: Wrapper { flow: Flow::new(session, protection, "client-to-server"), most },
-            unwrapper: Unwrapper(Flow::new(session, protection, "server-to-client")),
+            wrapper: Wrapper { flow: Direction::new(session, protection, "client-to-server"), most },
+            unwrapper: Unwrapper(Direction::new(session, protection, "server-to-client")),
         }
     }
 }
 
 /// One direction. Its cipher's chain runs on from message to message.
-struct Flow<Cipher> {
+struct Direction<Cipher> {
     signer: Hmac<Md5>,
     cipher: Option<Cipher>,
     sequence: u32,
 }
 
-impl<Cipher: KeyIvInit> Flow<Cipher> {
+impl<Cipher: KeyIvInit> Direction<Cipher> {
     fn new(session: &[u8; 16], protection: Protection, direction: &str) -> Self {
         let derive = |purpose: String| Md5::new().chain_update(session).chain_update(purpose).finalize();
         let signing = derive(format!("Digest session key to {direction} signing key magic constant"));
@@ -44,7 +44,7 @@ impl<Cipher: KeyIvInit> Flow<Cipher> {
         let bits = u128::from_be_bytes(sealing.into());
         let key: [u8; 16] = std::array::from_fn(|index| ((bits >> (121 - 7 * index)) as u8) << 1);
         let cipher = || Cipher::new_from_slices(&key, &sealing[8..]).expect("these are the sizes of triple DES");
-        Flow {
+        Direction {
             signer: Hmac::new_from_slice(&signing).expect("HMAC takes a key of any size"),
             cipher: (protection == Protection::Privacy).then(cipher),
             sequence: 0,
@@ -60,7 +60,7 @@ impl<Cipher: KeyIvInit> Flow<Cipher> {
 }
 
 pub struct Wrapper {
-    flow: Flow<cbc::Encryptor<TdesEde2>>,
+    flow: Direction<cbc::Encryptor<TdesEde2>>,
     most: usize,
 }
 
@@ -85,7 +85,7 @@ impl Wrapper {
     }
 }
 
-pub struct Unwrapper(Flow<cbc::Decryptor<TdesEde2>>);
+pub struct Unwrapper(Direction<cbc::Decryptor<TdesEde2>>);
 
 impl Unwrapper {
     /// Decrypts in place, and returns the message.
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn a_flipped_cut_or_repeated_message_is_refused() {
         for protection in [Protection::Integrity, Protection::Privacy] {
-            let server = || Unwrapper(Flow::new(&[7; 16], protection, "client-to-server"));
+            let server = || Unwrapper(Direction::new(&[7; 16], protection, "client-to-server"));
             let sent: Vec<_> =
                 Layer::new(&[7; 16], protection, OVERHEAD_BYTES + 6).wrapper.wrap(b"first second").collect();
             let mut intact = server();

@@ -31,18 +31,18 @@ impl Protection {
 
 /// The levels that a setting lists, the preferred one first.
 #[derive(Clone, Debug)]
-pub struct Demand {
+pub struct AllowedProtection {
     pub key: &'static str,
     pub levels: Vec<Protection>,
 }
 
-impl Demand {
+impl AllowedProtection {
     pub fn from_conf(conf: &Configuration, key: &'static str) -> Result<Self, Error> {
         let parse = |name: &str| {
             let level = Protection::ALL.into_iter().find(|level| level.name().eq_ignore_ascii_case(name));
             level.ok_or_else(|| Error::bad_value(key, name, "authentication, integrity or privacy"))
         };
-        Ok(Demand { key, levels: conf.list(key).into_iter().map(parse).collect::<Result<_, _>>()? })
+        Ok(AllowedProtection { key, levels: conf.list(key).into_iter().map(parse).collect::<Result<_, _>>()? })
     }
 
     /// A server may insist on more than we ask for, but never on less.
@@ -64,7 +64,8 @@ mod tests {
 
     #[test]
     fn never_settles_for_less_than_the_setting() {
-        let choose = |levels: &[Protection], offered| Demand { key: "k", levels: levels.into() }.choose(offered);
+        let choose =
+            |levels: &[Protection], offered| AllowedProtection { key: "k", levels: levels.into() }.choose(offered);
         assert_eq!(choose(&[Privacy, Authentication], &Protection::ALL), Ok(Privacy));
         assert_eq!(choose(&[], &[Privacy, Integrity]), Ok(Integrity));
         assert_eq!(choose(&[Integrity], &[Authentication, Privacy]), Ok(Privacy));

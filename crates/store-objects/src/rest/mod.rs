@@ -15,7 +15,7 @@ pub use signing::Signing;
 use store::{Error, ErrorKind, Result};
 use tracing::warn;
 
-use crate::http::{Http, Incoming, NoReply, causes, distrust, one_line};
+use crate::http::{Http, Incoming, NoReply, causes, certificate_error, one_line};
 use crate::{Backoff, Setback, Tries};
 
 /// A page of a listing with all the metadata that its objects may have.
@@ -99,7 +99,7 @@ impl<P: Protocol> Client<P> {
         loop {
             let failure = match self.whole(self.open(request, &mut tries).await?).await.map(|reply| read(&reply)) {
                 Ok(Some(value)) => return Ok(value),
-                Ok(None) => self.by_chance("it sent a reply that is not the store's, or only part of one"),
+                Ok(None) => self.transient("it sent a reply that is not the store's, or only part of one"),
                 Err(failure) => failure,
             };
             self.recover(request, &mut tries, failure).await?;
@@ -131,7 +131,7 @@ impl<P: Protocol> Client<P> {
     }
 
     /// Something that may not happen again.
-    pub fn by_chance(&self, cause: impl std::fmt::Display) -> Failure {
+    pub fn transient(&self, cause: impl std::fmt::Display) -> Failure {
         Failure { setback: Some(Setback::Chance), ..Error::other(format!("{}: {cause}", self.endpoint)).into() }
     }
 
@@ -148,20 +148,20 @@ impl<P: Protocol> Client<P> {
     async fn whole(&self, reply: http::Response<Incoming>) -> Result<Reply, Failure> {
         let (head, body) = reply.into_parts();
         let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
-        Ok(Reply::from_parts(head, body.map_err(|error| self.by_chance(causes(&*error)))?.to_bytes()))
+        Ok(Reply::from_parts(head, body.map_err(|error| self.transient(causes(&*error)))?.to_bytes()))
     }
 
     fn without_reply(&self, no_reply: NoReply) -> Failure {
         match no_reply {
             NoReply::Unsendable(cause) => Error::refused(causes(&*cause)).into(),
-            NoReply::NotConnected(cause) => match distrust(&*cause) {
-                Some(distrust) => distrust.during(&self.endpoint).into(),
+            NoReply::NotConnected(cause) => match certificate_error(&*cause) {
+                Some(refusal) => refusal.during(&self.endpoint).into(),
                 None => {
                     let message = format!("cannot reach {}: {}", self.endpoint, causes(&*cause));
                     Failure { setback: Some(Setback::Away), ..Error::new(ErrorKind::Unreachable, message).into() }
                 }
             },
-            NoReply::Silence(cause) | NoReply::Broken(cause) => self.by_chance(causes(&*cause)),
+            NoReply::Silence(cause) | NoReply::Broken(cause) => self.transient(causes(&*cause)),
         }
     }
 

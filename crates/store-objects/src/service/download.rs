@@ -80,12 +80,12 @@ impl<S: Service, H: Deref<Target = S> + Send + Sync> Origin for Version<H> {
                 }
                 Err(failure) => return Err(failure.into()),
             };
-            client.recover(&request, tries, client.by_chance(cause)).await?;
+            client.recover(&request, tries, client.transient(cause)).await?;
         }
     }
 
     async fn recover(&self, tries: &mut Tries, cause: String) -> Result<()> {
         let client = self.service.client();
-        Ok(client.recover(&self.whole(), tries, client.by_chance(cause)).await?)
+        Ok(client.recover(&self.whole(), tries, client.transient(cause)).await?)
     }
 }

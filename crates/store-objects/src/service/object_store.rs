@@ -20,7 +20,7 @@ use crate::keys::{deletable, key_of, prefix_of, writable};
 use crate::reader::changed;
 use crate::rest::Failure;
 use crate::tree::{self, Clash, Keys, Query};
-use crate::write::{Buffer, BufferedWriter, Goal, MAX_BUFFER, Span, USUAL_BUFFER, place_of};
+use crate::write::{Buffer, BufferedWriter, MAX_BUFFER, Span, USUAL_BUFFER, WriteKind, place_of};
 use crate::{MIB, Setback};
 
 const COPIES_AT_ONCE: usize = 8;
@@ -64,10 +64,10 @@ impl<S: Service> ObjectStore<S> {
         S::check_key(key).map(|()| key)
     }
 
-    fn writer(&self, object: NewObject, goal: Goal<String>, span: Option<Span>) -> Box<dyn Writer> {
+    fn writer(&self, object: NewObject, kind: WriteKind<String>, span: Option<Span>) -> Box<dyn Writer> {
         let (writing, status) =
             (Writing { bucket: self.bucket.clone(), object }, tree::file_status(self.service().user(), 0, 0, None));
-        Box::new(BufferedWriter::new(writing, status, goal, span))
+        Box::new(BufferedWriter::new(writing, status, kind, span))
     }
 
     /// `seen`, with the facts that only the service's own statuses have.
@@ -153,10 +153,10 @@ impl<S: Service> Store for ObjectStore<S> {
         let (key, metadata) = (self.writable(path)?, with_attributes::<S>(file.attributes.as_deref()));
         let object = NewObject::new(key, file.overwrite, metadata);
         let Some(len) = file.len.filter(|&len| len > self.bucket.part_size) else {
-            return Ok(self.writer(object, Goal::Object, file.len.map(Span::whole)));
+            return Ok(self.writer(object, WriteKind::Object, file.len.map(Span::whole)));
         };
         let span = Span { range: 0..len, part_size: self.bucket.part_size_for(len)? };
-        Ok(self.writer(object, Goal::Upload(self.service().begin(key).await?.into()), Some(span)))
+        Ok(self.writer(object, WriteKind::Upload(self.service().begin(key).await?.into()), Some(span)))
     }
 
     async fn make_directory(&self, path: &str, _mode: Option<u16>) -> Result<()> {
@@ -214,7 +214,7 @@ impl<S: Service> Multipart for ObjectStore<S> {
 
     async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
         let object = NewObject::new(key_of(path), true, Metadata::new());
-        Ok(self.writer(object, Goal::Range(upload.id.clone().into()), Some(Span::within(upload, range)?)))
+        Ok(self.writer(object, WriteKind::Range(upload.id.clone().into()), Some(Span::within(upload, range)?)))
     }
 
     async fn copy_range(&self, original: Original<'_>, path: &str, upload: &Upload, range: Range<u64>) -> Result<()> {

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Result, Status};
 
-use super::{Clash, FOLDER_ENDING, Keys, Meaning, Query};
+use super::{Clash, FOLDER_ENDING, KeyKind, Keys, Query};
 use crate::keys::{key_of, prefix_of};
 
 /// What a listing asks for beyond the names that it looks for, since other keys lie between them.
@@ -61,9 +61,9 @@ impl dyn Keys + '_ {
             let page = self.list_without_markers(query).await?;
             for entry in &page.keys {
                 let (name, status) = match self.meaning(entry, prefix) {
-                    Meaning::File(name) => (name, entry.object.as_ref()),
-                    Meaning::Directory(name) | Meaning::FolderMarker(name) => (name, None),
-                    Meaning::Hidden | Meaning::Unnameable => continue,
+                    KeyKind::File(name) => (name, entry.object.as_ref()),
+                    KeyKind::Directory(name) | KeyKind::FolderMarker(name) => (name, None),
+                    KeyKind::Hidden | KeyKind::Unnameable => continue,
                 };
                 let same = open[open.partition_point(|&index| names[index] < name)..].iter();
                 // A file sorts before the directory of its name, and so wins.
@@ -100,10 +100,10 @@ impl dyn Keys + '_ {
             let page = self.list_keys(Query { prefix: &narrowed, is_shallow: true, limit, ..Query::default() }).await?;
             for entry in &page.keys {
                 let (name, status) = match self.meaning(entry, prefix) {
-                    Meaning::File(name) => (name, entry.object.as_ref()),
-                    Meaning::FolderMarker(name) => (name, None),
+                    KeyKind::File(name) => (name, entry.object.as_ref()),
+                    KeyKind::FolderMarker(name) => (name, None),
                     // A file of that name would win, and may be on another page.
-                    Meaning::Directory(name) if page.token.is_none() => (name, None),
+                    KeyKind::Directory(name) if page.token.is_none() => (name, None),
                     _ => continue,
                 };
                 let same = group[group.partition_point(|&index| names[index] < name)..].iter();

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{Error, ErrorKind, ListOptions, Page, Result, Status};
 
-use super::{FOLDER_ENDING, KeyPage, Keys, Listed, Meaning, Object, Query};
+use super::{FOLDER_ENDING, KeyKind, KeyPage, Keys, Listed, Object, Query};
 use crate::keys::{key_of, prefix_of};
 
 const UNNAMEABLE: &str = "no path can stand for this key; leave it out with a filter, or rename it";
@@ -109,12 +109,12 @@ impl dyn Keys + '_ {
         self.drop_needless_folder_markers(&mut listed, &prefix, last_before).await?;
         for entry in &listed.keys {
             match self.meaning(entry, &prefix) {
-                Meaning::File(name) => page.entries.extend(entry.object.clone().map(|status| (name.into(), status))),
-                Meaning::Directory(name) | Meaning::FolderMarker(name) => {
+                KeyKind::File(name) => page.entries.extend(entry.object.clone().map(|status| (name.into(), status))),
+                KeyKind::Directory(name) | KeyKind::FolderMarker(name) => {
                     page.entries.push((name.into(), self.directory_status()));
                 }
-                Meaning::Hidden => {}
-                Meaning::Unnameable => {
+                KeyKind::Hidden => {}
+                KeyKind::Unnameable => {
                     let keys = self.keys_behind(entry, &prefix).await?;
                     page.unusable.extend(keys.into_iter().map(|key| (key, UNNAMEABLE.into())));
                 }
@@ -137,7 +137,7 @@ impl dyn Keys + '_ {
         };
         let mut looks = Vec::new();
         for entry in &page.keys {
-            let Meaning::FolderMarker(name) = self.meaning(entry, prefix) else { continue };
+            let KeyKind::FolderMarker(name) = self.meaning(entry, prefix) else { continue };
             let below = format!("{prefix}{name}/");
             let (is_here, asks) =
                 (page.keys.binary_search_by(|it| it.key.cmp(&below)).is_ok(), may_be_elsewhere(&below));

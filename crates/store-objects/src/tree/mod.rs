@@ -97,7 +97,7 @@ pub fn file_status(user: &str, len: u64, seconds: i64, version: Option<String>) 
 
 /// What a key is to the directory that it was listed in.
 #[derive(Debug, PartialEq, Eq)]
-enum Meaning<'a> {
+enum KeyKind<'a> {
     File(&'a str),
     Directory(&'a str),
     /// It lies beside the keys of its directory, and not among them.
@@ -107,23 +107,23 @@ enum Meaning<'a> {
     Unnameable,
 }
 
-fn meaning<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> Meaning<'a> {
+fn meaning<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> KeyKind<'a> {
     let rest = &listed.key[prefix.len()..];
     let folder = rest.strip_suffix(FOLDER_ENDING).filter(|_| has_s3_markers);
-    let (name, meaning): (_, fn(&'a str) -> Meaning<'a>) = match (&listed.object, rest.strip_suffix('/')) {
-        (None, name) => (name.unwrap_or(rest), Meaning::Directory),
-        (Some(status), None) if !status.is_directory && store::is_hidden_object(rest) => return Meaning::Hidden,
-        (Some(status), _) if status.len > 0 => (rest, Meaning::File),
-        _ if rest.is_empty() || folder == Some("") => return Meaning::Hidden,
-        (_, Some(name)) => (name, Meaning::Directory),
-        (Some(status), _) if status.is_directory => (rest, Meaning::FolderMarker),
-        _ => folder.map_or((rest, Meaning::File), |name| (name, Meaning::FolderMarker)),
+    let (name, meaning): (_, fn(&'a str) -> KeyKind<'a>) = match (&listed.object, rest.strip_suffix('/')) {
+        (None, name) => (name.unwrap_or(rest), KeyKind::Directory),
+        (Some(status), None) if !status.is_directory && store::is_hidden_object(rest) => return KeyKind::Hidden,
+        (Some(status), _) if status.len > 0 => (rest, KeyKind::File),
+        _ if rest.is_empty() || folder == Some("") => return KeyKind::Hidden,
+        (_, Some(name)) => (name, KeyKind::Directory),
+        (Some(status), _) if status.is_directory => (rest, KeyKind::FolderMarker),
+        _ => folder.map_or((rest, KeyKind::File), |name| (name, KeyKind::FolderMarker)),
     };
-    if is_name(name) { meaning(name) } else { Meaning::Unnameable }
+    if is_name(name) { meaning(name) } else { KeyKind::Unnameable }
 }
 
 impl dyn Keys + '_ {
-    fn meaning<'a>(&self, listed: &'a Listed, prefix: &str) -> Meaning<'a> {
+    fn meaning<'a>(&self, listed: &'a Listed, prefix: &str) -> KeyKind<'a> {
         meaning(listed, prefix, self.conventions().has_s3_markers)
     }
 
@@ -139,16 +139,16 @@ mod tests {
     #[test]
     fn tells_files_from_markers_and_from_keys_that_no_path_can_name() {
         for (key, len, expected) in [
-            ("d/f", Some(0), Meaning::File("f")),
-            ("d/e/", None, Meaning::Directory("e")),
-            ("d/e_$folder$", Some(0), Meaning::FolderMarker("e")),
-            ("d/e_$folder$", Some(1), Meaning::File("e_$folder$")),
-            ("d/", Some(0), Meaning::Hidden),
-            ("d/.distcp.upload.1.ab.7", Some(1), Meaning::Hidden),
-            ("d/", Some(1), Meaning::Unnameable),
-            ("d//", None, Meaning::Unnameable),
-            ("d/../", None, Meaning::Unnameable),
-            ("d/.", Some(1), Meaning::Unnameable),
+            ("d/f", Some(0), KeyKind::File("f")),
+            ("d/e/", None, KeyKind::Directory("e")),
+            ("d/e_$folder$", Some(0), KeyKind::FolderMarker("e")),
+            ("d/e_$folder$", Some(1), KeyKind::File("e_$folder$")),
+            ("d/", Some(0), KeyKind::Hidden),
+            ("d/.distcp.upload.1.ab.7", Some(1), KeyKind::Hidden),
+            ("d/", Some(1), KeyKind::Unnameable),
+            ("d//", None, KeyKind::Unnameable),
+            ("d/../", None, KeyKind::Unnameable),
+            ("d/.", Some(1), KeyKind::Unnameable),
         ] {
             let listed = Listed { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
             assert_eq!(meaning(&listed, "d/", true), expected, "{key}");
@@ -161,7 +161,7 @@ mod tests {
             key: key.into(),
             object: Some(Status { is_directory, ..Status::default() }),
         };
-        assert_eq!(meaning(&empty("e_$folder$", false), "", false), Meaning::File("e_$folder$"));
-        assert_eq!(meaning(&empty("e", true), "", false), Meaning::FolderMarker("e"));
+        assert_eq!(meaning(&empty("e_$folder$", false), "", false), KeyKind::File("e_$folder$"));
+        assert_eq!(meaning(&empty("e", true), "", false), KeyKind::FolderMarker("e"));
     }
 }

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{Page, Result, join_path};
 
-use super::{Keys, Listed, Meaning, Query};
+use super::{KeyKind, Keys, Listed, Query};
 use crate::keys::prefix_of;
 
 /// A request that completes fewer directories than this is no better than one for each.
@@ -61,10 +61,10 @@ impl dyn Keys + '_ {
             let slash = listed.key[prefix.len()..].find('/');
             let deeper = slash.map(|slash| Listed { key: listed.key[..=prefix.len() + slash].into(), object: None });
             match self.meaning(deeper.as_ref().unwrap_or(listed), prefix) {
-                Meaning::File(name) => page.entries.push((name.into(), listed.object.clone()?)),
-                Meaning::Directory(name) | Meaning::FolderMarker(name) => directories.push(name.to_owned()),
-                Meaning::Hidden => {}
-                Meaning::Unnameable => return None,
+                KeyKind::File(name) => page.entries.push((name.into(), listed.object.clone()?)),
+                KeyKind::Directory(name) | KeyKind::FolderMarker(name) => directories.push(name.to_owned()),
+                KeyKind::Hidden => {}
+                KeyKind::Unnameable => return None,
             }
         }
         directories.sort();

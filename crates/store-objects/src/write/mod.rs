@@ -21,7 +21,7 @@ pub const USUAL_BUFFER: u64 = 16 * MIB;
 pub const MAX_BUFFER: u64 = 128 * MIB;
 
 /// Where a writer's bytes go.
-pub enum Goal<U> {
+pub enum WriteKind<U> {
     /// An object in one request. If its length is unknown, it may yet outgrow that.
     Object,
     /// An upload that the writer finishes.
@@ -30,16 +30,16 @@ pub enum Goal<U> {
     Range(Arc<U>),
 }
 
-impl<U> Goal<U> {
+impl<U> WriteKind<U> {
     pub fn upload(&self) -> Option<&Arc<U>> {
         match self {
-            Goal::Upload(upload) | Goal::Range(upload) => Some(upload),
-            Goal::Object => None,
+            WriteKind::Upload(upload) | WriteKind::Range(upload) => Some(upload),
+            WriteKind::Object => None,
         }
     }
 
     pub fn own_upload(&self) -> Option<&U> {
-        if let Goal::Upload(upload) = self { Some(upload) } else { None }
+        if let WriteKind::Upload(upload) = self { Some(upload) } else { None }
     }
 }
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
 use tokio::task::JoinSet;
 
-use super::{Buffer, Goal, MAX_BUFFER, Span};
+use super::{Buffer, MAX_BUFFER, Span, WriteKind};
 
 const PARTS_AT_ONCE: usize = 3;
 
@@ -43,7 +43,7 @@ pub trait Destination: Send + Sync + 'static {
 pub struct BufferedWriter<D: Destination> {
     destination: Arc<D>,
     status: Status,
-    goal: Goal<D::Upload>,
+    kind: WriteKind<D::Upload>,
     /// `None` if the length is unknown.
     span: Option<Span>,
     offset: u64,
@@ -55,14 +55,14 @@ pub struct BufferedWriter<D: Destination> {
 }
 
 impl<D: Destination> BufferedWriter<D> {
-    pub fn new(destination: D, status: Status, goal: Goal<D::Upload>, span: Option<Span>) -> Self {
+    pub fn new(destination: D, status: Status, kind: WriteKind<D::Upload>, span: Option<Span>) -> Self {
         let offset = span.as_ref().map_or(0, |span| span.range.start);
         let number = span.as_ref().map_or(1, |span| span.part_at(offset).0);
         BufferedWriter {
             buffer: new_buffer(&destination, span.as_ref(), offset, number),
             destination: destination.into(),
             status,
-            goal,
+            kind,
             span,
             offset,
             number,
@@ -73,11 +73,11 @@ impl<D: Destination> BufferedWriter<D> {
 
     /// Sends the buffer as a part, or without parts moves it to disk.
     async fn send_buffer(&mut self) -> Result<()> {
-        let upload = match self.goal.upload() {
+        let upload = match self.kind.upload() {
             Some(upload) => upload.clone(),
             None => match self.destination.outgrow(self.offset).await?.map(Arc::new) {
                 Some(upload) => {
-                    self.goal = Goal::Upload(upload.clone());
+                    self.kind = WriteKind::Upload(upload.clone());
                     upload
                 }
                 None => return self.buffer.spill().await,
@@ -122,7 +122,7 @@ impl<D: Destination> Writer for BufferedWriter<D> {
     }
 
     fn upload_id(&self) -> Option<&str> {
-        self.goal.own_upload().map(D::id_of)
+        self.kind.own_upload().map(D::id_of)
     }
 
     async fn write(&mut self, Packet { mut data, .. }: Packet) -> Result<Flow> {
@@ -144,7 +144,7 @@ impl<D: Destination> Writer for BufferedWriter<D> {
         if let Some(span) = &self.span {
             span.check(self.offset, true)?;
         }
-        if self.goal.upload().is_some() && !self.buffer.is_empty() {
+        if self.kind.upload().is_some() && !self.buffer.is_empty() {
             self.send_buffer().await?;
         }
         self.wait_until_sending(0).await.map(|()| Flow::Onward)
@@ -152,10 +152,10 @@ impl<D: Destination> Writer for BufferedWriter<D> {
 
     async fn close(mut self: Box<Self>) -> Result<Evidence> {
         let _onward = self.flush().await?;
-        match &self.goal {
-            Goal::Object => return self.destination.put(&self.buffer).await,
-            Goal::Upload(upload) => self.destination.finish(upload, self.sent).await?,
-            Goal::Range(upload) => self.destination.end_range(upload).await?,
+        match &self.kind {
+            WriteKind::Object => return self.destination.put(&self.buffer).await,
+            WriteKind::Upload(upload) => self.destination.finish(upload, self.sent).await?,
+            WriteKind::Range(upload) => self.destination.end_range(upload).await?,
         }
         Ok(Evidence::ChecksumAccepted)
     }

@@ -23,7 +23,7 @@ const MAX_MARGIN: Duration = Duration::from_secs(5 * 60);
 const MIN_AGE: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
-pub struct Keys(Arc<Shared>);
+pub struct CredentialCache(Arc<Shared>);
 
 struct Shared {
     chain: Chain,
@@ -54,9 +54,9 @@ impl Held {
     }
 }
 
-impl Keys {
+impl CredentialCache {
     pub fn new(chain: Chain) -> Self {
-        Keys(Arc::new(Shared { chain, held: Mutex::default() }))
+        CredentialCache(Arc::new(Shared { chain, held: Mutex::default() }))
     }
 
     /// `None` for anonymous access.
@@ -95,13 +95,13 @@ impl Keys {
     }
 }
 
-impl fmt::Debug for Keys {
+impl fmt::Debug for CredentialCache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Keys")
+        f.write_str("CredentialCache")
     }
 }
 
-impl ProvideCredentials for Keys {
+impl ProvideCredentials for CredentialCache {
     fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
     where
         Self: 'a,

@@ -6,7 +6,7 @@ use aws_credential_types::Credentials;
 use reqwest::Url;
 use store::{Error, Result};
 
-use super::Keys;
+use super::CredentialCache;
 use super::chain::Chain;
 use super::source::{Role, Source};
 use crate::location::Cloud;
@@ -187,7 +187,7 @@ impl Builder<'_> {
             endpoint: endpoint.transpose()?,
             region: text(&STS_REGION).unwrap_or_else(|| self.endpoint.region.clone()),
             proxy: self.endpoint.proxy.clone(),
-            base: Keys::new(base),
+            base: CredentialCache::new(base),
         })))
     }
 

@@ -17,7 +17,7 @@ use hadoop_conf::Configuration;
 use reqwest::{Proxy, Url};
 use store::{Error, ErrorKind, Result};
 
-use super::{Keys, metadata};
+use super::{CredentialCache, metadata};
 use crate::location::Cloud;
 use crate::transport::Transport;
 use store_objects::http::causes;
@@ -49,7 +49,7 @@ pub struct Role {
     pub region: String,
     pub proxy: Option<Proxy>,
     /// They sign the request for the role.
-    pub base: Keys,
+    pub base: CredentialCache,
 }
 
 impl Source {

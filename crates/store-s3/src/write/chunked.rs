@@ -63,9 +63,9 @@ pub fn encoded_len(len: u64) -> u64 {
 
 /// Declares a body of so many plain bytes as encoded, and as not signed.
 #[derive(Debug)]
-pub struct Declare(pub u64);
+pub struct ChunkedHeaders(pub u64);
 
-impl Intercept for Declare {
+impl Intercept for ChunkedHeaders {
     fn name(&self) -> &'static str {
         "DeclareChunks"
     }

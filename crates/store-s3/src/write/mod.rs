@@ -17,7 +17,7 @@ use buffered::NewObject;
 use exclusive::Exclusive;
 pub use multipart::{Multipart, Part};
 use store::{Error, NewFile, Result, Upload, Writer};
-use store_objects::write::{BufferedWriter, Goal, MAX_BUFFER, Span};
+use store_objects::write::{BufferedWriter, MAX_BUFFER, Span, WriteKind};
 use streamed::StreamedWriter;
 
 use crate::bucket::Bucket;
@@ -52,15 +52,15 @@ pub async fn create(bucket: &Arc<Bucket>, key: &str, file: &NewFile) -> Result<B
     let creation = Creation { exclusive, stays_readable: file.stays_readable, attributes: file.attributes.clone() };
     let object = NewObject { bucket: bucket.clone(), key: key.into(), creation };
     let Some(len) = file.len.filter(|&len| !parts.is_small(len)) else {
-        return Ok(buffered(object, Goal::Object, file.len.map(Span::whole)));
+        return Ok(buffered(object, WriteKind::Object, file.len.map(Span::whole)));
     };
     if !parts.are_enabled {
         parts.check_single(len)?;
-        return Ok(writer(object, Goal::Object, Span::whole(len), bucket.proofs.current()));
+        return Ok(writer(object, WriteKind::Object, Span::whole(len), bucket.proofs.current()));
     }
     let (multipart, part_size) = begin_parts(bucket, key, len, &object.creation).await?;
     let proof = multipart.proof;
-    Ok(writer(object, Goal::Upload(multipart.into()), Span { range: 0..len, part_size }, proof))
+    Ok(writer(object, WriteKind::Upload(multipart.into()), Span { range: 0..len, part_size }, proof))
 }
 
 pub async fn begin_upload(
@@ -96,17 +96,17 @@ pub fn write_range(bucket: &Arc<Bucket>, key: &str, upload: &Upload, range: Rang
         return Err(Error::refused("its upload has parts that are too large to go with MD5"));
     }
     let object = NewObject { bucket: bucket.clone(), key: key.into(), creation: Creation::default() };
-    Ok(writer(object, Goal::Range(multipart.into()), span, proof))
+    Ok(writer(object, WriteKind::Range(multipart.into()), span, proof))
 }
 
-fn writer(object: NewObject, goal: Goal<Multipart>, span: Span, proof: Proof) -> Box<dyn Writer> {
+fn writer(object: NewObject, kind: WriteKind<Multipart>, span: Span, proof: Proof) -> Box<dyn Writer> {
     match proof {
-        Proof::Crc32c => Box::new(StreamedWriter::new(object, goal, span)),
-        Proof::Md5 => buffered(object, goal, Some(span)),
+        Proof::Crc32c => Box::new(StreamedWriter::new(object, kind, span)),
+        Proof::Md5 => buffered(object, kind, Some(span)),
     }
 }
 
-fn buffered(object: NewObject, goal: Goal<Multipart>, span: Option<Span>) -> Box<dyn Writer> {
+fn buffered(object: NewObject, kind: WriteKind<Multipart>, span: Option<Span>) -> Box<dyn Writer> {
     let status = object.bucket.file_status(None, None, None);
-    Box::new(BufferedWriter::new(object, status, goal, span))
+    Box::new(BufferedWriter::new(object, status, kind, span))
 }

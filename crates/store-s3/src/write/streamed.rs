@@ -9,11 +9,11 @@ use bytes::Bytes;
 use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
 use store_objects::Tries;
 use store_objects::digests::parse_crc;
-use store_objects::write::{Goal, Pieces, Span};
+use store_objects::write::{Pieces, Span, WriteKind};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::chunked::{Declare, Encoder, encoded_len};
+use super::chunked::{ChunkedHeaders, Encoder, encoded_len};
 use super::exclusive::{Condition, Exclusive, Verdict};
 use super::multipart::{Multipart, Part};
 use super::{Creation, NewObject};
@@ -29,7 +29,7 @@ pub struct StreamedWriter {
     key: String,
     status: Status,
     creation: Creation,
-    goal: Goal<Multipart>,
+    kind: WriteKind<Multipart>,
     span: Span,
     offset: u64,
     request: Option<Request>,
@@ -55,13 +55,13 @@ struct Receipt {
 }
 
 impl StreamedWriter {
-    pub(super) fn new(NewObject { bucket, key, creation }: NewObject, goal: Goal<Multipart>, span: Span) -> Self {
+    pub(super) fn new(NewObject { bucket, key, creation }: NewObject, kind: WriteKind<Multipart>, span: Span) -> Self {
         StreamedWriter {
             status: bucket.file_status(None, None, None),
             bucket,
             key,
             creation,
-            goal,
+            kind,
             offset: span.range.start,
             span,
             request: None,
@@ -72,12 +72,12 @@ impl StreamedWriter {
     }
 
     fn multipart(&self) -> Option<Arc<Multipart>> {
-        self.goal.upload().cloned()
+        self.kind.upload().cloned()
     }
 
     /// Of an object in one request. An upload keeps its own.
     fn exclusive(&self) -> Option<Exclusive> {
-        self.creation.exclusive.filter(|_| self.goal.upload().is_none())
+        self.creation.exclusive.filter(|_| self.kind.upload().is_none())
     }
 
     async fn judge(&mut self, failure: Failure) -> Verdict {
@@ -100,14 +100,14 @@ impl StreamedWriter {
                     let request = to_new_object!(bucket, &key, client.put_object()).set_storage_class(class);
                     let request = request.set_metadata(Some(metadata)).body(body);
                     let request = request.customize().mutate_request(move |request| condition.apply(request));
-                    request.interceptor(Declare(len)).send()
+                    request.interceptor(ChunkedHeaders(len)).send()
                 };
                 let reply = bucket.call_once(request).await?;
                 return Ok(Receipt { etag: reply.e_tag, crc: reply.checksum_crc32_c });
             };
             let request = |client: &Client| {
                 let request = to_object!(bucket, &key, client.upload_part()).upload_id(&multipart.id).body(body);
-                request.part_number(number as i32).customize().interceptor(Declare(len)).send()
+                request.part_number(number as i32).customize().interceptor(ChunkedHeaders(len)).send()
             };
             let reply = bucket.call_once(request).await?;
             Ok(Receipt { etag: reply.e_tag, crc: reply.checksum_crc32_c })
@@ -154,7 +154,7 @@ impl Request {
             Ok(()) = self.sender.send(piece) => Ok(()),
             reply = &mut self.reply => {
                 reply.map_err(Error::other)??;
-                Err(bucket.by_chance("it answered before it had all the bytes"))
+                Err(bucket.transient("it answered before it had all the bytes"))
             }
         }
     }
@@ -164,7 +164,7 @@ impl Request {
             self.send(piece, bucket).await?;
         }
         let receipt = self.reply.await.map_err(Error::other)??;
-        if receipt.etag.is_some() { Ok(receipt) } else { Err(bucket.by_chance("its reply is incomplete")) }
+        if receipt.etag.is_some() { Ok(receipt) } else { Err(bucket.transient("its reply is incomplete")) }
     }
 }
 
@@ -179,7 +179,7 @@ impl Writer for StreamedWriter {
     }
 
     fn upload_id(&self) -> Option<&str> {
-        self.goal.own_upload().map(|multipart| multipart.id.as_str())
+        self.kind.own_upload().map(|multipart| multipart.id.as_str())
     }
 
     async fn write(&mut self, Packet { mut data, .. }: Packet) -> Result<Flow> {
@@ -205,7 +205,7 @@ impl Writer for StreamedWriter {
 
     async fn close(mut self: Box<Self>) -> Result<Evidence> {
         self.span.check(self.offset, true)?;
-        if let Goal::Upload(multipart) = &self.goal {
+        if let WriteKind::Upload(multipart) = &self.kind {
             multipart.aborting_on_error(multipart.finish(std::mem::take(&mut self.sent)).await).await?;
         }
         let Some(request) = self.request.take() else { return Ok(Evidence::ChecksumAccepted) };
@@ -223,7 +223,7 @@ impl Writer for StreamedWriter {
             Ok(receipt) => receipt.crc,
             Err(failure) => match self.judge(failure).await {
                 Verdict::Written(head) => head.checksum_crc32_c,
-                Verdict::SendAgain => return Err(self.bucket.by_chance("it knows no conditional writes").into()),
+                Verdict::SendAgain => return Err(self.bucket.transient("it knows no conditional writes").into()),
                 Verdict::Failed(failure) => {
                     let error = Error::other(&failure.error.message);
                     self.bucket.recover(&self.key, &mut self.tries, failure).await?;

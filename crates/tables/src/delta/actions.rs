@@ -5,12 +5,12 @@ use std::io::BufRead;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use engine::model::without_bom;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::{Type, TypePtr};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use crate::files::without_bom;
 use crate::refuse;
 
 /// The last of readers and of writers.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result, ensure};
+use engine::model::without_bom;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use serde::de::DeserializeOwned;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::paths::Paths;
-use crate::files::{MAX_FILE_BYTES, without_bom};
+use crate::files::MAX_FILE_BYTES;
 use crate::needed::NeededFile;
 use crate::refuse;
 

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use engine::job::subtree::insist;
+use engine::model::without_bom;
 use store::Status;
 
 use super::Side;
 use super::metadata::Metadata;
-use crate::files::without_bom;
 use crate::refuse;
 
 const NAME_ONE: &str = "name the current one with --table-metadata";
