@@ -171,6 +171,8 @@ impl Service for Azure {
             Facts { crc_of_upload: Some((crc, upload)), .. } => {
                 Ok(self.consists_of(key, seen, upload).await?.then_some(*crc))
             }
+            // The MD5 of a blob in blocks is only its writer's word.
+            Facts { crc: Some(crc), .. } if seen.len > 0 => Ok(self.has_no_blocks(key).await?.then_some(*crc)),
             facts => Ok(facts.crc),
         }
     }

@@ -16,7 +16,7 @@ use store_objects::write::Buffer;
 
 use crate::Azure;
 use crate::azure::with_condition;
-use crate::blob::{CRC_RECORD, Proof, bare, crc_record, recorded_crc, seconds};
+use crate::blob::{CRC_RECORD, Proof, bare, crc_record, seconds};
 use crate::block_id::{BlockId, UploadId};
 
 #[derive(Default, Deserialize)]
@@ -82,6 +82,10 @@ impl Azure {
         Ok(sizes.len() == found.blocks.len() && sizes.iter().sum::<u64>() == seen.len)
     }
 
+    pub(crate) async fn has_no_blocks(&self, key: &str) -> Result<bool> {
+        Ok(self.blocks(key, "committed").await?.blocks.is_empty())
+    }
+
     pub(crate) async fn open_upload(&self, key: &str) -> Result<String> {
         let staged = self.blocks(key, "uncommitted").await?;
         let upload = match UploadId::new(staged.blocks.first().map(|block| block.name.as_str()))? {
@@ -141,11 +145,8 @@ impl Azure {
         crc: Option<u32>,
     ) -> Result<Written, Failure> {
         let (mut metadata, len) = (naming.metadata.clone(), parts.iter().map(|part| part.len).sum());
-        // A copy brings its original's MD5 along, and a record that rests on that takes no request to check.
-        if !matches!(recorded_crc(&metadata, len), Some((_, None))) {
-            metadata.remove(CRC_RECORD);
-            metadata.extend(crc.map(|crc| (CRC_RECORD.into(), crc_record(crc, len, Proof::Upload(upload)))));
-        }
+        metadata.remove(CRC_RECORD);
+        metadata.extend(crc.map(|crc| (CRC_RECORD.into(), crc_record(crc, len, Proof::Upload(upload)))));
         let blocks: String = parts.iter().map(|part| format!("<Uncommitted>{}</Uncommitted>", part.id)).collect();
         let body = format!(r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{blocks}</BlockList>"#);
         let request = self.on_blob("Put Block List", Method::PUT, naming.key).query("comp", "blocklist");

@@ -17,7 +17,13 @@ pub const MAX_ATTRIBUTES_BYTES: usize = 1024;
 
 /// Whether an object store's listings leave out a file of this name. It can still be looked at, read and deleted.
 pub fn is_hidden_object(name: &str) -> bool {
-    name.starts_with(PART_PREFIX) || name.starts_with(ATTRIBUTES_PREFIX)
+    let is_hex = |text: &str, len| text.len() == len && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let words_after = |prefix| name.strip_prefix(prefix).map(|rest| Vec::from_iter(rest.split('.')));
+    match (words_after(PART_PREFIX).as_deref(), words_after(ATTRIBUTES_PREFIX).as_deref()) {
+        (Some([version, upload, _]), _) => version.parse::<u16>().is_ok() && is_hex(upload, 16),
+        (_, Some(["", name, content])) => is_hex(name, 32) && is_hex(content, 32),
+        _ => name == ATTRIBUTES_PREFIX,
+    }
 }
 
 /// A file whose ranges any process may write. It is invisible until it is completed, and stays until it is aborted.

@@ -51,6 +51,8 @@ pub struct ListOptions<'a> {
     pub subtrees: bool,
     /// Set [`Status::is_open`], if that takes no call for each file.
     pub open_files: bool,
+    /// List the [hidden objects](crate::is_hidden_object) too.
+    pub hidden: bool,
 }
 
 /// Part of a directory, of bounded size.

@@ -51,7 +51,7 @@ fn a_tree_comes_back_from_every_store_as_it_was() {
         let sandbox = Sandbox::new();
         write_private_tree(&sandbox);
         run(&sandbox, &format!("{KEEP} {{a}}/s {store}/s")).success().never_says("Not preserved");
-        run(&sandbox, &format!("{KEEP} {store}/s {{b}}/s")).success().never_says("Without stored");
+        run(&sandbox, &format!("{KEEP} {store}/s {{b}}/s")).success().never_says("has not stored");
         assert_eq!(shown(&sandbox, "b/s"), shown(&sandbox, "a/s"), "from {store}");
         run(&sandbox, &format!("--check -update -delete {KEEP} {{a}}/s {store}/s")).success();
         run(&sandbox, &format!("--check -update -delete {KEEP} {store}/s {{b}}/s")).success();
@@ -112,11 +112,12 @@ fn without_the_flag_nothing_is_said_to_be_preserved() {
     let sandbox = Sandbox::new();
     write_private_tree(&sandbox);
     run(&sandbox, "-pugp {a}/s {s3}/s").success().says("Not preserved").says("--keep-attributes");
+    run(&sandbox, "--src {a}/s --dest {s3}/m --preserveMeta").success().says("ACLs, xattrs");
     run(&sandbox, "--check -update -pugp {a}/s {s3}/s").exits(1).says("without --keep-attributes");
     run(&sandbox, "--check -update {a}/s {s3}/s").success();
     run(&sandbox, "-pugp {s3}/s {b}/s").success().says("Not preserved");
     run(&sandbox, "--check -update -pugp {s3}/s {b}/s").exits(1);
-    run(&sandbox, "-pugp --keep-attributes {s3}/s {b}/u").success().says("Without stored attributes");
+    run(&sandbox, "-pugp --keep-attributes {s3}/s {b}/u").success().says("has not stored all");
     run(&sandbox, "--keep-attributes {a}/s {s3}/u").exits(REFUSED).says("-p");
 }
 
@@ -129,6 +130,77 @@ fn an_archived_blob_gets_new_attributes_with_its_bytes() {
     azure::archive(bucket.name, &key).unwrap();
     assert_eq!(setup.run("-update -pu --keep-attributes {a}/s {az}/s").success().counter("Files Skipped"), 1);
     setup.run("{az}/s {b}/s").exits(FAILED).says("rchive");
+}
+
+#[test]
+fn a_directorys_erasure_coding_policy_comes_back() {
+    let sandbox = Sandbox::new();
+    sandbox.mkdir("a/s/striped");
+    sandbox.set_ec_policy("a/s/striped", "RS-3-2-1024k");
+    sandbox.call("PUT", "b", "ENABLEECPOLICY", &[("ecpolicy", "RS-3-2-1024k")]);
+    for command in ["{a}/s {gs}/s", "--check {a}/s {gs}/s", "{gs}/s {b}/s"] {
+        run(&sandbox, &format!("-update -pe --keep-attributes {command}")).success();
+    }
+    assert_eq!(sandbox.tree_showing("b/s", &["ec"])["striped"], "dir ec=RS-3-2-1024k");
+}
+
+#[test]
+fn the_top_is_checked_in_a_backup_and_restored_by_a_job_that_makes_it() {
+    let sandbox = Sandbox::new();
+    write_private_tree(&sandbox);
+    let sync = |flags: &str| run(&sandbox, &format!("{flags} -update {KEEP} {{a}}/s/t {{s3}}/t"));
+    sync("").success();
+    sandbox.write("s3/t/.distcp.attributes", "");
+    sync("--check").exits(1);
+    sync("").success();
+    sandbox.set("a/s/t", &["owner=carol"]);
+    sync("--check").exits(1).says("the owner differs").never_says("leaves alone");
+    sync("").success();
+    run(&sandbox, "--src {s3}/t --dest {b}/s/t --preserveMeta --keep-attributes").success();
+    assert_eq!(shown(&sandbox, "b/s")["t"], shown(&sandbox, "a/s")["t"]);
+}
+
+fn sidecars(sandbox: &Sandbox, directory: &str) -> Vec<String> {
+    let keys = sandbox.keys(directory).into_iter().filter(|key| key.contains(".distcp.attributes."));
+    keys.map(|key| format!("{directory}/{key}")).collect()
+}
+
+#[test]
+fn a_damaged_sidecar_is_refused_and_mended_and_a_users_file_is_not_taken_for_one() {
+    let sandbox = Sandbox::new();
+    write_private_tree(&sandbox);
+    run(&sandbox, &format!("-update {KEEP} {{a}}/s {{az}}/s")).success();
+    let sidecar = &sidecars(&sandbox, "az/s")[0];
+    sandbox.write(sidecar, String::from_utf8(sandbox.read(sidecar)).unwrap().replace("alice", "alicf"));
+    run(&sandbox, &format!("{KEEP} {{az}}/s {{b}}/first")).exits(FAILED).says("which is damaged");
+
+    sandbox.fill("a/s", &[".distcp.attributes.csv=1", ".distcp.upload.log=2"]);
+    run(&sandbox, &format!("-update {KEEP} {{a}}/s {{az}}/s")).success();
+    run(&sandbox, &format!("{KEEP} {{az}}/s {{b}}/s")).success();
+    assert_eq!(shown(&sandbox, "b/s"), shown(&sandbox, "a/s"));
+}
+
+#[test]
+fn a_sidecar_goes_with_its_file_or_once_it_is_an_old_orphan() {
+    let setup = Setup::new(Cloud::Gcs);
+    let sandbox = &setup.sandbox;
+    for path in ["a/s/kept", "a/s/replaced"] {
+        sandbox.write(path, "1");
+        sandbox.add_xattr(path, "user.long", &"x".repeat(600));
+    }
+    let sync = format!("-update -delete {KEEP} {{a}}/s {{gs}}/s");
+    setup.run(&sync).success();
+    sandbox.remove("a/s/replaced");
+    sandbox.write("a/s/replaced", "22");
+    setup.run("-update {a}/s {gs}/s").success();
+    setup.run(&sync).success();
+    assert_eq!(sidecars(sandbox, "gs/s").len(), 2);
+    setup.proxy.list_as_old();
+    setup.run(&sync).success();
+    assert_eq!(sidecars(sandbox, "gs/s").len(), 1);
+
+    run(sandbox, "--src {gs}/s --dest {b}/s --preserveMeta --keep-attributes --deleteOnSuccess").success();
+    assert_eq!((shown(sandbox, "b/s"), sidecars(sandbox, "gs/s")), (shown(sandbox, "a/s"), Vec::new()));
 }
 
 fn write_fixture(sandbox: &Sandbox, edit: impl Fn(&str) -> String) {

@@ -172,9 +172,11 @@ async fn a_recorded_crc_is_not_believed_once_another_tool_has_replaced_the_bytes
         assert_eq!(stored_crc(&fixture, "f", len).await, Some(CrcKind::Crc32c.of(&content)));
         let headers = azure::head(bucket.name, &key).unwrap().unwrap();
         let record = [("x-ms-meta-rdistcp_crc32c", headers["x-ms-meta-rdistcp_crc32c"].as_str())];
-        azure::put(bucket.name, &key, &other, &record).unwrap();
+        let md5 = headers.get("content-md5").map(|md5| ("x-ms-blob-content-md5", md5.as_str()));
+        azure::put_block(bucket.name, &key, b"theirs", &other, Some(&Vec::from_iter(record.into_iter().chain(md5))))
+            .unwrap();
         assert_eq!(stored_crc(&fixture, "f", len).await, None);
-        azure::put_block(bucket.name, &key, b"theirs", &other, Some(&record)).unwrap();
+        azure::put(bucket.name, &key, &other, &record).unwrap();
         assert_eq!(stored_crc(&fixture, "f", len).await, None);
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use engine::clock;
-use engine::model::{Counters, Existing, JobResult, JobSpec, Mode, Outcome};
+use engine::model::{Counters, Existing, JobResult, JobSpec, Mode, Outcome, Preserve};
 use indicatif::HumanBytes;
 use job_status::words::{amount, files, paths, tally};
 
@@ -54,10 +54,16 @@ pub fn lines(
 
 fn lost_attributes(spec: &JobSpec, counters: &Counters) -> Option<String> {
     if counters.without_attributes > 0 {
-        return Some(format!("Without stored attributes in the source: {}.", paths(counters.without_attributes)));
+        return Some(format!(
+            "The source has not stored all of those attributes for {}.",
+            paths(counters.without_attributes)
+        ));
     }
-    let mut names = spec.copy.unkept.in_words();
-    names.extend(spec.copy.unkept.block_size.then_some("block size"));
+    let (mut names, Preserve { block_size, erasure_coding, acl, xattrs, .. }) =
+        (spec.copy.unkept.in_words(), spec.copy.unkept);
+    let more =
+        [(block_size, "block size"), (erasure_coding, "erasure-coding policy"), (acl, "ACLs"), (xattrs, "xattrs")];
+    names.extend(more.into_iter().filter_map(|(is_lost, name)| is_lost.then_some(name)));
     let verb = if spec.copy.mode == Mode::Check { "compared" } else { "preserved" };
     let line = format!("Not {verb}: {}. A bucket holds them only with --keep-attributes.", names.join(", "));
     (!names.is_empty()).then_some(line)

@@ -61,6 +61,8 @@ async fn tell_findings(
             console.tell("Only a real write shows whether the target's bucket allows it.");
         }
         Mode::DryRun => {}
+        // The job has counted the top of a backup among its differences.
+        Mode::Check if spec.copy.keeps_attributes && client.stores.locate(&spec.target)?.is_object() => {}
         Mode::Check => {
             if let Some(name) = client.unless_interrupted(top_difference(spec, &*client.stores)).await? {
                 let remedy = if console.is_src_dest() || spec.copy.options.update_root {

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hadoop_io::listing::{Record, Sorted, sort};
-use store::{ErrorKind, Status};
+use store::{ErrorKind, Status, Stores};
 
+use super::Commit;
 use crate::context::JobContext;
 use crate::listing::{Entry, LISTING, key_and_kind, records};
-use crate::model::{JobError, Placement, blocking, keys};
+use crate::model::{self, FileResult, JobError, JobSpec, Mode, Placement, Reason, blocking, keys};
 use crate::target::{Attributes, CALLS_AT_ONCE, Target};
 
 pub async fn finish(context: &JobContext, target: &Target) -> Result<(), JobError> {
@@ -67,6 +68,32 @@ fn empty_directories(outline: Sorted) -> impl Iterator<Item = io::Result<String>
     })
 }
 
+/// The first preserved attribute in which the target differs from its source, if the listing leaves the two out.
+pub async fn top_difference(spec: &JobSpec, stores: &dyn Stores) -> Result<Option<&'static str>, JobError> {
+    let Some(root) = spec.unlisted_top().filter(|_| Attributes::concern_directories(&spec.copy)) else {
+        return Ok(None);
+    };
+    let (source, target) = (stores.locate(&root.source)?, stores.locate(&spec.target)?);
+    let (Some(wanted), Some(present)) = (source.stat().await?, target.stat().await?) else { return Ok(None) };
+    Ok(Attributes::read(&spec.copy, &source, &wanted).await?.difference(&target, &present).await?)
+}
+
+/// A copy would store the top's attributes in a bucket, so a check counts them.
+pub async fn check_top(commit: &mut Commit<'_>) -> Result<(), JobError> {
+    let JobContext { spec, stores, .. } = commit.context;
+    if spec.copy.mode == Mode::Check
+        && spec.copy.keeps_attributes
+        && stores.locate(&spec.target)?.is_object()
+        && let Some(name) = top_difference(spec, &**stores).await?
+    {
+        let source = spec.unlisted_top().map(|root| root.source.clone());
+        let differs = model::Record::new(String::new(), source, 0, FileResult::Differs, Reason::Attributes);
+        let detail = Some(format!("the {name} differs"));
+        commit.state.count_and_record(model::Record { is_directory: true, detail, ..differs }, true)?;
+    }
+    Ok(())
+}
+
 async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), JobError> {
     if !Attributes::concern_directories(&context.spec.copy) {
         return Ok(());
@@ -83,9 +110,11 @@ async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), Job
     });
     let calls = stream::iter(directories).map(|entry| async { set_one(context, target, entry?).await });
     calls.buffer_unordered(CALLS_AT_ONCE).try_collect::<()>().await?;
-    // A copy back makes this directory, so a bucket keeps its attributes also without `-updateRoot`.
+    // A bucket keeps the top's attributes also without `-updateRoot`, and a copy back that makes the top restores them.
     let is_backup = target.stores_attributes_at(&target.locate("")?);
-    if let Some(root) = context.spec.unlisted_top().filter(|_| is_backup)
+    if let Some(root) = context.spec.unlisted_top()
+        && (is_backup
+            || !context.spec.target_existed && target.stores_attributes_at(&context.stores.locate(&root.source)?))
         && let Some(status) = context.stores.locate(&root.source)?.stat().await?.filter(|it| it.is_directory)
     {
         set_one(context, target, Entry { key: String::new(), source: root.source.clone(), status }).await?;
@@ -100,7 +129,16 @@ async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), Job
 /// Mode, owner and times are those of the listing. ACLs and xattrs are read now.
 async fn set_one(context: &JobContext, target: &Target, Entry { key, source, status }: Entry) -> Result<(), JobError> {
     let (spec, status) = (&context.spec.copy, Status { has_acl: context.spec.copy.options.preserve.acl, ..status });
-    match Attributes::read(spec, &context.stores.locate(&source)?, &status).await {
+    let (source, is_backup) = (context.stores.locate(&source)?, target.stores_attributes_at(&target.locate(&key)?));
+    let read = async {
+        let mut status = status;
+        // A listing has no place for the policy.
+        if is_backup && spec.options.preserve.erasure_coding && source.store.properties().erasure_coding {
+            status.erasure_policy = source.stat().await?.ok_or_else(store::Error::not_found)?.erasure_policy;
+        }
+        Attributes::read(spec, &source, &status).await
+    };
+    match read.await {
         Err(error) if spec.is_live && error.is_missing() => Ok(()),
         Err(error)
             if spec.options.ignore_failures && (error.is_missing() || error.kind == ErrorKind::PermissionDenied) =>

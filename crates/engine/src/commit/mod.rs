@@ -22,6 +22,7 @@ use crate::model::{Counters, Event, JobError, JobResult, Phase, Placement};
 use crate::state::{JobState, Owner};
 use crate::target::{Lock, Target};
 pub use delete::check_share_before_copying;
+pub use directories::top_difference;
 pub use markers::{Level, Markers};
 pub use recovery::recover;
 
@@ -68,6 +69,7 @@ impl Commit<'_> {
         let is_atomic = options.placement == Placement::Atomic;
         let Some(target) = target else {
             snapshot::delete_parked(self).await?;
+            directories::check_top(self).await?;
             return sources::delete_sources(self, &JobResult::Succeeded).await;
         };
         if let Some(lock) = self.lock.take()

@@ -8,7 +8,7 @@ use store::{Error, ErrorKind, Kind, Location, Status, Uri, at_rest};
 use super::Commit;
 use crate::context::JobContext;
 use crate::model::{FileResult, JobError, JobResult, Reason, Record, Version, starts_with};
-use crate::target::CALLS_AT_ONCE;
+use crate::target::{CALLS_AT_ONCE, sidecars};
 
 #[derive(Clone, PartialEq)]
 enum Verdict {
@@ -90,13 +90,20 @@ async fn delete_one(
     record: &Record,
     judged: Option<store::Result<Verdict>>,
 ) -> store::Result<Verdict> {
+    // Before the judging, whose look must be the last before the delete.
+    let place = context.stores.locate(source)?;
+    let has_sidecars = context.spec.copy.keeps_attributes && place.is_object();
+    let sidecar = match if has_sidecars { place.stat().await? } else { None } {
+        Some(seen) if !seen.is_directory => sidecars::of(&place, &seen).await?,
+        _ => None,
+    };
     let verdict = match judged {
         Some(verdict) => verdict?,
         None => judge(context, source, record).await?,
     };
     if verdict == Verdict::Deleted && context.target.is_some() {
-        let source = context.stores.locate(source)?;
-        source.cannot("delete the source", at_rest(source.store.delete(source.path(), Kind::File).await).await)?;
+        place.cannot("delete the source", at_rest(place.store.delete(place.path(), Kind::File).await).await)?;
+        sidecars::remove_unless_named(sidecar, &place, None).await?;
     }
     Ok(verdict)
 }

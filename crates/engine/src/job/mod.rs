@@ -36,7 +36,9 @@ pub use fleet::{Fleet, FleetEvent};
 pub use master::{Ending, MAX_MOVES, Master, run_master};
 pub use mirror::catch_up;
 pub use reach::Reach;
-pub use review::{top_difference, unwritable};
+pub use review::unwritable;
+
+pub use crate::commit::top_difference;
 use subtree::Planner;
 pub use takeover::{EarlierWork, abort_pending_uploads, clean_up, clean_up_legacy_job, preview_resume, resume};
 

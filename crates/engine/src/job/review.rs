@@ -1,4 +1,4 @@
-//! What the client looks into after a dry run or a check.
+//! What the client looks into after a dry run.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use store::{ErrorKind, Stores, Uri};
 
 use crate::model::{FileResult, JobError, JobSpec, Reason};
 use crate::state::Journal;
-use crate::target::{Attributes, CALLS_AT_ONCE};
+use crate::target::CALLS_AT_ONCE;
 
 /// The places that a dry run would change and the user may not write, each with the cause.
 ///
@@ -72,14 +72,4 @@ async fn ask(stores: &dyn Stores, uri: Uri, is_directory: bool) -> Result<(Uri, 
         Err(error) if error.is_missing() => Ok((uri, Answer::Missing)),
         answer => Ok((uri, place.cannot("ask who may write", answer)?)),
     }
-}
-
-/// The first preserved attribute in which the target differs from its source, if the job leaves the two out.
-pub async fn top_difference(spec: &JobSpec, stores: &dyn Stores) -> Result<Option<&'static str>, JobError> {
-    let Some(root) = spec.unlisted_top().filter(|_| Attributes::concern_directories(&spec.copy)) else {
-        return Ok(None);
-    };
-    let (source, target) = (stores.locate(&root.source)?, stores.locate(&spec.target)?);
-    let (Some(wanted), Some(present)) = (source.stat().await?, target.stat().await?) else { return Ok(None) };
-    Ok(Attributes::read(&spec.copy, &source, &wanted).await?.difference(&target, &present).await?)
 }

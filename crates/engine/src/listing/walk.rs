@@ -335,7 +335,8 @@ async fn read_page(stores: &dyn Stores, job: Option<Arc<JobSpec>>, directory: &D
     loop {
         let page = async {
             let location = stores.locate(&directory.source)?;
-            let options = ListOptions { cursor: directory.cursor.as_deref(), prefix: "", subtrees: true, open_files };
+            let options =
+                ListOptions { cursor: directory.cursor.as_deref(), subtrees: true, open_files, ..Default::default() };
             let mut page = match &job {
                 Some(job) => match page_of_source(&location, options).await {
                     // That it has vanished is no failure, and so needs a second look.

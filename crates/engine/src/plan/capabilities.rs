@@ -36,7 +36,7 @@ pub fn fit(
             (can.acls, can.xattrs) = (true, !is_raw);
         } else if place.is_object() {
             // An object has a time of its own.
-            unkept = Preserve { times: false, ..options.preserve };
+            unkept = Preserve { times: false, ..request.options.preserve };
         }
         fit_attributes(request, &mut options, is_raw, uri, can)?;
     }
@@ -50,7 +50,7 @@ pub fn fit(
             Some(_) if is_atomic => return refuse("rename, which --enableTransaction needs"),
             Some(flags) if flags.append_to_last => return refuse("append, which --appendToLastFile needs"),
             _ if keeps_attributes => {}
-            _ => unkept = std::mem::take(&mut options.preserve),
+            _ => (unkept, options.preserve) = (request.options.preserve, Preserve::default()),
         }
     }
     Ok(Fitted { options, is_raw, unkept })

@@ -39,6 +39,7 @@ impl Attributes {
             || preserve.mode
             || preserve.owner
             || preserve.group
+            || preserve.erasure_coding && spec.keeps_attributes
     }
 
     pub async fn read(spec: &CopySpec, file: &Location, status: &Status) -> Result<Self> {

@@ -84,6 +84,9 @@ impl Target {
 
     pub async fn finish_directory(&self, key: &str, attributes: &Attributes) -> Result<()> {
         let directory = self.locate(key)?;
+        if self.spec.options.delete && self.stores_attributes_at(&directory) {
+            super::sidecars::remove_orphans(&directory).await?;
+        }
         let implied = Status { is_directory: true, ..Status::default() };
         // It is missing, or still a file, only if its source has failed under `-i`.
         match if directory.is_object() { Some(implied) } else { directory.stat().await? } {

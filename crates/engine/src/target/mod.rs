@@ -77,13 +77,19 @@ impl Target {
 
     /// A copy within a bucket's server, for a backup or a rename.
     async fn copy_object(&self, from: &Location, seen: &Status, to: &Location) -> Result<()> {
+        let mut replaced_sidecar = None;
         if self.spec.keeps_attributes {
+            if !seen.is_directory
+                && let Some(old) = to.stat().await?.filter(|old| !old.is_directory)
+            {
+                replaced_sidecar = sidecars::of(to, &old).await?;
+            }
             sidecars::carry(from, seen, to).await?;
         }
-        match seen.is_directory {
-            true => Ok(()),
-            false => to.multipart()?.copy(Original { uri: from.real(), seen }, to.path()).await,
+        if !seen.is_directory {
+            to.multipart()?.copy(Original { uri: from.real(), seen }, to.path()).await?;
         }
+        sidecars::remove_if_superseded(replaced_sidecar, to).await
     }
 
     /// Where the entry is built that waits for this key.

@@ -3,27 +3,39 @@
 //! Those too long for the metadata go into a sidecar, a hidden object beside the file. Its name has a digest of the
 //! file's name and one of its content, so a file that is replaced has its own attributes at every moment.
 
+use std::collections::BTreeSet;
+use std::pin::pin;
+
+use futures::{Stream, TryStreamExt, stream};
 use store::{
-    ATTRIBUTES_PREFIX, Error, ErrorKind, Kind, Location, MAX_ATTRIBUTES_BYTES, NewFile, Original, Result, Status,
+    ATTRIBUTES_PREFIX, Error, ErrorKind, Kind, ListOptions, Location, MAX_ATTRIBUTES_BYTES, NewFile, Original, Result,
+    Status, is_hidden_object,
 };
 
 use crate::model::names::digest;
-use crate::model::{Field, StoredAttributes};
+use crate::model::{Field, StoredAttributes, clock};
 
 /// Far beyond HDFS's 32 xattrs of 16 KiB.
 const MAX_SIDECAR_BYTES: u64 = 16 << 20;
+/// A sidecar is written before its file, whose upload may be resumed for seven days.
+const ORPHAN_LIFE_MS: i64 = 8 * 24 * clock::HOUR_MS;
 
 /// Those of the entry that `seen` describes. It may have none.
 pub async fn load(entry: &Location, seen: &Status) -> Result<StoredAttributes> {
     let loaded = async {
         if seen.is_directory {
-            return read(&entry.join(ATTRIBUTES_PREFIX)).await.map(Option::unwrap_or_default);
+            let text = read(&entry.join(ATTRIBUTES_PREFIX)).await?;
+            return text.map_or_else(|| Ok(StoredAttributes::default()), |text| StoredAttributes::parse(&text));
         }
         let own = in_metadata(entry, seen).await?;
         let Some(sidecar) = sidecar_named_in(&own, entry)? else { return Ok(own) };
-        read(&sidecar).await?.ok_or_else(|| {
-            Error::refused(format!("they are in {sidecar}, which is missing; copies need --keep-attributes too"))
-        })
+        match read(&sidecar).await? {
+            Some(text) if sidecar.uri.name().ends_with(&digest([text.as_str()])) => StoredAttributes::parse(&text),
+            Some(_) => Err(Error::refused(format!("they are in {sidecar}, which is damaged"))),
+            None => Err(Error::refused(format!(
+                "they are in {sidecar}, which is missing; copies need --keep-attributes too"
+            ))),
+        }
     };
     entry.cannot("read the attributes of", loaded.await)
 }
@@ -86,6 +98,47 @@ pub async fn carry(from: &Location, seen: &Status, to: &Location) -> Result<()> 
     }
 }
 
+/// Removes the sidecars in a directory that no file names. A killed job leaves such, and so does one without the flag.
+pub async fn remove_orphans(directory: &Location) -> Result<()> {
+    let (prefix, mut old) = (format!("{ATTRIBUTES_PREFIX}."), BTreeSet::new());
+    let mut hidden = pin!(files_in(directory, &prefix));
+    while let Some((name, status)) = hidden.try_next().await? {
+        if name.starts_with(&prefix) && is_hidden_object(&name) && clock::now() - status.modified > ORPHAN_LIFE_MS {
+            old.insert(name);
+        }
+    }
+    if old.is_empty() {
+        return Ok(());
+    }
+    let mut files = pin!(files_in(directory, ""));
+    while let Some((name, seen)) = files.try_next().await? {
+        let (file, start) = (directory.join(&name), format!("{prefix}{}.", digest([name.as_str()])));
+        if old.range(start.clone()..).next().is_some_and(|name| name.starts_with(&start)) {
+            match in_metadata(&file, &seen).await.and_then(|own| sidecar_named_in(&own, &file)) {
+                Ok(named) => named.into_iter().for_each(|named| _ = old.remove(named.uri.name())),
+                // It may name any of them.
+                Err(_) => old.retain(|name| !name.starts_with(&start)),
+            }
+        }
+    }
+    for name in old {
+        directory.join(&name).delete(Kind::File).await?;
+    }
+    Ok(())
+}
+
+/// The hidden ones too.
+fn files_in(directory: &Location, prefix: &str) -> impl Stream<Item = Result<(String, Status)>> {
+    let pages = stream::try_unfold(Some(None), move |next: Option<Option<String>>| async move {
+        let Some(cursor) = next else { return Ok::<_, Error>(None) };
+        let options = ListOptions { prefix, cursor: cursor.as_deref(), hidden: true, ..Default::default() };
+        let page = directory.list(options).await?;
+        let files = page.entries.into_iter().filter(|(_, status)| !status.is_directory).map(Ok);
+        Ok(Some((stream::iter(Vec::from_iter(files)), page.cursor.map(Some))))
+    });
+    pages.try_flatten()
+}
+
 async fn in_metadata(file: &Location, seen: &Status) -> Result<StoredAttributes> {
     let text = file.multipart()?.attributes(file.path(), seen).await?;
     text.map_or_else(|| Ok(StoredAttributes::default()), |text| StoredAttributes::parse(&text))
@@ -100,10 +153,10 @@ fn sidecar_of(file: &Location, content: &str) -> Location {
     file.parent().join(&format!("{ATTRIBUTES_PREFIX}.{}.{content}", digest([file.uri.name()])))
 }
 
-async fn read(hidden: &Location) -> Result<Option<StoredAttributes>> {
+async fn read(hidden: &Location) -> Result<Option<String>> {
     match store::read_all(&*hidden.store, hidden.path(), MAX_SIDECAR_BYTES).await {
         Err(error) if error.is_missing() => Ok(None),
-        content => StoredAttributes::parse(&String::from_utf8_lossy(&content?)).map(Some),
+        content => Ok(Some(String::from_utf8_lossy(&content?).into())),
     }
 }
 

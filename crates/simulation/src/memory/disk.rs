@@ -189,7 +189,14 @@ impl Disk {
         }
     }
 
-    pub(super) fn list(&self, directory: &str, cursor: Option<&str>, prefix: &str, subtrees: bool) -> Result<Page> {
+    pub(super) fn list(
+        &self,
+        directory: &str,
+        cursor: Option<&str>,
+        prefix: &str,
+        subtrees: bool,
+        hidden: bool,
+    ) -> Result<Page> {
         let tree = self.tree_of(directory);
         if !tree.is_directory(directory) {
             return match tree.file(directory) {
@@ -206,7 +213,9 @@ impl Disk {
         let mut keys = tree.children(directory);
         keys.retain(|key| cursor.is_none_or(|cursor| order(key, cursor).is_gt()));
         keys.retain(|key| self.shape.kind == StoreKind::Local || split(key).1.starts_with(prefix));
-        keys.retain(|key| !self.holds_objects() || key.ends_with('/') || !store::is_hidden_object(split(key).1));
+        keys.retain(|key| {
+            hidden || !self.holds_objects() || key.ends_with('/') || !store::is_hidden_object(split(key).1)
+        });
         keys.sort_by(|a, b| order(a, b));
         let cursor = (keys.len() > self.shape.page_size).then(|| keys[self.shape.page_size - 1].to_owned());
         keys.truncate(self.shape.page_size);
@@ -214,7 +223,7 @@ impl Disk {
         let entries = keys.iter().map(|key| (split(key).1.to_owned(), self.status_of_key(tree, key))).collect();
         let mut page = Page { entries, cursor, ..Page::default() };
         for path in keys.iter().filter_map(|key| key.strip_suffix('/')).filter(|_| subtrees && self.holds_objects()) {
-            let below = self.list(path, None, "", false)?;
+            let below = self.list(path, None, "", false, hidden)?;
             page.subtrees.extend(below.cursor.is_none().then(|| (path.to_owned(), below)));
         }
         Ok(page)

@@ -93,8 +93,9 @@ impl Store for MemoryStore {
     async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
         let (cursor, prefix) = (options.cursor.map(str::to_owned), options.prefix.to_owned());
         let (subtrees, open_files) = (options.subtrees, options.open_files && self.shape.kind == StoreKind::Hdfs);
+        let hidden = options.hidden;
         let list = move |disk: &mut Disk, path: &str| {
-            let mut page = disk.list(path, cursor.as_deref(), &prefix, subtrees)?;
+            let mut page = disk.list(path, cursor.as_deref(), &prefix, subtrees, hidden)?;
             for (name, status) in page.entries.iter_mut().filter(|_| open_files) {
                 status.is_open =
                     disk.file(&[&directory_key(path), name.as_str()].concat()).is_ok_and(|it| it.lease.is_some());

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyDataStream;
 use store::{Error, ErrorKind, Reader, Result, Status};
 
-use super::Service;
+use super::{Facts, Service};
 use crate::Tries;
 use crate::http::causes;
 use crate::reader::{Download, Expected, ObjectReader, Origin, changed};
@@ -65,7 +65,12 @@ impl<S: Service, H: Deref<Target = S> + Send + Sync> Origin for Version<H> {
                     }
                     Some(found) => {
                         let found = Status { len: self.len, ..found };
-                        let crc = if is_whole { self.service.crc(&self.key, &found).await? } else { None };
+                        let crc = match Facts::of(&found).crc {
+                            _ if !is_whole => None,
+                            None => self.service.crc(&self.key, &found).await?,
+                            // It needs no proof: bytes that differ from it contradict the object's own checksum.
+                            crc => crc,
+                        };
                         let body = BodyDataStream::new(reply.into_body()).map_err(|error| causes(&*error));
                         return Ok(Download { body: body.boxed(), expected: crc.map(Expected::crc32c) });
                     }

@@ -29,7 +29,7 @@ pub struct Facts {
     /// The random text by which a writer whose reply was lost knows the object for its own.
     pub mark: Option<String>,
     pub attributes: Option<String>,
-    /// The CRC32C of all its bytes.
+    /// The CRC32C that all its bytes should have. Only [`Service::crc`] proves that they do.
     pub crc: Option<u32>,
     /// A CRC32C that holds only if the object consists of the parts of this upload. See [`Service::crc`].
     pub crc_of_upload: Option<(u32, String)>,

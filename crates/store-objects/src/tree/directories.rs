@@ -78,7 +78,7 @@ impl dyn Keys + '_ {
     }
 
     pub async fn list(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
-        let mut page = self.list_page(directory, options.prefix, options.cursor).await?;
+        let mut page = self.list_page(directory, options).await?;
         if options.subtrees && self.conventions().is_sorted {
             let subdirectories = page.entries.iter().filter(|(_, status)| status.is_directory);
             let names: Vec<&str> = subdirectories.map(|(name, _)| name.as_str()).collect();
@@ -88,8 +88,9 @@ impl dyn Keys + '_ {
         Ok(page)
     }
 
-    /// The cursor holds the server's token, and the last key so far. With a `start`, a missing directory is empty.
-    async fn list_page(&self, directory: &str, start: &str, cursor: Option<&str>) -> Result<Page> {
+    /// The cursor holds the server's token, and the last key so far. With a prefix, a missing directory is empty.
+    async fn list_page(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
+        let ListOptions { prefix: start, cursor, hidden, .. } = options;
         let prefix = prefix_of(directory);
         let (token, last_before) = cursor.and_then(|cursor| cursor.split_once('\n')).unzip();
         let narrowed = format!("{prefix}{start}");
@@ -113,7 +114,10 @@ impl dyn Keys + '_ {
                 KeyKind::Directory(name) | KeyKind::FolderMarker(name) => {
                     page.entries.push((name.into(), self.directory_status()));
                 }
-                KeyKind::Hidden => {}
+                KeyKind::Hidden => {
+                    let name = Some(&entry.key[prefix.len()..]).filter(|name| hidden && store::is_hidden_object(name));
+                    page.entries.extend(name.map(str::to_owned).zip(entry.object.clone()));
+                }
                 KeyKind::Unnameable => {
                     let keys = self.keys_behind(entry, &prefix).await?;
                     page.unusable.extend(keys.into_iter().map(|key| (key, UNNAMEABLE.into())));

@@ -58,7 +58,12 @@ pub fn serve(call: &Call, request: Request, ways: &Ways) -> Result<Response> {
         return Ok(reply);
     }
     let asked = call.parameter("maxResults").map_or(Ok(1000), str::parse)?;
-    Ok(json_reply(200, &one_page(serde_json::from_slice(reply.body())?, ways.page_size.unwrap_or(1000).min(asked))))
+    let mut page: Value = serde_json::from_slice(reply.body())?;
+    for item in page.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().filter(|_| ways.lists_as_old)
+    {
+        item["updated"] = "2020-01-01T00:00:00Z".into();
+    }
+    Ok(json_reply(200, &one_page(page, ways.page_size.unwrap_or(1000).min(asked))))
 }
 
 fn text(value: &Value) -> &str {

@@ -60,6 +60,7 @@ struct Ways {
     tokens: Option<Issued>,
     page_size: Option<usize>,
     is_hierarchical: bool,
+    lists_as_old: bool,
 }
 
 impl Proxy {
@@ -92,6 +93,11 @@ impl Proxy {
     /// Plays an Azure account that has real directories, and lets go only of empty ones.
     pub fn play_hierarchical(&self) {
         self.shared.lock().ways.is_hierarchical = true;
+    }
+
+    /// From now on, GCS lists every object as written in 2020.
+    pub fn list_as_old(&self) {
+        self.shared.lock().ways.lists_as_old = true;
     }
 
     /// Spoils this many of the coming calls of one kind, after those that earlier faults spoil.
