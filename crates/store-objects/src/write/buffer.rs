@@ -9,10 +9,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::spool::Spool;
 use super::{MAX_BUFFER, Pieces};
-use crate::MIB;
 
-/// In KiB.
-static BUDGET: Semaphore = Semaphore::const_new(((MAX_BUFFER + 32 * MIB) >> 10) as usize);
+/// In KiB. The allocator takes up to half as much again, and a worker is to stay under 256 MiB.
+static BUDGET: Semaphore = Semaphore::const_new((MAX_BUFFER >> 10) as usize);
 /// So much is outside the budget, so that small files never wait behind large ones.
 const FREE_BYTES: u64 = 256 << 10;
 /// Smaller pieces are copied together. Each may be a slice that keeps a far larger allocation alive.
