@@ -40,7 +40,8 @@ struct Name {
     /// XML cannot carry every character.
     #[serde(rename = "@Encoded", default)]
     is_encoded: bool,
-    #[serde(rename = "$text")]
+    /// The parser drops a text that has nothing but blanks.
+    #[serde(rename = "$text", default)]
     text: String,
 }
 
@@ -60,6 +61,9 @@ struct Properties {
 
 impl Name {
     fn key(self) -> Result<String> {
+        if self.text.is_empty() {
+            return Err(Error::refused("a blob at the container's top has only blanks for a name; rename it"));
+        }
         if !self.is_encoded {
             return Ok(self.text);
         }
@@ -149,8 +153,10 @@ mod tests {
             <BlobPrefix><Name>e/</Name></BlobPrefix><Blob><Name> </Name><Properties><Content-Length>1</Content-Length>\
             </Properties></Blob></Blobs><NextMarker /></EnumerationResults>";
         let listing: Listing = quick_xml::de::from_reader(xml.as_bytes()).unwrap();
-        let name = |(Entry::Blob { name, .. } | Entry::BlobPrefix { name })| name.key().unwrap();
-        assert_eq!(Vec::from_iter(listing.blobs.all.into_iter().map(name)), [" d & /", "a\u{ffff}", "e/", " "]);
+        let name = |(Entry::Blob { name, .. } | Entry::BlobPrefix { name })| name.key();
+        let mut keys = Vec::from_iter(listing.blobs.all.into_iter().map(name));
+        assert!(keys.pop().unwrap().unwrap_err().message.contains("only blanks"));
+        assert_eq!(Vec::from_iter(keys.into_iter().map(Result::unwrap)), [" d & /", "a\u{ffff}", "e/"]);
         assert!(quick_xml::de::from_str::<Listing>(&xml[..xml.len() - 35]).is_err());
     }
 }
