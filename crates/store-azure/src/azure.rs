@@ -172,7 +172,7 @@ impl Service for Azure {
                 Ok(self.consists_of(key, seen, upload).await?.then_some(*crc))
             }
             // The MD5 of a blob in blocks is only its writer's word.
-            Facts { crc: Some(crc), .. } if seen.len > 0 => Ok(self.has_no_blocks(key).await?.then_some(*crc)),
+            Facts { crc: Some(crc), .. } if seen.len > 0 => Ok(self.came_in_one_request(key).await?.then_some(*crc)),
             facts => Ok(facts.crc),
         }
     }

@@ -45,7 +45,7 @@ impl Protocol for BlobApi {
             ("ServerBusy" | "OperationTimedOut", _) => (ErrorKind::Unreachable, Some(Setback::Throttled)),
             ("AuthenticationFailed", _) => (ErrorKind::PermissionDenied, Some(Setback::Corrected)),
             ("BlobAlreadyExists", _) => (ErrorKind::Changed, None),
-            ("Md5Mismatch" | "Crc64Mismatch", _) => (ErrorKind::Corrupt, Some(Setback::Chance)),
+            ("Md5Mismatch" | "Crc64Mismatch", _) => (ErrorKind::Corrupt, Some(Setback::Transient)),
             // Another commit to the name has dropped the blocks.
             ("InvalidBlockList", _) => (ErrorKind::Other, None),
             ("APINotImplemented" | "CannotVerifyCopySource" | "LeaseIdMissing", _) => (ErrorKind::Refused, None),

@@ -42,6 +42,8 @@ struct Block {
 /// The blocks of one kind, and what the server has said with them.
 #[derive(Default)]
 struct Found {
+    /// False if the name has nothing, or a page blob or an append blob.
+    is_block_blob: bool,
     blocks: Vec<Block>,
     etag: Option<String>,
     /// By the server's clock.
@@ -62,7 +64,7 @@ impl Azure {
             let list: BlockList = quick_xml::de::from_reader(&reply.body()[..]).ok()?;
             let blocks = if kind == "committed" { list.committed_blocks } else { list.uncommitted_blocks };
             let (etag, seconds) = (header(reply, "etag").map(bare), header(reply, "date").and_then(seconds));
-            Some(Found { blocks: blocks.block, etag, seconds })
+            Some(Found { is_block_blob: true, blocks: blocks.block, etag, seconds })
         };
         match self.client().fetch(&request, read).await {
             Err(failure) if failure.is_missing() || failure.code == "InvalidBlobType" => Ok(Found::default()),
@@ -82,8 +84,10 @@ impl Azure {
         Ok(sizes.len() == found.blocks.len() && sizes.iter().sum::<u64>() == seen.len)
     }
 
-    pub(crate) async fn has_no_blocks(&self, key: &str) -> Result<bool> {
-        Ok(self.blocks(key, "committed").await?.blocks.is_empty())
+    /// Only then has the service itself computed the blob's MD5.
+    pub(crate) async fn came_in_one_request(&self, key: &str) -> Result<bool> {
+        let found = self.blocks(key, "committed").await?;
+        Ok(found.is_block_blob && found.blocks.is_empty())
     }
 
     pub(crate) async fn open_upload(&self, key: &str) -> Result<String> {

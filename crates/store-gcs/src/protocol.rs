@@ -35,7 +35,7 @@ impl Protocol for JsonApi {
             (403, "rateLimitExceeded" | "userRateLimitExceeded") => {
                 Some((ErrorKind::Unreachable, Some(Setback::Throttled)))
             }
-            (400, _) if says("crc32c") => Some((ErrorKind::Corrupt, Some(Setback::Chance))),
+            (400, _) if says("crc32c") => Some((ErrorKind::Corrupt, Some(Setback::Transient))),
             (404, _) if says("bucket does not exist") => Some((ErrorKind::Refused, None)),
             _ => None,
         }

@@ -17,7 +17,7 @@ const MAX_CORRECTIONS: u32 = 3;
 /// Why another try may succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setback {
-    Chance,
+    Transient,
     Throttled,
     /// The server cannot be connected to.
     Away,
@@ -27,7 +27,7 @@ pub enum Setback {
 
 /// One for each bucket.
 pub struct Backoff {
-    /// How often a request that failed by chance is repeated.
+    /// How often a request is repeated after a transient failure.
     retries: u32,
     /// How long a request is repeated while the server is away or asks us to slow down.
     patience: Duration,
@@ -66,7 +66,7 @@ impl Backoff {
     pub fn allows(&self, tries: &mut Tries, setback: Setback) -> bool {
         let waited = tries.first_failure.get_or_insert_with(Instant::now).elapsed();
         match setback {
-            Setback::Chance => {
+            Setback::Transient => {
                 tries.repeats += 1;
                 tries.repeats <= self.retries
             }

@@ -15,6 +15,7 @@ use aws_sdk_s3::config::{
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use hadoop_conf::Configuration;
 use store::Result;
+use store_objects::http::Http;
 use store_objects::{Backoff, Setback, Tries};
 use tokio::sync::OnceCell;
 use tracing::{info, warn};
@@ -63,7 +64,13 @@ impl Bucket {
         let local_name = Some(host.as_str()).filter(|host| host.ends_with(".localhost"));
         Ok(Bucket {
             name: location.bucket.into(),
-            transport: Transport::new(conf, endpoint.uses_tls, endpoint.proxy.clone(), local_name, endpoint.timeout)?,
+            transport: Transport(Http::new(
+                conf,
+                endpoint.uses_tls,
+                endpoint.proxy.clone(),
+                local_name,
+                endpoint.timeout,
+            )?),
             cloud: location.cloud,
             proofs: Proofs::new(settings.parts.proof),
             backoff: Backoff::new(conf, settings.retries)?,
@@ -128,7 +135,7 @@ impl Bucket {
     pub async fn recover(&self, key: &str, tries: &mut Tries, failure: Failure) -> Result<(), Failure> {
         let goes_on = match &failure.remedy {
             Remedy::None => false,
-            Remedy::Repeat => self.backoff.allows(tries, Setback::Chance),
+            Remedy::Repeat => self.backoff.allows(tries, Setback::Transient),
             Remedy::SlowDown => self.backoff.allows(tries, Setback::Throttled),
             Remedy::Wait => self.backoff.allows(tries, Setback::Away),
             Remedy::NewKeys => self.backoff.allows(tries, Setback::Corrected) && self.keys.reject().await,

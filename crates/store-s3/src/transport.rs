@@ -1,7 +1,5 @@
 //! Our HTTP client, below the SDK.
 
-use std::time::Duration;
-
 use aws_sdk_s3::config::http::{HttpRequest, HttpResponse};
 use aws_sdk_s3::config::{HttpClient, RuntimeComponents};
 use aws_sdk_s3::error::ConnectorError;
@@ -9,9 +7,6 @@ use aws_sdk_s3::primitives::SdkBody;
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpConnector,
 };
-use hadoop_conf::Configuration;
-use reqwest::Proxy;
-use store::Result;
 use store_objects::http::{Http, NoReply};
 
 /// The kind of a [`ConnectorError`] tells how far a request came: `io` was never sent, and `user` cannot be.
@@ -19,17 +14,6 @@ use store_objects::http::{Http, NoReply};
 pub struct Transport(pub Http);
 
 impl Transport {
-    /// See [`Http::new`].
-    pub fn new(
-        conf: &Configuration,
-        uses_tls: bool,
-        proxy: Option<Proxy>,
-        local_name: Option<&str>,
-        timeout: Duration,
-    ) -> Result<Self> {
-        Http::new(conf, uses_tls, proxy, local_name, timeout).map(Transport)
-    }
-
     async fn exchange(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
         let request = request.try_into_http1x().map_err(|error| ConnectorError::user(error.into()))?;
         let response = self.0.exchange(request).await.map_err(|no_reply| match no_reply {

@@ -37,7 +37,7 @@ pub struct Properties {
     pub concat: bool,
     /// A directory exists while anything lies below it. It has no attributes, and may share its name with a file.
     pub implied_directories: bool,
-    /// An object store whose every server can refuse a name that is taken. Many that speak S3 cannot.
+    /// It surely refuses a new object whose name is taken. S3 does not count, since many of its servers cannot.
     pub conditional_writes: bool,
 }
 

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-pub use proxy::{Call, Proxy};
+pub use proxy::Proxy;
 pub use tokens::{TokenRequest, Tokens};
 
 use crate::cluster::{self, HOST};

@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use self::bucket::{Bucket, Object};
-pub(crate) use self::proxy::flip;
 pub use self::proxy::{Call, Fault, Operation, Proxy};
+pub(crate) use self::proxy::{deliver, flip};
 pub use self::roles::Roles;
 pub use self::seaweed::Seaweed;
 use crate::cluster::HOST;

@@ -160,6 +160,22 @@ fn the_top_is_checked_in_a_backup_and_restored_by_a_job_that_makes_it() {
     assert_eq!(shown(&sandbox, "b/s")["t"], shown(&sandbox, "a/s")["t"]);
 }
 
+#[test]
+fn a_top_that_its_owner_cannot_enter_is_restored_last() {
+    let sandbox = Sandbox::new();
+    sandbox.mkdir("a/s/d");
+    for path in ["a/s/d", "a/s"] {
+        sandbox.set(path, &["mode=600"]);
+    }
+    run(&sandbox, "-update -pp --keep-attributes {a}/s {s3}/s").success();
+    sandbox.mkdir("b/open");
+    sandbox.set("b/open", &["mode=777"]);
+    let restore = "-update -pp --keep-attributes {s3}/s {b}/open/s";
+    Tool::local().user("alice").within(&sandbox).run(restore.split(' ')).success();
+    let modes = sandbox.tree_showing("b/open", &["mode"]);
+    assert_eq!([&modes["s"], &modes["s/d"]], ["dir mode=600"; 2]);
+}
+
 fn sidecars(sandbox: &Sandbox, directory: &str) -> Vec<String> {
     let keys = sandbox.keys(directory).into_iter().filter(|key| key.contains(".distcp.attributes."));
     keys.map(|key| format!("{directory}/{key}")).collect()
@@ -195,7 +211,11 @@ fn a_sidecar_goes_with_its_file_or_once_it_is_an_old_orphan() {
     setup.run("-update {a}/s {gs}/s").success();
     setup.run(&sync).success();
     assert_eq!(sidecars(sandbox, "gs/s").len(), 2);
-    setup.proxy.list_as_old();
+    // As if another job had written it anew after the listing.
+    setup.proxy.show_as_old(Operation::List);
+    setup.run(&sync).success();
+    assert_eq!(sidecars(sandbox, "gs/s").len(), 2);
+    setup.proxy.show_as_old(Operation::Head);
     setup.run(&sync).success();
     assert_eq!(sidecars(sandbox, "gs/s").len(), 1);
 

@@ -182,6 +182,17 @@ async fn a_recorded_crc_is_not_believed_once_another_tool_has_replaced_the_bytes
 }
 
 #[tokio::test]
+async fn a_block_list_that_cannot_be_had_proves_no_crc() {
+    let fixture = Fixture::azure();
+    fixture.write_as("f", &of_len(3), b"one").await;
+    for fault in [Fault::Error(404, "BlobNotFound"), Fault::Error(409, "InvalidBlobType")] {
+        fixture.proxy().inject(Operation::ListParts, fault, 1);
+        assert_eq!(stored_crc(&fixture, "f", 3).await, None);
+    }
+    assert_eq!(stored_crc(&fixture, "f", 3).await, Some(CrcKind::Crc32c.of(b"one")));
+}
+
+#[tokio::test]
 async fn blocks_that_another_tool_has_staged_do_not_stop_an_upload() {
     let (fixture, content) = (Fixture::azure(), pattern(5 * MIB + 1, 7));
     let (bucket, key) = fixture.sandbox.locate_object("az/f");

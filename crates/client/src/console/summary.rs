@@ -55,7 +55,7 @@ pub fn lines(
 fn lost_attributes(spec: &JobSpec, counters: &Counters) -> Option<String> {
     if counters.without_attributes > 0 {
         return Some(format!(
-            "The source has not stored all of those attributes for {}.",
+            "The source has not stored all preserved attributes for {}.",
             paths(counters.without_attributes)
         ));
     }

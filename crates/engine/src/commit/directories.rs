@@ -110,6 +110,10 @@ async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), Job
     });
     let calls = stream::iter(directories).map(|entry| async { set_one(context, target, entry?).await });
     calls.buffer_unordered(CALLS_AT_ONCE).try_collect::<()>().await?;
+    locking.sort_by_key(|(key, _)| std::cmp::Reverse(key.len()));
+    for record in locking {
+        set_one(context, target, Entry::from_record(record)?).await?;
+    }
     // A bucket keeps the top's attributes also without `-updateRoot`, and a copy back that makes the top restores them.
     let is_backup = target.stores_attributes_at(&target.locate("")?);
     if let Some(root) = context.spec.unlisted_top()
@@ -118,10 +122,6 @@ async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), Job
         && let Some(status) = context.stores.locate(&root.source)?.stat().await?.filter(|it| it.is_directory)
     {
         set_one(context, target, Entry { key: String::new(), source: root.source.clone(), status }).await?;
-    }
-    locking.sort_by_key(|(key, _)| std::cmp::Reverse(key.len()));
-    for record in locking {
-        set_one(context, target, Entry::from_record(record)?).await?;
     }
     Ok(())
 }

@@ -90,13 +90,10 @@ async fn delete_one(
     record: &Record,
     judged: Option<store::Result<Verdict>>,
 ) -> store::Result<Verdict> {
-    // Before the judging, whose look must be the last before the delete.
     let place = context.stores.locate(source)?;
-    let has_sidecars = context.spec.copy.keeps_attributes && place.is_object();
-    let sidecar = match if has_sidecars { place.stat().await? } else { None } {
-        Some(seen) if !seen.is_directory => sidecars::of(&place, &seen).await?,
-        _ => None,
-    };
+    // This look comes first, since the delete is conditional on the last version seen, which must be the judged one.
+    let may_have_sidecar = context.target.as_ref().is_some_and(|target| target.stores_attributes_at(&place));
+    let sidecar = if may_have_sidecar { sidecars::current(&place).await? } else { None };
     let verdict = match judged {
         Some(verdict) => verdict?,
         None => judge(context, source, record).await?,

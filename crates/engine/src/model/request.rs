@@ -66,7 +66,7 @@ pub struct Preserve {
 }
 
 impl Preserve {
-    /// Those that a check compares.
+    /// The names of the preserved attributes that a status shows and a check compares.
     pub fn in_words(&self) -> Vec<&'static str> {
         let Preserve { owner, group, mode, times, replication, .. } = *self;
         let all = [

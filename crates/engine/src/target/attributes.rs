@@ -154,9 +154,10 @@ impl Attributes {
             return Ok(Some(format!("the {name} differs")));
         }
         let unkept = spec.unkept.in_words().first().copied().filter(|_| copy.is_object());
-        let is_its_own = |name: &&str| !(spec.is_diff || current.is_directory && *name == "replication");
+        // Jindo's `--diff` asks only for the data, and a directory has no replication.
+        let is_asked_for = |name: &&str| !(spec.is_diff || current.is_directory && *name == "replication");
         let remedy = if spec.keeps_attributes { "" } else { " without --keep-attributes" };
-        Ok(self.unknown.or(unkept).filter(is_its_own).map(|name| format!("the bucket has no {name}{remedy}")))
+        Ok(self.unknown.or(unkept).filter(is_asked_for).map(|name| format!("the bucket has no {name}{remedy}")))
     }
 
     /// The name of the first attribute that differs. Reading alone changes an access time.

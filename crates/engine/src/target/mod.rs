@@ -63,10 +63,7 @@ impl Target {
 
     async fn delete_with_sidecar(&self, entry: &Location, kind: Kind) -> Result<()> {
         let may_have_one = kind == Kind::File && self.stores_attributes_at(entry);
-        let sidecar = match if may_have_one { entry.stat().await? } else { None } {
-            Some(seen) if !seen.is_directory => sidecars::of(entry, &seen).await?,
-            _ => None,
-        };
+        let sidecar = if may_have_one { sidecars::current(entry).await? } else { None };
         entry.delete(kind).await?;
         sidecars::remove_unless_named(sidecar, entry, None).await
     }
@@ -79,11 +76,7 @@ impl Target {
     async fn copy_object(&self, from: &Location, seen: &Status, to: &Location) -> Result<()> {
         let mut replaced_sidecar = None;
         if self.spec.keeps_attributes {
-            if !seen.is_directory
-                && let Some(old) = to.stat().await?.filter(|old| !old.is_directory)
-            {
-                replaced_sidecar = sidecars::of(to, &old).await?;
-            }
+            replaced_sidecar = if seen.is_directory { None } else { sidecars::current(to).await? };
             sidecars::carry(from, seen, to).await?;
         }
         if !seen.is_directory {

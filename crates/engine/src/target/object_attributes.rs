@@ -23,7 +23,7 @@ fn fields(preserve: Preserve, is_directory: bool) -> impl Iterator<Item = Field>
     all.into_iter().filter_map(|(is_preserved, field)| is_preserved.then_some(field))
 }
 
-fn number<T: std::str::FromStr>(stored: &StoredAttributes, field: Field) -> Result<Option<T>> {
+fn parsed<T: std::str::FromStr>(stored: &StoredAttributes, field: Field) -> Result<Option<T>> {
     stored.get(field, |text| text.parse().ok())
 }
 
@@ -43,8 +43,8 @@ pub async fn restore_status(
     let stored = sidecars::load(source, status).await?;
     let mut take = || {
         status.mode = mode(&stored)?.unwrap_or(status.mode);
-        status.block_size = number(&stored, Field::BlockSize)?.unwrap_or(0);
-        status.erasure_policy = number(&stored, Field::ErasurePolicy)?;
+        status.block_size = parsed(&stored, Field::BlockSize)?.unwrap_or(0);
+        status.erasure_policy = parsed(&stored, Field::ErasurePolicy)?;
         Ok(())
     };
     source.cannot("read the attributes of", take()).map(|()| Some(stored))
@@ -63,17 +63,17 @@ impl Attributes {
             for field in fields(preserve, status.is_directory).filter(|&field| stored.has(field)) {
                 own.set(field, stored.get(field, |text| Some(text.to_owned()))?.unwrap_or_default());
             }
-            let (mode, times) = (mode(&own)?, number(&own, Field::Modified)?.zip(number(&own, Field::Accessed)?));
+            let (mode, times) = (mode(&own)?, parsed(&own, Field::Modified)?.zip(parsed(&own, Field::Accessed)?));
             let acl = own.get(Field::Acl, parse_acl)?.unwrap_or_default();
             Ok(Attributes {
                 xattrs: own.get(Field::Xattrs, parse_xattrs)?.unwrap_or_default(),
                 are_all_xattrs: own.has(Field::Xattrs) && spec.options.delete,
-                replication: number(&own, Field::Replication)?,
+                replication: parsed(&own, Field::Replication)?,
                 times: times.or(Attributes::listed(spec, source, status).times),
                 acl: mode.filter(|_| own.has(Field::Acl)).map(|mode| with_mode(acl, mode)),
                 mode,
-                owner: number(&own, Field::Owner)?,
-                group: number(&own, Field::Group)?,
+                owner: parsed(&own, Field::Owner)?,
+                group: parsed(&own, Field::Group)?,
                 unknown: first_missing(spec, stored, status.is_directory).map(Field::in_words),
                 for_objects: Some(own.clone()),
                 ..Attributes::default()

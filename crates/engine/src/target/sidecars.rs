@@ -20,7 +20,7 @@ const MAX_SIDECAR_BYTES: u64 = 16 << 20;
 /// A sidecar is written before its file, whose upload may be resumed for seven days.
 const ORPHAN_LIFE_MS: i64 = 8 * 24 * clock::HOUR_MS;
 
-/// Those of the entry that `seen` describes. It may have none.
+/// The attributes of the entry that `seen` describes. They are empty if it has stored none.
 pub async fn load(entry: &Location, seen: &Status) -> Result<StoredAttributes> {
     let loaded = async {
         if seen.is_directory {
@@ -49,7 +49,7 @@ pub async fn prepare(file: &Location, text: Option<String>) -> Result<Option<Str
     Ok(Some(pointer.text()))
 }
 
-/// Gives an entry that stays other attributes.
+/// Replaces the attributes of an entry, and leaves its data alone.
 pub async fn replace(entry: &Location, seen: &Status, attributes: &StoredAttributes) -> Result<()> {
     if seen.is_directory {
         return write(&entry.join(ATTRIBUTES_PREFIX), &attributes.text()).await;
@@ -66,6 +66,14 @@ pub async fn of(file: &Location, seen: &Status) -> Result<Option<Location>> {
         // What cannot be read names none, and must not keep a file from being replaced.
         Err(error) if error.kind == ErrorKind::Refused || error.is_missing() => Ok(None),
         sidecar => file.cannot("read the attributes of", sidecar),
+    }
+}
+
+/// The same of the file that has this name now, if any does.
+pub async fn current(file: &Location) -> Result<Option<Location>> {
+    match file.stat().await? {
+        Some(seen) if !seen.is_directory => of(file, &seen).await,
+        _ => Ok(None),
     }
 }
 
@@ -101,9 +109,10 @@ pub async fn carry(from: &Location, seen: &Status, to: &Location) -> Result<()> 
 /// Removes the sidecars in a directory that no file names. A killed job leaves such, and so does one without the flag.
 pub async fn remove_orphans(directory: &Location) -> Result<()> {
     let (prefix, mut old) = (format!("{ATTRIBUTES_PREFIX}."), BTreeSet::new());
+    let is_old = |status: &Status| clock::now() - status.modified > ORPHAN_LIFE_MS;
     let mut hidden = pin!(files_in(directory, &prefix));
     while let Some((name, status)) = hidden.try_next().await? {
-        if name.starts_with(&prefix) && is_hidden_object(&name) && clock::now() - status.modified > ORPHAN_LIFE_MS {
+        if name.starts_with(&prefix) && is_hidden_object(&name) && is_old(&status) {
             old.insert(name);
         }
     }
@@ -122,12 +131,16 @@ pub async fn remove_orphans(directory: &Location) -> Result<()> {
         }
     }
     for name in old {
-        directory.join(&name).delete(Kind::File).await?;
+        // Another job may have written it anew since the listing, for a file that is about to appear.
+        let orphan = directory.join(&name);
+        if orphan.stat().await?.is_some_and(|now| is_old(&now)) {
+            orphan.delete(Kind::File).await?;
+        }
     }
     Ok(())
 }
 
-/// The hidden ones too.
+/// The files in a directory, with its hidden objects.
 fn files_in(directory: &Location, prefix: &str) -> impl Stream<Item = Result<(String, Status)>> {
     let pages = stream::try_unfold(Some(None), move |next: Option<Option<String>>| async move {
         let Some(cursor) = next else { return Ok::<_, Error>(None) };

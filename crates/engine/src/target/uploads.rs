@@ -7,6 +7,9 @@ use store::{Checksum, Content, Location, Original, Result, Status, Upload, Write
 use super::{NewCopy, Target, sidecars};
 use crate::model::{CopyError, Event, MasterLink, OpenUpload, StoredAttributes};
 
+/// Every server copies an object of up to this length in one request.
+const SINGLE_COPY_BYTES: u64 = 1 << 30;
+
 impl Target {
     /// `None` if the file goes in one piece. The journal has the upload before any part is sent.
     pub async fn begin_upload(
@@ -65,14 +68,14 @@ impl Target {
         }
     }
 
-    /// On S3 that is a copy of the object onto itself, which may need an upload.
+    /// On S3 the object is copied onto itself. A large one needs an upload for that, which the journal must know of.
     pub async fn replace_attributes(
         &self,
         link: &MasterLink,
         file: &NewCopy<'_>,
         (seen, attributes): (&Status, &StoredAttributes),
     ) -> Result<(), CopyError> {
-        let opened = if file.len > 1 << 30 { Some(self.announce(link, file, None).await?) } else { None };
+        let opened = if file.len > SINGLE_COPY_BYTES { Some(self.announce(link, file, None).await?) } else { None };
         link.check()?;
         sidecars::replace(file.destination, seen, attributes).await?;
         opened.into_iter().for_each(|opened| link.record(Event::Closed(opened.id)));

@@ -132,7 +132,7 @@ impl<P: Protocol> Client<P> {
 
     /// Something that may not happen again.
     pub fn transient(&self, cause: impl std::fmt::Display) -> Failure {
-        Failure { setback: Some(Setback::Chance), ..Error::other(format!("{}: {cause}", self.endpoint)).into() }
+        Failure { setback: Some(Setback::Transient), ..Error::other(format!("{}: {cause}", self.endpoint)).into() }
     }
 
     async fn send(&self, request: &Request) -> Result<http::Response<Incoming>, Failure> {
@@ -175,7 +175,7 @@ impl<P: Protocol> Client<P> {
             412 | 416 => (ErrorKind::Changed, None),
             501 | 505 => (ErrorKind::Refused, None),
             // A gateway's 404 must not pass for an object that has gone.
-            404 | 408 | 500.. => (ErrorKind::Other, Some(Setback::Chance)),
+            404 | 408 | 500.. => (ErrorKind::Other, Some(Setback::Transient)),
             _ => (ErrorKind::Refused, None),
         });
         let error = match kind {

@@ -60,7 +60,7 @@ impl dyn Keys + '_ {
             };
             let page = self.list_without_markers(query).await?;
             for entry in &page.keys {
-                let (name, status) = match self.meaning(entry, prefix) {
+                let (name, status) = match self.key_kind(entry, prefix) {
                     KeyKind::File(name) => (name, entry.object.as_ref()),
                     KeyKind::Directory(name) | KeyKind::FolderMarker(name) => (name, None),
                     KeyKind::Hidden | KeyKind::Unnameable => continue,
@@ -99,7 +99,7 @@ impl dyn Keys + '_ {
             let (narrowed, limit) = (format!("{prefix}{shared}"), Some(2 * group.len() + SPARE_KEYS));
             let page = self.list_keys(Query { prefix: &narrowed, is_shallow: true, limit, ..Query::default() }).await?;
             for entry in &page.keys {
-                let (name, status) = match self.meaning(entry, prefix) {
+                let (name, status) = match self.key_kind(entry, prefix) {
                     KeyKind::File(name) => (name, entry.object.as_ref()),
                     KeyKind::FolderMarker(name) => (name, None),
                     // A file of that name would win, and may be on another page.

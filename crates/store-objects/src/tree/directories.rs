@@ -109,7 +109,7 @@ impl dyn Keys + '_ {
             Page { cursor: listed.token.as_ref().map(|token| format!("{token}\n{last}")), ..Page::default() };
         self.drop_needless_folder_markers(&mut listed, &prefix, last_before).await?;
         for entry in &listed.keys {
-            match self.meaning(entry, &prefix) {
+            match self.key_kind(entry, &prefix) {
                 KeyKind::File(name) => page.entries.extend(entry.object.clone().map(|status| (name.into(), status))),
                 KeyKind::Directory(name) | KeyKind::FolderMarker(name) => {
                     page.entries.push((name.into(), self.directory_status()));
@@ -141,7 +141,7 @@ impl dyn Keys + '_ {
         };
         let mut looks = Vec::new();
         for entry in &page.keys {
-            let KeyKind::FolderMarker(name) = self.meaning(entry, prefix) else { continue };
+            let KeyKind::FolderMarker(name) = self.key_kind(entry, prefix) else { continue };
             let below = format!("{prefix}{name}/");
             let (is_here, asks) =
                 (page.keys.binary_search_by(|it| it.key.cmp(&below)).is_ok(), may_be_elsewhere(&below));

@@ -107,10 +107,10 @@ enum KeyKind<'a> {
     Unnameable,
 }
 
-fn meaning<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> KeyKind<'a> {
+fn key_kind<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> KeyKind<'a> {
     let rest = &listed.key[prefix.len()..];
     let folder = rest.strip_suffix(FOLDER_ENDING).filter(|_| has_s3_markers);
-    let (name, meaning): (_, fn(&'a str) -> KeyKind<'a>) = match (&listed.object, rest.strip_suffix('/')) {
+    let (name, kind): (_, fn(&'a str) -> KeyKind<'a>) = match (&listed.object, rest.strip_suffix('/')) {
         (None, name) => (name.unwrap_or(rest), KeyKind::Directory),
         (Some(status), None) if !status.is_directory && store::is_hidden_object(rest) => return KeyKind::Hidden,
         (Some(status), _) if status.len > 0 => (rest, KeyKind::File),
@@ -119,12 +119,12 @@ fn meaning<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> KeyKin
         (Some(status), _) if status.is_directory => (rest, KeyKind::FolderMarker),
         _ => folder.map_or((rest, KeyKind::File), |name| (name, KeyKind::FolderMarker)),
     };
-    if is_name(name) { meaning(name) } else { KeyKind::Unnameable }
+    if is_name(name) { kind(name) } else { KeyKind::Unnameable }
 }
 
 impl dyn Keys + '_ {
-    fn meaning<'a>(&self, listed: &'a Listed, prefix: &str) -> KeyKind<'a> {
-        meaning(listed, prefix, self.conventions().has_s3_markers)
+    fn key_kind<'a>(&self, listed: &'a Listed, prefix: &str) -> KeyKind<'a> {
+        key_kind(listed, prefix, self.conventions().has_s3_markers)
     }
 
     fn directory_status(&self) -> Status {
@@ -154,7 +154,7 @@ mod tests {
             ("d/.", Some(1), KeyKind::Unnameable),
         ] {
             let listed = Listed { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
-            assert_eq!(meaning(&listed, "d/", true), expected, "{key}");
+            assert_eq!(key_kind(&listed, "d/", true), expected, "{key}");
         }
     }
 
@@ -164,7 +164,7 @@ mod tests {
             key: key.into(),
             object: Some(Status { is_directory, ..Status::default() }),
         };
-        assert_eq!(meaning(&empty("e_$folder$", false), "", false), KeyKind::File("e_$folder$"));
-        assert_eq!(meaning(&empty("e", true), "", false), KeyKind::FolderMarker("e"));
+        assert_eq!(key_kind(&empty("e_$folder$", false), "", false), KeyKind::File("e_$folder$"));
+        assert_eq!(key_kind(&empty("e", true), "", false), KeyKind::FolderMarker("e"));
     }
 }

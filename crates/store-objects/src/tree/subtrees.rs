@@ -60,7 +60,7 @@ impl dyn Keys + '_ {
         for listed in keys[from..].iter().take_while(|listed| listed.key.starts_with(prefix)) {
             let slash = listed.key[prefix.len()..].find('/');
             let deeper = slash.map(|slash| Listed { key: listed.key[..=prefix.len() + slash].into(), object: None });
-            match self.meaning(deeper.as_ref().unwrap_or(listed), prefix) {
+            match self.key_kind(deeper.as_ref().unwrap_or(listed), prefix) {
                 KeyKind::File(name) => page.entries.push((name.into(), listed.object.clone()?)),
                 KeyKind::Directory(name) | KeyKind::FolderMarker(name) => directories.push(name.to_owned()),
                 KeyKind::Hidden => {}

@@ -16,6 +16,7 @@ use aws_smithy_async::time::SystemTimeSource;
 use hadoop_conf::Configuration;
 use reqwest::{Proxy, Url};
 use store::{Error, ErrorKind, Result};
+use store_objects::http::Http;
 
 use super::{CredentialCache, metadata};
 use crate::location::Cloud;
@@ -56,7 +57,7 @@ impl Source {
     /// `NotFound` leaves it to the next source.
     pub async fn fetch(&self, conf: &Configuration) -> Result<Credentials> {
         let config = |uses_tls| {
-            let transport = Transport::new(conf, uses_tls, None, None, TIMEOUT)?;
+            let transport = Transport(Http::new(conf, uses_tls, None, None, TIMEOUT)?);
             Ok::<_, Error>(ProviderConfig::without_region().with_http_client(transport))
         };
         match self {
@@ -104,7 +105,7 @@ impl Role {
             .sleep_impl(TokioSleep::new())
             .time_source(SystemTimeSource::new())
             .retry_config(aws_config::retry::RetryConfig::standard())
-            .http_client(Transport::new(conf, uses_tls, self.proxy.clone(), None, TIMEOUT)?);
+            .http_client(Transport(Http::new(conf, uses_tls, self.proxy.clone(), None, TIMEOUT)?));
         config.set_endpoint_url(self.endpoint.as_ref().map(Url::to_string));
         let mut builder = AssumeRoleProvider::builder(&self.arn)
             .configure(&config.build())

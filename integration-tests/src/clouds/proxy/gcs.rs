@@ -54,16 +54,22 @@ pub fn serve(call: &Call, request: Request, ways: &Ways) -> Result<Response> {
     if composed["deleteSourceObjects"] == true && reply.status().is_success() {
         sources(&composed).try_for_each(|source| gcs::delete(&call.bucket, text(&source["name"])))?;
     }
-    if call.operation != Operation::List || !reply.status().is_success() {
+    if !matches!(call.operation, Operation::List | Operation::Head) || !reply.status().is_success() {
         return Ok(reply);
     }
-    let asked = call.parameter("maxResults").map_or(Ok(1000), str::parse)?;
-    let mut page: Value = serde_json::from_slice(reply.body())?;
-    for item in page.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().filter(|_| ways.lists_as_old)
-    {
-        item["updated"] = "2020-01-01T00:00:00Z".into();
+    let age = |object: &mut Value| {
+        if ways.old_in.contains(&call.operation) {
+            object["updated"] = "2020-01-01T00:00:00Z".into();
+        }
+    };
+    let mut body: Value = serde_json::from_slice(reply.body())?;
+    if call.operation == Operation::Head {
+        age(&mut body);
+        return Ok(json_reply(200, &body));
     }
-    Ok(json_reply(200, &one_page(page, ways.page_size.unwrap_or(1000).min(asked))))
+    body.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().for_each(age);
+    let asked = call.parameter("maxResults").map_or(Ok(1000), str::parse)?;
+    Ok(json_reply(200, &one_page(body, ways.page_size.unwrap_or(1000).min(asked))))
 }
 
 fn text(value: &Value) -> &str {

@@ -1,11 +1,11 @@
 //! A proxy in front of an emulator. It records requests, injects faults, and checks what the emulator leaves out.
 //!
-//! It also rejects every write and delete that has no condition or no checksum, which neither cloud would.
+//! It also rejects every write and delete that has no condition or no checksum, which neither cloud would. Each call is
+//! recorded as S3's nearest operation, and a change of metadata as a `Copy`.
 
 mod azure;
 mod gcs;
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -14,21 +14,10 @@ use super::tokens::Issued;
 use super::{Cloud, Tokens};
 use crate::cluster::HOST;
 use crate::http::{self, Request, Response};
-use crate::s3::{Fault, Operation, flip, query};
+use crate::s3::{Call, Fault, Operation, deliver, flip, query};
 use crate::server::{Delivery, Server};
 
 const OF_THE_CONNECTION: [&str; 4] = ["connection", "content-length", "expect", "transfer-encoding"];
-
-/// One request, as the client sent it. Its operation is S3's nearest, and a change of metadata is a `Copy`.
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub operation: Operation,
-    pub bucket: String,
-    pub key: String,
-    pub query: BTreeMap<String, String>,
-    pub headers: BTreeMap<String, String>,
-    pub body_len: usize,
-}
 
 /// It listens on a free port until it is dropped.
 pub struct Proxy {
@@ -60,7 +49,8 @@ struct Ways {
     tokens: Option<Issued>,
     page_size: Option<usize>,
     is_hierarchical: bool,
-    lists_as_old: bool,
+    /// The calls in whose replies objects are old.
+    old_in: Vec<Operation>,
 }
 
 impl Proxy {
@@ -95,9 +85,9 @@ impl Proxy {
         self.shared.lock().ways.is_hierarchical = true;
     }
 
-    /// From now on, GCS lists every object as written in 2020.
-    pub fn list_as_old(&self) {
-        self.shared.lock().ways.lists_as_old = true;
+    /// From now on, GCS's replies to `List` or `Head` say of every object that it was written in 2020.
+    pub fn show_as_old(&self, operation: Operation) {
+        self.shared.lock().ways.old_in.push(operation);
     }
 
     /// Spoils this many of the coming calls of one kind, after those that earlier faults spoil.
@@ -134,7 +124,7 @@ impl Shared {
         let is_gcs = self.cloud == Cloud::Gcs;
         let (operation, bucket, key) = if is_gcs { gcs::subject(&request) } else { azure::subject(&request) };
         let (query, headers) = (query(&request), http::header_texts(request.headers()));
-        let call = Call { operation, bucket, key, query, headers, body_len: request.body().len() };
+        let call = Call { operation, bucket, key, query, headers, is_virtual_hosted: false, access_key: String::new() };
         let (injected, rule, ways) = {
             let mut state = self.lock();
             state.calls.push(call.clone());
@@ -164,26 +154,8 @@ impl Shared {
         }
         let is_write = !matches!(request.method().as_str(), "GET" | "HEAD") && call.operation != Operation::UploadPart;
         let _in_turn = (is_gcs && is_write).then(|| self.writing.lock());
-        let mut reply = if is_gcs { gcs::serve(&call, request, &ways)? } else { azure::serve(&call, request, &ways)? };
-        if fault == Some(Fault::FlipReplyByte) {
-            flip(reply.body_mut());
-        }
-        let delivery = match fault {
-            Some(Fault::StallReply) => Delivery::Stalled,
-            Some(Fault::CutReply) => Delivery::Cut,
-            _ => Delivery::Whole,
-        };
-        Ok((reply, delivery))
-    }
-}
-
-impl Call {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name).map(String::as_str)
-    }
-
-    pub fn parameter(&self, name: &str) -> Option<&str> {
-        self.query.get(name).map(String::as_str)
+        let reply = if is_gcs { gcs::serve(&call, request, &ways)? } else { azure::serve(&call, request, &ways)? };
+        Ok(deliver(reply, fault))
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Call {
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
     pub is_virtual_hosted: bool,
-    /// Empty if the request is not signed.
+    /// Empty unless the request is signed for S3.
     pub access_key: String,
 }
 
@@ -75,6 +75,10 @@ impl Call {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(String::as_str)
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.query.get(name).map(String::as_str)
     }
 
     /// Whether it decides an object's class, encryption and ACL.

@@ -205,15 +205,7 @@ impl Shared {
         if is_oss {
             oss::adapt_reply(&call, &mut reply)?;
         }
-        if fault == Some(Fault::FlipReplyByte) {
-            flip(reply.body_mut());
-        }
-        let delivery = match fault {
-            Some(Fault::StallReply) => Delivery::Stalled,
-            Some(Fault::CutReply) => Delivery::Cut,
-            _ => Delivery::Whole,
-        };
-        Ok((reply, delivery))
+        Ok(deliver(reply, fault))
     }
 }
 
@@ -254,6 +246,19 @@ fn error(call: &Call, status: u16, code: &str, message: &str) -> Response {
     let xml = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
     let body = if call.operation == Operation::Head { Vec::new() } else { xml.into() };
     ureq::http::Response::builder().status(status).header("content-type", "application/xml").body(body).or_panic()
+}
+
+/// Does to a reply what the fault asks for.
+pub(crate) fn deliver(mut reply: Response, fault: Option<Fault>) -> (Response, Delivery) {
+    if fault == Some(Fault::FlipReplyByte) {
+        flip(reply.body_mut());
+    }
+    let delivery = match fault {
+        Some(Fault::StallReply) => Delivery::Stalled,
+        Some(Fault::CutReply) => Delivery::Cut,
+        _ => Delivery::Whole,
+    };
+    (reply, delivery)
 }
 
 pub(crate) fn flip(body: &mut [u8]) {

@@ -117,12 +117,12 @@ impl Mirror<'_> {
     }
 }
 
-/// The error ends a sentence about the position.
-/// The source's id follows it.
+/// Starts the name of the file that keeps the source's id. The id is the rest of that name.
 fn source_prefix(path: &str) -> String {
     format!("{SOURCE_PREFIX}{}.", digest([path]))
 }
 
+/// The error ends a sentence about the position.
 fn parse(content: &[u8]) -> Result<Position, String> {
     #[derive(Deserialize)]
     struct Head {
