@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use store::Stores;
 
+use crate::model::filter::Filter;
 use crate::model::markers::MarkedDirectories;
-use crate::model::{Attempt, Claimed, Claims, Finder, JobError, JobSpec};
+use crate::model::{Attempt, Claimed, Claims, Finder, GlobFilter, JobError, JobSpec};
 use crate::state::PairCache;
 use crate::target::{Target, stores_of_target};
 
@@ -28,6 +29,16 @@ pub struct JobContext {
     pub finder: Option<&'static dyn Finder>,
     /// Present if the job has asked for its planner.
     pub claims: Option<Claims>,
+    filters: Arc<OnceLock<Result<Filters, JobError>>>,
+}
+
+/// The job's patterns, compiled.
+#[derive(Clone)]
+pub struct Filters {
+    /// `-filters`.
+    pub exclusions: Filter,
+    /// `--include` and `--exclude`.
+    pub globs: GlobFilter,
 }
 
 /// What a listing of the target has shown, so that the commit need not list all of it again.
@@ -48,20 +59,19 @@ impl JobContext {
         let claims = spec.planner.as_ref().and(finder).map(Claims::new);
         let target_stores = stores_of_target(&stores, &spec.copy.work_path)?;
         let target = Target::for_job(&target_stores, &spec.copy, &attempt);
-        let (spec, pairs, (marked, surveyed)) =
-            (Arc::new(spec), Arc::new(PairCache::new(&scratch)), Default::default());
         Ok(JobContext {
-            spec,
+            spec: Arc::new(spec),
             stores,
             target_stores,
             target,
             attempt,
+            pairs: Arc::new(PairCache::new(&scratch)),
             scratch,
-            marked,
-            pairs,
-            surveyed,
+            marked: MarkedDirectories::default(),
+            surveyed: OnceLock::new(),
             finder,
             claims,
+            filters: Arc::default(),
         })
     }
 
@@ -79,7 +89,15 @@ impl JobContext {
             surveyed: OnceLock::new(),
             finder: self.finder,
             claims: self.new_claims(),
+            filters: self.filters.clone(),
         }
+    }
+
+    /// They are compiled on first use, and then serve all tables and all rounds.
+    pub fn filters(&self) -> Result<&Filters, JobError> {
+        let compile =
+            || Ok(Filters { exclusions: Filter::new(&self.spec.exclusions)?, globs: self.spec.globs.compile()? });
+        self.filters.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
 
     /// For a walk of its own.

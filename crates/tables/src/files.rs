@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
-use engine::job::subtree::insist;
+use engine::job::subtree::with_retries;
 use engine::model::blocking;
 use engine::model::files::{download, download_seen};
 use md5::{Digest, Md5};
@@ -27,9 +27,9 @@ pub type Listing = BTreeMap<String, Status>;
 
 /// A directory that is missing has none.
 pub async fn list(directory: &Location) -> Result<Listing> {
-    let mut children = insist(|| directory.children("")).await?;
-    if children.is_empty() && insist(|| directory.stat()).await?.is_some() {
-        children = insist(|| directory.children("")).await?;
+    let mut children = with_retries(|| directory.children("")).await?;
+    if children.is_empty() && with_retries(|| directory.stat()).await?.is_some() {
+        children = with_retries(|| directory.children("")).await?;
     }
     Ok(children.into_iter().filter(|(_, status)| !status.is_directory).collect())
 }
@@ -69,7 +69,7 @@ pub async fn read(file: &Location, listed: Option<&Status>) -> Result<(Status, B
     };
     let (status, content) = match first {
         Some(read) => read,
-        None => insist(afresh).await?,
+        None => with_retries(afresh).await?,
     };
     check_len(file, status.len, MAX_FILE_BYTES).map(|()| (status, content))
 }
@@ -86,7 +86,7 @@ pub async fn read_pointer(file: &Location) -> Result<Option<Vec<u8>>> {
             read => read.map(|()| Some(content)),
         }
     };
-    Ok(insist(read).await?)
+    Ok(with_retries(read).await?)
 }
 
 /// For a file that may be too large for memory.
@@ -96,7 +96,7 @@ pub async fn fetch(file: &Location, scratch: &Path) -> Result<File> {
         download(file, 0, &mut local).await?;
         Ok(local.rewind().map(|()| local)?)
     };
-    Ok(insist(fetch).await?)
+    Ok(with_retries(fetch).await?)
 }
 
 /// Puts bytes where the engine can publish them.

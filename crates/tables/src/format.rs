@@ -7,7 +7,7 @@ use store::{ListOptions, Location, Page};
 
 use crate::delta::LOG;
 use crate::iceberg::{HINT, METADATA, MetadataName};
-use engine::job::subtree::insist;
+use engine::job::subtree::with_retries;
 
 const HUDI: &str = ".hoodie";
 
@@ -34,7 +34,7 @@ impl fmt::Display for Format {
 
 impl Format {
     pub(crate) async fn at(directory: &Location) -> store::Result<Option<Format>> {
-        match insist(|| directory.list(ListOptions::default())).await {
+        match with_retries(|| directory.list(ListOptions::default())).await {
             Err(error) if error.is_missing() => Ok(None),
             page => Format::of(directory, &page?).await,
         }
@@ -47,11 +47,11 @@ impl Format {
             let (is_listed, child) = (directories().any(|name| name == wanted), directory.join(wanted));
             let may_come_later = !is_listed && first_page.cursor.is_some();
             Ok::<_, store::Error>(
-                is_listed || may_come_later && insist(|| child.stat()).await?.is_some_and(|it| it.is_directory),
+                is_listed || may_come_later && with_retries(|| child.stat()).await?.is_some_and(|it| it.is_directory),
             )
         };
         let hudi_properties = directory.join(HUDI).join("hoodie.properties");
-        Ok(if has(HUDI).await? && insist(|| hudi_properties.stat()).await?.is_some() {
+        Ok(if has(HUDI).await? && with_retries(|| hudi_properties.stat()).await?.is_some() {
             Some(Format::Hudi)
         } else if has(LOG).await? {
             Some(Format::Delta)
@@ -66,13 +66,16 @@ impl Format {
 async fn has_metadata_file(directory: &Location) -> store::Result<bool> {
     let mut cursor = None;
     loop {
-        let page =
-            match insist(|| directory.list(ListOptions { cursor: cursor.as_deref(), ..Default::default() })).await {
-                // To take a table for plain files would spoil its copy, so this needs a second look.
-                Err(error) if error.is_missing() && directory.stat().await?.is_none() => return Ok(false),
-                Err(error) if error.is_missing() => return Err(store::Error::other(error)),
-                page => page?,
-            };
+        let page = match with_retries(|| {
+            directory.list(ListOptions { cursor: cursor.as_deref(), ..Default::default() })
+        })
+        .await
+        {
+            // To take a table for plain files would spoil its copy, so this needs a second look.
+            Err(error) if error.is_missing() && directory.stat().await?.is_none() => return Ok(false),
+            Err(error) if error.is_missing() => return Err(store::Error::other(error)),
+            page => page?,
+        };
         let has_one = page.entries.iter().any(|(name, _)| MetadataName::parse(name).is_some());
         if has_one || page.cursor.is_none() {
             return Ok(has_one);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use engine::model::{JobError, JobResult, JobSpec, Mode, Outcome, Progress};
+use engine::model::{Follows, JobError, JobResult, JobSpec, Mode, Outcome, Progress};
 use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use job_status::{Mirror, words};
 use tables::TableOutcome;
@@ -76,6 +76,10 @@ impl<'a> JobView<'a> {
             self.latest.notices.iter().skip(progress.dropped_notices.saturating_sub(self.latest.dropped_notices));
         let known = progress.notices.iter().zip(shown).take_while(|(new, old)| new == old).count();
         progress.notices[known..].iter().for_each(|notice| console.warn(notice));
+        let follows_events = |it: &Progress| it.mirror.as_ref().is_some_and(|mirror| mirror.follows == Follows::Events);
+        if follows_events(progress) && !follows_events(&self.latest) {
+            console.tell("The mirror follows the NameNode's events");
+        }
         for table in TableOutcome::since(progress, &self.latest) {
             table.line(self.mode).iter().for_each(|line| console.tell(line));
             let is_new = |note: &&String| self.table_notes.insert(format!("{} {note}", table.source));

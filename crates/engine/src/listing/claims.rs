@@ -24,8 +24,10 @@ impl Asker {
             return Ok(Some(directory));
         }
         // A directory may have become the planner's since it was asked about, or a mirror's walk may start within it.
+        let mut child = format!("{}/", directory.key);
         let suspected = page.entries.iter().find_map(|(name, _)| {
-            let len = self.finder.suspected_above(&format!("{}/{name}", directory.key))?.len();
+            child.replace_range(directory.key.len() + 1.., name);
+            let len = self.finder.suspected_above(&child)?.len();
             (len >= self.shortest_key && (len < directory.key.len() || !is_first)).then_some(len)
         });
         let Some((key, rest)) = suspected.map(|len| directory.key.split_at(len)) else { return Ok(None) };

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, FuturesUnordered};
@@ -15,10 +14,9 @@ use super::{Entry, Found, Listing, Roots};
 use crate::model::filter::Filter;
 use crate::model::markers::SUCCESS_MARKER;
 use crate::model::names::{is_lock, is_temporary, is_uncommitted, is_work_path};
-use crate::model::{Claimed, Claims, GlobFilter, JobError, JobSpec, Root, keys};
+use crate::model::{Claimed, Claims, GlobFilter, JobError, JobSpec, Root, keys, with_retries};
 
 const ROOTS_PER_PAGE: usize = 1000;
-const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
 /// A directory comes before its contents, and the entries of one page of a directory stay together.
 ///
@@ -99,10 +97,24 @@ impl Walk {
     }
 
     /// What vanishes below a claimed directory is no failure.
-    pub fn of_subtree(stores: Arc<dyn Stores>, spec: &Arc<JobSpec>, top: Claimed) -> Result<Self, JobError> {
+    pub fn of_subtree(
+        stores: Arc<dyn Stores>,
+        spec: &Arc<JobSpec>,
+        top: Claimed,
+        filter: Filter,
+        globs: GlobFilter,
+    ) -> Self {
         let Claimed { key, source, glob_start } = top;
         let waiting = vec![Directory { key: key.clone(), source, cursor: None, is_root: true, glob_start }];
-        Ok(Walk { subtree: Some(key), waiting, ..Walk::of_sources(stores, spec, Box::new(std::iter::empty()))? })
+        let walk = Walk::of_trees(stores, Box::new(std::iter::empty()), spec.copy.tuning.directories_at_once);
+        Walk {
+            subtree: Some(key),
+            waiting,
+            filter,
+            globs: (!spec.globs.is_empty()).then_some(globs),
+            job: Some(spec.clone()),
+            ..walk
+        }
     }
 
     pub fn claiming(self, claims: Option<&Claims>) -> Self {
@@ -329,40 +341,31 @@ async fn read_unclaimed(
 
 /// The page's subtrees come back under their URIs as the walk names them, which behind a mount are not the store's.
 async fn read_page(stores: &dyn Stores, job: Option<Arc<JobSpec>>, directory: &Directory) -> store::Result<Page> {
-    let mut pauses = RETRY_PAUSES.into_iter();
     // A file that is opened for an append keeps its length and time, and would pass for the one in the state.
     let open_files = job.as_ref().is_some_and(|job| job.copy.is_live && job.state.is_some());
-    loop {
-        let page = async {
-            let location = stores.locate(&directory.source)?;
-            let options =
-                ListOptions { cursor: directory.cursor.as_deref(), subtrees: true, open_files, ..Default::default() };
-            let mut page = match &job {
-                Some(job) => match page_of_source(&location, options).await {
-                    // That it has vanished is no failure, and so needs a second look.
-                    Err(error)
-                        if error.is_missing()
-                            && (job.copy.is_live || job.planner.is_some())
-                            && is_directory(&location).await? =>
-                    {
-                        page_of_source(&location, options).await?
-                    }
-                    page => page?,
-                },
-                None => location.list(options).await?,
-            };
-            for (path, _) in &mut page.subtrees {
-                let below = path.strip_prefix(location.path().trim_end_matches('/')).unwrap_or(path);
-                *path = directory.source.join(below).to_string();
-            }
-            Ok::<_, store::Error>(page)
+    with_retries(|| async {
+        let location = stores.locate(&directory.source)?;
+        let options =
+            ListOptions { cursor: directory.cursor.as_deref(), subtrees: true, open_files, ..Default::default() };
+        let mut page = match &job {
+            Some(job) => match page_of_source(&location, options).await {
+                // That it has vanished is no failure, and so needs a second look.
+                Err(error)
+                    if error.is_missing()
+                        && (job.copy.is_live || job.planner.is_some())
+                        && is_directory(&location).await? =>
+                {
+                    page_of_source(&location, options).await?
+                }
+                page => page?,
+            },
+            None => location.list(options).await?,
         };
-        match (page.await, pauses.next()) {
-            (Err(error), Some(pause)) if error.is_worth_retrying() => {
-                tracing::warn!("trying again: {error}");
-                tokio::time::sleep(pause).await
-            }
-            (page, _) => return page,
+        for (path, _) in &mut page.subtrees {
+            let below = path.strip_prefix(location.path().trim_end_matches('/')).unwrap_or(path);
+            *path = directory.source.join(below).to_string();
         }
-    }
+        Ok(page)
+    })
+    .await
 }

@@ -16,6 +16,7 @@ pub struct Globs {
     pub(crate) tests_roots: bool,
 }
 
+#[derive(Clone)]
 pub struct GlobFilter {
     include: Option<Gitignore>,
     exclude: Option<Gitignore>,

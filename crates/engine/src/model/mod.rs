@@ -23,6 +23,7 @@ pub(crate) mod probe;
 mod progress;
 mod record;
 mod request;
+mod retry;
 mod selection;
 mod spec;
 mod stored_attributes;
@@ -59,6 +60,7 @@ pub use record::{FileResult, Proof, Reason, Record, Version};
 pub use request::{
     Existing, Options, OutputCodec, Placement, Preserve, Request, SnapshotRange, Sources, SrcDest, Verify,
 };
+pub use retry::with_retries;
 pub use selection::Selection;
 pub(crate) use spec::in_snapshot;
 pub use spec::{

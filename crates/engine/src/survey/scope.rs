@@ -7,9 +7,8 @@ use store::{ErrorKind, ListOptions, Status, Stores, Uri};
 
 use super::side::Side;
 use super::{Scope, is_whole};
-use crate::context::JobContext;
+use crate::context::{Filters, JobContext};
 use crate::listing::{self, Entry, Found, Walk};
-use crate::model::filter::Filter;
 use crate::model::keys::{self, TreeKey, TreeMap};
 use crate::model::markers::{marked_by, marker_in};
 use crate::model::{Extent, JobError, Root};
@@ -59,7 +58,7 @@ impl Parts {
         let names = Vec::from_iter(wanted.keys().map(|key| key.0.as_str()));
         let (sources, targets) = tokio::join!(biased; stat_all(&**stores, &root.source, &names), stat_all(&**target_stores, work_path, &names));
 
-        let (filter, globs) = (Filter::new(&spec.exclusions)?, spec.globs.compile()?);
+        let Filters { exclusions, globs } = context.filters()?;
         let mut some = SomeParts { parts: TreeMap::new(), targets: Vec::new(), unreadable: Vec::new() };
         let mut last_tree = None::<&str>;
         for ((TreeKey(key), extent), (source, target)) in wanted.iter().zip(sources.into_iter().zip(targets)) {
@@ -85,7 +84,7 @@ impl Parts {
                 _ => continue,
             };
             let is_taken = if key.is_empty() { root.is_listed } else { globs.lists(key, true) };
-            if depth == Depth::Directory && (!is_taken || filter.excludes(&root.source.join(key))?) {
+            if depth == Depth::Directory && (!is_taken || exclusions.excludes(&root.source.join(key))?) {
                 continue;
             }
             last_tree = if depth == Depth::Directory { last_tree } else { Some(key) };

@@ -7,7 +7,7 @@ mod provenance;
 mod replay;
 
 use anyhow::{Context, Result, ensure};
-use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict, insist};
+use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict, with_retries};
 use engine::listing::Entry;
 use engine::model::{Mode, Verify};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -170,7 +170,7 @@ async fn are_equal(subtree: &Subtree, source: &Side, target: &Side, name: &str) 
                     side.directory.join(name),
                     ChecksumOptions { len: original.len, flavor: Flavor::Composite, seen: None },
                 );
-                insist(|| file.checksum(options)).await
+                with_retries(|| file.checksum(options)).await
             };
             let checksums = checksum(source).await?.zip(checksum(target).await?);
             if let Some(verdict) = checksums.and_then(|(ours, theirs)| ours.same_bytes_as(&theirs)) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use engine::job::subtree::{Content, OwnFile, Subtree, insist};
+use engine::job::subtree::{Content, OwnFile, Subtree, with_retries};
 use engine::model::{Mode, Verify};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use store::{Location, Status};
@@ -104,7 +104,7 @@ impl Rewriter<'_> {
         let file = self.subtree.locate_target(&place.key)?;
         let status = match file.uri.parent() == self.target.directory.uri {
             true => self.target.listing.get(file.uri.name()).cloned(),
-            false => insist(|| file.stat()).await?,
+            false => with_retries(|| file.stat()).await?,
         };
         ensure!(!status.as_ref().is_some_and(|status| status.is_directory), "{file} is a directory");
         Ok((file, status))
@@ -191,7 +191,8 @@ impl Rewriter<'_> {
         {
             let place = self.paths.rewritten(path)?;
             let source = self.subtree.locate_source(&place.source)?;
-            if let (Some(status), (_, Some(copy))) = (insist(|| source.stat()).await?, self.look_at_copy(&place).await?)
+            if let (Some(status), (_, Some(copy))) =
+                (with_retries(|| source.stat()).await?, self.look_at_copy(&place).await?)
                 && copy.len == copy_len
             {
                 let (original, content) = ((source.uri, status), Content::Unchanged);

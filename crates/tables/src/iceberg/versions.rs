@@ -1,7 +1,7 @@
 //! Which metadata file is the source's current one.
 
 use anyhow::{Context, Result, bail, ensure};
-use engine::job::subtree::insist;
+use engine::job::subtree::with_retries;
 use engine::model::without_bom;
 use store::Status;
 
@@ -102,7 +102,7 @@ pub async fn current(
 pub async fn confirm(source: &Side, name: &str) -> Result<()> {
     let number = MetadataName::parse(name).map(|version| version.number).unwrap_or_default();
     let (prefix, directory) = (format!("{number:05}-"), &source.directory);
-    let now = insist(|| directory.children(&prefix)).await?;
+    let now = with_retries(|| directory.children(&prefix)).await?;
     let names = Vec::from_iter(now.iter().map(|(name, _)| name).filter(|name| MetadataName::parse(name).is_some()));
     ensure!(names == [name], "{name} may be a failed commit; {NAME_ONE}");
     Ok(())

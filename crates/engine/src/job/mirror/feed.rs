@@ -52,7 +52,6 @@ impl Mirror<'_> {
                     state.position = Some(position);
                     state.backlog.lose_track();
                 }
-                state.notices.push("The mirror follows the NameNode's events".into());
             }
             Err(error) if is_refusal(&error) => self.compare_instead(&error),
             Err(error) => return source.cannot("read the events of", Err(error)),
@@ -150,7 +149,7 @@ impl Mirror<'_> {
             let key =
                 path.strip_prefix(root).filter(|key| key.is_empty() || key.starts_with('/'))?.trim_end_matches('/');
             let is_taken = !key.split('/').any(|name| spec.passes_over(name))
-                && self.globs.lists(key, true)
+                && self.filters.globs.lists(key, true)
                 && !spec.is_staging(&self.source.uri.join(key));
             is_taken.then(|| key.to_owned())
         };

@@ -25,9 +25,9 @@ use super::lister::Lister;
 use super::subtree::Planner;
 use super::{Fleet, Reach};
 use crate::commit::{Commit, recover};
-use crate::context::JobContext;
+use crate::context::{Filters, JobContext};
 use crate::model::keys::TreeMap;
-use crate::model::{Follows, GlobFilter, JobError, JobResult, Lease, MirrorProgress, MirrorSpec, StateSpec, clock};
+use crate::model::{Follows, JobError, JobResult, Lease, MirrorProgress, MirrorSpec, StateSpec, clock};
 use crate::state::{History, Owner, make_state_directory};
 use crate::target::{Lock, Target};
 use backlog::Backlog;
@@ -70,7 +70,7 @@ struct Mirror<'a> {
     source: Location,
     /// That of `--state`.
     directory: Location,
-    globs: GlobFilter,
+    filters: &'a Filters,
     clock: Clock,
     state: Mutex<State>,
     reader: tokio::sync::Mutex<feed::Reader>,
@@ -183,7 +183,7 @@ impl<'a> Mirror<'a> {
             planner: planner.filter(|_| context.claims.is_some()),
             source: stores.locate(&root.source)?,
             directory: stores.locate(&state_spec.directory)?,
-            globs: job.globs.compile()?,
+            filters: context.filters()?,
             clock: Clock(clock::now(), Instant::now()),
             state: Mutex::new(state),
             reader: Default::default(),

@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 use tokio::sync::mpsc;
 
 use super::Subtree;
+use crate::context::Filters;
 use crate::job::lister::Listed;
 use crate::job::tasks::Batch;
 use crate::listing::{self, Entry, Found, LEFT_OUT, Listing, MARKERS, Split, SplitWriter, Walk, records};
@@ -62,7 +63,10 @@ impl Subtree {
         let (mut left_out, mut markers, mut unreferenced) = (plain(LEFT_OUT)?, plain(MARKERS)?, plain(UNREFERENCED)?);
         let (nested, mut held) = (context.new_claims().expect("it is claimed"), Amount::default());
         let top = Claimed { key: self.key.clone(), source: self.source.clone(), glob_start: self.glob_start };
-        let mut pages = Box::new(Walk::of_subtree(context.stores.clone(), spec, top)?.claiming(Some(&nested))).pages();
+        let Filters { exclusions, globs } = context.filters()?.clone();
+        let mut pages =
+            Box::new(Walk::of_subtree(context.stores.clone(), spec, top, exclusions, globs).claiming(Some(&nested)))
+                .pages();
         while let Some(page) = pages.try_next().await? {
             self.check()?;
             for found in page {

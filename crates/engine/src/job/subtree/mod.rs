@@ -20,15 +20,13 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::lister::Listed;
-use crate::context::JobContext;
-use crate::model::filter::Filter;
-use crate::model::{
-    Amount, Claimed, FileResult, Finder, GlobFilter, JobError, JobSpec, Mode, Reason, Record, blocking, keys,
-};
+use crate::context::{Filters, JobContext};
+pub use crate::model::with_retries;
+use crate::model::{Amount, Claimed, FileResult, Finder, JobError, JobSpec, Mode, Reason, Record, blocking, keys};
 use crate::state::{JobState, PairView};
 use additions::Additions;
 pub use contents::{Contents, Verdict};
-pub use publish::{Content, Order, OwnFile, insist};
+pub use publish::{Content, Order, OwnFile};
 
 /// Each may hold a fingerprint of all its files in memory.
 const SUBTREES_AT_ONCE: usize = 4;
@@ -47,7 +45,6 @@ pub struct Subtree {
     pub key: String,
     pub source: Uri,
     glob_start: usize,
-    filters: (Filter, GlobFilter),
     job: Arc<Shared>,
     scratch: tempfile::TempDir,
     /// The listings of the directory, once [`Subtree::copy_rest`] has ended.
@@ -99,9 +96,9 @@ impl Subtree {
 
     /// Fails if one of the job's filters leaves out a file that the planner needs.
     pub fn check_selected(&self, key: &str, source: &Uri) -> Result<(), JobError> {
-        let (filter, globs) = &self.filters;
+        let Filters { exclusions, globs } = self.job.context.filters()?;
         let path = key.get(self.glob_start..).filter(|_| keys::is_at_or_below(key, &self.key[..self.glob_start]));
-        match filter.excludes(source)? || path.is_some_and(|path| !globs.lists(path, false)) {
+        match exclusions.excludes(source)? || path.is_some_and(|path| !globs.lists(path, false)) {
             true => Err(JobError::failed(format!("it needs {source}, which a filter leaves out"))),
             false => Ok(()),
         }
@@ -206,13 +203,11 @@ impl Shared {
     ) -> (Claimed, Result<Subtree, JobError>) {
         let copied = async {
             let (Claimed { key, source, glob_start }, (copied, kept)) = (claimed.clone(), Default::default());
-            let filters = (Filter::new(&self.context.spec.exclusions)?, self.context.spec.globs.compile()?);
             let scratch = tempfile::tempdir_in(&self.context.scratch)?;
             let subtree = Subtree {
                 key,
                 source,
                 glob_start,
-                filters,
                 job: self.clone(),
                 scratch,
                 copied,

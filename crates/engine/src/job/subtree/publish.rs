@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use futures::future::join_all;
 use store::{Status, Uri};
@@ -11,10 +10,10 @@ use tokio::sync::oneshot;
 use super::Subtree;
 use crate::job::lister::Listed;
 use crate::model::files::download;
-use crate::model::{Event, Existing, FileResult, JobError, Mode, OWN_WORKER, Opened, Proof, Reason, Record, keys};
+use crate::model::{
+    Event, Existing, FileResult, JobError, Mode, OWN_WORKER, Opened, Proof, Reason, Record, keys, with_retries,
+};
 use crate::target::{Attributes, CALLS_AT_ONCE, OldFile, Staged, Target};
-
-const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(3)];
 
 pub struct OwnFile {
     pub key: String,
@@ -69,7 +68,7 @@ impl Subtree {
             };
             self.clear_way(target, files).await?;
             // No call is dropped on its way, or it could land after the job has cleaned up.
-            let staged = join_all(files.iter().map(|file| insist(|| self.stage(target, file)))).await;
+            let staged = join_all(files.iter().map(|file| with_retries(|| self.stage(target, file)))).await;
             let namings =
                 files.iter().zip(staged).map(|(file, staged)| async { self.name(target, file, staged?).await });
             match order {
@@ -118,7 +117,7 @@ impl Subtree {
             let directory = target.locate(key)?.uri.parent();
             self.job.change(move |job| job.record(Event::Dirty(directory))).await;
             for directory in self.job.context.marked.above(key).iter().rev().filter(|_| self.spec().copy.replaces()) {
-                insist(|| target.withdraw_marker(directory)).await?;
+                with_retries(|| target.withdraw_marker(directory)).await?;
             }
         }
         Ok(())
@@ -160,7 +159,7 @@ impl Subtree {
                 (Some(_), false) => OldFile::BackedUp,
                 (Some(_), true) => OldFile::Dropped,
             };
-            insist(|| target.name(&staged, old)).await?;
+            with_retries(|| target.name(&staged, old)).await?;
             record.proof = Some(if destination.is_object() { Proof::StoreChecksum } else { Proof::Checksum });
             if has_parts {
                 self.job.change(move |job| job.record(Event::Closed(id))).await;
@@ -209,16 +208,4 @@ fn record_of(OwnFile { key, original: (source, status), content, existing, .. }:
     };
     let reason = if existing.is_some() { Reason::Content } else { Reason::Missing };
     Ok(Record { bytes_read: len, ..record(len, FileResult::Copied, reason) })
-}
-
-/// Gives a step that may be repeated its three tries.
-pub async fn insist<T, F: Future<Output = store::Result<T>>>(step: impl Fn() -> F) -> store::Result<T> {
-    for pause in RETRY_PAUSES {
-        match step().await {
-            Err(error) if error.is_worth_retrying() => tracing::warn!("trying again in {pause:?}: {error}"),
-            ended => return ended,
-        }
-        tokio::time::sleep(pause).await;
-    }
-    step().await
 }
