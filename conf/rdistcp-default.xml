@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Every key of rdistcp's own, with its default. This file is a reference and is not read:
-     set a key with -D, in a -conf file, or in rdistcp-site.xml in the Hadoop configuration directory. -->
+<!-- Every key of rdistcp's own, with its default. Editing a value here changes nothing: set a key with -D, in a
+     -conf file, or in rdistcp-site.xml in the Hadoop configuration directory.
+     The names are compiled into the program, which refuses any other rdistcp.* key after -D. -->
 <configuration>
   <property>
     <name>rdistcp.local</name>
@@ -11,7 +12,7 @@
     <name>rdistcp.max.bandwidth</name>
     <value></value>
     <description>Bytes per second for the whole job, such as 200M, off, or 08:00=200M,19:00=off.
-      The flag is --max-bandwidth. Unset, the ceiling is -m times -bandwidth.</description>
+      The flag is --max-bandwidth. Unset, the ceiling is -m times -bandwidth. With --src there is none, unless --bandwidth is given.</description>
   </property>
   <property>
     <name>rdistcp.fallback</name>
@@ -54,7 +55,7 @@
   <property>
     <name>rdistcp.verify</name>
     <value>checksum</value>
-    <description>Or readback, to compare the bytes themselves. The flag is --verify.</description>
+    <description>checksum, or readback to compare the bytes themselves. The flag is --verify.</description>
   </property>
   <property>
     <name>rdistcp.max.delete</name>
@@ -69,7 +70,7 @@
   <property>
     <name>rdistcp.trash</name>
     <value>false</value>
-    <description>They go to Hadoop's trash instead. The flag is --trash.</description>
+    <description>Move deleted and replaced entries to Hadoop's trash. The flag is --trash.</description>
   </property>
   <property>
     <name>rdistcp.allow.empty</name>
@@ -84,7 +85,7 @@
   <property>
     <name>rdistcp.exclude</name>
     <value></value>
-    <description>Leave out what matches one of these. It beats rdistcp.include. The flag is --exclude.</description>
+    <description>Leave out what matches one of these patterns. It beats rdistcp.include. The flag is --exclude.</description>
   </property>
   <property>
     <name>rdistcp.preserve.policies</name>
@@ -109,7 +110,7 @@
   <property>
     <name>rdistcp.report</name>
     <value></value>
-    <description>A local file or a URI that gets a line of JSON for each file. The flag is --report.</description>
+    <description>A local file or a URI that gets a line of JSON for each file, or - for standard output. A .html file gets the status page. The flag is --report.</description>
   </property>
   <property>
     <name>rdistcp.retry.from</name>
@@ -159,12 +160,12 @@
   <property>
     <name>rdistcp.mirror.interval.seconds</name>
     <value>30</value>
-    <description>Between two comparisons of a mirror that has no events, and between two looks at an open file.</description>
+    <description>The time between two comparisons of a mirror that has no events, and between two checks of an open file.</description>
   </property>
   <property>
     <name>rdistcp.mirror.full.comparison.seconds</name>
     <value>86400</value>
-    <description>Between two full comparisons of a mirror that has events. They find changes to the target.</description>
+    <description>The time between two full comparisons of a mirror that has events. They find changes to the target.</description>
   </property>
   <property>
     <name>rdistcp.mirror.backlog.paths</name>
@@ -179,7 +180,7 @@
   <property>
     <name>rdistcp.older.than</name>
     <value></value>
-    <description>Take only files modified before that. The flag is --older-than.</description>
+    <description>Take only files modified before a time, or longer ago than an age. The flag is --older-than.</description>
   </property>
   <property>
     <name>rdistcp.min.size</name>
@@ -195,12 +196,13 @@
   <property>
     <name>rdistcp.container.work.files</name>
     <value>4000</value>
-    <description>The master asks for one worker container for this many files left to do,</description>
+    <description>The master asks for one worker container for this many files left to do. See also rdistcp.container.work.bytes.</description>
   </property>
   <property>
     <name>rdistcp.container.work.bytes</name>
     <value>1g</value>
-    <description>or for this many bytes, whichever gives more. It stops at -m containers, its own included,
+    <description>The master asks for one worker container for this many bytes left to do. Of this key and
+      rdistcp.container.work.files, the one that gives more counts. It stops at -m containers, its own included,
       and at rdistcp.node.workers.</description>
   </property>
   <property>
@@ -221,7 +223,7 @@
   <property>
     <name>rdistcp.worker.streams</name>
     <value>4</value>
-    <description>Larger files that one worker copies at once, up to 1024. In local mode the default is -m, or 8. Unless it is set, it grows with the round trip.</description>
+    <description>Larger files that one worker copies at once, up to 1024. In local mode the default is -m (at most 64), or 8 without it. Unless it is set, it grows with the round trip.</description>
   </property>
   <property>
     <name>rdistcp.split.entries</name>
@@ -236,12 +238,12 @@
   <property>
     <name>rdistcp.resume.from.bytes</name>
     <value>256m</value>
-    <description>Of a file of this size or more, what was sent is kept for the next attempt.</description>
+    <description>If the copy of a file of this size or more fails, the part that was sent is kept for the next attempt.</description>
   </property>
   <property>
     <name>rdistcp.divide.from.bytes</name>
     <value>1g</value>
-    <description>A file of this size or more is copied in ranges of about a quarter of it, and joined. Unless it is set, it is 256m from a round trip of 10 ms on.</description>
+    <description>A file of this size or more is copied in ranges of about a quarter of this size, which are then joined. Unless the key is set, it is 256m where the round trip takes 10 ms or more.</description>
   </property>
   <property>
     <name>rdistcp.ec.streams</name>
@@ -293,7 +295,7 @@
   <property>
     <name>rdistcp.tls.ca.pem</name>
     <value></value>
-    <description>The same, as text.</description>
+    <description>The certificates of rdistcp.tls.ca.file, given as text.</description>
   </property>
   <property>
     <name>rdistcp.log.level</name>
@@ -309,7 +311,7 @@
   <property>
     <name>rdistcp.status.names</name>
     <value></value>
-    <description>Whether they show file names and error messages. Unset, they do so for the job's owner and for
+    <description>Whether the status page and its JSON show file names and error messages. Unset, they do so for the job's owner and for
       mapreduce.job.acl-view-job. True shows them to all who come through YARN's proxy.</description>
   </property>
   <property>
@@ -444,7 +446,7 @@
     <description>Where to ask for an ECS role's keys, or off. Unset, it is Alibaba's address if
       fs.oss.provider.endpoint is ECS_ROLE, and else none.</description>
   </property>
-  <!-- The client sets rdistcp.env.* and rdistcp.keystore.* itself, to pass variables and keystore entries to containers. -->
+  <!-- The client sets rdistcp.env.*, rdistcp.keystore.* and rdistcp.tls.jvm.pem itself, to pass variables, keystore entries and the JVM's certificates to containers. -->
 
   <property>
     <name>rdistcp.gs.metadata.endpoint</name>
