@@ -18,16 +18,19 @@ final class ApacheClassPath {
 
   private ApacheClassPath() {}
 
-  /** One loader holds that jar and the user's -libjars, so that the user's classes can extend Apache's. */
+  /**
+   * One loader holds Apache's jar and the user's -libjars, so that the user's classes can extend Apache's. With
+   * {@code hidesDropIn}, it loads Apache's classes in place of the drop-in's.
+   */
   static URLClassLoader newLoader(Configuration conf, boolean hidesDropIn) throws IOException {
     ClassLoader parent = ApacheClassPath.class.getClassLoader();
     List<URL> jars = new ArrayList<>();
-    List<String> holders = holdersOf(ApacheDistCp.MAIN_CLASS, parent);
-    boolean hasDropIn = holders.removeAll(holdersOf(Launcher.class.getName(), parent)) && hidesDropIn;
-    if (holders.isEmpty()) {
+    List<String> locations = locationsOf(ApacheDistCp.MAIN_CLASS, parent);
+    boolean hasDropIn = locations.removeAll(locationsOf(Launcher.class.getName(), parent)) && hidesDropIn;
+    if (locations.isEmpty()) {
       jars.add(findJar(conf).toURI().toURL());
     } else if (hasDropIn) {
-      jars.add(new URL(holders.get(0)));
+      jars.add(new URL(locations.get(0)));
     }
     URL[] libJars = GenericOptionsParser.getLibJars(conf);
     if (libJars != null) {
@@ -38,13 +41,13 @@ final class ApacheClassPath {
   }
 
   /** The URLs of the jars and directories that have a class of this name. */
-  private static List<String> holdersOf(String className, ClassLoader loader) throws IOException {
+  private static List<String> locationsOf(String className, ClassLoader loader) throws IOException {
     String resource = className.replace('.', '/') + ".class";
-    List<String> holders = new ArrayList<>();
+    List<String> locations = new ArrayList<>();
     for (URL url : Collections.list(loader.getResources(resource))) {
-      holders.add(url.toString().substring(0, url.toString().length() - resource.length()));
+      locations.add(url.toString().substring(0, url.toString().length() - resource.length()));
     }
-    return holders;
+    return locations;
   }
 
   private static File findJar(Configuration conf) {

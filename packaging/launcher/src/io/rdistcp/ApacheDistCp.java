@@ -34,13 +34,26 @@ final class ApacheDistCp {
     }
   }
 
-  boolean lacksAttributes(String uri, boolean areAcls) throws IOException {
-    FileSystem fileSystem = new Path(uri).getFileSystem(settings.withDefaults());
+  boolean lacksAcls(String uri) throws IOException {
+    FileSystem fileSystem = fileSystemOf(uri);
     try {
-      return (areAcls ? fileSystem.getAclStatus(new Path("/")) : fileSystem.getXAttrs(new Path("/"))) == null;
+      return fileSystem.getAclStatus(new Path("/")) == null;
     } catch (UnsupportedOperationException e) {
       return true;
     }
+  }
+
+  boolean lacksXattrs(String uri) throws IOException {
+    FileSystem fileSystem = fileSystemOf(uri);
+    try {
+      return fileSystem.getXAttrs(new Path("/")) == null;
+    } catch (UnsupportedOperationException e) {
+      return true;
+    }
+  }
+
+  private FileSystem fileSystemOf(String uri) throws IOException {
+    return new Path(uri).getFileSystem(settings.withDefaults());
   }
 
   /** Returns DistCp's exit code. */
@@ -60,7 +73,7 @@ final class ApacheDistCp {
       Object options = parse(conf, args);
       Object distCp = newDistCp(conf, options);
       boolean exists = ApacheListing.countsAsExisting(conf, target(options));
-      ((Tool) distCp).getConf().setBoolean("distcp.target.path.exists", exists);
+      ((Tool) distCp).getConf().setBoolean(ApacheListing.APACHE_TARGET_EXISTS_KEY, exists);
       setTargetExists(contextIn(distCp, options), exists);
       return distCp.getClass().getMethod("createAndSubmitJob").invoke(distCp);
     } catch (IOException | ReflectiveOperationException e) {

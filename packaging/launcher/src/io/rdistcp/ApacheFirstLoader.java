@@ -3,7 +3,7 @@ package io.rdistcp;
 import java.net.URL;
 import java.net.URLClassLoader;
 
-/** Takes DistCp's package from its own jars, since in its parent the drop-in class stands where Apache's should. */
+/** Loads DistCp's package from its own jars, since its parent would find the drop-in's classes of those names. */
 final class ApacheFirstLoader extends URLClassLoader {
   ApacheFirstLoader(URL[] jars, ClassLoader parent) {
     super(jars, parent);

@@ -20,6 +20,7 @@ import org.apache.hadoop.util.ReflectionUtils;
 public final class ApacheListing {
   public static final String PATH_KEY = "distcp.listing.file.path";
   public static final String TARGET_EXISTS_KEY = "rdistcp.target.exists";
+  static final String APACHE_TARGET_EXISTS_KEY = "distcp.target.path.exists";
   static final String CLASS_KEY = "distcp.copy.listing.class";
 
   private ApacheListing() {}
@@ -28,7 +29,7 @@ public final class ApacheListing {
   public static boolean describeTarget(Configuration conf, Path target, Path scratch) throws IOException {
     FileSystem fileSystem = target.getFileSystem(conf);
     boolean exists = countsAsExisting(conf, target);
-    conf.setBoolean("distcp.target.path.exists", exists);
+    conf.setBoolean(APACHE_TARGET_EXISTS_KEY, exists);
     conf.set("distcp.target.final.path", fileSystem.makeQualified(target).toString());
     conf.set("distcp.target.work.path", fileSystem.makeQualified(target).toString());
     conf.set("distcp.meta.folder", scratch.toString());
@@ -36,16 +37,16 @@ public final class ApacheListing {
   }
 
   static boolean countsAsExisting(Configuration conf, Path target) throws IOException {
-    boolean isTold = !conf.getTrimmed(TARGET_EXISTS_KEY, "").isEmpty();
-    return isTold ? conf.getBoolean(TARGET_EXISTS_KEY, true) : target.getFileSystem(conf).exists(target);
+    boolean isSet = !conf.getTrimmed(TARGET_EXISTS_KEY, "").isEmpty();
+    return isSet ? conf.getBoolean(TARGET_EXISTS_KEY, true) : target.getFileSystem(conf).exists(target);
   }
 
-  /** For the drop-in, whose classes {@code options} and {@code context} have. It throws what the listing throws. */
+  /** Builds a listing from the drop-in's {@code options} and {@code context}. It throws what the listing throws. */
   public static void build(Configuration conf, Credentials credentials, Object options, Object context, Path listing)
       throws IOException {
     ClassLoader ordinary = conf.getClassLoader();
     try (URLClassLoader loader = ApacheClassPath.newLoader(conf, false)) {
-      // A program may have classes that its configuration can load, and we cannot.
+      // Keep the program's loader if we add no jar, since it may know classes that ours does not.
       conf.setClassLoader(loader.getURLs().length == 0 ? ordinary : loader);
       run(loader, conf, credentials, options, context, listing);
     } catch (ReflectiveOperationException e) {

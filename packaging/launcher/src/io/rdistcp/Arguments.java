@@ -5,20 +5,20 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
 
-/** Options, and the arguments behind them. The native library divides them, since it knows our own flags. */
+/** A command line, split into options and the rest. The native library does that, since it knows our own flags. */
 public final class Arguments {
   private final List<List<String>> options = new ArrayList<>();
   private List<String> rest;
   private Failure failure;
 
-  /** Into the generic options and the rest. */
+  /** Splits off Hadoop's generic options. */
   static Arguments split(List<String> args) {
     Arguments arguments = new Arguments();
     arguments.splitNatively(Utf8.encodeList(args));
     return arguments.unlessRefused("Invalid arguments: ");
   }
 
-  /** Into DistCp's flags and its paths. */
+  /** Splits DistCp's flags from its paths. */
   public static Arguments parse(List<String> args) {
     NativeFiles.loadLibrary(() -> new Settings(null).nativeDirectory(args));
     Arguments arguments = new Arguments();
@@ -37,7 +37,7 @@ public final class Arguments {
     options.add(Arrays.asList(name, value));
   }
 
-  /** Each is a name, and then its values. */
+  /** Each option is its name, followed by its values. */
   public List<List<String>> options() {
     return options;
   }
@@ -71,7 +71,7 @@ public final class Arguments {
     return rest;
   }
 
-  /** Both answer by calling the methods below. */
+  /** Like {@link #parseNatively}, it hands over its result by calling the methods below. */
   private native void splitNatively(byte[] args);
 
   private native void parseNatively(byte[] args);

@@ -7,13 +7,15 @@ import java.util.concurrent.CountDownLatch;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 
-/** What passes between one run and the program that has started it. Any thread may ask. */
+/** The state of one run, shared with the program that has started it. Any thread may read it. */
 public final class Caller {
-  /** Null under {@code hadoop jar}, and for a program that holds a job. */
+  /** Receives the job's id. Null under {@code hadoop jar}, and with {@link #holdsJob}. */
   private final Configuration conf;
+  /** The program follows the run through the drop-in's {@code Job}. */
   final boolean holdsJob;
-  /** One that the program has made, or null. */
+  /** A listing that the program has made, or null. */
   final Path listing;
+  /** A job on YARN may outlast this JVM. */
   final boolean mayLeave;
 
   private final long startTime = System.currentTimeMillis();
@@ -83,7 +85,7 @@ public final class Caller {
     apacheJob = job;
   }
 
-  /** The first word says what the others are. */
+  /** Takes news from the native client. The first word is its kind, and the default is {@code progress}. */
   void tell(List<String> news) {
     switch (news.get(0)) {
       case "url":
@@ -109,7 +111,7 @@ public final class Caller {
     }
   }
 
-  /** On the run's thread. An interrupt is put off until the end, since it would break the calls that clean up. */
+  /** Polled on the run's thread. An interrupt is put off until the end, since it would break the cleanup's calls. */
   boolean isStopped() {
     wasInterrupted |= Thread.interrupted();
     return isStopped || wasInterrupted;

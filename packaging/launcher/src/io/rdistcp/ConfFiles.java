@@ -1,6 +1,7 @@
 package io.rdistcp;
 
 import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.FileInputStream;
 import java.io.IOException;
@@ -25,7 +26,7 @@ final class ConfFiles {
     try {
       file = new File(new Path(name).toUri().getPath()).getAbsoluteFile();
       try (InputStream input = new FileInputStream(file)) {
-        content = declarationFirst(Streams.readAll(input, MAX_BYTES));
+        content = declarationFirst(readAll(input));
       }
     } catch (IOException | IllegalArgumentException e) {
       String withoutLogin = name.replaceFirst("://[^/:@]+:[^@]*@", "://");
@@ -33,6 +34,18 @@ final class ConfFiles {
       throw new Failure(Failure.INVALID_ARGUMENT, problem, e);
     }
     return new URL(null, file.toURI().toString(), new FixedContent(file, content));
+  }
+
+  private static byte[] readAll(InputStream input) throws IOException {
+    ByteArrayOutputStream content = new ByteArrayOutputStream();
+    byte[] buffer = new byte[64 << 10];
+    for (int count; (count = input.read(buffer)) >= 0; ) {
+      if (count > MAX_BYTES - content.size()) {
+        throw new IOException("it is larger than " + (MAX_BYTES >> 20) + " MiB");
+      }
+      content.write(buffer, 0, count);
+    }
+    return content.toByteArray();
   }
 
   static void add(Configuration conf, URL file) {
@@ -45,16 +58,17 @@ final class ConfFiles {
 
   private static void parse(Configuration conf, URL addition) {
     // Hadoop logs a stack trace before it throws.
-    MutedLogger muted = new MutedLogger(Configuration.class.getName());
+    ConfLogger.mute();
     try {
       if (addition != null) {
         conf.addResource(addition);
       }
+      // Hadoop parses at the first read.
       conf.size();
     } catch (RuntimeException e) {
       throw Failure.during("Cannot load " + (addition == null ? "the site configuration" : addition), e);
     } finally {
-      muted.restore();
+      ConfLogger.restore();
     }
   }
 

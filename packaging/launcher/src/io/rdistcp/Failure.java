@@ -21,7 +21,7 @@ public final class Failure extends RuntimeException {
     this(UNKNOWN_ERROR, message, null);
   }
 
-  /** The message starts with the exception's simple class name, and ends with its root cause if that adds to it. */
+  /** The message starts with the exception's simple class name, and ends with its root cause if that says more. */
   public static Failure of(Throwable thrown) {
     Throwable error = thrown instanceof InvocationTargetException ? thrown.getCause() : thrown;
     if (error instanceof Failure) {

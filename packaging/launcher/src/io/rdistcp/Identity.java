@@ -27,7 +27,7 @@ final class Identity {
     Integer run() throws IOException;
   }
 
-  /** As the calling thread's user, unless a keytab is set. */
+  /** Runs the job as the calling thread's user, unless a keytab is set. */
   static int runAsUser(Configuration conf, Job job) throws IOException {
     String keytab = conf.getTrimmed(KEYTAB_KEY, "");
     try {
@@ -38,7 +38,7 @@ final class Identity {
     }
   }
 
-  /** Servers know a process that has only tokens by their owner, whatever its account is called. */
+  /** The user's name. A process that has only tokens acts as their owner, whatever its account is called. */
   static String name(UserGroupInformation user, Credentials credentials) throws IOException {
     if (UserGroupInformation.isSecurityEnabled() && !hasKerberos(user)) {
       for (Token<?> token : credentials.getAllTokens()) {
@@ -68,7 +68,7 @@ final class Identity {
     return proxied.isEmpty() ? user : UserGroupInformation.createProxyUser(proxied, user);
   }
 
-  /** The one who has logged in, and may be acting for {@code user}. */
+  /** The real user behind a proxy user, or else {@code user} itself. */
   static UserGroupInformation loggedIn(UserGroupInformation user) {
     return user.getRealUser() == null ? user : user.getRealUser();
   }
@@ -77,7 +77,7 @@ final class Identity {
     return UserGroupInformation.isSecurityEnabled() && loggedIn(user).hasKerberosCredentials();
   }
 
-  /** The user's own, then those of the file that Oozie or {@code -tokenCacheFile} names. */
+  /** The user's own tokens, plus those of the file that Oozie or {@code -tokenCacheFile} names. */
   static Credentials credentials(UserGroupInformation user, Configuration conf) throws IOException {
     Credentials credentials = user.getCredentials();
     String file = conf.getTrimmed(TOKEN_FILE_KEY, "");

@@ -80,7 +80,7 @@ final class Kerberos {
     Credentials tokens = user.getCredentials();
     for (String name : names) {
       asUser("a token for " + name, () -> {
-        // It skips what is covered, names YARN as the renewer, and honours token-renewal.exclude.
+        // This skips servers that have a token, names YARN as the renewer, and honours token-renewal.exclude.
         TokenCache.obtainTokensForNamenodes(tokens, new Path[] {new Path(name)}, conf);
         return tokens;
       });
@@ -88,7 +88,7 @@ final class Kerberos {
     return Identity.serialize(tokens);
   }
 
-  /** Words what one of the methods above has thrown. */
+  /** The message for an exception that one of the methods above has thrown. */
   private byte[] describe(Throwable error) {
     LoggerFactory.getLogger(Kerberos.class).debug("Cannot get a token", error);
     return Utf8.encode(Failure.of(error).getMessage());
@@ -130,7 +130,7 @@ final class Kerberos {
   }
 
   private Credentials asUser(String wanted, PrivilegedExceptionAction<Credentials> action) {
-    // A thread that native code has attached has none.
+    // A thread that native code has attached has no class loader.
     Thread.currentThread().setContextClassLoader(loader);
     try {
       Identity.loggedIn(user).checkTGTAndReloginFromKeytab();

@@ -2,6 +2,7 @@ package io.rdistcp;
 
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -10,6 +11,7 @@ import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.security.alias.CredentialProvider;
 import org.apache.hadoop.security.alias.CredentialProviderFactory;
+import org.slf4j.LoggerFactory;
 
 /** Reads the object stores' secrets from Hadoop's credential providers, whose entries are sealed Java objects. */
 final class Keystores {
@@ -20,22 +22,18 @@ final class Keystores {
   /** Where the native client looks, with aliases in lower case as a JCEKS file has them. */
   private static final String OUTPUT_PREFIX = "rdistcp.keystore.";
 
-  /** Other entries, such as a database's password, stay where they are. */
+  /** Other entries, such as a database's password, are not read. */
   private static final Pattern OUR_KEY =
       Pattern.compile("(fs\\.(s3[an]?|oss|jfs|gs|azure)|google\\.cloud|rdistcp\\.(s3|oss)|jindo\\.common)\\..*");
-  /** The keystore of one store or bucket. The native client knows whether the job meets that. */
+  /** Names the keystore of one store or bucket. Only the native client knows whether the job uses that store. */
   private static final Pattern OWN_PATH_KEY = Pattern.compile("fs\\.(s3a|oss)\\..*");
-  /** An object store's URI, or the flag for a file of sources that may hold one. */
-  private static final Pattern MAY_NEED_KEYS =
-      Pattern.compile("(?i)\\b(s3[an]?|oss|gs|abfss?|wasbs?):/|^--?f(=|$)");
 
   private Keystores() {}
 
-  /** {@code settings} has keys alternating with their values. Other jobs open no keystore, and cannot fail on one. */
-  static void addTo(List<String> settings, ResolvedSettings resolved, List<String> args) {
+  /** Adds the secrets to {@code settings}, which has keys alternating with their values. */
+  static void addTo(List<String> settings, ResolvedSettings resolved, StoreHints hints) {
     List<String> pathKeys = pathKeys(settings);
-    String defaultFs = String.valueOf(resolved.withoutDefaults().getRaw("fs.defaultFS"));
-    if (pathKeys.isEmpty() || !mayNeedKeys(defaultFs) && args.stream().noneMatch(Keystores::mayNeedKeys)) {
+    if (pathKeys.isEmpty() || !hints.mayUseObjectStore()) {
       return;
     }
     Map<String, String> secrets = new LinkedHashMap<>();
@@ -44,10 +42,15 @@ final class Keystores {
         read(pathKey, resolved.withDefaults(), secrets);
       } catch (IOException | RuntimeException e) {
         Failure failure = Failure.during("Cannot read the keystore that " + pathKey + " names", e);
-        if (!OWN_PATH_KEY.matcher(pathKey).matches()) {
+        if (OWN_PATH_KEY.matcher(pathKey).matches()) {
+          secrets.put("failed." + pathKey, failure.getMessage());
+        } else if (hints.expectsObjectStore()) {
           throw failure;
+        } else {
+          // The job may need no keys. If it does, the native client refuses it as the standalone executable would.
+          LoggerFactory.getLogger(ApacheDistCp.MAIN_CLASS).warn(failure.getMessage());
+          return;
         }
-        secrets.put("failed." + pathKey, failure.getMessage());
       }
     }
     secrets.put("read", "true");
@@ -57,11 +60,7 @@ final class Keystores {
     }
   }
 
-  private static boolean mayNeedKeys(String text) {
-    return MAY_NEED_KEYS.matcher(text).find();
-  }
-
-  /** The strongest first: a bucket's, a file system's, then the shared one. */
+  /** The keys that name keystores, by precedence: a bucket's, a file system's, then the shared one. */
   private static List<String> pathKeys(List<String> settings) {
     List<String> keys = new ArrayList<>();
     for (int index = 0; index < settings.size(); index += 2) {
@@ -71,7 +70,7 @@ final class Keystores {
         keys.add(key);
       }
     }
-    keys.sort((a, b) -> rank(a) - rank(b));
+    keys.sort(Comparator.comparingInt(Keystores::rank));
     return keys;
   }
 

@@ -51,7 +51,7 @@ public final class Launcher extends Configured implements Tool {
       boolean hasSnapshots = args.stream().anyMatch(arg -> arg.matches("-(diff|rdiff|-rdiff)(=.*)?"));
       exitCode = hasSnapshots ? Failure.UNKNOWN_ERROR : failure.exitCode;
     } finally {
-      // -libjars replaces it.
+      // -libjars replaces the thread's class loader.
       Thread.currentThread().setContextClassLoader(callersLoader);
       caller.end(exitCode);
     }
@@ -69,6 +69,7 @@ public final class Launcher extends Configured implements Tool {
     all.addAll(args);
     Arguments arguments = Arguments.split(all);
     if (caller.listing != null) {
+      // Any value makes the native client ask the JVM for the listing.
       arguments.addOption("D", ApacheListing.CLASS_KEY + "=a subclass of DistCp");
     }
     settings.apply(arguments);
@@ -78,7 +79,7 @@ public final class Launcher extends Configured implements Tool {
     return Identity.runAsUser(resolved.withoutDefaults(), () -> client.run(arguments.rest(), resolved));
   }
 
-  /** Since the manifest names a main class, RunJar passes on one that the user names too. */
+  /** The manifest names a main class, so RunJar takes a class name that the user gives for an argument. */
   private static List<String> withoutClassName(List<String> args) {
     List<String> names = Arrays.asList(Launcher.class.getName(), ApacheDistCp.MAIN_CLASS);
     return !args.isEmpty() && names.contains(args.get(0)) ? args.subList(1, args.size()) : args;

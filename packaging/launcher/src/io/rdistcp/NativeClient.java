@@ -28,8 +28,9 @@ final class NativeClient {
     UserGroupInformation user = UserGroupInformation.getCurrentUser();
     Kerberos kerberos = Identity.hasKerberos(user) ? new Kerberos(user, resolved.withDefaults()) : null;
     List<String> settings = resolved.pairs();
-    Keystores.addTo(settings, resolved, args);
-    TrustStore.addTo(settings, resolved.withoutDefaults(), args);
+    StoreHints hints = new StoreHints(args, settings);
+    Keystores.addTo(settings, resolved, hints);
+    TrustStore.addTo(settings, resolved.withoutDefaults(), hints);
     Credentials held = Identity.credentials(user, resolved.withoutDefaults());
     byte[] name = Utf8.encode(Identity.name(user, held));
     byte[] credentials = Identity.serialize(held);
@@ -45,7 +46,7 @@ final class NativeClient {
       try {
         Runtime.getRuntime().removeShutdownHook(hook);
       } catch (IllegalStateException e) {
-        // The hook is what ended the run.
+        // The JVM is shutting down already.
       }
     }
   }
@@ -70,7 +71,7 @@ final class NativeClient {
     }
   }
 
-  /** Calls the methods below, on this thread. {@code kerberos} is null without such a login. */
+  /** Calls the methods below, on this thread. {@code kerberos} is null without a Kerberos login. */
   private native int runNatively(byte[] args, byte[] settings, byte[] user, byte[] credentials, Kerberos kerberos);
 
   private void info(byte[] logger, byte[] message) {
@@ -85,7 +86,7 @@ final class NativeClient {
     LoggerFactory.getLogger(Utf8.decode(logger)).error(Utf8.decode(message));
   }
 
-  /** A PrintStream keeps only the fact that a write has failed. Asking for it also flushes. */
+  /** A PrintStream keeps only the fact that a write has failed. {@code checkError} also flushes. */
   private void print(byte[] text) throws IOException {
     System.out.write(text, 0, text.length);
     if (System.out.checkError()) {
@@ -118,11 +119,11 @@ final class NativeClient {
   }
 
   private boolean lacksAcls(byte[] uri) throws IOException {
-    return apache.lacksAttributes(Utf8.decode(uri), true);
+    return apache.lacksAcls(Utf8.decode(uri));
   }
 
   private boolean lacksXattrs(byte[] uri) throws IOException {
-    return apache.lacksAttributes(Utf8.decode(uri), false);
+    return apache.lacksXattrs(Utf8.decode(uri));
   }
 
   private boolean knowsScheme(byte[] scheme) {
@@ -158,7 +159,7 @@ final class NativeClient {
     }
   }
 
-  /** Words what one of the methods above has thrown. */
+  /** The message for an exception that one of the methods above has thrown. */
   private byte[] describe(Throwable error) {
     LoggerFactory.getLogger(NativeClient.class).debug("A call from the native client failed", error);
     return Utf8.encode(Failure.of(error).getMessage());

@@ -52,7 +52,7 @@ final class NativeFiles {
     return read(find(EXECUTABLE));
   }
 
-  /** For nodes with the other of the two processors. Empty if the jar was built for only one. */
+  /** The executable for the other of x86-64 and ARM. Empty if the jar was built for only one. */
   static byte[] otherExecutable() throws IOException {
     String other = platform().equals("linux-x86_64") ? "linux-aarch64" : "linux-x86_64";
     URL executable = NativeFiles.class.getResource("/native/" + other + "/" + EXECUTABLE);
@@ -83,7 +83,7 @@ final class NativeFiles {
     return directories;
   }
 
-  /** A loaded library needs its file no more, so not even a killed JVM leaves one behind. */
+  /** The file is deleted as soon as it is loaded, so not even a killed JVM leaves it behind. */
   private static void loadThrough(Path parent, URL library) throws IOException {
     // Files.createTempDirectory would spend time on seeding SecureRandom. A name that is taken only fails this try.
     Path directory = parent.resolve("rdistcp-" + Long.toHexString(System.nanoTime()));

@@ -27,7 +27,7 @@ final class Oozie {
   }
 
   /** Lists the job among the action's children. Outside Oozie it does nothing. */
-  static void addChild(String jobId) {
+  static synchronized void addChild(String jobId) {
     String file = System.getProperty(CHILDREN_FILE);
     if (file == null) {
       return;

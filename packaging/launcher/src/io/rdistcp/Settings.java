@@ -4,7 +4,6 @@ import java.io.IOException;
 import java.net.URL;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -63,7 +62,7 @@ final class Settings {
     return directory;
   }
 
-  /** As arguments again, those of our keys that a ToolRunner has taken from -D, so that a wrong one is refused. */
+  /** Turns the rdistcp.* keys that a ToolRunner has taken from -D back into arguments, so that a typo is refused. */
   static List<String> ownDefinitions(Configuration callers) {
     List<String> args = new ArrayList<>();
     for (Map.Entry<String, String> setting : callers == null ? new Configuration(false) : callers) {
@@ -74,15 +73,21 @@ final class Settings {
     return args;
   }
 
-  /** A program may have opened a viewfs with other settings, and Hadoop's cache would give Apache DistCp that one. */
+  /**
+   * Without a mount table of our own, takes that of a viewfs which the program has open. Apache DistCp would get that
+   * file system from Hadoop's cache.
+   */
   void addOpenMountTables(List<String> args) {
-    for (String arg : conf.getValByRegex(MOUNT_KEYS).isEmpty() ? args : Collections.<String>emptyList()) {
+    if (!conf.getValByRegex(MOUNT_KEYS).isEmpty()) {
+      return;
+    }
+    for (String arg : args) {
       try {
         if (arg.startsWith("viewfs:")) {
           new Path(arg).getFileSystem(new Configuration()).getConf().getValByRegex(MOUNT_KEYS).forEach(conf::set);
         }
       } catch (IOException | IllegalArgumentException e) {
-        // None is open, and the native client says what is missing.
+        // No such viewfs is open, and the native client says what is missing.
       }
     }
   }

@@ -9,7 +9,6 @@ import java.security.cert.Certificate;
 import java.util.Base64;
 import java.util.Collections;
 import java.util.List;
-import java.util.regex.Pattern;
 import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509TrustManager;
@@ -22,20 +21,18 @@ final class TrustStore {
   private static final String PEM_KEY = "rdistcp.tls.ca.pem";
   private static final String JVM_PEM_KEY = "rdistcp.tls.jvm.pem";
   private static final String LOCATION_KEY = "ssl.client.truststore.location";
-  private static final Pattern OBJECT_STORE = Pattern.compile("\\b(s3[an]?|oss):/");
 
   private TrustStore() {}
 
-  /** Adds keys and their values to {@code pairs}. A job with no sign of TLS is spared the time. */
-  static void addTo(List<String> pairs, Configuration conf, List<String> args) {
-    String named = args + conf.get("hadoop.security.key.provider.path", "") + conf.get("fs.defaultFS", "");
-    boolean mayUseTls = named.contains("swebhdfs:") || named.contains("hsftp:") || named.contains("https@");
-    boolean mayAskHadoop = mayUseTls || UserGroupInformation.isSecurityEnabled();
+  /** Adds keys and their values to {@code pairs}. Loading certificates is slow, so a job without TLS gets none. */
+  static void addTo(List<String> pairs, Configuration conf, StoreHints hints) {
+    // On a secure cluster, a NameNode may name a key server that needs TLS.
+    boolean mayAskHadoop = hints.mayUseHadoopTls() || UserGroupInformation.isSecurityEnabled();
     Configuration ssl = new Configuration(false);
     ssl.addResource(conf.getTrimmed("hadoop.ssl.client.conf", "ssl-client.xml"));
     String location = mayAskHadoop ? conf.getTrimmed(LOCATION_KEY, ssl.getTrimmed(LOCATION_KEY, "")) : "";
-    // Hadoop's clients fall back on the JVM's issuers, and those of object stores know no others.
-    if (mayAskHadoop && location.isEmpty() || OBJECT_STORE.matcher(named).find()) {
+    // Hadoop's clients fall back on the JVM's issuers, and its connectors for object stores use only those.
+    if (mayAskHadoop && location.isEmpty() || hints.mayUseObjectStore()) {
       addIssuersOfJvm(pairs);
     }
     if (location.isEmpty()) {
@@ -48,7 +45,7 @@ final class TrustStore {
     }
   }
 
-  /** They are in {@code javax.net.ssl.trustStore}, or else in the JVM's {@code cacerts}. */
+  /** The JVM's issuers are in {@code javax.net.ssl.trustStore}, or else in the JVM's {@code cacerts}. */
   private static void addIssuersOfJvm(List<String> pairs) {
     try {
       TrustManagerFactory factory = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
@@ -67,7 +64,7 @@ final class TrustStore {
     }
   }
 
-  /** The job may not need the store, and says so if it does. */
+  /** Only a warning, since the job may not need the trust store. If it does, its handshake fails. */
   private static void warn(String store, Exception cause) {
     LoggerFactory.getLogger(ApacheDistCp.MAIN_CLASS).warn(Failure.during("Cannot read " + store, cause).getMessage());
   }

@@ -9,6 +9,8 @@ import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.log4j.Level;
+import org.apache.log4j.Logger;
 import org.junit.Rule;
 import org.junit.Test;
 
@@ -71,6 +73,19 @@ public class SettingsTest {
     assertEquals("", settings.nativeDirectory(Arrays.asList("a", "b")));
     assertEquals("/x", settings.nativeDirectory(Arrays.asList("--local", "-Drdistcp.native.dir=/x", "a", "b")));
     assertEquals("/y", settings.nativeDirectory(Arrays.asList("-D", "rdistcp.native.dir=/y", "a", "b")));
+  }
+
+  @Test
+  public void jobsThatStartAtOnceLeaveHadoopsLoggerAsItWas() {
+    Logger logger = Logger.getLogger(Configuration.class);
+    logger.setLevel(Level.FATAL);
+    ConfLogger.mute();
+    ConfLogger.mute();
+    ConfLogger.restore();
+    assertEquals(Level.OFF, logger.getLevel());
+    ConfLogger.restore();
+    assertEquals(Level.FATAL, logger.getLevel());
+    logger.setLevel(null);
   }
 
   private static void assertFails(int exitCode, String pattern, String... options) {

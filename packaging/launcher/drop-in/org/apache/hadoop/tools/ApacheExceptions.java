@@ -8,7 +8,7 @@ import java.util.List;
 
 /** The exceptions for Apache DistCp's exit codes. They are Apache's own classes, where its jar is present. */
 final class ApacheExceptions {
-  /** For the codes from -1 down. */
+  /** For the exit codes -1 to -4. */
   private static final List<String> NAMES = Arrays.asList(
       "InvalidInputException", "DuplicateFileException", "AclsNotSupportedException", "XAttrsNotSupportedException");
 

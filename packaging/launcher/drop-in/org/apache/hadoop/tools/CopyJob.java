@@ -23,13 +23,13 @@ final class CopyJob extends Job {
   private final UserGroupInformation user = UserGroupInformation.getCurrentUser();
   private Caller run;
 
-  /** The other constructors are not visible. */
+  /** Job's only public constructors are deprecated. */
   @SuppressWarnings("deprecation")
   CopyJob(Configuration conf) throws IOException {
     super(new Configuration(conf));
   }
 
-  /** Returns once the job has an id: this one, or Apache DistCp's own for a file system that only Java knows. */
+  /** Waits for an id. Returns this job, or Apache DistCp's own for a file system that only Java knows. */
   Job start(List<String> args, Path listing, boolean mayLeave) throws Exception {
     Caller caller = Caller.holdingJob(listing, mayLeave);
     Launcher launcher = new Launcher(getConfiguration());
@@ -51,7 +51,7 @@ final class CopyJob extends Job {
     return this;
   }
 
-  /** As MapReduce's local runner does, since such a job would end with the JVM. */
+  /** A job that is not detached would end with the JVM. MapReduce's local runner keeps the JVM alive too. */
   private static void keepJvmAliveFor(Thread job) {
     Thread keeper = new Thread(() -> {
       try {

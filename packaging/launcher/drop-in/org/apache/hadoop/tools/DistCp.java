@@ -116,7 +116,7 @@ public class DistCp extends Configured implements Tool {
     }
   }
 
-  /** Only a subclass that overrides this or {@link #getFileListingPath} has it called. It needs Apache's jar. */
+  /** Called only if a subclass overrides this or {@link #getFileListingPath}. It needs Apache's jar. */
   protected Path createInputFileListing(Job job) throws IOException {
     Path listing = getFileListingPath();
     ApacheListing.build(job.getConfiguration(), job.getCredentials(), context.options, context, listing);
@@ -144,7 +144,7 @@ public class DistCp extends Configured implements Tool {
       context.options.setTargetPathExists(targetExists);
     }
     Path returned = createInputFileListing(job);
-    // MapReduce would read the one that this key names.
+    // Apache's job reads the listing that this key names.
     String named = conf.get(ApacheListing.PATH_KEY);
     return named != null ? new Path(named) : returned != null ? returned : getFileListingPath();
   }

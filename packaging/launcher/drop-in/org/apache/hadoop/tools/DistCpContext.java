@@ -11,7 +11,7 @@ import org.apache.hadoop.tools.DistCpOptions.FileAttribute;
 /** The options, and what a {@code CopyListing} of Hadoop 3 adds to them. */
 public class DistCpContext {
   final DistCpOptions options;
-  /** Null while they are those of the options. */
+  /** Null until a listing replaces the options' sources. */
   private List<Path> sourcePaths;
   private boolean preservesRawXattrs;
   private boolean targetExists = true;
@@ -21,17 +21,16 @@ public class DistCpContext {
   }
 
   List<String> arguments(Configuration conf) throws IOException {
-    return options.withoutDeleteUnderSnapshots().arguments(getSourcePaths(), path -> spell(path, conf));
+    return options.withoutDeleteUnderSnapshots().arguments(getSourcePaths(), path -> toArgument(path, conf));
   }
 
-  private static String spell(Path path, Configuration conf) throws IOException {
+  private static String toArgument(Path path, Configuration conf) throws IOException {
     // The program may have changed its file system's working directory.
     FileSystem fileSystem = path.isAbsolute() ? null : path.getFileSystem(conf);
     String text = (fileSystem == null ? path : fileSystem.makeQualified(path)).toString();
-    // A command line loses the blanks at the end of a path, and a last slash means nothing.
-    return Character.isWhitespace(text.charAt(text.length() - 1))
-        || Character.isSpaceChar(text.charAt(text.length() - 1))
-        ? text + "/" : text;
+    // The parser trims paths, so a trailing slash protects the blanks at the end of a name.
+    char last = text.charAt(text.length() - 1);
+    return Character.isWhitespace(last) || Character.isSpaceChar(last) ? text + "/" : text;
   }
 
   public List<Path> getSourcePaths() {

@@ -47,8 +47,8 @@ public enum DistCpOptionSwitch {
     this.key = key;
   }
 
-  /** Null for one of rdistcp's own. */
-  static DistCpOptionSwitch spelt(String spelling) {
+  /** Null for a flag of rdistcp's own. */
+  static DistCpOptionSwitch bySpelling(String spelling) {
     for (DistCpOptionSwitch known : values()) {
       if (spelling.equals("-" + known.flag)) {
         return known;

@@ -72,7 +72,7 @@ public class DistCpOptions extends MutableOptions implements Cloneable {
   }
 
   /** Applies what one flag implies for others. */
-  DistCpOptions settled() {
+  DistCpOptions withImplications() {
     if (getBlocksPerChunk() > 0) {
       preserve(FileAttribute.BLOCKSIZE);
       turn(APPEND, false);
@@ -82,12 +82,12 @@ public class DistCpOptions extends MutableOptions implements Cloneable {
     return this;
   }
 
-  interface Speller {
-    String spell(Path path) throws IOException;
+  interface PathFormat {
+    String format(Path path) throws IOException;
   }
 
   /** The command line, without {@code -async}. A value is attached to its flag, so that none is taken for a flag. */
-  List<String> arguments(List<Path> sources, Speller speller) throws IOException {
+  List<String> arguments(List<Path> sources, PathFormat paths) throws IOException {
     List<String> args = new ArrayList<>(ownFlags);
     if (!preserved.isEmpty()) {
       args.add("-p" + preservedLetters());
@@ -96,7 +96,7 @@ public class DistCpOptions extends MutableOptions implements Cloneable {
       List<String> values = new ArrayList<>(flags.get(flag));
       values.replaceAll(value -> value == null ? "" : value);
       if (flag == SOURCE_FILE_LISTING || flag == WORK_PATH || flag == LOG_PATH || flag == TRACK_MISSING) {
-        values.set(0, speller.spell(path(flag)));
+        values.set(0, paths.format(path(flag)));
       }
       if (flag != BLOCKING && (flag != WORK_PATH || has(ATOMIC_COMMIT))) {
         args.add("-" + flag.getSwitch() + (values.isEmpty() ? "" : "=" + values.remove(0)));
@@ -105,9 +105,9 @@ public class DistCpOptions extends MutableOptions implements Cloneable {
     }
     args.add("--");
     for (Path source : has(SOURCE_FILE_LISTING) ? Collections.<Path>emptyList() : sources) {
-      args.add(speller.spell(source));
+      args.add(paths.format(source));
     }
-    args.add(speller.spell(target));
+    args.add(paths.format(target));
     return args;
   }
 
@@ -136,7 +136,7 @@ public class DistCpOptions extends MutableOptions implements Cloneable {
     return options;
   }
 
-  /** For Apache's classes, which read the options from there. */
+  /** Apache's listing classes read the options from the configuration. */
   public void appendToConf(Configuration conf) {
     for (DistCpOptionSwitch flag : DistCpOptionSwitch.values()) {
       if ((!flag.takesValues() || flag == DIFF || flag == RDIFF) && flag != BLOCKING) {
@@ -167,9 +167,9 @@ public class DistCpOptions extends MutableOptions implements Cloneable {
     return has(flag) ? new Path(get(flag, null)) : null;
   }
 
-  private int number(DistCpOptionSwitch flag, int unlessPositive) {
+  private int number(DistCpOptionSwitch flag, int ifNotPositive) {
     int number = Integer.parseInt(get(flag, "0"));
-    return number > 0 ? number : unlessPositive;
+    return number > 0 ? number : ifNotPositive;
   }
 
   private String snapshot(int index) {
@@ -317,7 +317,7 @@ public class DistCpOptions extends MutableOptions implements Cloneable {
 
     /** Throws an IllegalArgumentException for flags that do not go together. */
     public DistCpOptions build() {
-      return new DistCpOptions(options).settled().checked();
+      return new DistCpOptions(options).withImplications().checked();
     }
 
     public Builder withAtomicCommit(boolean isOn) {

@@ -14,12 +14,12 @@ import java.util.Set;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.tools.DistCpOptions.FileAttribute;
 
-/** What {@link DistCpOptions} holds, which is a command line, and the methods that it has only in Hadoop 2.10. */
+/** The state of {@link DistCpOptions}, which is a command line, and the methods that only Hadoop 2.10 has. */
 abstract class MutableOptions {
-  /** Those that are given, with their values. */
+  /** The flags that are given, with their values. */
   final Map<DistCpOptionSwitch, List<String>> flags = new EnumMap<>(DistCpOptionSwitch.class);
   final Set<FileAttribute> preserved = EnumSet.noneOf(FileAttribute.class);
-  /** rdistcp's, as {@link OptionsParser} has found them. */
+  /** rdistcp's own flags, as arguments. Only {@link OptionsParser} adds any. */
   final List<String> ownFlags = new ArrayList<>();
   /** Null with a file of sources. */
   List<Path> sourcePaths;
@@ -109,7 +109,7 @@ abstract class MutableOptions {
     put(BANDWIDTH, mibPerSecond > 0 ? mibPerSecond : null);
   }
 
-  /** The build gives it the name {@code getMapBandwidth}, which returns a float in 3.x. Java cannot declare both. */
+  /** The build renames this to {@code getMapBandwidth}. That returns a float in 3.x, and Java cannot declare both. */
   public int getMapBandwidthAsInt() {
     return (int) Float.parseFloat(get(BANDWIDTH, "100"));
   }

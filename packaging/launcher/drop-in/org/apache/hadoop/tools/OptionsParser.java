@@ -19,7 +19,7 @@ public class OptionsParser {
     options.sourcePaths = sources.isEmpty() ? null : sources;
     for (List<String> flag : parsed.options()) {
       List<String> values = flag.subList(1, flag.size());
-      DistCpOptionSwitch known = DistCpOptionSwitch.spelt(flag.get(0));
+      DistCpOptionSwitch known = DistCpOptionSwitch.bySpelling(flag.get(0));
       if (known != null) {
         options.set(known, values);
       } else if (values.isEmpty()) {
@@ -28,7 +28,7 @@ public class OptionsParser {
         values.forEach(value -> options.ownFlags.add(flag.get(0) + "=" + value));
       }
     }
-    return options.settled();
+    return options.withImplications();
   }
 
   public static void usage() {
