@@ -10,7 +10,7 @@ thread_local! {
     static LARGEST: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Also returns the size of the largest allocation that `work` made on this thread.
+/// Runs `work`, and also returns the size of the largest allocation that it made on this thread.
 pub fn watch<T>(work: impl FnOnce() -> T) -> (T, usize) {
     LARGEST.set(0);
     (work(), LARGEST.get())

@@ -1,6 +1,7 @@
 //! A seeded mutation fuzzer that runs as an ordinary test, on stable Rust.
 //!
-//! It tries a fixed number of inputs, or goes on for `RDISTCP_FUZZ_SECONDS`. `RDISTCP_FUZZ_SEED` gives other inputs.
+//! It tries the same few inputs in every run. With `RDISTCP_FUZZ_SECONDS` it goes on for that long, from a random seed.
+//! `RDISTCP_FUZZ_SEED` fixes the seed.
 
 mod allocator;
 mod mutate;
@@ -28,8 +29,10 @@ pub fn fuzz<E: Display>(samples: &[impl AsRef<[u8]>], mut parse: impl FnMut(&[u8
         assert!(sample.len() <= MAX_SAMPLE_BYTES, "a sample has {} bytes", sample.len());
         parse(sample).unwrap_or_else(|error| panic!("a sample is not valid: {error}"));
     }
-    let mut rng = Rng::with_seed(number_in("RDISTCP_FUZZ_SEED"));
-    let end = Instant::now() + Duration::from_secs(number_in("RDISTCP_FUZZ_SECONDS"));
+    let seconds = number_in("RDISTCP_FUZZ_SECONDS").unwrap_or(0);
+    let seed = number_in("RDISTCP_FUZZ_SEED").unwrap_or_else(|| if seconds == 0 { 0 } else { fastrand::u64(..) });
+    eprintln!("RDISTCP_FUZZ_SEED={seed}");
+    let (mut rng, end) = (Rng::with_seed(seed), Instant::now() + Duration::from_secs(seconds));
     let (mut kinds, mut rounds) = (HashSet::new(), 0);
     while rounds < USUAL_ROUNDS || Instant::now() < end {
         // Half of the inputs stay close to a valid one, and so get far into the parser.
@@ -53,8 +56,9 @@ fn kind_of(result: Result<usize, impl Display>) -> Result<Option<u32>, String> {
     result.map(usize::checked_ilog2).map_err(|error| letters(error.to_string()))
 }
 
-fn number_in(variable: &str) -> u64 {
-    env::var(variable).map_or(0, |text| text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number")))
+fn number_in(variable: &str) -> Option<u64> {
+    let text = env::var(variable).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number")))
 }
 
 #[cfg(test)]

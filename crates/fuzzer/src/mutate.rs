@@ -1,8 +1,10 @@
+//! Random edits of an input, aimed at length fields.
+
 use std::ops::Range;
 
 use fastrand::Rng;
 
-/// Lengths at and below the usual limits: big-endian, as Hadoop's variable-length integers, and as protobuf's.
+/// Extreme lengths in three encodings: big-endian, Hadoop's variable-length integers, and protobuf's varints.
 const LENGTHS: [&[u8]; 14] = [
     &[0, 0, 0, 0],
     &[0, 0x80, 0, 0],

@@ -15,12 +15,14 @@ use tokio::time::{interval, sleep};
 
 const USAGE: &str = "usage: churn URL ROOT CHANGES_PER_SECOND SECONDS [TARGET_URL TARGET_ROOT]";
 const CHANGES_PER_PARTITION: u64 = 100;
-/// A partition is left alone until so many newer ones exist, and is dropped at the second number.
-const AGES: (u64, u64) = (12, 40);
-const LOOK_INTERVAL: Duration = Duration::from_millis(40);
+/// A partition's age is the number of newer ones.
+const EDIT_AGE: u64 = 12;
+const MOVE_AGE: u64 = 24;
+const DROP_AGE: u64 = 40;
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
 const LONGEST_LAG: Duration = Duration::from_secs(120);
 
-/// When each file was closed that the target still lacks, by its directory and name.
+/// The files that the target still lacks, by directory and name, with the time at which each was closed.
 type Awaited = Arc<Mutex<BTreeMap<(String, String), Instant>>>;
 
 #[tokio::main(flavor = "current_thread")]
@@ -56,7 +58,7 @@ async fn main() -> std::result::Result<(), Box<dyn Error>> {
         if oldest.elapsed() > LONGEST_LAG {
             return Err("a file has not reached the target".into());
         }
-        sleep(LOOK_INTERVAL).await;
+        sleep(POLL_INTERVAL).await;
     }
     Ok(())
 }
@@ -98,7 +100,7 @@ impl Source {
     async fn change(self, number: u64) -> Result<()> {
         let (partition, step) = (number / CHANGES_PER_PARTITION, number % CHANGES_PER_PARTITION);
         let aged = |age: u64| partition.checked_sub(age);
-        let old = aged(AGES.0).map(|old| format!("new/p{old}"));
+        let old = aged(EDIT_AGE).map(|old| format!("new/p{old}"));
         match (step, old) {
             (70..76, Some(old)) => self.write(&format!("{old}/f{}", step - 70), number).await,
             (76..84, Some(old)) => self.remove(&format!("{old}/f{}", step - 60)).await,
@@ -109,11 +111,11 @@ impl Source {
                 self.remove(&format!("{old}/_temporary")).await?;
                 self.create(&format!("{old}/_SUCCESS")).await?.close().await
             }
-            (93, _) if let Some(older) = aged(2 * AGES.0) => {
+            (93, _) if let Some(older) = aged(MOVE_AGE) => {
                 self.client.mkdirs(&self.path("old"), 0o755, true).await?;
                 self.rename(&format!("new/p{older}"), &format!("old/p{older}")).await
             }
-            (94, _) if let Some(oldest) = aged(AGES.1) => self.remove(&format!("old/p{oldest}")).await,
+            (94, _) if let Some(oldest) = aged(DROP_AGE) => self.remove(&format!("old/p{oldest}")).await,
             _ => {
                 let (directory, name) = (format!("new/p{partition}"), format!("f{step}"));
                 self.write(&format!("{directory}/{name}"), number).await?;
@@ -124,10 +126,10 @@ impl Source {
     }
 }
 
-/// In seconds, one on each line. Each may be too long by the time between two looks.
+/// Prints each file's lag in seconds, one on each line. A lag may be too long by the time between two listings.
 async fn print_lags(target: Client, root: String, awaited: Awaited) {
     loop {
-        sleep(LOOK_INTERVAL).await;
+        sleep(POLL_INTERVAL).await;
         let directories = BTreeSet::from_iter(awaited.lock().unwrap().keys().map(|(directory, _)| directory.clone()));
         for directory in directories {
             for file in target.list_status(&format!("{root}/{directory}"), false).await.unwrap_or_default() {

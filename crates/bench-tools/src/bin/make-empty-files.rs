@@ -12,6 +12,7 @@ const PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
 /// Enough for many calls to share each sync of the NameNode's edit log.
 const FILES_AT_ONCE: usize = 512;
 const HOLDER: &str = "make-empty-files";
+/// `CreateFlagProto.CREATE`.
 const CREATE: u32 = 1;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
