@@ -14,6 +14,7 @@ use reqwest::{ClientBuilder, Proxy, redirect};
 use store::{Error, Result, RoundTrip};
 use tokio::time::{Instant, Sleep, sleep, timeout_at};
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(200);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Below the 20 s after which S3 drops an idle connection.
 const IDLE_LIMIT: Duration = Duration::from_secs(15);
@@ -36,6 +37,11 @@ pub enum NoReply {
     NotConnected(BoxError),
     Silence(BoxError),
     Broken(BoxError),
+}
+
+/// How long an exchange may make no progress. A setting of 0 would fail every request, so it counts as unset.
+pub fn timeout_or_default(setting: Option<Duration>) -> Duration {
+    setting.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT)
 }
 
 pub fn client_builder(conf: &Configuration, uses_tls: bool) -> Result<ClientBuilder> {

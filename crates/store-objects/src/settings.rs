@@ -40,10 +40,24 @@ pub fn without_environment_keys(conf: &Configuration) -> Configuration {
 /// An endpoint, without its last slash. The error does not show it, since it may hold a login.
 pub fn endpoint(key: &str, text: &str) -> Result<String> {
     let is_plain = |url: &reqwest::Url| {
-        matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.query().is_none()
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        matches!(url.scheme(), "http" | "https") && !has_login && url.query().is_none() && url.fragment().is_none()
     };
     let url = reqwest::Url::parse(text).ok().filter(is_plain);
     let url =
         url.ok_or_else(|| Error::refused(format!("{key} must be an http or https URL, with no login or query")))?;
     Ok(url.as_str().trim_end_matches('/').into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_that_may_hold_a_secret_is_refused_and_not_shown() {
+        assert_eq!(endpoint("key", "http://host:1/account/").unwrap(), "http://host:1/account");
+        for text in ["http://hush@host", "http://:hush@host", "http://host/?sig=hush", "http://host/#hush"] {
+            assert!(!endpoint("key", text).unwrap_err().message.contains("hush"));
+        }
+    }
 }

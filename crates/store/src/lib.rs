@@ -19,6 +19,7 @@ mod store;
 mod stream;
 mod umask;
 mod uri;
+mod uri_secrets;
 
 pub use attributes::{AclEntry, AclKind, Hint, Status, Xattr};
 pub use checksum::{Checksum, Flavor, Hasher, Layout};
@@ -42,4 +43,5 @@ pub use store::{
 };
 pub use stream::{ChunkCrcs, Evidence, Flow, Packet, Reader, Writer, checksums_of, read_all, write_all};
 pub use umask::Umask;
-pub use uri::{Uri, join_path, split_login};
+pub use uri::{Uri, join_path};
+pub use uri_secrets::{refuse_signed_url, split_login, without_login};

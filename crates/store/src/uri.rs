@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, split_login};
 
 /// A fully qualified path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -85,20 +85,6 @@ impl fmt::Display for Uri {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slashes = if self.authority.is_empty() { "" } else { "//" };
         write!(f, "{}:{slashes}{}{}", self.scheme, self.authority, self.path)
-    }
-}
-
-/// Splits `user:secret@` off what follows a URI's `//`. The secret may hold slashes, but a port is no secret.
-pub fn split_login(text: &str) -> (Option<(&str, &str)>, &str) {
-    let is_user = |user: &str| !user.is_empty() && user.chars().all(|c| c.is_alphanumeric() || "._-%+".contains(c));
-    let Some((user, rest)) = text.split_once(':').filter(|(user, _)| is_user(user)) else { return (None, text) };
-    let before_slash = rest.split('/').next().unwrap_or_default();
-    // An AWS secret may start like a port, or with a slash. Its key is then known by its capitals.
-    let is_aws_key = user.len() >= 16 && user.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
-    let is_port = before_slash.bytes().all(|byte| byte.is_ascii_digit()) && !is_aws_key;
-    match before_slash.rfind('@').or_else(|| rest.find('@').filter(|_| !is_port)) {
-        Some(at) => (Some((user, &rest[..at])), &rest[at + 1..]),
-        None => (None, text),
     }
 }
 

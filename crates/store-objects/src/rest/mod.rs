@@ -15,7 +15,7 @@ pub use signing::Signing;
 use store::{Error, ErrorKind, Result};
 use tracing::warn;
 
-use crate::http::{Http, Incoming, NoReply, causes, certificate_error, one_line};
+use crate::http::{Http, Incoming, NoReply, causes, certificate_error, one_line, timeout_or_default};
 use crate::{Backoff, Setback, Tries};
 
 /// A page of a listing with all the metadata that its objects may have.
@@ -84,7 +84,7 @@ impl<P: Protocol> Client<P> {
         retries: Option<u32>,
         protocol: P,
     ) -> Result<Self> {
-        let timeout = Duration::from_millis(conf.parse(&format!("{own_prefix}timeout.ms"))?.unwrap_or(200_000));
+        let timeout = timeout_or_default(conf.parse(&format!("{own_prefix}timeout.ms"))?.map(Duration::from_millis));
         let http = Http::new(conf, endpoint.starts_with("https:"), None, None, timeout)?;
         Ok(Client { protocol, endpoint, http, backoff: Backoff::new(conf, retries)? })
     }
