@@ -20,9 +20,9 @@ use crate::etag::{if_match, pinned_time};
 use crate::failure::Failure;
 use crate::location::Location;
 use crate::objects::ATTRIBUTES_METADATA;
-use crate::request::{described_like, to_bucket, to_new_object, to_object};
+use crate::request::{described_like, stored_like, to_bucket, to_new_object, to_object};
 use crate::settings::Proof;
-use crate::write::{Creation, Multipart, Part};
+use crate::write::{CopiedFrom, Creation, Multipart, Part};
 
 const PARTS_AT_ONCE: usize = 8;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -74,7 +74,7 @@ impl Bucket {
         if object.status.len <= self.settings.parts.largest_copy {
             return self.copy_whole(object, key, Some(&head)).await;
         }
-        let upload = self.begin_copy_like(object, key, &head).await?;
+        let upload = self.begin_copy_like(object, key, &head, true).await?;
         let multipart = Multipart::resume(self, key, &upload.id);
         let copied = async {
             let parts = self.copy_range(object, key, &upload, 0..upload.len).await?;
@@ -90,10 +90,8 @@ impl Bucket {
         let request = |client: &Client, proof| {
             let mut request = from_original!(self, original, to_new_object!(self, key, client.copy_object()));
             if let Some(own) = own {
-                request = described_like!(own, request.metadata_directive(MetadataDirective::Replace))
-                    .set_storage_class(own.storage_class.clone())
-                    .set_server_side_encryption(own.server_side_encryption.clone())
-                    .set_ssekms_key_id(own.ssekms_key_id.clone());
+                request =
+                    stored_like!(own, described_like!(own, request.metadata_directive(MetadataDirective::Replace)));
             }
             request.set_checksum_algorithm((proof == Proof::Crc32c).then_some(ChecksumAlgorithm::Crc32C)).send()
         };
@@ -120,7 +118,7 @@ impl Bucket {
         if original.status.len <= self.settings.parts.copy_limit {
             return Ok(None);
         }
-        self.begin_copy_like(original, key, &self.look_at(original).await?).await.map(Some)
+        self.begin_copy_like(original, key, &self.look_at(original).await?, false).await.map(Some)
     }
 
     async fn begin_copy_like(
@@ -128,6 +126,7 @@ impl Bucket {
         original: &Original<'_>,
         key: &str,
         head: &HeadObjectOutput,
+        is_in_place: bool,
     ) -> Result<Upload> {
         let (parts, len) = (&self.settings.parts, original.status.len);
         if !parts.are_enabled {
@@ -137,7 +136,8 @@ impl Bucket {
         let part_size = parts.size_for_copy(len)?;
         let tags =
             if head.tag_count.is_some_and(|count| count > 0) { Some(self.tags_of(original).await?) } else { None };
-        let Multipart { id, proof, .. } = Multipart::begin(self, key, Some((head, tags)), &Creation::default()).await?;
+        let from = CopiedFrom { head, tags, is_in_place };
+        let Multipart { id, proof, .. } = Multipart::begin(self, key, Some(from), &Creation::default()).await?;
         Ok(Upload { id, part_size, len, lacks_crcs: proof == Proof::Md5, ..Upload::default() })
     }
 
@@ -184,5 +184,50 @@ impl Bucket {
             Ok(Part::new(number, end - start, etag.as_deref(), parse_crc(crc.as_deref())))
         };
         stream::iter(span.parts()).map(copy_part).buffer_unordered(PARTS_AT_ONCE).try_collect().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use hadoop_conf::Configuration;
+    use store::{Multipart as _, Uri};
+
+    use super::*;
+    use crate::S3Store;
+
+    /// Describes an object, denies the next request, and returns the headers of that request.
+    fn serve(listener: TcpListener) -> Vec<String> {
+        let answer = |reply: &str| {
+            let (mut connection, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&connection).lines().map(Result::unwrap);
+            let headers = lines.take_while(|line| !line.is_empty()).collect();
+            write!(connection, "HTTP/1.1 {reply}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
+            headers
+        };
+        answer("200 OK\r\netag: \"1\"\r\nx-amz-storage-class: STANDARD_IA\r\nx-amz-server-side-encryption: aws:kms");
+        answer("403 Forbidden")
+    }
+
+    #[tokio::test]
+    async fn new_attributes_leave_an_object_of_any_size_its_class_and_encryption() {
+        for len in [1, 6 << 30] {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            let mut conf = Configuration::default();
+            conf.set("rdistcp.s3.endpoint", &format!("http://{}", listener.local_addr().unwrap()));
+            conf.set("rdistcp.s3.metadata.endpoint", "off");
+            conf.set("fs.s3a.aws.credentials.provider", "AnonymousAWSCredentialsProvider");
+            let server = std::thread::spawn(move || serve(listener));
+            let (uri, seen) = (&Uri::parse("s3a://bucket/f").unwrap(), &Status { len, ..Status::default() });
+            let store = S3Store::new(uri, &conf, "user").unwrap();
+            let denied = store.set_attributes(store::Original { uri, seen }, "v=1").await.unwrap_err();
+            assert_eq!(denied.kind, store::ErrorKind::PermissionDenied, "{denied}");
+            let headers = server.join().unwrap();
+            for expected in ["x-amz-storage-class: STANDARD_IA", "x-amz-server-side-encryption: aws:kms"] {
+                assert!(headers.iter().any(|header| header == expected), "{len} bytes: {headers:?}");
+            }
+        }
     }
 }

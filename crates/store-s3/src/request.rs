@@ -46,4 +46,14 @@ macro_rules! described_like {
     };
 }
 
-pub(crate) use {described_like, to_bucket, to_new_object, to_object};
+/// Gives a new object the storage class and the encryption of the one that `head` describes.
+macro_rules! stored_like {
+    ($head:expr, $request:expr) => {
+        $request
+            .set_storage_class($head.storage_class.clone())
+            .set_server_side_encryption($head.server_side_encryption.clone())
+            .set_ssekms_key_id($head.ssekms_key_id.clone())
+    };
+}
+
+pub(crate) use {described_like, stored_like, to_bucket, to_new_object, to_object};

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use reqwest::{NoProxy, Proxy, Url};
 use store::{Error, Result};
+use store_objects::http::timeout_or_default;
 
 use super::lookup::{Lookup, NONE, Names};
 use crate::location::{Cloud, Location};
@@ -23,7 +24,6 @@ const PROXY_TLS: Names = Names { s3a: &["proxy.ssl.enabled"], ..NONE };
 const PROXY_USER: Names = Names { s3a: &["proxy.username"], oss: &["proxy.username"], ..NONE };
 const PROXY_PASSWORD: Names = Names { s3a: &["proxy.password"], oss: &["proxy.password"], ..NONE };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(200);
 /// Any region answers for any bucket with the name of the right one.
 const FIRST_REGION: &str = "us-east-1";
 
@@ -90,7 +90,7 @@ impl Endpoint {
             uses_fips: lookup.flag(&FIPS, false)?,
             is_path_style: lookup.flag(&PATH_STYLE, false)?,
             proxy,
-            timeout: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
+            timeout: timeout_or_default(timeout),
         })
     }
 
@@ -100,8 +100,14 @@ impl Endpoint {
     }
 
     pub fn is_aws(&self) -> bool {
-        self.name().contains(".amazonaws.com")
+        is_aws_s3(self.name())
     }
+}
+
+/// Any server that runs on EC2 or behind a load balancer has a name under amazonaws.com too.
+fn is_aws_s3(host: &str) -> bool {
+    let Some((front, _)) = host.split_once(".amazonaws.com") else { return false };
+    front.split('.').any(|label| label == "s3" || label.starts_with("s3-")) && !front.split('.').any(|it| it == "elb")
 }
 
 /// `text` is a host or a URL. It is not shown, since it may hold a login.
@@ -159,6 +165,16 @@ fn proxy(lookup: &Lookup) -> Result<Option<Proxy>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_s3_itself_counts_as_aws() {
+        for front in ["s3", "s3-us-west-1", "s3-fips.us-east-1", "bucket.vpce-1a2b.s3.eu-west-1.vpce"] {
+            assert!(is_aws_s3(&format!("{front}.amazonaws.com")), "{front}");
+        }
+        for front in ["ec2-192-0-2-1.compute-1", "minio-123.us-east-1.elb", "s3-gateway-123.elb.us-east-1"] {
+            assert!(!is_aws_s3(&format!("{front}.amazonaws.com:9000")), "{front}");
+        }
+    }
 
     #[test]
     fn reads_the_region_from_an_endpoint() {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use aws_sdk_s3::types::StorageClass;
 use buffered::NewObject;
 use exclusive::Exclusive;
-pub use multipart::{Multipart, Part};
+pub use multipart::{CopiedFrom, Multipart, Part};
 use store::{Error, NewFile, Result, Upload, Writer};
 use store_objects::write::{BufferedWriter, MAX_BUFFER, Span, WriteKind};
 use streamed::StreamedWriter;

@@ -22,7 +22,7 @@ use crate::checksum;
 use crate::envelope::wrapped_key;
 use crate::headers::Listener;
 use crate::listing::decode_key;
-use crate::request::{described_like, to_bucket, to_new_object, to_object};
+use crate::request::{described_like, stored_like, to_bucket, to_new_object, to_object};
 use crate::settings::Proof;
 
 pub struct Multipart {
@@ -32,6 +32,15 @@ pub struct Multipart {
     /// What its parts go with.
     pub proof: Proof,
     exclusive: Option<Exclusive>,
+}
+
+/// The object that the server will copy an upload's parts from.
+pub struct CopiedFrom<'a> {
+    pub head: &'a HeadObjectOutput,
+    /// As a query string.
+    pub tags: Option<String>,
+    /// The upload replaces this very object, which keeps its storage class and its encryption.
+    pub is_in_place: bool,
 }
 
 /// A part that the store has.
@@ -63,17 +72,16 @@ fn etag_of_all(parts: &[Part]) -> Option<String> {
 }
 
 impl Multipart {
-    /// `original` is the object that the server will copy the parts from, if any, with its tags as a query string.
     pub async fn begin(
         bucket: &Arc<Bucket>,
         key: &str,
-        original: Option<(&HeadObjectOutput, Option<String>)>,
+        original: Option<CopiedFrom<'_>>,
         creation: &Creation,
     ) -> Result<Self> {
         // AWS computes the checksums of the parts that it copies. MinIO rejects such parts for lacking one.
         // And what an object with client-side encryption gives as its checksum is not that of its parts.
-        let is_summed = |(original, _): &(&HeadObjectOutput, _)| {
-            bucket.settings.endpoint.is_aws() && wrapped_key(original.metadata()).is_none()
+        let is_summed = |original: &CopiedFrom| {
+            bucket.settings.endpoint.is_aws() && wrapped_key(original.head.metadata()).is_none()
         };
         let has_crc = |proof| proof == Proof::Crc32c && original.as_ref().is_none_or(is_summed);
         let exclusive = creation.exclusive;
@@ -83,8 +91,11 @@ impl Multipart {
             if has_crc(proof) {
                 request = request.checksum_algorithm(ChecksumAlgorithm::Crc32C).checksum_type(ChecksumType::FullObject);
             }
-            if let Some((original, tags)) = &original {
-                request = described_like!(original, request.set_tagging(tags.clone()));
+            if let Some(CopiedFrom { head, tags, is_in_place }) = &original {
+                request = described_like!(head, request.set_tagging(tags.clone()));
+                if *is_in_place {
+                    request = stored_like!(head, request);
+                }
             }
             request.send()
         };
