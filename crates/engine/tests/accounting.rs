@@ -1,4 +1,4 @@
-//! No real worker loses an entry without a word, so a made-up one has to show that the job would notice.
+//! No real worker silently loses an entry, so a fake one has to show that the job would notice.
 
 use std::fs;
 use std::sync::Arc;

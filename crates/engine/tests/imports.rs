@@ -28,7 +28,7 @@ const CLIENT: &Layers = &[
     ("run", &["args", "host", "console", "platform", "context"]),
 ];
 
-/// Without comments, which may link to anything.
+/// The code of a file or directory, without comments, which may link to anything.
 fn code_of(path: &Path) -> String {
     if path.is_dir() {
         return fs::read_dir(path).unwrap().map(|entry| code_of(&entry.unwrap().path())).collect();

@@ -15,7 +15,7 @@ use crate::model::markers::marked_by;
 use crate::model::{DeleteCap, FileResult, JobError, Mode, Placement, Reason, Record};
 use crate::target::{CALLS_AT_ONCE, Target};
 
-/// A share is one of the files that the target had before the job, and copying would add to them. Returns their count.
+/// Checks `--max-delete <n>%` before copying adds files to the target. Returns the count that the share is taken of.
 pub async fn check_share_before_copying(
     context: &JobContext,
     cap: DeleteCap,
@@ -27,7 +27,7 @@ pub async fn check_share_before_copying(
     if has_copied && earlier_count.is_none() {
         let unknown = "an earlier run of this job has copied without counting the files that the target had, so \
             --max-delete has no share to go by; give it a number of files, or use --discard";
-        // The extra files may be all that it had.
+        // At worst, the extra files are all that the target had.
         cap.check(extras.files, extras.files, "the target").map_err(|_| JobError::failed(unknown))?;
     }
     let count = extras.files_in_target.min(earlier_count.unwrap_or(u64::MAX));
@@ -59,12 +59,12 @@ pub async fn delete_extras(commit: &mut Commit<'_>) -> Result<(), JobError> {
 pub struct Deletes {
     extras: Extras,
     replaced: BTreeSet<String>,
-    /// The files that stay, each with the key of the source that has moved and whose only copy it may be.
+    /// The extra files that stay, each with the key of the source that may have been moved from there.
     pub spared: Vec<(String, String)>,
 }
 
 impl Deletes {
-    /// Unless the caller knows of every rename since the listing, it `seeks_moved_sources`.
+    /// Pass `seeks_moved_sources` unless every rename since the listing is already known.
     pub async fn find(commit: &mut Commit<'_>, seeks_moved_sources: bool) -> Result<Self, JobError> {
         let (mut protected, mut replaced) = (std::mem::take(&mut commit.state.protected), staged_keys(commit).await?);
         let mut extras = Extras::find(commit.context, protected.clone(), replaced.clone()).await?;
@@ -126,11 +126,12 @@ fn tolerate(commit: &mut Commit, key: &str, cause: String) -> Result<(), JobErro
     Ok(())
 }
 
-/// The keys that an entry of the other kind waits for.
+/// The keys for which a staged replacement is waiting.
 async fn staged_keys(commit: &Commit<'_>) -> Result<BTreeSet<String>, JobError> {
     let mut keys = commit.state.facts.type_conflicts.clone();
-    for (key, target) in commit.state.facts.type_conflicts.iter().zip(commit.context.target.iter().cycle()) {
-        // There is none if its source failed under -i.
+    let Some(target) = &commit.context.target else { return Ok(keys) };
+    for key in &commit.state.facts.type_conflicts {
+        // The replacement is missing if its source has failed under `-i`.
         if target.replacement(key)?.stat().await?.is_none() {
             keys.remove(key);
         }
@@ -138,7 +139,7 @@ async fn staged_keys(commit: &Commit<'_>) -> Result<BTreeSet<String>, JobError> 
     Ok(keys)
 }
 
-/// Markers go first, those that will come back too.
+/// Removes the extra entries. `_SUCCESS` markers go first, including those that the commit will publish again.
 async fn remove(
     commit: &mut Commit<'_>,
     target: &Target,
@@ -156,16 +157,17 @@ async fn remove(
             }
         }
     }
-    for are_markers in [true, false].into_iter().skip(usize::from(!has_extra_markers)) {
-        staged = remove_some(commit, target, (extras, are_markers), staged, is_counted).await?;
+    if has_extra_markers {
+        staged = remove_some(commit, target, (extras, true), staged, is_counted).await?;
     }
+    staged = remove_some(commit, target, (extras, false), staged, is_counted).await?;
     for key in staged {
         target.swap_in(&key).await?;
     }
     Ok(())
 }
 
-/// Either the markers or the others. Returns the staged keys that are left.
+/// Removes either the extra markers or all other extras. Returns the staged keys that are not swapped in yet.
 async fn remove_some(
     commit: &mut Commit<'_>,
     target: &Target,
@@ -184,7 +186,7 @@ async fn remove_some(
         let swapped = if is_awaited { target.swap_in(&key).await } else { Ok(()) };
         Ok::<_, JobError>((key, entries, Some((removed, swapped))))
     };
-    // After a failure the calls in flight are still heard out, so that all that was deleted is recorded.
+    // After a failure, the calls in flight are still awaited, so that every deletion is recorded.
     let trees = extras.trees()?.take_while(|_| !has_failed.load(Relaxed));
     let (mut removals, mut entries) = (stream::iter(trees).map(remove).buffered(CALLS_AT_ONCE), extras.entries()?);
     let (keeps_records, mut result) = (commit.context.spec.copy.keeps_records, Ok(()));

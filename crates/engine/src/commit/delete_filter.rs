@@ -23,7 +23,7 @@ pub struct DeleteFilter {
     unselected_roots: BTreeSet<String>,
     /// The source directories by their keys, if a pattern needs them.
     roots: HashMap<String, Vec<Uri>>,
-    /// All that lies in the path of an atomic job is its own.
+    /// All that lies in the hidden path of an atomic job is the job's own.
     protects_nothing: bool,
     now: i64,
 }
@@ -48,7 +48,7 @@ impl DeleteFilter {
             spec: spec.clone(),
             protected,
             filter: Filter::new(&spec.exclusions)?,
-            inclusion: spec.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()?,
+            inclusion: spec.inclusion_filter()?,
             globs,
             unselected_roots,
             roots,
@@ -57,7 +57,7 @@ impl DeleteFilter {
         })
     }
 
-    /// Whether the job would not have taken such a file, had the source had it.
+    /// Whether `--srcPattern` or the time and size flags would leave out such a file, if the source had it.
     pub fn leaves_out(&self, key: &str, len: u64, modified: i64) -> Result<bool, JobError> {
         let source = self.roots.get("").and_then(|roots| roots.first());
         let is_included = match self.inclusion.as_ref().zip(source) {
@@ -82,7 +82,7 @@ impl DeleteFilter {
         keys::ancestry(key).filter(is_top).any(|top| !self.globs.lists(&key[top.len()..], true))
     }
 
-    /// An entry is excluded if a pattern matches its own URI, or the one that its source would have.
+    /// Whether the entry is protected, or a filter matches its URI or the URI that its source would have.
     pub fn protects(&self, key: &str) -> Result<bool, JobError> {
         if self.protects_nothing {
             return Ok(false);
@@ -101,6 +101,7 @@ impl DeleteFilter {
         Ok(self.spec.is_staging(&uri) || self.filter.excludes(&uri)?)
     }
 
+    /// Whether another job may be working on the entry.
     pub fn may_be_in_use(&self, key: &str, status: &CopyListingFileStatus) -> bool {
         let name = keys::name(key);
         names::is_work_path(name)
@@ -109,7 +110,7 @@ impl DeleteFilter {
                 && self.now - names::last_used(name, status.modification_time) < TEMPORARY_FILE_LIFE_MS
     }
 
-    /// For an entry that has to stay: the key that can therefore not be replaced, if any, and the cause.
+    /// If the entry at `key` has to stay: the key at or above it that then cannot be replaced, and the cause.
     pub fn blocked_by(&self, key: &str, replaced: &BTreeSet<String>) -> Option<(String, String)> {
         let old = keys::ancestry(key).find(|key| replaced.contains(*key))?;
         let (uri, kept) = (self.spec.target.join(old), self.spec.target.join(key));

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hadoop_io::listing::{Record, Sorted, sort};
-use store::{ErrorKind, Status, Stores};
+use store::{ErrorKind, Status};
 
-use super::Commit;
 use crate::context::JobContext;
 use crate::listing::{Entry, LISTING, key_and_kind, records};
-use crate::model::{self, FileResult, JobError, JobSpec, Mode, Placement, Reason, blocking, keys};
+use crate::model::{JobError, Placement, blocking, keys};
 use crate::target::{Attributes, CALLS_AT_ONCE, Target};
 
 pub async fn finish(context: &JobContext, target: &Target) -> Result<(), JobError> {
@@ -36,7 +35,7 @@ async fn mark_empty(context: &JobContext, target: &Target) -> Result<(), JobErro
     stream::iter(empty_directories(outline)).map(mark).buffer_unordered(CALLS_AT_ONCE).try_collect().await
 }
 
-/// The directories, and one file of each run of siblings, in tree order.
+/// Enough of the listing to find empty directories: all directories and a sample of their files, in tree order.
 fn sort_outline(listing: &Path, scratch: &Path) -> io::Result<Sorted> {
     let mut last_file = String::new();
     let mut is_telling = |(key, status): &Record| {
@@ -68,37 +67,12 @@ fn empty_directories(outline: Sorted) -> impl Iterator<Item = io::Result<String>
     })
 }
 
-/// The first preserved attribute in which the target differs from its source, if the listing leaves the two out.
-pub async fn top_difference(spec: &JobSpec, stores: &dyn Stores) -> Result<Option<&'static str>, JobError> {
-    let Some(root) = spec.unlisted_top().filter(|_| Attributes::concern_directories(&spec.copy)) else {
-        return Ok(None);
-    };
-    let (source, target) = (stores.locate(&root.source)?, stores.locate(&spec.target)?);
-    let (Some(wanted), Some(present)) = (source.stat().await?, target.stat().await?) else { return Ok(None) };
-    Ok(Attributes::read(&spec.copy, &source, &wanted).await?.difference(&target, &present).await?)
-}
-
-/// A copy would store the top's attributes in a bucket, so a check counts them.
-pub async fn check_top(commit: &mut Commit<'_>) -> Result<(), JobError> {
-    let JobContext { spec, stores, .. } = commit.context;
-    if spec.copy.mode == Mode::Check
-        && spec.copy.keeps_attributes
-        && stores.locate(&spec.target)?.is_object()
-        && let Some(name) = top_difference(spec, &**stores).await?
-    {
-        let source = spec.unlisted_top().map(|root| root.source.clone());
-        let differs = model::Record::new(String::new(), source, 0, FileResult::Differs, Reason::Attributes);
-        let detail = Some(format!("the {name} differs"));
-        commit.state.count_and_record(model::Record { is_directory: true, detail, ..differs }, true)?;
-    }
-    Ok(())
-}
-
 async fn set_attributes(context: &JobContext, target: &Target) -> Result<(), JobError> {
     if !Attributes::concern_directories(&context.spec.copy) {
         return Ok(());
     }
-    // A directory that its owner cannot enter would lock us out of those below it.
+    // A directory that its owner cannot enter would lock us out of its subdirectories, so those come last, deepest
+    // first.
     let mut locking = Vec::new();
     let directories = records(&context.scratch.join(LISTING))?.filter_map(|record| match record {
         Ok((_, status)) if !status.is_directory => None,
@@ -132,7 +106,7 @@ async fn set_one(context: &JobContext, target: &Target, Entry { key, source, sta
     let (source, is_backup) = (context.stores.locate(&source)?, target.stores_attributes_at(&target.locate(&key)?));
     let read = async {
         let mut status = status;
-        // A listing has no place for the policy.
+        // A listing has no field for the erasure-coding policy.
         if is_backup && spec.options.preserve.erasure_coding && source.store.properties().erasure_coding {
             status.erasure_policy = source.stat().await?.ok_or_else(store::Error::not_found)?.erasure_policy;
         }

@@ -19,29 +19,29 @@ use crate::model::{JobError, Root, blocking, keys};
 use crate::target::CALLS_AT_ONCE;
 
 pub struct Extras {
-    /// A local SequenceFile in tree order.
+    /// A local SequenceFile of the extra entries, in tree order.
     path: PathBuf,
-    /// The places in it of the entries that have to stay after all.
+    /// The positions in that file of the entries that have to stay after all.
     kept: BTreeSet<u64>,
     pub files: u64,
     pub files_in_target: u64,
     /// The directories that could not be listed and may hold more, each with the cause.
     pub unreadable: Vec<(String, String)>,
-    /// The replaced keys at or below which something has to stay, each with the cause.
+    /// The keys that cannot be replaced, since something at or below them has to stay, each with the cause.
     pub blocked: BTreeMap<String, String>,
     /// The keys of the directories below the target's top that hold other jobs' locks.
     pub locked: Vec<String>,
 }
 
-/// An extra entry that lies in no other.
+/// An extra entry that is not inside another extra directory.
 pub struct Tree {
     pub key: String,
     pub is_directory: bool,
-    /// Itself included.
+    /// How many entries it has, counting itself.
     pub entries: usize,
 }
 
-/// The extra directories around the present key, with their places, unless they are known to stay.
+/// The extra directories above the present key that may still be deleted, each with its position.
 #[derive(Default)]
 struct Ancestors(Vec<(String, u64)>);
 
@@ -50,13 +50,13 @@ impl Ancestors {
         while self.0.pop_if(|(directory, _)| !keys::is_at_or_below(key, directory)).is_some() {}
     }
 
-    /// On an object store, a file may have the key of a directory that does not hold it.
+    /// Takes the directories that hold `key`. On an object store, a directory may also have the same key as a file.
     fn take_those_of(&mut self, key: &str) -> impl Iterator<Item = u64> {
         self.0.extract_if(.., move |(directory, _)| directory != key).map(|(_, place)| place)
     }
 }
 
-/// All of it, unless a survey has shown where extra entries may be.
+/// Walks the whole target, or only the trees in which a survey has seen extra entries.
 async fn walk_target(context: &JobContext, replaced: &BTreeSet<String>) -> Result<Walk, JobError> {
     let JobContext { spec, target_stores, surveyed, .. } = context;
     let (top, at_once) = (&spec.copy.work_path, spec.copy.tuning.directories_at_once);
@@ -73,7 +73,7 @@ async fn walk_target(context: &JobContext, replaced: &BTreeSet<String>) -> Resul
     let look = |(key, is_directory): (String, bool)| async move {
         let place = target_stores.locate(&top.join(&key))?;
         let mut found = Vec::from_iter(place.stat().await?);
-        // A look at a key shows only the file.
+        // If a file and a directory share the key, a stat shows only the file.
         if is_directory && place.is_object() && found.iter().any(|status| !status.is_directory) {
             found.push(Status { is_directory: true, ..Status::default() });
         }
@@ -85,7 +85,7 @@ async fn walk_target(context: &JobContext, replaced: &BTreeSet<String>) -> Resul
 }
 
 impl Extras {
-    /// `replaced` holds the keys that an entry of the other kind waits for.
+    /// `replaced` holds the keys for which a staged replacement is waiting.
     pub async fn find(
         context: &JobContext,
         protected: BTreeSet<String>,
@@ -111,9 +111,15 @@ impl Extras {
             sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe),
         )?;
         let filter = DeleteFilter::new(spec, listing::roots(spec, scratch)?, protected)?;
-        let (path, (kept, files, files_in_target, unreadable, blocked)) =
-            (scratch.join("extras.seq"), Default::default());
-        let mut extras = Extras { path, kept, files, files_in_target, unreadable, blocked, locked };
+        let mut extras = Extras {
+            path: scratch.join("extras.seq"),
+            kept: BTreeSet::new(),
+            files: 0,
+            files_in_target: 0,
+            unreadable: Vec::new(),
+            blocked: BTreeMap::new(),
+            locked,
+        };
         let extras =
             blocking(move || extras.merge(listed, left_out, target, &filter, &replaced).map(|()| extras)).await?;
         let files_in_target = context.surveyed.get().map_or(extras.files_in_target, |surveyed| surveyed.files);
@@ -168,7 +174,7 @@ impl Extras {
         Ok(writer.flush()?)
     }
 
-    /// Lets the files stay that `stays` picks, with the directories that hold them.
+    /// Spares the files that `stays` picks, and the directories that hold them.
     pub fn keep(&mut self, mut stays: impl FnMut(&str, u64) -> Result<bool, JobError>) -> Result<(), JobError> {
         let mut ancestors = Ancestors::default();
         for (place, record) in (0..).zip(records(&self.path)?) {
@@ -189,7 +195,7 @@ impl Extras {
         Ok((0..).zip(records(&self.path)?).filter(goes).map(|(_, record)| record))
     }
 
-    /// In the order of [`Extras::entries`].
+    /// The outermost extra entries, in the order of [`Extras::entries`].
     pub fn trees(&self) -> io::Result<impl Iterator<Item = io::Result<Tree>>> {
         let mut entries = self.entries()?.peekable();
         Ok(std::iter::from_fn(move || {

@@ -10,7 +10,7 @@ use crate::listing::{LISTING, records};
 use crate::model::{JobError, keys};
 use crate::target::CALLS_AT_ONCE;
 
-/// The keys in the target of the listed sources that lie there, other than as their own copies.
+/// The keys of the listed sources that really lie in the target, except where a source is its own destination.
 pub async fn find(JobContext { spec, stores, scratch, .. }: &JobContext) -> Result<BTreeSet<String>, JobError> {
     let (target, mut found) = (stores.locate(&spec.target)?, BTreeSet::new());
     let has_links = target.store.without_links_below(target.path()).is_some();

@@ -8,6 +8,7 @@ use hadoop_io::listing::{Sorted, sort};
 use super::Commit;
 use crate::context::JobContext;
 use crate::listing::{Entry, MARKERS, Split, SplitWriter, records};
+use crate::model::keys::depth;
 use crate::model::markers::marked_by;
 use crate::model::{Amount, JobError, Reason, Record, blocking, keys};
 
@@ -17,10 +18,6 @@ pub struct Markers(Peekable<Sorted>);
 pub struct Level {
     pub listing: PathBuf,
     pub splits: Vec<Split>,
-}
-
-fn depth(key: &str) -> usize {
-    key.matches('/').count()
 }
 
 impl Markers {

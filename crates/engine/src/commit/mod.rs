@@ -11,6 +11,7 @@ pub mod policies;
 mod recovery;
 pub mod snapshot;
 mod sources;
+mod top_directory;
 mod track;
 
 use store::{NewFile, Uri};
@@ -22,9 +23,9 @@ use crate::model::{Counters, Event, JobError, JobResult, Phase, Placement};
 use crate::state::{JobState, Owner};
 use crate::target::{Lock, Target};
 pub use delete::check_share_before_copying;
-pub use directories::top_difference;
 pub use markers::{Level, Markers};
 pub use recovery::recover;
+pub use top_directory::top_difference;
 
 pub struct Commit<'a> {
     pub context: &'a JobContext,
@@ -35,26 +36,26 @@ pub struct Commit<'a> {
 }
 
 impl Commit<'_> {
-    /// The first step. All entries but the markers are accounted for.
+    /// The first step of the commit. All entries but the `_SUCCESS` markers must be accounted for.
     pub async fn delete(&mut self) -> Result<(), JobError> {
         let JobContext { spec, target, attempt, .. } = self.context;
         tracing::info!("committing");
         self.state.enter(Phase::Committing);
         self.clean_up().await?;
         let deletes = match spec.copy.options.placement {
-            // Its path is new, unless an earlier attempt has left files in it.
+            // The hidden path has extra files only if an earlier attempt has left them.
             Placement::Atomic => target.is_some() && attempt.number > 1,
             _ => spec.copy.options.delete,
         };
         if deletes { delete::delete_extras(self).await } else { Ok(()) }
     }
 
-    /// Removes what workers have left temporary.
+    /// Removes the temporary files that workers have left.
     pub async fn clean_up(&mut self) -> Result<(), JobError> {
         let JobContext { spec, target: Some(target), .. } = self.context else { return Ok(()) };
         self.confirm().await?;
         match self.remove_temporaries(target).await {
-            // They would move into the target with the rest.
+            // The temporary files would be renamed into the target with the rest.
             Err(error) if spec.copy.options.placement == Placement::Atomic => return Err(error),
             Err(error) => self.note_failed_cleanup(&error),
             Ok(()) => {}
@@ -62,14 +63,14 @@ impl Commit<'_> {
         Ok(())
     }
 
-    /// The rest, once the markers are accounted for too.
+    /// The remaining steps of the commit, once the markers are accounted for too.
     pub async fn run(&mut self) -> Result<(), JobError> {
         let JobContext { spec, target, .. } = self.context;
         let options = &spec.copy.options;
         let is_atomic = options.placement == Placement::Atomic;
         let Some(target) = target else {
             snapshot::delete_parked(self).await?;
-            directories::check_top(self).await?;
+            top_directory::check(self).await?;
             return sources::delete_sources(self, &JobResult::Succeeded).await;
         };
         if let Some(lock) = self.lock.take()
@@ -133,7 +134,7 @@ impl Commit<'_> {
                 .progress
                 .notice(format!("Some directories lack their quotas until the job is run again: {error}"));
         }
-        // Their outputs are finished, and the next run must not merge them again.
+        // The merged files are finished, and the next run must not merge their sources again.
         if spec.copy.options.delete_sources && (is_after_takeover || !was_finishing) {
             self.save_result(result).await?;
             sources::delete_sources(self, result).await?;
@@ -160,6 +161,7 @@ impl Commit<'_> {
         self.state.save(self.owner).await.map(drop)
     }
 
+    /// Fails if another process has taken the job over.
     pub async fn confirm(&self) -> Result<(), JobError> {
         let Some(owner) = self.owner else { return Ok(()) };
         owner.confirm().await

@@ -12,66 +12,42 @@ use super::Commit;
 use super::extras::Extras;
 use crate::context::JobContext;
 use crate::listing::{self, Entry, LEFT_OUT, LISTING, Walk, records, sort_keys, sort_walk};
-use crate::model::filter::Filter;
+use crate::model::keys::TreeMap;
 use crate::model::markers::marked_by;
 use crate::model::{Identity, JobError, ListedBy, keys};
+use crate::state::PairView;
 use crate::target::CALLS_AT_ONCE;
 
-/// Keeps each extra file that may be the copy of a source which has appeared since the listing, or under `--live` of one
-/// that has failed. The state tells that by ids. Without it, a name or a length that is the same is enough.
+/// Sources that the target has no copy of under their present keys. Each map leads to such a key.
+#[derive(Default)]
+struct Uncopied {
+    by_id: HashMap<String, String>,
+    by_name: HashMap<String, String>,
+    by_len: HashMap<u64, String>,
+}
+
+/// Spares each extra file that may be the only copy of a source that is new since the listing or, under `--live`, has
+/// failed. With `--state`, ids tell that. Otherwise an equal name or length is enough.
 ///
-/// Returns their keys, each with that of the source.
+/// Returns the keys of the spared files, each with the key of that source.
 pub async fn protect(
     commit: &mut Commit<'_>,
     extras: &mut Extras,
     replaced: &mut BTreeSet<String>,
 ) -> Result<Vec<(String, String)>, JobError> {
-    let context @ JobContext { spec, stores, scratch, .. } = commit.context;
-    let uncopied = &commit.state.incomplete;
-    let has_uncopied = spec.copy.is_live && !uncopied.is_empty();
-    if extras.files == 0 || spec.listed_by == ListedBy::User || !has_uncopied && !may_have_changed(context).await? {
+    let context @ JobContext { spec, .. } = commit.context;
+    let failed = Some(&commit.state.incomplete).filter(|failed| spec.copy.is_live && !failed.is_empty());
+    if extras.files == 0 || spec.listed_by == ListedBy::User || failed.is_none() && !may_have_changed(context).await? {
         return Ok(Vec::new());
     }
-    let inclusion = spec.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()?;
-    let describe = |Entry { key, source, status }| {
-        let is_included = inclusion.as_ref().is_none_or(|pattern| pattern.matches(&source.to_string()).unwrap_or(true));
-        let id = Identity::of(&status).lasting().filter(|_| spec.copy.has_state).unwrap_or_default();
-        // The record's path holds the id.
-        let record = CopyListingFileStatus { length: status.len, path: id, ..Default::default() };
-        (!status.is_directory && is_included && spec.selection.takes(status.len, status.modified))
-            .then_some((key, record))
-    };
-    let walk = Walk::of_sources(stores.clone(), spec, listing::roots(spec, scratch)?)?;
-    let now = sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe).await?;
-    let mut listed = sort_keys(&scratch.join(LISTING), scratch).await?;
-    let mut left_out = sort_keys(&scratch.join(LEFT_OUT), scratch).await?;
-    let (mut names, mut lens, mut ids) = (HashMap::new(), HashMap::new(), HashMap::new());
     let view = context.pairs.view();
+    let uncopied = find_uncopied(context, &view, failed).await?;
     let mut cached = view.lookup();
-    for record in now.records {
-        let (key, status) = record?;
-        let has_failed = has_uncopied && keys::at_or_above(uncopied, &key).next().is_some();
-        let is_new = match listed.has(&key, false)? {
-            // It may hold another file by now.
-            true => cached
-                .get(&key)?
-                .filter(|pair| !pair.is_directory)
-                .and_then(|pair| pair.source.lasting())
-                .is_some_and(|id| id != status.path),
-            false => !left_out.has(&key, false)?,
-        };
-        // A marker would wait for the delete that waits for it.
-        if (is_new || has_failed) && marked_by(&key).is_none() {
-            ids.insert(status.path, key.clone());
-            lens.extend((status.length > 0).then(|| (status.length, key.clone())));
-            names.insert(keys::name(&key).to_owned(), key);
-        }
-    }
     let mut spared = Vec::new();
     extras.keep(|key, len| {
         let new_key = match cached.get(key)?.and_then(|pair| pair.source.lasting()) {
-            Some(id) => ids.get(&id),
-            None => names.get(keys::name(key)).or(lens.get(&len)),
+            Some(id) => uncopied.by_id.get(&id),
+            None => uncopied.by_name.get(keys::name(key)).or(uncopied.by_len.get(&len)),
         };
         let Some(new_key) = new_key else { return Ok(false) };
         let cause =
@@ -86,7 +62,51 @@ pub async fn protect(
     Ok(spared)
 }
 
-/// A directory's time changes with its names. An object store's directories have none.
+/// Lists the sources again, for files that the first listing lacks or that lie at or below a key in `failed`.
+async fn find_uncopied(
+    context: &JobContext,
+    view: &PairView,
+    failed: Option<&TreeMap<Option<String>>>,
+) -> Result<Uncopied, JobError> {
+    let JobContext { spec, stores, scratch, .. } = context;
+    let inclusion = spec.inclusion_filter()?;
+    let describe = |Entry { key, source, status }| {
+        let is_included = inclusion.as_ref().is_none_or(|pattern| pattern.matches(&source.to_string()).unwrap_or(true));
+        let id = Identity::of(&status).lasting().filter(|_| spec.copy.has_state).unwrap_or_default();
+        // The record's path holds the id.
+        let record = CopyListingFileStatus { length: status.len, path: id, ..Default::default() };
+        (!status.is_directory && is_included && spec.selection.takes(status.len, status.modified))
+            .then_some((key, record))
+    };
+    let walk = Walk::of_sources(stores.clone(), spec, listing::roots(spec, scratch)?)?;
+    let now = sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe).await?;
+    let mut listed = sort_keys(&scratch.join(LISTING), scratch).await?;
+    let mut left_out = sort_keys(&scratch.join(LEFT_OUT), scratch).await?;
+    let mut uncopied = Uncopied::default();
+    let mut cached = view.lookup();
+    for record in now.records {
+        let (key, status) = record?;
+        let has_failed = failed.is_some_and(|failed| keys::at_or_above(failed, &key).next().is_some());
+        let is_new = match listed.has(&key, false)? {
+            // The listed name may hold another file by now.
+            true => cached
+                .get(&key)?
+                .filter(|pair| !pair.is_directory)
+                .and_then(|pair| pair.source.lasting())
+                .is_some_and(|id| id != status.path),
+            false => !left_out.has(&key, false)?,
+        };
+        // A marker is published only after the deletes, so it must not hold one back.
+        if (is_new || has_failed) && marked_by(&key).is_none() {
+            uncopied.by_id.insert(status.path, key.clone());
+            uncopied.by_len.extend((status.length > 0).then(|| (status.length, key.clone())));
+            uncopied.by_name.insert(keys::name(&key).to_owned(), key);
+        }
+    }
+    Ok(uncopied)
+}
+
+/// Whether a source directory may have gained entries since the listing. Its time tells, except on an object store.
 async fn may_have_changed(JobContext { spec, stores, scratch, .. }: &JobContext) -> Result<bool, JobError> {
     let roots = listing::roots(spec, scratch)?.filter_map(|root| match root {
         Ok(root) => root.status.is_directory.then_some(Ok((root.source, root.status.modified))),

@@ -1,4 +1,4 @@
-//! `--preserve-policies` for directories. They come before any file, since a policy decides where blocks are put.
+//! `--preserve-policies` for directories. They are set before any file is copied, since a policy places the blocks.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,11 @@ use crate::listing::{LISTING, records};
 use crate::model::{Event, FileResult, JobError, Mode, Policies, Reason, Record, Save, keys};
 use crate::target::{CALLS_AT_ONCE, read_policies};
 
-/// What is left of a directory after the first pass.
+/// What remains to be done for a directory after [`begin`].
 pub enum Left {
     /// For the commit: a quota that could fail the copy, or a directory whose name is still taken.
     ToSet(String, Policies),
-    /// In a check.
+    /// A difference that a check has found.
     Difference(Box<Record>),
 }
 
@@ -41,9 +41,8 @@ pub async fn begin(context: &JobContext, moved: Vec<String>, save: &Save) -> Res
     let (mut directories, mut left) = (top.into_iter().chain(above).chain(listed).peekable(), Vec::new());
     // A directory inherits from its parent, so only neighbours of one depth go at once.
     while let Some(first) = directories.next().transpose()? {
-        let depth = |key: &str| key.matches('/').count();
-        let wanted = depth(&first.0);
-        let next = || directories.next_if(|next| matches!(next, Ok((key, _)) if depth(key) == wanted))?.ok();
+        let depth = keys::depth(&first.0);
+        let next = || directories.next_if(|next| matches!(next, Ok((key, _)) if keys::depth(key) == depth))?.ok();
         let batch: Vec<_> = [first].into_iter().chain(std::iter::from_fn(next)).take(CALLS_AT_ONCE).collect();
         let done = try_join_all(batch.into_iter().map(|(key, source)| begin_one(context, key, source, save))).await?;
         left.extend(done.into_iter().flatten());

@@ -13,7 +13,7 @@ use crate::target::CALLS_AT_ONCE;
 /// The scratch file with all that the job deletes.
 const DELETED: &str = "deleted.seq";
 
-/// Lists what the moves delete, and returns the records of the renames and whether the job is within its cap.
+/// Lists what the moves delete. Returns the records of the renames, and whether the job is within `--max-delete`.
 ///
 /// It looks at the snapshot that the target has started from, so a later attempt finds the same.
 pub async fn survey(

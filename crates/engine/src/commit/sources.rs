@@ -27,23 +27,14 @@ pub async fn delete_sources(commit: &mut Commit<'_>, result: &JobResult) -> Resu
         || Ok::<_, JobError>(state.journal.records()?.filter(|it| it.as_ref().ok().is_none_or(Record::lets_source_go)));
     let (count, records, listed) = (due()?.count() as u64, due()?, state.progress.listed.files);
     if let Some(cap) = spec.max_delete.filter(|_| count > 0) {
-        // Runs that each fail halfway must not delete together what one whole run may not.
+        // A failed run is judged as if all listed files would go, or several could together exceed the cap.
         cap.check(if *result == JobResult::Succeeded { count } else { listed.max(count) }, listed, "the source")?;
     }
     if let Some(target) = target.as_ref().filter(|_| count > 0) {
         tracing::info!("deleting {count} sources");
         target.sync().await?;
     }
-    // A link cannot be judged once the file or link that it leads to is gone, and is of no use then.
-    let mut links = BTreeMap::new();
-    for record in due()?.take_while(|_| spec.roots.iter().any(|root| root.source.scheme == "file")) {
-        let record = record?;
-        if let Some(source) = &record.source
-            && is_link(context, source).await
-        {
-            links.insert(source.clone(), judge(context, source, &record).await);
-        }
-    }
+    let links = judge_links(context, due()?).await?;
     let is_judged = |record: &std::io::Result<Record>| {
         record.as_ref().is_ok_and(|record| record.source.as_ref().is_some_and(|source| links.contains_key(source)))
     };
@@ -78,6 +69,26 @@ pub async fn delete_sources(commit: &mut Commit<'_>, result: &JobResult) -> Resu
     first_error.map_or(Ok(()), |error| Err(error.into()))
 }
 
+// Links are judged first, since that is impossible once the file that they lead to is deleted.
+async fn judge_links(
+    context: &JobContext,
+    records: impl Iterator<Item = std::io::Result<Record>>,
+) -> Result<BTreeMap<Uri, store::Result<Verdict>>, JobError> {
+    let mut links = BTreeMap::new();
+    if !context.spec.roots.iter().any(|root| root.source.scheme == "file") {
+        return Ok(links);
+    }
+    for record in records {
+        let record = record?;
+        if let Some(source) = &record.source
+            && is_link(context, source).await
+        {
+            links.insert(source.clone(), judge(context, source, &record).await);
+        }
+    }
+    Ok(links)
+}
+
 async fn is_link(context: &JobContext, source: &Uri) -> bool {
     let store = context.stores.get(source).ok().and_then(|store| store.without_links_below(&source.parent().path));
     let Some(store) = store else { return false };
@@ -91,7 +102,7 @@ async fn delete_one(
     judged: Option<store::Result<Verdict>>,
 ) -> store::Result<Verdict> {
     let place = context.stores.locate(source)?;
-    // This look comes first, since the delete is conditional on the last version seen, which must be the judged one.
+    // Look for the sidecar first: the delete is conditional on the last version seen, which must be the judged one.
     let may_have_sidecar = context.target.as_ref().is_some_and(|target| target.stores_attributes_at(&place));
     let sidecar = if may_have_sidecar { sidecars::current(&place).await? } else { None };
     let verdict = match judged {
@@ -145,7 +156,7 @@ async fn judge(context: &JobContext, source: &Uri, record: &Record) -> store::Re
     Ok(Verdict::Deleted)
 }
 
-/// Such a file is copied, but it lies outside the tree that the user has asked to empty.
+/// A file behind a link is copied, but it lies outside the tree that the user has asked to empty.
 async fn is_behind_link(JobContext { spec, stores, .. }: &JobContext, source: &Location) -> store::Result<bool> {
     let directory = source.parent();
     let root = spec.roots.iter().find_map(|root| Some((&root.source, directory.uri.path_below(&root.source)?)));

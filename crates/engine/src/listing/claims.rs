@@ -1,17 +1,17 @@
-//! Asks a planner whether a page of a walk is its to copy.
+//! Asks a planner whether it claims the directory that a walk has just listed.
 
 use store::{ListOptions, Page, Stores, Uri};
 
 use crate::model::{Claimed, Finder};
 
-pub(super) struct Asker {
+pub(super) struct ClaimCheck {
     pub finder: &'static dyn Finder,
     /// No directory with a shorter key than this may be claimed.
     pub shortest_key: usize,
 }
 
-impl Asker {
-    /// `directory` is the page's own, and the answer is that or one above it.
+impl ClaimCheck {
+    /// `directory` is the one that `page` lists. Returns the claimed directory: that one or an ancestor.
     pub async fn claim(
         &self,
         stores: &dyn Stores,
@@ -23,7 +23,7 @@ impl Asker {
         if is_asked && self.finder.claims(&stores.locate(&directory.source)?, page).await? {
             return Ok(Some(directory));
         }
-        // A directory may have become the planner's since it was asked about, or a mirror's walk may start within it.
+        // An ancestor may have become the planner's since it was asked, or a mirror's walk may have started below it.
         let mut child = format!("{}/", directory.key);
         let suspected = page.entries.iter().find_map(|(name, _)| {
             child.replace_range(directory.key.len() + 1.., name);

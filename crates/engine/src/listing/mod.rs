@@ -1,6 +1,7 @@
 //! The listing: every file and directory of a job, each with its place in the target.
 
 mod claims;
+mod pages;
 mod prepared;
 mod scratch;
 mod sorted;
@@ -20,7 +21,7 @@ pub(crate) use sorted::{SortedKeys, SortedWalk, key_and_kind, sort_keys, sort_wa
 pub(crate) use splits::{MAX_SPLIT_AGE, Split, SplitWriter, read_items};
 pub(crate) use walk::Walk;
 
-/// Apache's record has no field for an object's ETag. That of a `_SUCCESS` is needed, and travels as this xattr.
+/// Apache's record has no field for an object's ETag, so that of a `_SUCCESS` file travels as this xattr.
 const MARKER_VERSION: &str = "trusted.rdistcp.version";
 
 /// A source of entries. A job walks its roots, unless [`crate::job::Job::listing`] gives it one of these.

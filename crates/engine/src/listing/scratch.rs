@@ -17,7 +17,7 @@ pub const PREPARED: &str = "prepared.seq";
 pub const SETTLED: &str = "settled.jsonl";
 /// All that the job copies.
 pub(crate) const LISTING: &str = "fileList.seq";
-/// The files that the selection has left out, if the job deletes.
+/// The files that the time and size flags have left out. It is filled only if the job deletes.
 pub(crate) const LEFT_OUT: &str = "leftOut.seq";
 /// The `_SUCCESS` files of the listing that wait for the commit.
 pub(crate) const MARKERS: &str = "markers.seq";

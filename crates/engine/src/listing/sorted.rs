@@ -11,7 +11,7 @@ use hadoop_io::listing::{Record, Sorted, Sorter, sort};
 use super::{Entry, Found, Listing, Walk, records};
 use crate::model::{JobError, blocking, keys};
 
-/// Sorting takes turns with listing, in batches of this size.
+/// Listing and sorting take turns, in batches of this size.
 const RECORDS_PER_TURN: usize = 4000;
 
 pub struct SortedWalk {
@@ -56,7 +56,7 @@ pub fn key_and_kind((key, status): Record) -> Record {
     (key, CopyListingFileStatus { is_directory: status.is_directory, ..Default::default() })
 }
 
-/// It is asked about keys in tree order.
+/// A sorted listing, which must be asked about keys in tree order.
 pub struct SortedKeys {
     records: Peekable<Sorted>,
     key: Option<String>,
@@ -65,7 +65,7 @@ pub struct SortedKeys {
 }
 
 impl SortedKeys {
-    /// An object store may have both kinds under one key. A directory needs no record if something is below it.
+    /// An object store may have a file and a directory under one key. Any entry implies the directories above it.
     pub fn has(&mut self, key: &str, is_directory: bool) -> io::Result<bool> {
         if self.key.as_deref() != Some(key) {
             (self.key, self.has_file, self.has_directory) = (Some(key.into()), false, false);

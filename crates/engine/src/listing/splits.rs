@@ -22,12 +22,12 @@ pub const MAX_SPLIT_AGE: Duration = Duration::from_millis(250);
 /// A run of records in the listing.
 #[derive(Clone, Debug, Default)]
 pub struct Split {
-    /// There are several only where the last output has more inputs than a worker should hold at once.
+    /// Byte ranges of the listing. There are several only if a merged file has too many inputs to hold at once.
     pub spans: Vec<Range<u64>>,
     pub amount: Amount,
     pub directories: u64,
     pub has_large_file: bool,
-    /// A small file or a directory.
+    /// Whether it has a small file or a directory.
     pub has_small_entry: bool,
 }
 
@@ -49,11 +49,17 @@ pub struct SplitWriter {
 
 impl SplitWriter {
     pub fn create(path: &Path, tuning: Tuning) -> io::Result<Self> {
-        let (open, entries_in_span, closed, last_key) = Default::default();
-        Ok(SplitWriter { writer: create(path)?, tuning, open, entries_in_span, closed, last_key })
+        Ok(SplitWriter {
+            writer: create(path)?,
+            tuning,
+            open: None,
+            entries_in_span: 0,
+            closed: Vec::new(),
+            last_key: String::new(),
+        })
     }
 
-    /// An entry that is no work of its own is in the listing, but counts for no split.
+    /// Unless `is_work`, a file is in the listing but does not count towards its split.
     pub fn add(&mut self, entry: Entry, is_work: bool) -> io::Result<()> {
         let (is_directory, len, start) = (entry.status.is_directory, entry.status.len, self.writer.position());
         let has_full_span = self.open.as_ref().and_then(|(_, split)| split.spans.last()).is_some_and(|span| {

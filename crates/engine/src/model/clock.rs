@@ -18,7 +18,7 @@ pub fn now() -> i64 {
     }
 }
 
-/// As in `2026-01-31T08:00:00.000Z`.
+/// Formats a time as `2026-01-31T08:00:00.000Z`.
 pub fn text(epoch_ms: i64) -> String {
     let time = chrono::DateTime::from_timestamp_millis(epoch_ms).unwrap_or_default();
     time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
@@ -28,7 +28,7 @@ pub fn parse(text: &str) -> Option<i64> {
     Some(chrono::DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis())
 }
 
-/// On this thread it is now `epoch_ms`, and time passes as it does in the current runtime.
+/// Sets this thread's clock to `epoch_ms`. From then on it follows the clock of the current runtime.
 pub fn simulate(epoch_ms: i64) {
     SIMULATED.set(Some((epoch_ms, Instant::now())));
 }

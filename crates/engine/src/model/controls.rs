@@ -74,7 +74,7 @@ pub struct Controls {
     pub globs: Globs,
     pub preserves_policies: bool,
     pub keeps_attributes: bool,
-    /// What a Java program has said. It decides the layout in place of the target itself.
+    /// Set by a Java caller. It decides the layout, whether or not the target really exists.
     pub target_exists: Option<bool>,
     pub prints_json: bool,
     pub is_verbose: bool,
@@ -144,12 +144,12 @@ impl Controls {
         self.is_verbose || matches!(self.report, Some(ReportFile::At(_) | ReportFile::StandardOutput))
     }
 
-    /// Those that change nothing in the job itself.
+    /// The flags in use that only choose what the client prints.
     pub fn console_flags_in_use(conf: &Configuration) -> impl Iterator<Item = &'static str> {
         CONSOLE_SWITCHES.into_iter().filter(|flag| conf.flag(&key_of(flag), false).unwrap_or(true))
     }
 
-    /// The settings as they have to be for the same job at another time and in another directory.
+    /// The settings that repeat this job later and from another directory: ages become times, and paths absolute.
     pub fn pinned_settings(&self, conf: &Configuration) -> Vec<(String, String)> {
         let in_use = Self::flags_in_use(conf).map(key_of).filter_map(|key| Some((conf.get(&key)?.to_owned(), key)));
         let files = [("report", self.report_uri()), ("retry-from", self.retry_from.as_ref())];
@@ -170,7 +170,7 @@ fn key_of(flag: &str) -> String {
     format!("rdistcp.{}", flag.replace('-', "."))
 }
 
-/// The value of the setting that a flag stands for.
+/// Parses the setting behind a flag. `expected` describes a valid value, for the error.
 pub(crate) fn value<T>(
     conf: &Configuration,
     flag: &str,
@@ -195,7 +195,7 @@ impl DeleteCap {
         }
     }
 
-    /// Fails if `doomed` of the `total` files of a place are too many.
+    /// Fails if deleting `doomed` of the `total` files in `place` would exceed the cap.
     pub(crate) fn check(self, doomed: u64, total: u64, place: &str) -> Result<(), JobError> {
         let (is_over, cap) = match self {
             DeleteCap::Files(cap) => (doomed > cap, cap.to_string()),

@@ -22,7 +22,7 @@ pub enum Fault {
     ManifestNotWritable,
     TargetNotCreatable,
     ListingFailed,
-    /// This process could not connect to the nodes that hold the data. One on another host may.
+    /// This process could not connect to the nodes that hold the data. A process on another host may succeed.
     Disconnected,
     Failed,
 }
@@ -102,7 +102,7 @@ impl From<store::Error> for CopyError {
 }
 
 pub(crate) trait Reading<T> {
-    /// For an error that does not name the source yet.
+    /// Blames the source for an error, and adds the source's name to its message.
     fn reading(self, source: impl Display) -> Result<T, CopyError>;
 }
 

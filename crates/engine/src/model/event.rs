@@ -13,7 +13,7 @@ pub enum Event {
     TargetId(u64),
     /// How many files the target had before the first copy.
     TargetFiles(u64),
-    /// A run that does not count them may have copied, and been killed before it could say so.
+    /// A run that did not count the target's files may have copied some before it was killed.
     MayHaveCopied,
     /// Workers in other processes have joined. They may outlive the master by one lease.
     Workers {
@@ -37,7 +37,7 @@ pub enum Event {
         key: String,
         proof: Option<Proof>,
     },
-    /// The store has refused this output its name. A file with the same bytes that has the name is another job's.
+    /// The store has refused to give this output its name. So a file of that name is another job's, even if equal.
     Refused {
         id: u64,
         key: String,
@@ -62,9 +62,9 @@ pub enum Event {
     /// The work path of an atomic job is about to become the target.
     Renaming,
     DeletingSources,
-    /// Copying has ended in this way. Only steps remain that cannot be undone.
+    /// Copying has ended with this outcome. Only the steps that cannot be undone remain.
     Finishing(Box<Outcome>),
-    /// No worker runs, and nothing is temporary but what is kept for a resumed job.
+    /// No worker runs, and no temporary files are left except those kept for a resumed job.
     Clean {
         kept_bytes: u64,
     },
@@ -73,7 +73,7 @@ pub enum Event {
 /// Puts an event into the journal, and waits until that is saved.
 pub type Save = dyn Fn(Event) -> BoxFuture<'static, store::Result<()>> + Send + Sync;
 
-/// Says that a file with this key and length is the job's own copy, if it exists.
+/// A key's fingerprint and a length. If such a file exists in the target, it is the job's own copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Claim(pub u64, pub u64);
 
@@ -83,26 +83,27 @@ impl Claim {
     }
 }
 
+/// A destination that is being written in place, or uploaded in parts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Opened {
     pub id: u64,
     pub worker: WorkerId,
     pub key: String,
     pub destination: Uri,
-    /// What it will have when it is whole.
+    /// The file's length when it is complete.
     pub len: u64,
-    /// What was there before.
+    /// The file that had the name before.
     pub old: Option<Version>,
     /// Tells the file from one that somebody else has put under its name since.
     pub head: Option<Head>,
-    /// The inode, once it is made.
+    /// The file's inode, once it is created.
     pub made: Option<u64>,
     pub is_append: bool,
-    /// Present if a part of it is worth keeping.
+    /// Present if a partial file is worth keeping for a later attempt.
     pub tag: Option<String>,
 }
 
-/// The length of a file's first bytes, and the digests of all of them and of each quarter.
+/// Identifies a file by its first bytes: their count, then the digests of all of them and of each quarter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head(pub u64, String);
 
@@ -131,13 +132,13 @@ impl Head {
 pub struct OpenUpload {
     pub id: String,
     pub destination: Uri,
-    /// `None` for that of a chunked file, which outlives the worker that began it.
+    /// `None` for a chunked file, whose upload outlives the worker that began it.
     pub worker: Option<WorkerId>,
     /// Present if its parts are worth keeping. The tag stands for the source's version.
     pub resumable: Option<(String, Upload)>,
 }
 
-/// A file made from the inputs whose records carry its id.
+/// A merged or recompressed file. The records of its inputs carry its id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Output {
     pub id: u64,
@@ -147,7 +148,7 @@ pub struct Output {
     pub crc32c: u32,
     /// The length of the older file that it starts with.
     pub old_len: Option<u64>,
-    /// It has a name that was free, and a later job may extend it.
+    /// It is a part of a group: its name was free, and a later job may extend it.
     pub is_part: bool,
     /// It has been found longer than it was written, so it holds another job's data too.
     pub is_extended: bool,
@@ -162,6 +163,6 @@ pub struct Unsettled {
     pub opened: Vec<Opened>,
     pub uploads: Vec<OpenUpload>,
     pub outputs: Vec<Output>,
-    /// The ids of uploads that are somebody else's to end.
+    /// The ids of other uploads in progress, which must not be aborted.
     pub other_uploads: Vec<String>,
 }

@@ -39,7 +39,7 @@ pub async fn export(stores: &dyn Stores, from: &Path, to: &Uri) -> Result<(), Jo
         Err(error) if error.is_missing() => write().await?,
         written => written?,
     }
-    // A process that was killed while it wrote this file has left one. The directory may not be ours to list.
+    // Remove what killed writers of this file have left. We may lack the right to list the directory.
     for (name, _) in to.parent().children(&temporary_prefix(&to)).await.unwrap_or_default() {
         to.parent().join(&name).delete(Kind::File).await.ok();
     }
@@ -55,7 +55,7 @@ pub fn is_special(uri: &Uri) -> bool {
     uri.scheme == "file" && fs::symlink_metadata(&uri.path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-/// [`export`] to a name that the user has chosen.
+/// Like [`export`], but writes through a link, a pipe or a device instead of replacing it.
 pub async fn export_through(stores: &dyn Stores, from: &Path, to: &Uri) -> Result<(), JobError> {
     if !is_special(to) {
         return export(stores, from, to).await;
@@ -86,7 +86,7 @@ pub async fn upload(file: &File, range: Range<u64>, to: &Location, shape: NewFil
     to.cannot("write", renamed)
 }
 
-/// `path` is an object, or a temporary name. What a failure leaves of it is removed.
+/// Writes an object or a temporary file, and verifies it. After a failure, what was written is removed.
 pub(crate) async fn write_verified(file: &File, range: Range<u64>, path: &Location, shape: NewFile) -> Result<()> {
     let mut upload = None;
     let written = async {
@@ -120,7 +120,7 @@ pub(crate) async fn write_verified(file: &File, range: Range<u64>, path: &Locati
     Err(error.into_cause())
 }
 
-/// Writes a file, from `offset` on.
+/// Reads a file from `offset` on into `to`.
 pub async fn download(from: &Location, offset: u64, to: &mut (impl Write + Send)) -> Result<()> {
     let status = match from.stat().await? {
         Some(status) if !status.is_directory => status,
@@ -130,7 +130,7 @@ pub async fn download(from: &Location, offset: u64, to: &mut (impl Write + Send)
     download_seen(from, &status, offset, to).await
 }
 
-/// The same for the file that `seen` describes.
+/// Like [`download`], for a file whose status is known.
 pub async fn download_seen(from: &Location, seen: &Status, offset: u64, to: &mut (impl Write + Send)) -> Result<()> {
     let mut reader = from.open(seen, offset.min(seen.len)..seen.len).await?;
     let stalled = |_| Err(Error::other(format!("no data has come for {STALL_TIME:?}")));

@@ -32,7 +32,7 @@ impl Filter {
     }
 }
 
-/// The result matches whole texts only.
+/// Compiles a Java pattern so that it matches only whole texts.
 pub fn compile(java: &str) -> Result<Regex, String> {
     if java.len() > MAX_PATTERN_BYTES {
         return Err(format!("the pattern is over the limit of {} KiB", MAX_PATTERN_BYTES >> 10));
@@ -52,7 +52,7 @@ pub fn without_optional_scheme(pattern: &str) -> &str {
     pattern.strip_prefix(OPTIONAL_SCHEME).and_then(|rest| rest.strip_suffix(')')).unwrap_or(pattern)
 }
 
-/// Why a pattern cannot match any text that begins with one of `starts`, if that is plain to see.
+/// Explains why a pattern can match no path that begins with one of `starts`. It finds only obvious mistakes.
 pub fn flaw(java: &str, starts: &BTreeSet<String>) -> Option<String> {
     if java.starts_with(['"', '\'', '“', '‘', '`']) {
         return Some("quotes are part of a pattern".into());
@@ -76,7 +76,7 @@ pub fn flaw(java: &str, starts: &BTreeSet<String>) -> Option<String> {
     }
 }
 
-/// Rewrites the escapes that Java reads differently.
+/// Rewrites the escapes that mean something else in Java than in `fancy_regex`.
 fn translate(java: &str) -> String {
     let (mut out, mut rest) = (String::new(), java);
     while let Some((before, escaped)) = rest.split_once('\\') {
@@ -109,7 +109,7 @@ pub(crate) fn literal(character: char) -> String {
     format!(r"\x{{{:x}}}", u32::from(character))
 }
 
-/// The members of a class that Java limits to ASCII, and the text behind its escape.
+/// For an escape such as `\d` that Java limits to ASCII: the equal POSIX class, and the text after the escape.
 fn ascii_class(letter: char, rest: &str) -> Option<(String, &str)> {
     const POSIX: [&str; 13] = [
         "Lower", "Upper", "ASCII", "Alpha", "Digit", "Alnum", "Punct", "Graph", "Print", "Blank", "Cntrl", "XDigit",

@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 64 << 10;
 pub struct Globs {
     include: Vec<String>,
     exclude: Vec<String>,
-    /// The sources come of a glob or are several, so a directory among them is tested by its name too.
+    /// There are several sources, or a glob, so each source directory is also tested by its own name.
     pub(crate) tests_roots: bool,
 }
 
@@ -60,7 +60,7 @@ fn compile(flag: &str, patterns: &[String]) -> Result<Option<Gitignore>, JobErro
     let mut builder = GitignoreBuilder::new(".");
     builder.allow_unclosed_class(false);
     for pattern in patterns {
-        // Either would match nothing, and so copy what the user has meant to leave out.
+        // A URI or a relative path would match nothing, and so copy what the user meant to leave out.
         if pattern.contains("://") || pattern.split('/').any(|name| name == "." || name == "..") {
             return Err(wrong(format!("'{pattern}' must be a name or a path below the source, such as /logs/*.tmp")));
         }
@@ -88,7 +88,7 @@ impl GlobFilter {
         is_directory && !self.tests_roots || self.lists(&format!("/{}", root.source.name()), is_directory)
     }
 
-    /// Whether `-delete` may remove it.
+    /// Whether the patterns select the entry. `-delete` removes only what they select.
     pub fn selects(&self, path: &str, is_directory: bool) -> bool {
         !self.excludes(path, is_directory) && self.includes(path, is_directory)
     }

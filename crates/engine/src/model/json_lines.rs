@@ -12,12 +12,12 @@ pub fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
-/// Passes over blank lines. An error starts with the number of its line.
+/// Skips blank lines. An error message starts with the line number.
 pub fn read<T: DeserializeOwned>(input: impl Read) -> impl Iterator<Item = io::Result<T>> {
     read_up_to(input, MAX_LINE_BYTES)
 }
 
-/// For a file that no user has written, whose lines may have any length.
+/// Like [`read`], without a limit on the length of a line. For files that rdistcp itself has written.
 pub fn read_own<T: DeserializeOwned>(input: impl Read) -> impl Iterator<Item = io::Result<T>> {
     read_up_to(input, u64::MAX)
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use hadoop_io::listing::shared_start;
 use md5::{Digest, Md5};
 
-/// The empty key has no parent.
+/// The parent's key and the name, or `None` for the empty key.
 pub fn split(key: &str) -> Option<(&str, &str)> {
     key.rsplit_once('/')
 }
@@ -15,18 +15,23 @@ pub fn parent(key: &str) -> Option<&str> {
     split(key).map(|(parent, _)| parent)
 }
 
+/// How many names a key has.
+pub fn depth(key: &str) -> usize {
+    key.matches('/').count()
+}
+
 /// The key itself, then its ancestors up to the empty key.
 pub fn ancestry(key: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(key), |key| parent(key))
 }
 
-/// Where an entry is after renames. The deepest one decides.
+/// The key of an entry after renames. The rename of its nearest renamed ancestor, or of itself, decides.
 pub fn after_moves<'a>(key: &str, new_key_of: impl Fn(&str) -> Option<&'a str>) -> String {
     let moved = ancestry(key).find_map(|old| Some([new_key_of(old)?, &key[old.len()..]].concat()));
     moved.unwrap_or_else(|| key.to_owned())
 }
 
-/// Has a name that nothing has, so a pattern that excludes it excludes all of a directory's children.
+/// The key of a child with an impossible name. A pattern that excludes it excludes all the directory's children.
 pub fn any_child(key: &str) -> String {
     format!("{key}/\0")
 }
@@ -71,7 +76,7 @@ pub fn at_or_below<'a, T>(map: &'a TreeMap<T>, top: &'a str) -> impl Iterator<It
     rest.take_while(move |(key, _)| is_at_or_below(key, top))
 }
 
-/// The nearest first.
+/// The entries at a key and at its ancestors, the nearest first.
 pub fn at_or_above<'a, T>(map: &'a TreeMap<T>, key: &'a str) -> impl Iterator<Item = (&'a str, &'a T)> {
     ancestry(key).filter_map(|ancestor| Some((ancestor, map.get(&ancestor.into())?)))
 }
@@ -85,7 +90,7 @@ pub fn fingerprint(key: &str) -> u128 {
     u128::from_le_bytes(Md5::digest(key).into())
 }
 
-/// For use beside a second value that has to match too.
+/// Too short to rule out collisions, so a false match must be harmless or be caught by a second value.
 pub fn short_fingerprint(key: &str) -> u64 {
     fingerprint(key) as u64
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// For so long after a process has stopped, a call that it has sent may still take effect.
+/// How long after a process has stopped a call that it has sent may still take effect.
 pub fn time_to_land(lease: Duration) -> Duration {
     lease / 4
 }
@@ -23,7 +23,7 @@ pub struct Lease {
 impl Lease {
     /// Others wait for all of `term`. The holder stops after three quarters, so that its last calls have landed.
     pub fn new(term: Duration) -> Self {
-        let term = term * 3 / 4;
+        let term = term - time_to_land(term);
         Lease { term, valid_until: Mutex::new(Instant::now() + term), renewed: Notify::new() }
     }
 
@@ -32,14 +32,14 @@ impl Lease {
         Lease::new(Duration::from_secs(1 << 32))
     }
 
-    /// `asked` is when the request was sent that has now been granted.
+    /// `asked` is when the holder sent the request for this renewal.
     pub fn renew(&self, asked: Instant) {
         let mut valid_until = self.valid_until.lock().unwrap();
         *valid_until = (*valid_until).max(asked + self.term);
         self.renewed.notify_waiters();
     }
 
-    /// Zero while it holds.
+    /// How long ago the lease ran out, or zero while it holds.
     pub fn overdue(&self) -> Duration {
         self.valid_until.lock().unwrap().elapsed()
     }

@@ -1,4 +1,4 @@
-//! A worker's line to its master.
+//! A worker's connection to its master.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{CopyError, Event, FromWorker, Item, Question, WorkerId};
 
-/// Comes when events are in the job's saved journal.
+/// Resolves once an event is in the saved journal.
 pub type Saved = Shared<oneshot::Receiver<Vec<Item>>>;
 
 type Answer = oneshot::Sender<Vec<Item>>;
@@ -20,7 +20,7 @@ pub struct MasterLink {
     /// Ends the worker's tasks at their next step, never within a call, so that each knows what it has to clean up.
     pub stop: CancellationToken,
     send: Box<dyn Fn(FromWorker) + Send + Sync>,
-    /// The last question's number, and those that wait for an answer.
+    /// The number of the last question, and the questions that still wait for an answer.
     questions: Mutex<(u64, BTreeMap<u64, Answer>)>,
 }
 
@@ -33,12 +33,12 @@ impl MasterLink {
         (self.send)(message);
     }
 
-    /// For a fact that a crash may lose.
+    /// Adds an event to the journal without waiting, so a crash may lose it.
     pub fn record(&self, event: Event) {
         self.tell(FromWorker::Events(vec![event]));
     }
 
-    /// For a step that must be in the journal before it is taken.
+    /// Has the journal saved at once. Await the result before a step that a later attempt must know of.
     pub fn save(&self, event: Event) -> Saved {
         self.ask(Question::Save(event.into())).shared()
     }
@@ -63,11 +63,12 @@ impl MasterLink {
         self.wait(asked).await?.map_err(|_| CopyError::Stopped)
     }
 
+    /// Fails if the worker has been told to stop.
     pub fn check(&self) -> Result<(), CopyError> {
         if self.stop.is_cancelled() { Err(CopyError::Stopped) } else { Ok(()) }
     }
 
-    /// Waits for something that is safe to drop.
+    /// Waits for a future that is safe to drop, unless the worker is told to stop.
     pub async fn wait<T>(&self, wait: impl Future<Output = T>) -> Result<T, CopyError> {
         let value = self.stop.run_until_cancelled(wait).await.ok_or(CopyError::Stopped)?;
         self.check().map(|()| value)

@@ -11,12 +11,12 @@ pub fn marker_in(directory: &str) -> String {
     format!("{directory}/{SUCCESS_MARKER}")
 }
 
-/// The key of the directory that this key marks, if it is a marker's.
+/// If this is the key of a `_SUCCESS` file, the key of its directory.
 pub fn marked_by(key: &str) -> Option<&str> {
     keys::split(key).filter(|(_, name)| *name == SUCCESS_MARKER).map(|(directory, _)| directory)
 }
 
-/// The directories whose markers are in the listing so far. One comes no later than anything beside or below it.
+/// The directories with a `_SUCCESS` in the listing so far. A marker is listed no later than the files it covers.
 #[derive(Default)]
 pub struct MarkedDirectories(RwLock<HashSet<u64>>);
 
@@ -29,7 +29,7 @@ impl MarkedDirectories {
         self.0.read().unwrap().contains(&keys::short_fingerprint(directory))
     }
 
-    /// Those whose markers vouch for this entry, the nearest first. A marker's own directory is not among them.
+    /// The marked directories above an entry, the nearest first. For a marker, its own directory is left out.
     pub fn above(&self, key: &str) -> Vec<String> {
         let marked = self.0.read().unwrap();
         let others = keys::ancestry(key).skip(1 + usize::from(marked_by(key).is_some()));

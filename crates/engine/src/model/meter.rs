@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::time::Instant;
 
 use futures::FutureExt;
+use tokio::time::Instant;
 
 use super::{Amount, FileInTransit, Item, Limit, SLOWEST_FILES, Waits};
 
-/// A file that has taken less is not slow.
+/// A file is shown among the slowest only after this long.
 const SLOW: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -20,11 +20,11 @@ pub struct Meter {
     /// Grows with all work, also with work that is repeated or only reads.
     steps: AtomicU64,
     waits: Mutex<WaitClock>,
-    /// By the step at which they began, so the oldest comes first.
+    /// Keyed by the step at which each file began, so the oldest comes first.
     in_transit: Mutex<BTreeMap<u64, Transit>>,
 }
 
-/// Counts the waits that still go on too, or a stall would be blamed on whatever had ended last.
+/// Also counts waits that have not ended, or a stall would be blamed on the last wait that did.
 struct WaitClock {
     /// The sum of all waits up to `since`.
     total: Waits,
@@ -53,7 +53,7 @@ impl WaitClock {
     }
 }
 
-/// Ends when it is dropped.
+/// A wait in progress. It ends when it is dropped.
 struct Wait<'a>(&'a Mutex<WaitClock>, Limit);
 
 impl Drop for Wait<'_> {
@@ -108,7 +108,7 @@ impl Meter {
         in_transit.values().take(SLOWEST_FILES).filter(|file| file.since.elapsed() > SLOW).map(describe).collect()
     }
 
-    /// `counted` bytes of this file are in the total already.
+    /// Starts metering a file, of which `counted` bytes are in the total already.
     pub fn start(&self, counted: u64) -> FileMeter<'_> {
         FileMeter { meter: self, counted, shown: None }
     }
@@ -139,7 +139,7 @@ impl FileMeter<'_> {
         self.shown.iter().for_each(|(_, sent)| sent.store(offset, Relaxed));
     }
 
-    /// Counts more bytes, but none past `limit`, since they may be read a second time.
+    /// Counts more bytes, but none past `limit`, since a retry reads the same bytes again.
     pub fn advance(&mut self, bytes: u64, limit: u64) {
         self.reach((self.counted + bytes).min(limit));
     }

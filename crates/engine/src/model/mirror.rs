@@ -1,4 +1,4 @@
-//! What a mirror is asked, and what it tells of itself.
+//! A mirror's settings and its progress.
 
 use std::time::Duration;
 
@@ -9,14 +9,14 @@ use super::Failure;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MirrorSpec {
-    /// Between two comparisons where there are no events, and between two looks at an open file.
+    /// The time between two comparisons if there are no events, and between two looks at an open file.
     pub interval: Duration,
-    /// Between two full comparisons where there are.
+    /// The time between two full comparisons if there are events.
     pub full_interval: Duration,
     pub uses_events: bool,
-    /// Changed paths in memory. More are folded into their directories.
+    /// The most changed paths to hold in memory. Beyond that, paths are folded into their directories.
     pub max_backlog: usize,
-    /// Stands for the flags without which the saved position does not hold.
+    /// A digest of the flags. The saved position holds only while it is the same.
     pub flags: String,
 }
 
@@ -49,9 +49,10 @@ pub struct MirrorProgress {
     pub whole_until: Option<i64>,
     pub pending_paths: u64,
     pub open_files: u64,
+    /// How many paths have failed, and are tried again later.
     pub set_aside: u64,
-    /// The first of them.
+    /// The first of those paths.
     pub first_set_aside: Vec<Failure>,
-    /// Why a store cannot be used just now.
+    /// Why the mirror is waiting for a store, if it is.
     pub waits_for: Option<String>,
 }

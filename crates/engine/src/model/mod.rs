@@ -1,13 +1,16 @@
 //! The values that all parts of a job share, and a few helpers that know no phase.
 
+mod cached_pair;
 pub mod clock;
 mod controls;
+mod counters;
 mod error;
 mod event;
 pub mod files;
 pub(crate) mod filter;
 mod globs;
 pub(crate) mod heartbeat;
+mod item;
 pub(crate) mod json_lines;
 pub(crate) mod keys;
 mod lease;
@@ -17,7 +20,6 @@ mod messages;
 mod meter;
 mod mirror;
 pub mod names;
-mod pair;
 mod prefix;
 pub(crate) mod probe;
 mod progress;
@@ -33,28 +35,26 @@ mod timetable;
 pub(crate) mod transfer;
 mod tuning;
 
+pub use cached_pair::{CachedPair, Identity};
 pub use controls::{Controls, DeleteCap, Mode, ReportFile};
+pub use counters::{Amount, Counters, Differences};
 pub(crate) use error::{CopyError, Reading};
 pub use error::{Fault, JobError};
 pub use event::{Claim, Event, Head, OpenUpload, Opened, Output, Save, Unsettled};
 pub(crate) use globs::GlobFilter;
 pub use globs::Globs;
+pub use item::{ChunkedFile, Earlier, Item, ListedMarker, Located, Pair};
 pub use json_lines::without_bom;
 pub use lease::{Lease, time_to_land};
 pub(crate) use link::{MasterLink, Saved};
 pub use messages::{
-    ChunkedFile, Earlier, FromWorker, Heartbeat, Item, ListedMarker, Located, OWN_WORKER, Pair, Question, Report,
-    Share, Task, TaskId, ToWorker, Welcome, WorkerId,
+    FromWorker, Heartbeat, OWN_WORKER, Question, Report, Share, Task, TaskId, ToWorker, Welcome, WorkerId,
 };
 pub(crate) use meter::{FileMeter, Meter};
 pub use mirror::{Follows, MirrorProgress, MirrorSpec};
 pub use names::Attempt;
-pub use pair::{CachedPair, Identity};
 pub(crate) use prefix::starts_with;
-pub use progress::{
-    Amount, Counters, Differences, Failure, FileInTransit, JobResult, Limit, Outcome, Phase, Progress, Waits,
-    WorkerProgress,
-};
+pub use progress::{Failure, FileInTransit, JobResult, Limit, Outcome, Phase, Progress, Waits, WorkerProgress};
 pub(crate) use progress::{MAX_NOTICES, SLOWEST_FILES};
 pub use record::{FileResult, Proof, Reason, Record, Version};
 pub use request::{

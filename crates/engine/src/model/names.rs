@@ -10,19 +10,19 @@ pub const LOCK_PREFIX: &str = ".distcp.lock.";
 pub const PARKING_PREFIX: &str = ".distcp.diff.tmp.rdistcp-";
 /// Starts the name of a job's directory in staging.
 pub const JOB_DIRECTORY_PREFIX: &str = "_rdistcp_";
-/// The hidden path of an atomic job starts as Apache DistCp's does. Its end tells it from a user's name.
+/// Prefix and suffix of an atomic job's hidden path. The prefix is Apache's, and the suffix marks it as ours.
 const WORK_PATH: (&str, &str) = ("._WIP_", ".rdistcp");
-/// In a temporary name, it comes before the tag by which a later attempt can go on with the file.
+/// In a temporary name, precedes the tag by which a later attempt can continue the file.
 const TAG_MARK: &str = "kept.";
-/// In a temporary name, it comes before the hour in which the file was made, counted from 1970.
+/// In a temporary name, precedes the hour in which the file was made, counted from 1970.
 const HOUR_MARK: &str = "-h";
 
 /// One owner's turn at a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attempt {
-    /// That of the job's first run.
+    /// The id of the job's first run.
     pub job_id: String,
-    /// 1 for the first that copies. Each new owner of the job's directory takes the next.
+    /// 1 for the first attempt that copies. Each new owner of the job's directory takes the next number.
     pub number: u32,
 }
 
@@ -42,7 +42,7 @@ impl Attempt {
         format!("{}{:x}{HOUR_MARK}{hour}{tag}", self.worker_prefix(worker), fastrand::u64(..))
     }
 
-    /// For the start or a range of a large file, while no worker is writing it.
+    /// The name under which a partial large file, or one range of it, waits while no worker writes it.
     pub(crate) fn kept_name(&self, tag: &str) -> String {
         format!("{}{TAG_MARK}{tag}", self.job_prefix())
     }
@@ -57,24 +57,24 @@ impl Attempt {
     }
 }
 
-/// Whatever the version of its format. A user's file may start with the prefix too.
+/// Whether this is the name of a lock, of any format version. The prefix alone could be a user's file.
 pub fn is_lock(name: &str) -> bool {
     let version = name.strip_prefix(LOCK_PREFIX).and_then(|rest| rest.split_once(".job_"));
     version.is_some_and(|(version, _)| version.parse::<u32>().is_ok())
 }
 
-/// Apache DistCp's start with `attempt_` instead.
+/// Whether this is a temporary name of rdistcp's. Apache DistCp's have `attempt_` after the prefix.
 pub fn is_temporary(name: &str) -> bool {
     name.strip_prefix(TEMPORARY_PREFIX).is_some_and(|rest| rest.starts_with("job_"))
 }
 
-/// When a temporary file was last in use. Its own time may be its source's, given just before the rename.
+/// When a temporary file was last in use. Its mtime alone will not do: `-pt` sets the source's before the rename.
 pub(crate) fn last_used(temporary_name: &str, modified: i64) -> i64 {
     let hour = temporary_name.split_once(HOUR_MARK).and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
     modified.max(i64::from(hour.unwrap_or(0)) * clock::HOUR_MS)
 }
 
-/// Where Hadoop, Hive and Spark keep output that is not committed, and `hdfs dfs -put` a file that is not whole.
+/// Whether Hadoop, Hive or Spark keeps uncommitted output under this name, or `hdfs dfs -put` a partial file.
 pub fn is_uncommitted(name: &str) -> bool {
     name == "_temporary"
         || name.starts_with(".hive-staging")
@@ -88,7 +88,7 @@ pub(crate) fn work_path_name(target_name: &str) -> String {
     format!("{}{stem}{}{}", WORK_PATH.0, random_tag(), WORK_PATH.1)
 }
 
-/// Its job will publish it as complete, so no other may take anything out of it.
+/// Whether this is an atomic job's hidden path. That job will publish it as complete, so nobody may delete in it.
 pub fn is_work_path(name: &str) -> bool {
     name.starts_with(WORK_PATH.0) && name.ends_with(WORK_PATH.1)
 }
@@ -97,7 +97,7 @@ pub(crate) fn tag_of(temporary_name: &str) -> Option<&str> {
     temporary_name.split_once(TAG_MARK).map(|(_, tag)| tag)
 }
 
-/// It follows from the moves, which is how a second run knows the directory as its own.
+/// The parking directory of a snapshot job. The name is a digest of the moves, so a second run finds it again.
 pub(crate) fn parking_name(range: &SnapshotRange, moves: &Moves) -> String {
     let pairs = moves.iter().flat_map(|(from, to)| [from.as_str(), to.as_deref().unwrap_or_default()]);
     format!("{PARKING_PREFIX}{}", digest([range.from.as_str(), range.to.as_str()].into_iter().chain(pairs)))

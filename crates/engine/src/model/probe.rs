@@ -13,12 +13,12 @@ pub fn interval(lease: Duration) -> Duration {
     lease / 6
 }
 
-/// A host that gets no answer for so long is cut off. With the default lease, an outage of ten seconds is waited out.
+/// A host counts as cut off after this long without an answer. The default lease outlasts a ten-second outage.
 pub fn patience(lease: Duration) -> Duration {
     lease * 2 / 3
 }
 
-/// Asks for each path's status until its store answers, be it with a refusal. The error names one that has not.
+/// Stats each path until its store answers, if only with a refusal. The error names a store that did not answer.
 pub async fn probe(stores: &dyn Stores, paths: &[Uri], patience: Duration) -> Result<(), String> {
     let probe_one = async |uri: &Uri| {
         let mut cause = format!("{uri} gave no answer for {} s", patience.as_secs());

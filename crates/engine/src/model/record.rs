@@ -19,13 +19,13 @@ pub struct Record {
     pub bytes_read: u64,
     /// The cause of a failure, or the attribute that differs.
     pub detail: Option<String>,
-    /// It gets its name only at commit, and is lost if the job ends before that.
+    /// The copy gets its name only at commit, and is lost if the job ends before that.
     pub is_provisional: bool,
-    /// The source of which the target has a proved copy. It is kept where the source may be deleted or merged again.
+    /// The version of the source that has a proved copy. Present if the source may be deleted or merged again.
     pub version: Option<Version>,
-    /// The record holds only if this output is published.
+    /// For an input of a merged file, that file's id. The record holds only if the merged file is published.
     pub output: Option<u64>,
-    /// That of an output's input, which cannot be compared with its copy.
+    /// For an input of a merged file, the input's CRC, since there is no copy to compare it with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub crc32c: Option<u32>,
     /// The source is still being written, and the target has as much of it as `len` says.
@@ -53,7 +53,7 @@ impl Version {
         Version { id: status.id, len: status.len, modified: Some(status.modified), token: status.version.clone() }
     }
 
-    /// The time does not count beside a token, since an object store's listing and its HEAD may round it differently.
+    /// A token makes the time irrelevant, since an object store's listing and its HEAD may round it differently.
     fn identity(&self) -> (u64, u64, Option<i64>, Option<&str>) {
         (self.id, self.len, self.modified.filter(|_| self.token.is_none()), self.token.as_deref())
     }
@@ -64,13 +64,13 @@ impl Version {
     }
 }
 
-/// In a dry run, what would have happened.
+/// What happened to an entry or, in a dry run, what would have happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileResult {
     Copied,
     Skipped,
     Deleted,
-    /// Within the target. `source` is where it was.
+    /// Moved within the target. The record's `source` is the old place.
     Renamed,
     Differs,
     Failed,
@@ -148,26 +148,25 @@ impl Reason {
 }
 
 impl Record {
-    /// Its copy is published, so `--deleteOnSuccess` may delete the source.
+    /// Whether the copy is published, so that `--deleteOnSuccess` may delete the source.
     pub fn lets_source_go(&self) -> bool {
         self.version.is_some() && !self.is_provisional
     }
 
     pub(crate) fn new(key: String, source: Option<Uri>, len: u64, result: FileResult, reason: Reason) -> Self {
-        let (is_directory, proof, bytes_read, detail, is_provisional, version, output) = Default::default();
         Record {
             key,
             source,
-            is_directory,
+            is_directory: false,
             len,
             result,
             reason,
-            proof,
-            bytes_read,
-            detail,
-            is_provisional,
-            version,
-            output,
+            proof: None,
+            bytes_read: 0,
+            detail: None,
+            is_provisional: false,
+            version: None,
+            output: None,
             crc32c: None,
             is_open: false,
         }
@@ -177,17 +176,17 @@ impl Record {
         Record { detail: Some(cause.into()), ..Record::new(key, Some(source), len, FileResult::Failed, reason) }
     }
 
-    /// Under `--live`, a source that is left to a later run: a vanished one, a marker above that, or a merge's open input.
+    /// A source that `--live` leaves to a later run: it has vanished, marks a directory with such a gap, or is open.
     pub(crate) fn postponed(key: String, source: Uri, len: u64, reason: Reason) -> Self {
         Record { is_open: reason == Reason::Open, ..Record::new(key, Some(source), len, FileResult::Skipped, reason) }
     }
 
-    /// Nothing of it is on the target for this record.
+    /// Whether the entry was not copied, because it failed or was postponed.
     pub(crate) fn is_left_out(&self) -> bool {
         self.result == FileResult::Failed || matches!(self.reason, Reason::Vanished | Reason::Open | Reason::Incomplete)
     }
 
-    /// Failures and directories that were made are counted where they happen.
+    /// Adds the record to the counters. Failures and directories are counted by the caller.
     pub(crate) fn count(&self, counters: &mut Counters) {
         let is_unproved = u64::from(self.proof == Some(Proof::Length));
         counters.open += u64::from(self.is_open);

@@ -31,7 +31,7 @@ pub enum Placement {
     Atomic,
 }
 
-/// What shows that two files are equal, after a copy and when one is skipped.
+/// How two files are proved equal, both after a copy and before one is skipped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verify {
     Length,
@@ -79,7 +79,7 @@ impl Preserve {
         all.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect()
     }
 
-    /// As `-p` spells it.
+    /// The letters of `-p`.
     pub(crate) fn letters(&self) -> String {
         let Preserve { replication, block_size, owner, group, mode, checksum_type, acl, xattrs, times, .. } = *self;
         let are_set = [replication, block_size, owner, group, mode, checksum_type, acl, xattrs, times];
@@ -187,11 +187,19 @@ pub enum OutputCodec {
 }
 
 impl Request {
-    /// One source, and no file of the user's.
+    /// A request with one source, and no filter, log or other file.
     pub fn new(source: &str, target: &str, options: Options) -> Self {
-        let (snapshots, filters_file, atomic_parent, log_dir, track_dir, src_dest) = Default::default();
-        let (sources, target) = (Sources::Paths(vec![source.into()]), target.into());
-        Request { sources, target, options, snapshots, filters_file, atomic_parent, log_dir, track_dir, src_dest }
+        Request {
+            sources: Sources::Paths(vec![source.into()]),
+            target: target.into(),
+            options,
+            snapshots: None,
+            filters_file: None,
+            atomic_parent: None,
+            log_dir: None,
+            track_dir: None,
+            src_dest: None,
+        }
     }
 
     /// The error as the job reports it. Hive takes a snapshot job's "invalid arguments" for success.

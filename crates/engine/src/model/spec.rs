@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use store::{Quotas, Status, StoragePolicy, Uri};
 
-use super::names::{JOB_DIRECTORY_PREFIX, PARKING_PREFIX, digest};
+use super::filter::Filter;
+use super::names::{self, JOB_DIRECTORY_PREFIX, PARKING_PREFIX, digest};
 use super::{
     DeleteCap, Existing, Globs, JobError, MirrorSpec, Mode, Options, OutputCodec, Placement, Preserve, Selection,
     SnapshotRange, Tuning, keys,
@@ -14,15 +15,15 @@ use super::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobSpec {
     pub copy: CopySpec,
-    /// The first ones. The others are in a file, since a list or a glob may name millions.
+    /// The first roots. The others are in [`crate::listing::MORE_ROOTS`], since a list or a glob may name millions.
     pub roots: Vec<Root>,
     pub root_count: u64,
     pub target: Uri,
-    /// Before the job's first run.
+    /// Whether the target existed before the job's first run.
     pub target_existed: bool,
     /// Java regular expressions. A source whose whole URI matches one is left out.
     pub exclusions: Vec<String>,
-    /// The pattern by which the client has chosen the files. `-delete` leaves the others alone.
+    /// The `--srcPattern` by which the client has chosen the files. `-delete` leaves other files alone.
     pub inclusion: Option<String>,
     pub selection: Selection,
     pub globs: Globs,
@@ -31,7 +32,7 @@ pub struct JobSpec {
     /// The target lies inside a source, so nothing may be written until the listing has ended.
     pub lists_first: bool,
     pub listed_by: ListedBy,
-    /// The paths that the client's listing has left out by `exclusions`.
+    /// How many paths the client's listing has left out because of `exclusions`.
     pub excluded: u64,
     /// The client reads the journal at the end.
     pub returns_journal: bool,
@@ -55,7 +56,7 @@ pub struct JobSpec {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateSpec {
     pub directory: Uri,
-    /// Stands for the paths and flags without which its proofs do not hold.
+    /// A digest of the paths and flags. The stored proofs hold only while it is the same.
     pub flags: String,
 }
 
@@ -64,26 +65,8 @@ pub enum ListedBy {
     Master,
     /// The client has made the listing, and checked it.
     Client,
-    /// The user's own code.
+    /// A listing class or a [`crate::listing::Listing`] of the user's.
     User,
-}
-
-impl CopySpec {
-    /// Whether a file that exists may give way, as an old marker has to.
-    pub(crate) fn replaces(&self) -> bool {
-        self.options.existing != Existing::Keep
-    }
-
-    /// Starts the warning of a failure that does not end the job.
-    pub(crate) fn excuse(&self) -> &'static str {
-        if self.is_mirror { "Set aside" } else { "Ignored because of -i" }
-    }
-
-    /// Whether the job deletes or rewrites files that another job may be working on.
-    pub(crate) fn needs_lock(&self) -> bool {
-        (self.options.delete || self.is_mirror || self.conversion.is_some_and(|conversion| conversion.appends))
-            && self.options.placement != Placement::Atomic
-    }
 }
 
 impl JobSpec {
@@ -108,7 +91,19 @@ impl JobSpec {
             || self.local_directories.iter().any(|directory| below(directory).is_some())
     }
 
-    /// Whether it takes every file below its sources, so that a name which is not listed is not there.
+    /// Whether a source of this name is never copied, since it belongs to a job that is still running.
+    pub(crate) fn passes_over(&self, name: &str) -> bool {
+        names::is_lock(name)
+            || names::is_temporary(name)
+            || names::is_work_path(name)
+            || self.copy.is_live && names::is_uncommitted(name)
+    }
+
+    pub(crate) fn inclusion_filter(&self) -> Result<Option<Filter>, JobError> {
+        self.inclusion.clone().map(|pattern| Filter::new(&[pattern])).transpose()
+    }
+
+    /// Whether the job lists every file below its sources, so that a name which is not listed does not exist.
     pub(crate) fn lists_all(&self) -> bool {
         self.listed_by == ListedBy::Master
             && self.exclusions.is_empty()
@@ -121,7 +116,7 @@ impl JobSpec {
         self.roots.iter().any(|root| root.status.is_directory || !root.key.is_empty())
     }
 
-    /// Whether a single source has the target's name, because that was free.
+    /// Whether the single source is copied as the target rather than into it, because the target did not exist.
     pub fn is_target_the_copy(&self) -> bool {
         let is_by_count = !self.target_existed && self.copy.options.existing == Existing::Keep;
         is_by_count && self.listed_by != ListedBy::Client && self.root_count == 1 && self.roots[0].key.is_empty()
@@ -132,7 +127,7 @@ impl JobSpec {
         self.roots.first().filter(|root| self.root_count == 1 && root.key.is_empty() && !root.is_listed)
     }
 
-    /// How much of a key comes before the part that `--include` and `--exclude` match.
+    /// The length of the prefix of this root's keys that `--include` and `--exclude` do not look at.
     pub(crate) fn glob_start(&self, root: &Root) -> usize {
         if self.listed_by == ListedBy::Client { 0 } else { root.key.len() }
     }
@@ -161,13 +156,13 @@ impl JobSpec {
 /// Where a job may leave temporary files. The serialised form is part of the job directory's format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Footprint {
-    /// They may lie in it or, if it is a file, beside it.
+    /// Temporary files may lie in this directory or, if it is a file, beside it.
     pub work_path: Uri,
-    /// The work path is the job's own.
+    /// The work path is a hidden path that belongs to the job.
     pub is_atomic: bool,
-    /// The keys of the directories below which they may lie at any depth.
+    /// The keys of the directories that may hold temporary files at any depth.
     pub trees: Vec<String>,
-    /// The size from which a file in the hidden path is worth keeping for a later attempt.
+    /// The size from which a file is worth keeping for a later attempt, or `None` if nothing is kept.
     pub keep_from: Option<u64>,
     /// Final names may hold partial files.
     pub writes_in_place: bool,
@@ -177,7 +172,7 @@ pub struct Footprint {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SnapshotSync {
     pub range: SnapshotRange,
-    /// The directory that has the snapshots, not one of them.
+    /// The snapshottable directory itself, not one of its snapshots.
     pub source: Uri,
 }
 
@@ -193,12 +188,12 @@ impl SnapshotSync {
     }
 }
 
-/// `.` stands for the live tree.
+/// The path of a directory in one of its snapshots. The name `.` stands for the live tree.
 pub(crate) fn in_snapshot(directory: &Uri, snapshot: &str) -> Uri {
     if snapshot == "." { directory.clone() } else { directory.join(".snapshot").join(snapshot) }
 }
 
-/// How much of what lies at a key is meant.
+/// Whether a key means only that entry, or also all below it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Extent {
@@ -206,26 +201,26 @@ pub enum Extent {
     Tree,
 }
 
-/// Where an entry of the target is now, and where it belongs. One that belongs nowhere is deleted.
+/// Maps the present key of an entry in the target to its new key, or to `None` if it is to be deleted.
 pub type Moves = BTreeMap<String, Option<String>>;
 
 pub struct PlannedMoves {
     pub moves: Moves,
-    /// In a dry run, the old keys by the new ones. Otherwise the moves are made.
+    /// In a dry run, which makes no moves, maps each new key to the old one.
     pub unmade: Option<BTreeMap<String, String>>,
     /// A dry run shows its plan before it fails for `--max-delete`.
     pub within_cap: Result<(), JobError>,
 }
 
 impl PlannedMoves {
-    /// Where the entry is that would have this key after the moves. `None` if that is the key itself.
+    /// In a dry run, the present key of the entry that the moves would bring to `key`. `None` if that is `key`.
     pub(crate) fn unmoved_key(&self, key: &str) -> Option<String> {
         let unmade = self.unmade.as_ref()?;
         let arrival = keys::ancestry(key).find_map(|to| Some((unmade.get(to)?.as_str(), &key[to.len()..])));
         let (from, rest) = arrival.unwrap_or(("", key));
         let old_key = format!("{from}{rest}");
         let has_left = keys::ancestry(&old_key).any(|old| old.len() > from.len() && self.moves.contains_key(old));
-        // Nothing has this name.
+        // The entry would have moved away, so look under a name that nothing has.
         let old_key = if has_left { format!("/{PARKING_PREFIX}") } else { old_key };
         (old_key != key).then_some(old_key)
     }
@@ -254,7 +249,7 @@ pub struct CopySpec {
     /// `--keep-attributes`.
     #[serde(default)]
     pub keeps_attributes: bool,
-    /// What `-p` names, and is lost without that flag since one side is a bucket.
+    /// The attributes that `-p` names but that are lost, since one side is a bucket and `--keep-attributes` is off.
     #[serde(default)]
     pub unkept: Preserve,
     /// Where no checksums can be compared, a newer source replaces a target of equal length.
@@ -268,17 +263,63 @@ pub struct CopySpec {
     pub backup: Option<Backup>,
     /// The journal gets a record of every file.
     pub keeps_records: bool,
-    /// Also of those that need nothing, which may be nearly all.
+    /// The journal also gets records of skipped files, which may be nearly all.
     pub keeps_skips: bool,
     /// A source may vanish, or be open for writing.
     pub is_live: bool,
-    /// What is proved equal is remembered, so times do not stand in for a proof.
+    /// `--state`. Equal pairs are remembered, so times cannot stand in for a proof.
     pub has_state: bool,
-    /// A file that fails is tried again later.
+    /// `--mirror`. A file that fails is tried again later.
     pub is_mirror: bool,
 }
 
-/// Outputs are not copies: the listing's neighbours of one key are decoded, joined and encoded.
+impl CopySpec {
+    /// Whether the job may replace existing files, and so may also remove an outdated `_SUCCESS`.
+    pub(crate) fn replaces(&self) -> bool {
+        self.options.existing != Existing::Keep
+    }
+
+    /// The start of the warning for a failure that does not end the job.
+    pub(crate) fn excuse(&self) -> &'static str {
+        if self.is_mirror { "Set aside" } else { "Ignored because of -i" }
+    }
+
+    /// Whether the job deletes or rewrites files that another job may be working on.
+    pub(crate) fn needs_lock(&self) -> bool {
+        (self.options.delete || self.is_mirror || self.conversion.is_some_and(|conversion| conversion.appends))
+            && self.options.placement != Placement::Atomic
+    }
+}
+
+#[cfg(test)]
+impl CopySpec {
+    pub(crate) fn for_test(options: Options, work_path: Uri) -> Self {
+        CopySpec {
+            tuning: Tuning::new(&options, &Default::default()).unwrap(),
+            options,
+            mode: Mode::Copy,
+            is_diff: false,
+            work_path,
+            is_raw: false,
+            is_live: false,
+            has_state: false,
+            is_mirror: false,
+            preserves_policies: false,
+            keeps_attributes: false,
+            unkept: Default::default(),
+            compares_times: true,
+            replaces_target: false,
+            is_logged: false,
+            is_resumed: false,
+            conversion: None,
+            backup: None,
+            keeps_records: false,
+            keeps_skips: false,
+        }
+    }
+}
+
+/// The job merges or recompresses: neighbours in the listing with one key are decoded, joined and encoded.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Conversion {
     pub codec: OutputCodec,
@@ -291,11 +332,11 @@ pub struct Conversion {
 /// `--backup-dir` and `--trash`: where the target's entries go instead of being deleted or replaced.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Backup {
-    /// The target behind its links and mounts.
+    /// The target's real path, with links and mounts resolved.
     pub target: Uri,
-    /// What stands for the target, so that an entry's key leads to its backup.
+    /// The backup of an entry is at this path plus the entry's key.
     pub mirror: Uri,
-    /// All that is made for backups lies at or below this.
+    /// The top of the backups. The job creates nothing for them outside it.
     pub root: Uri,
 }
 

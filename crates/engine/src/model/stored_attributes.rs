@@ -28,7 +28,7 @@ pub enum Field {
     Sidecar,
 }
 
-/// Each with its name in the text, and in words.
+/// Each field with its stored name, and its name in messages. The order is that of the enum.
 const FIELDS: [(Field, &str, &str); 11] = [
     (Field::Owner, "owner", "owner"),
     (Field::Group, "group", "group"),
@@ -87,19 +87,19 @@ impl StoredAttributes {
         self.0.contains_key(field.name())
     }
 
-    /// `None` also for an empty value.
+    /// Parses a field. `None` if it is missing or empty.
     pub fn get<T>(&self, field: Field, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
         let value = self.0.get(field.name()).filter(|value| !value.is_empty());
         value.map(|value| parse(value).ok_or_else(|| damaged(field.in_words()))).transpose()
     }
 
-    /// The first of our fields that `other` lacks, or has otherwise. Reading alone changes an access time.
+    /// The first of our fields that is missing or different in `other`. Access times do not count: reads change them.
     pub fn first_difference(&self, other: &StoredAttributes) -> Option<Field> {
         let differs = |field: &Field| self.0.get(field.name()).is_some_and(|it| other.0.get(field.name()) != Some(it));
         FIELDS.into_iter().map(|(field, ..)| field).filter(|&field| field != Field::Accessed).find(differs)
     }
 
-    /// As on a file system, what a job does not preserve stays as it is.
+    /// Lays these fields over older ones. As on a file system, an attribute that a job does not preserve stays.
     pub fn over(&self, mut older: StoredAttributes) -> Self {
         older.0.extend(self.0.clone());
         older
@@ -118,7 +118,7 @@ fn unescape(name: &str) -> String {
     form_urlencoded::parse(name.as_bytes()).map(|(name, _)| name).collect()
 }
 
-/// As `setfacl` takes them, with the permissions in octal: `user:bob:6,default:group::5`.
+/// Formats entries as `setfacl` takes them, but with octal permissions: `user:bob:6,default:group::5`.
 pub fn acl_text(entries: &[AclEntry]) -> String {
     let text = |AclEntry { is_default, kind, name, permissions }: &AclEntry| {
         let (scope, name) = (if *is_default { "default:" } else { "" }, escape(name.as_deref().unwrap_or_default()));

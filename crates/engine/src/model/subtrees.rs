@@ -10,16 +10,17 @@ use store::{Location, Page, Uri};
 /// The part of a planner that tells which directories it wants.
 #[async_trait]
 pub trait Finder: Send + Sync {
-    /// If so, the job lists nothing below the directory.
+    /// Whether the planner wants this directory. If so, the job lists nothing below it.
     async fn claims(&self, directory: &Location, first_page: &Page) -> store::Result<bool>;
 
-    /// The directory above a key that the key's names alone show to be worth a look.
+    /// An ancestor that the planner may want, judging only by the names in the key.
     fn suspected_above<'k>(&self, key: &'k str) -> Option<&'k str>;
 
-    /// For the summary of a job that copies this file to `target` as plain bytes.
+    /// A line for the summary of a job that copies this file to `target` without the planner, if that is risky.
     fn remark(&self, target: &Uri, key: &str) -> Option<String>;
 }
 
+/// A source directory that a planner has taken out of the walk.
 #[derive(Clone, Debug)]
 pub(crate) struct Claimed {
     pub key: String,
@@ -28,7 +29,7 @@ pub(crate) struct Claimed {
     pub glob_start: usize,
 }
 
-/// Collects what a walk finds.
+/// Collects the directories that are claimed during a walk.
 #[derive(Clone)]
 pub(crate) struct Claims {
     pub finder: &'static dyn Finder,
@@ -49,7 +50,7 @@ impl Claims {
     }
 }
 
-/// What a file is to the planner that has listed it. The failure of such a file ends no job: the planner hears of it.
+/// What a file is to the planner that has listed it. If a planner's file fails, the planner is told and decides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     #[default]

@@ -62,7 +62,7 @@ impl Throughput {
         }
     }
 
-    /// The last sample takes the place of the one before, since a very short stretch would show as a spike.
+    /// Ends the series. `last` replaces the previous sample, since a very short stretch would show as a spike.
     pub fn close(&mut self, last: Sample) {
         self.recent.clear();
         self.whole.truncate(self.whole.len().saturating_sub(1).max(1));

@@ -20,13 +20,13 @@ pub trait Content: Send {
 
 pub struct Sent {
     pub len: u64,
-    /// Of all bytes, if one was given and the writer lost none.
+    /// The checksums of all bytes, if a hasher was given and there was no rewind.
     pub hasher: Option<Hasher>,
     /// The bytes did not all come from one read.
     pub was_rewound: bool,
 }
 
-/// `packet` is the content's first. `watch` sees the writer after each call, failed ones too.
+/// Sends all of `content`, whose first packet is `packet`. `watch` sees the writer after each call, even a failed one.
 pub async fn send(
     content: &mut impl Content,
     mut packet: Option<Packet>,

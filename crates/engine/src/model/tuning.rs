@@ -10,12 +10,14 @@ use super::{Options, Timetable};
 
 const DEFAULT_MAPS: u32 = 20;
 const DEFAULT_MIB_PER_MAP: f64 = 100.0;
-/// Up to this round trip, the least numbers in flight keep a worker busy. Beyond it they grow in proportion.
+/// Up to this round trip, the minimum numbers in flight keep a worker busy. Beyond it they grow in proportion.
 const NEAR: Duration = Duration::from_millis(5);
-/// A stream on a longer link is held back by its window, so smaller files are divided too.
+/// From this round trip on, a stream is held back by its TCP window, so smaller files are divided too.
 const FAR: Duration = Duration::from_millis(10);
 const LEAST_STREAMS: usize = 4;
 const LEAST_SMALL_FILES: usize = 64;
+/// No store splits a smaller object into parts.
+const LEAST_MULTIPART_BYTES: u64 = 5 << 20;
 /// With two sockets each, these stay under the usual limit of 1,024 open files.
 const MOST_SMALL_FILES: usize = 384;
 
@@ -28,11 +30,11 @@ pub struct InFlight {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tuning {
-    /// The master's own container counts.
+    /// Includes the master's own container.
     pub max_containers: u32,
     /// Large files in transit in the whole job, if the user set a limit.
     pub max_streams: Option<u32>,
-    /// The hosts that the user wants at work, by `-m`.
+    /// Over how many hosts the user wants the work spread, by `-m`.
     pub spread: u32,
     /// Bytes per second for the whole job.
     pub bandwidth: Timetable,
@@ -54,7 +56,7 @@ pub struct Tuning {
     pub resume_from_bytes: u64,
     /// A file of this size or more is copied in ranges.
     pub divide_from_bytes: u64,
-    /// The same on a long link, unless the user has set it.
+    /// Replaces `divide_from_bytes` on a long link. `None` if the user has set that key.
     #[serde(default)]
     pub far_divide_from_bytes: Option<u64>,
     pub tries_per_split: u32,
@@ -66,7 +68,7 @@ pub struct Tuning {
 impl Tuning {
     /// Whether an object of this length may go up in parts.
     pub(crate) fn may_have_parts(&self, len: u64) -> bool {
-        len >= self.large_from_bytes.min(5 << 20)
+        len >= self.large_from_bytes.min(LEAST_MULTIPART_BYTES)
     }
 
     pub fn new(options: &Options, conf: &Configuration) -> Result<Self, Error> {
@@ -115,7 +117,7 @@ impl Tuning {
         }
     }
 
-    /// The size from which to divide. A file that is divided on any link keeps its ranges, so that it can be resumed.
+    /// The size from which to divide. A file that any link would divide always gets the same ranges, so it can resume.
     pub fn divide_from(&self, len: u64, round_trip: Duration) -> u64 {
         let is_far = round_trip >= FAR && len < self.divide_from_bytes;
         self.far_divide_from_bytes.filter(|_| is_far).unwrap_or(self.divide_from_bytes)

@@ -5,13 +5,14 @@ use store::{Location, Result, Status};
 use super::Target;
 use super::lock::{keeping_time, make, remove};
 
-/// True if nothing that the stores have said tells the two apart.
+/// Whether the two statuses could describe the same file.
 pub fn may_be_one_file(source: &Status, copy: &Status) -> bool {
     (source.id, source.len, source.modified, &source.version) == (copy.id, copy.len, copy.modified, &copy.version)
 }
 
 impl Target {
-    /// Whether both names are one entry of one directory. If they may be, a marker is made beside `copy` to find out.
+    /// Whether both paths name one directory entry. In doubt, it makes a marker beside `copy` and looks beside
+    /// `source`.
     pub async fn is_one_entry(
         &self,
         (source, source_status): (&Location, &Status),

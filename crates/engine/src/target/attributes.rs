@@ -11,10 +11,10 @@ const STICKY: u16 = 0o1000;
 #[derive(Debug, Default)]
 pub struct Attributes {
     pub(super) xattrs: Vec<Xattr>,
-    /// A check that looks for extra files looks for extra xattrs too. No copy removes any.
+    /// A check counts xattrs that only the copy has. It does so under `-delete`, though no copy removes any.
     pub(super) are_all_xattrs: bool,
     pub replication: Option<u16>,
-    /// Of a file. Directories get theirs before the copying begins.
+    /// Only for files. Directories get their policy before the copying begins.
     pub storage_policy: Option<StoragePolicy>,
     pub(super) times: Option<(i64, i64)>,
     /// Includes the entries that the mode implies.
@@ -22,9 +22,9 @@ pub struct Attributes {
     pub(super) mode: Option<u16>,
     pub(super) owner: Option<String>,
     pub(super) group: Option<String>,
-    /// All of the above, under `--keep-attributes`.
+    /// Under `--keep-attributes`, the same attributes in the form that a bucket stores.
     pub(super) for_objects: Option<StoredAttributes>,
-    /// The first that the job preserves, and that a source in a bucket does not tell.
+    /// The name of the first preserved attribute that a source in a bucket has not stored.
     pub(super) unknown: Option<&'static str>,
 }
 
@@ -61,7 +61,7 @@ impl Attributes {
         Ok(Attributes { for_objects: spec.keeps_attributes.then(|| all.to_stored(spec, file, status)), ..all })
     }
 
-    /// Those that a status shows.
+    /// The preserved attributes that a status shows, with no further call.
     pub(super) fn listed(spec: &CopySpec, store: &Location, status: &Status) -> Self {
         let preserve = spec.options.preserve;
         // An object has a time of its own, and nothing else.
@@ -82,7 +82,7 @@ impl Attributes {
         }
     }
 
-    /// Whether two statuses show that a copy has all that is preserved. Each comes with any place on its store.
+    /// Whether the statuses alone show that a copy has all preserved attributes. The locations only name the stores.
     pub fn are_plainly_equal(spec: &CopySpec, source: (&Location, &Status), copy: (&Location, &Status)) -> bool {
         let preserve = spec.options.preserve;
         let has_unlisted = spec.is_raw || preserve.xattrs || preserve.acl && (source.1.has_acl || copy.1.has_acl);
@@ -97,7 +97,7 @@ impl Attributes {
         Attributes { times: self.times.or(Some((modified, accessed))), ..self }
     }
 
-    /// Whether a new file needs no more than its shape.
+    /// Whether nothing has to be set on a new file after it is created.
     pub fn is_empty(&self) -> bool {
         let Attributes { xattrs, storage_policy, times, acl, mode, owner, group, .. } = self;
         xattrs.is_empty()
@@ -109,13 +109,13 @@ impl Attributes {
             && group.is_none()
     }
 
-    /// The mode of a file while it is written: no more open than its source, and open to us.
+    /// The mode of a file while it is written: no more open to others than its source, and writable for us.
     pub fn mode_while_writing(&self) -> Option<u16> {
         let has_named_entries = self.acl.as_ref().is_some_and(|acl| acl.len() > 3);
         self.mode.map(|mode| if has_named_entries { 0o600 } else { mode & 0o777 | 0o600 })
     }
 
-    /// `current` describes `path`. What needs write access comes before the mode and owner that may take it away.
+    /// `current` describes `file`. What needs write access comes before the mode and owner, which may take it away.
     pub async fn apply(&self, file: &Location, current: &Status) -> Result<()> {
         if file.is_object() {
             let Some(update) = self.update_for(file, current).await? else { return Ok(()) };
@@ -148,7 +148,7 @@ impl Attributes {
         Ok(())
     }
 
-    /// What a check has to say of a copy. An attribute that a bucket does not hold is not called equal.
+    /// How a copy's attributes differ, in words, for a check. One that a bucket does not hold counts as different.
     pub async fn finding(&self, spec: &CopySpec, copy: &Location, current: &Status) -> Result<Option<String>> {
         if let Some(name) = self.difference(copy, current).await? {
             return Ok(Some(format!("the {name} differs")));
@@ -160,7 +160,7 @@ impl Attributes {
         Ok(self.unknown.or(unkept).filter(is_asked_for).map(|name| format!("the bucket has no {name}{remedy}")))
     }
 
-    /// The name of the first attribute that differs. Reading alone changes an access time.
+    /// The name of the first attribute that differs. Access times do not count, since reads change them.
     pub async fn difference(&self, file: &Location, current: &Status) -> Result<Option<&'static str>> {
         if file.is_object() {
             return self.stored_difference(file, current).await;

@@ -11,14 +11,14 @@ const COPIES_AT_ONCE: usize = 16;
 const MAX_NAME_BYTES: usize = 255;
 
 impl Target {
-    /// Afterwards the entry may be deleted or replaced. It is gone already, unless the store cannot rename.
+    /// Afterwards the entry may be deleted or replaced. On a file system it is already gone, and in a bucket copied.
     pub(super) async fn back_up(&self, key: &str, kind: Kind) -> Result<()> {
         self.back_up_as(key, key, kind).await
     }
 
-    /// For an entry that has been moved from `key` to `place`.
+    /// Backs up the entry that is at `place` now under its former `key`.
     pub(super) async fn back_up_as(&self, place: &str, key: &str, kind: Kind) -> Result<()> {
-        // What lies in the path of an atomic job is its own.
+        // All that lies in the hidden path of an atomic job is the job's own.
         let backup = self.spec.backup.as_ref().filter(|_| self.spec.options.placement != Placement::Atomic);
         let Some(backup) = backup else { return Ok(()) };
         let (from, to) =
@@ -62,7 +62,7 @@ impl Target {
     }
 }
 
-/// An older backup that is in the way is set aside, never lost. `root_len` is the length of the backups' top path.
+/// Sets aside any older backup in the way, and makes the parent. `root_len` is the length of the backups' top path.
 async fn make_room(place: &Location, root_len: usize) -> Result<()> {
     let mut at = place.clone();
     while at.uri.path.len() > root_len {
@@ -73,11 +73,11 @@ async fn make_room(place: &Location, root_len: usize) -> Result<()> {
             None => at = at.parent(),
         }
     }
-    // The files may have had only their directories to protect them.
+    // Private, since only their directories' modes may have protected the files.
     place.parent().make_directories(Some(0o700)).await
 }
 
-/// A free name that ends in the time. A long name is cut to make room for it.
+/// A free name for an older backup: its own, shortened if need be, followed by the time.
 async fn aside(backup: &Location) -> Result<Location> {
     let (name, mut time) = (backup.uri.name(), clock::now());
     loop {

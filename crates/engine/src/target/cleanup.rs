@@ -11,7 +11,7 @@ use crate::listing::{Found, Walk};
 use crate::model::names::{self, tag_of};
 use crate::model::{Attempt, Footprint, JobError};
 
-/// Needs less of a job than a [`Target`] does, so it serves dead jobs too.
+/// The part of a [`Target`] that cleans up. It needs no spec, so it also serves jobs that have died.
 #[derive(Clone)]
 pub struct Cleanup {
     /// From [`super::stores_of_target`].
@@ -24,14 +24,14 @@ impl Target {
         Cleanup { stores: self.stores.clone(), attempt: self.attempt.clone() }
     }
 
-    /// Those of every attempt, since one that is repeated has the name of the first.
+    /// Removes the parking directories of all attempts, whatever moves they were named for.
     pub async fn remove_parking(&self) -> Result<()> {
         self.cleanup().sweep(&[self.spec.work_path.clone()].into(), names::PARKING_PREFIX, false).await.map(drop)
     }
 }
 
 impl Cleanup {
-    /// Looks only in these directories, not below them. Returns the bytes that it keeps.
+    /// Sweeps the names with this prefix in these directories, but not below them. Returns the bytes that it keeps.
     pub async fn sweep(&self, directories: &BTreeSet<Uri>, prefix: &str, keeps_parts: bool) -> Result<u64> {
         self.sweep_where(directories, prefix, keeps_parts, |_| true).await
     }
@@ -62,7 +62,8 @@ impl Cleanup {
         Ok(stream::iter(sweeps).buffer_unordered(CALLS_AT_ONCE).try_collect::<Vec<_>>().await?.into_iter().sum())
     }
 
-    /// Either way the name is gone, so a writer that wakes up late has nothing to publish. Returns the bytes kept.
+    /// Keeps a file under its tag, or deletes it. Either way a late writer has nothing to publish. Returns the bytes
+    /// kept.
     pub(super) async fn keep_or_delete(&self, file: &Location, status: &Status, tag: Option<&str>) -> Result<u64> {
         let can_grow = !status.is_directory && status.erasure_policy.is_none();
         let Some(tag) = tag.filter(|_| can_grow) else { return file.delete(Kind::Directory).await.map(|()| 0) };
@@ -81,7 +82,7 @@ impl Cleanup {
         }
     }
 
-    /// The directories at and below `top` that hold temporary files of the job, and the bytes in its large files.
+    /// Finds the directories at and below `top` that hold the job's temporary files, and sums up the large files.
     pub async fn search(&self, top: &Uri, large_from: u64) -> Result<(BTreeSet<Uri>, u64), JobError> {
         let (prefix, mut directories, mut large_bytes) = (self.attempt.job_prefix(), BTreeSet::new(), 0);
         let mut entries = Walk::below(self.stores.clone(), top.clone(), CALLS_AT_ONCE).entries();
@@ -105,7 +106,7 @@ impl Cleanup {
         Ok((directories, large_bytes))
     }
 
-    /// No attempt of the job may be running.
+    /// Removes the job's locks. No attempt of the job may be running.
     pub async fn remove_locks(&self, work_path: &Uri) -> Result<()> {
         lock::remove_those_of(&self.stores.locate(work_path)?, &self.attempt.job_id).await
     }

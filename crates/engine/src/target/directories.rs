@@ -26,7 +26,7 @@ impl Target {
         self.make_directory(link, key, path, existing.as_ref(), None).await
     }
 
-    /// A directory's own entry. Most of its attributes have to wait for the commit.
+    /// Makes the directory for a listed entry. Most of its attributes have to wait for the commit.
     pub async fn copy_directory(
         &self,
         link: &MasterLink,
@@ -44,9 +44,9 @@ impl Target {
         }
     }
 
-    /// Makes the target's top: itself if it is to be a directory, and else its parent. Returns the former's status.
+    /// Makes the target if it is to be a directory, and returns its status. For a file it makes only the parent.
     ///
-    /// Apache DistCp gives no mode to a directory that is not in its listing, so HDFS copies that of its parent.
+    /// If it `inherits`, a top that is not listed gets the mode of its parent, as it does under Apache DistCp.
     pub async fn make_top(
         &self,
         is_directory: bool,
@@ -77,6 +77,7 @@ impl Target {
         Ok(status.filter(|_| is_directory))
     }
 
+    /// Makes an empty directory visible on a store where directories are only implied.
     pub async fn mark_directory(&self, key: &str) -> Result<()> {
         let directory = self.locate(key)?;
         if directory.store.properties().implied_directories { directory.make_directory(None).await } else { Ok(()) }
@@ -95,7 +96,7 @@ impl Target {
         }
     }
 
-    /// No more open than its source, and open to us.
+    /// The mode of a directory until the commit: no more open to others than its source, and fully open to us.
     pub(super) fn early_mode(&self, source: &Status) -> Option<u16> {
         let preserve = self.spec.options.preserve;
         (preserve.mode || preserve.acl).then_some(source.mode & 0o777 | 0o700)
@@ -121,7 +122,7 @@ impl Target {
     }
 }
 
-/// Where to build an entry whose name is taken by one of the other kind. Only `-delete` may remove that.
+/// Where to build a file whose name a directory has, or the reverse. Only `-delete` may remove the old entry.
 pub fn staged_replacement(
     spec: &CopySpec,
     attempt: &Attempt,

@@ -13,15 +13,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Target;
-use crate::model::heartbeat::{BEATS_PER_LEASE, Heartbeat, beat, watch};
+use crate::model::heartbeat::{BEATS_PER_LEASE, Liveness, beat, watch};
 use crate::model::names::{LOCK_PREFIX, is_lock};
 use crate::model::{Attempt, clock};
 
 const VERSION: &str = "1";
-/// In the directory of `--state`, it is followed by `<job>.<lease in ms>`.
+/// Starts the name of a mirror's lock in the directory of `--state`. `<job>.<lease in ms>` follows.
 pub const MIRROR_LOCK_PREFIX: &str = "running.1.";
 const TRIES: u32 = 4;
-/// For a lock whose name tells no lease.
+/// Assumed for a lock whose name gives no lease.
 const USUAL_LEASE: Duration = Duration::from_secs(30);
 
 pub struct Lock {
@@ -31,9 +31,9 @@ pub struct Lock {
 }
 
 impl Target {
-    /// `None` if the user may write only further down, or the quota is full. Other jobs' locks are heeded even so.
+    /// Locks the target. `None` if permissions or a quota forbid the lock; other jobs' locks are still heeded then.
     ///
-    /// It holds `is_making` for as long as it must not be cut short.
+    /// `is_making` is held while the lock is being made, so that the caller does not cancel that call halfway.
     pub async fn lock(&self, is_making: &Mutex<()>) -> Result<Option<Lock>> {
         let (root, lease) = (self.locate("")?, self.spec.tuning.lease);
         let name = format!("{}{}.{}", prefix_of(&self.attempt.job_id), self.attempt.number, lease.as_millis());
@@ -58,8 +58,9 @@ impl Target {
                 remove(&marker).await?;
             }
             for rival in rivals {
-                // A dead lock above the target is not ours to remove. One that has gone may come back alive.
-                let is_dead = refuse_live_lock(&rival).await? == Heartbeat::Silent;
+                // A dead lock above the target is not ours to remove. A lock that is gone may be made again by a live
+                // job.
+                let is_dead = refuse_live_lock(&rival).await? == Liveness::Silent;
                 if is_dead && (rival.uri.parent() != real.uri || remove(&rival).await.is_err()) {
                     dead.push(rival.uri);
                 }
@@ -69,10 +70,10 @@ impl Target {
         root.cannot("lock", Err(Error::refused("other jobs that delete keep starting there")))
     }
 
-    /// Refuses to go on if a running job has locked this directory below the top. Removes the locks of dead jobs.
+    /// Fails if a running job has a lock in this subdirectory of the target. Removes the locks of dead jobs.
     pub async fn heed_locks_in(&self, key: &str) -> Result<()> {
         for lock in locks_in(self.locate(key)?).await? {
-            if refuse_live_lock(&lock).await? == Heartbeat::Silent {
+            if refuse_live_lock(&lock).await? == Liveness::Silent {
                 remove(&lock).await.ok();
             }
         }
@@ -80,22 +81,22 @@ impl Target {
     }
 }
 
-/// Waits until the lock is known to be dead or gone.
-async fn refuse_live_lock(lock: &Location) -> Result<Heartbeat> {
+/// Watches a lock until it is known to be dead or gone, and fails if it is alive.
+async fn refuse_live_lock(lock: &Location) -> Result<Liveness> {
     let fields: Vec<&str> = lock.uri.name().trim_start_matches(LOCK_PREFIX).split('.').collect();
     let (job, lease) = match fields[..] {
         [VERSION, job, _, lease] => (job, lease.parse().map_or(USUAL_LEASE, Duration::from_millis)),
         _ => (lock.uri.name(), USUAL_LEASE),
     };
-    let Some(status) = lock.stat().await? else { return Ok(Heartbeat::Gone) };
-    // No clock is wrong by a day.
+    let Some(status) = lock.stat().await? else { return Ok(Liveness::Gone) };
+    // Clocks differ, but not by a day.
     if clock::now() - status.modified > 24 * clock::HOUR_MS {
-        return Ok(Heartbeat::Silent);
+        return Ok(Liveness::Silent);
     }
     tracing::info!("{job} has a lock in {}; waiting up to {} s for its heartbeat", lock.parent(), lease.as_secs());
-    let heartbeat = watch(lock, lease.min(USUAL_LEASE * 20)).await?;
-    if heartbeat != Heartbeat::Beating {
-        return Ok(heartbeat);
+    let liveness = watch(lock, lease.min(USUAL_LEASE * 20)).await?;
+    if liveness != Liveness::Beating {
+        return Ok(liveness);
     }
     let owner = if lock.is_object() { String::new() } else { format!(" of {}", status.owner) };
     Err(Error::refused(format!(
@@ -119,7 +120,7 @@ impl Lock {
             if rival.uri == lock.marker.uri {
                 continue;
             }
-            if watch(&rival, lease_of_mirror_lock(&name)).await? == Heartbeat::Beating {
+            if watch(&rival, lease_of_mirror_lock(&name)).await? == Liveness::Beating {
                 lock.release().await?;
                 return Err(Error::refused(format!("another mirror is running with --state {directory}: {name}")));
             }
@@ -134,12 +135,12 @@ impl Lock {
         Lock { marker, heartbeat, released }
     }
 
-    /// Its heartbeat has found it gone.
+    /// Whether the heartbeat has found the lock gone.
     pub fn is_lost(&self) -> bool {
         self.heartbeat.is_finished()
     }
 
-    /// Another job removes a lock whose heartbeat has been silent for too long.
+    /// Fails if another job has removed the lock, as it may after the heartbeat has been silent for too long.
     pub async fn confirm(&self) -> Result<()> {
         let lost = || Error::refused(format!("another job has taken over the lock {}", self.marker));
         self.marker.stat().await?.map(drop).ok_or_else(lost)
@@ -182,7 +183,7 @@ async fn locks_in(directory: Location) -> Result<Vec<Location>> {
     }
 }
 
-/// A directory takes no block, no key of an encryption zone and no space quota.
+/// On a file system the marker is a directory, which needs no block, no encryption key and no space quota.
 pub(super) async fn make(marker: &Location) -> Result<()> {
     if !marker.is_object() {
         return marker.make_directory(Some(0o755)).await;
@@ -210,7 +211,7 @@ async fn keep_alive(marker: Location, lease: Duration, released: CancellationTok
     }
 }
 
-/// The directory's time may be a preserved one. Only its owner can put it back on some file systems.
+/// Restores a directory's time after a change, since `-pt` may have set it. That can fail if we are not the owner.
 pub(super) async fn keeping_time(directory: &Location, change: impl Future<Output = Result<()>>) -> Result<()> {
     let before = if directory.is_object() { None } else { directory.stat().await.unwrap_or_default() };
     change.await?;

@@ -5,6 +5,7 @@ mod attributes;
 mod backup;
 mod cleanup;
 mod directories;
+mod links;
 mod lock;
 mod moves;
 mod object_attributes;
@@ -18,13 +19,14 @@ mod write;
 
 use std::sync::Arc;
 
-use store::{Kind, Location, Original, Result, Status, Store, Stores, Uri};
+use store::{Kind, Location, Original, Result, Status, Stores, Uri};
 
 use crate::model::{Attempt, CopySpec, Mode, keys};
 pub use aliases::may_be_one_file;
 pub use attributes::Attributes;
 pub use cleanup::Cleanup;
 pub use directories::staged_replacement;
+pub use links::stores_of_target;
 pub use lock::{Lock, MIRROR_LOCK_PREFIX, lease_of_mirror_lock};
 pub use object_attributes::{first_missing, restore_status};
 pub use policies::read_policies;
@@ -55,7 +57,7 @@ impl Target {
         self.stores.locate(&self.spec.work_path.join(key))
     }
 
-    /// Backs the entry up first, if the job has a place for that.
+    /// Deletes an entry, after a backup if the job keeps backups.
     pub async fn remove(&self, key: &str, kind: Kind) -> Result<()> {
         self.back_up(key, kind).await?;
         self.delete_with_sidecar(&self.locate(key)?, kind).await
@@ -85,12 +87,12 @@ impl Target {
         sidecars::remove_if_superseded(replaced_sidecar, to).await
     }
 
-    /// Where the entry is built that waits for this key.
+    /// Where the staged replacement for this key is built.
     pub fn replacement(&self, key: &str) -> Result<Location> {
         Ok(self.locate(key)?.parent().join(&self.attempt.replacement_name(keys::name(key))))
     }
 
-    /// The key's old entry must be gone.
+    /// Gives a staged replacement its name. The key's old entry must be gone.
     pub async fn swap_in(&self, key: &str) -> Result<()> {
         self.replacement(key)?.rename(&self.locate(key)?, false).await
     }
@@ -107,32 +109,10 @@ impl Target {
         Err(error.during("cannot commit the -atomic copy"))
     }
 
-    /// Makes all copies outlast a power cut.
+    /// Flushes all copies to disk, so that they outlast a power cut.
     pub async fn sync(&self) -> Result<()> {
         let root = self.locate("")?;
         let Some(file_system) = root.store.file_system() else { return Ok(()) };
         root.cannot("sync", file_system.sync(root.path()).await)
-    }
-}
-
-/// The stores as the target is reached by: below its root, no symbolic link is followed.
-pub fn stores_of_target(stores: &Arc<dyn Stores>, root: &Uri) -> Result<Arc<dyn Stores>> {
-    let root = stores.locate(root)?;
-    let confined = root.store.without_links_below(root.path());
-    Ok(match confined {
-        Some(store) => Arc::new(WithoutLinks { stores: stores.clone(), root: root.real().clone(), store }),
-        None => stores.clone(),
-    })
-}
-
-struct WithoutLinks {
-    stores: Arc<dyn Stores>,
-    root: Uri,
-    store: Arc<dyn Store>,
-}
-
-impl Stores for WithoutLinks {
-    fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
-        if uri.is_on_same_store(&self.root) { Ok(self.store.clone()) } else { self.stores.get(uri) }
     }
 }

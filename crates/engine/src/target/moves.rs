@@ -1,4 +1,4 @@
-//! Takes markers away, and follows the source's renames.
+//! Withdraws `_SUCCESS` markers, and repeats the source's renames in the target.
 
 use store::{Kind, Result, Status};
 

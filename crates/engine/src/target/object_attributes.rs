@@ -31,7 +31,7 @@ fn mode(stored: &StoredAttributes) -> Result<Option<u16>> {
     stored.get(Field::Mode, |text| u16::from_str_radix(text, 8).ok().filter(|&mode| mode <= 0o1777))
 }
 
-/// What a source in a bucket has stored. `status` takes over all that decides how its copy is made.
+/// Loads the stored attributes of a source in a bucket. Its `status` gets those that shape the copy.
 pub async fn restore_status(
     spec: &CopySpec,
     source: &Location,
@@ -56,7 +56,7 @@ pub fn first_missing(spec: &CopySpec, stored: &StoredAttributes, is_directory: b
 }
 
 impl Attributes {
-    /// Of a source in a bucket. A file that has stored no time keeps its own.
+    /// The attributes of a source in a bucket. If no time is stored, the object's own time stands in.
     pub fn from_stored(spec: &CopySpec, source: &Location, status: &Status, stored: &StoredAttributes) -> Result<Self> {
         let (mut own, preserve) = (StoredAttributes::default(), spec.options.preserve);
         let mut read = || {
@@ -82,10 +82,9 @@ impl Attributes {
         source.cannot("read the attributes of", read())
     }
 
-    /// Of a source on a file system.
+    /// Converts the attributes of a source on a file system.
     pub(super) fn to_stored(&self, spec: &CopySpec, source: &Location, status: &Status) -> StoredAttributes {
-        let (mut stored, or_empty) =
-            (StoredAttributes::default(), |number: Option<u64>| number.map(|it| it.to_string()));
+        let mut stored = StoredAttributes::default();
         for field in fields(spec.options.preserve, status.is_directory) {
             let value = match field {
                 Field::Owner => self.owner.clone(),
@@ -93,8 +92,8 @@ impl Attributes {
                 Field::Mode => self.mode.map(|mode| format!("{mode:o}")),
                 Field::Modified => self.times.map(|(modified, _)| modified.to_string()),
                 Field::Accessed => self.times.map(|(_, accessed)| accessed.to_string()),
-                Field::Replication => or_empty(self.replication.map(u64::from)),
-                Field::BlockSize => or_empty(source.store.properties().blocks.then_some(status.block_size)),
+                Field::Replication => self.replication.map(|count| count.to_string()),
+                Field::BlockSize => source.store.properties().blocks.then(|| status.block_size.to_string()),
                 Field::ErasurePolicy => status.erasure_policy.clone(),
                 Field::Acl => self.acl.as_deref().map(|acl| acl_text(&without_mode(acl))),
                 Field::Xattrs => Some(xattrs_text(&self.xattrs)),
@@ -105,12 +104,12 @@ impl Attributes {
         stored
     }
 
-    /// For [`store::NewFile::attributes`], once [`sidecars::prepare`] has had it.
+    /// The text to pass through [`sidecars::prepare`] into [`store::NewFile::attributes`].
     pub fn text_for_object(&self) -> Option<String> {
         self.for_objects.as_ref().filter(|stored| !stored.is_empty()).map(StoredAttributes::text)
     }
 
-    /// What an entry in a bucket has to store from now on, unless it has that already.
+    /// The attributes that an entry in a bucket has to store, or `None` if it is up to date.
     pub async fn update_for(&self, copy: &Location, current: &Status) -> Result<Option<StoredAttributes>> {
         let Some(wanted) = self.for_objects.as_ref().filter(|stored| !stored.is_empty()) else { return Ok(None) };
         let present = match sidecars::load(copy, current).await {

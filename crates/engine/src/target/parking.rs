@@ -9,7 +9,7 @@ use store::{ErrorKind, Kind, Location, Result};
 
 use super::{CALLS_AT_ONCE, Target};
 use crate::model::names::parking_name;
-use crate::model::{Moves, Save, SnapshotRange};
+use crate::model::{Moves, Save, SnapshotRange, keys};
 
 /// Appears in the parking directory when all is parked. From then on, an old name may be a new entry's.
 const PLACING_MARKER: &str = "placing";
@@ -25,10 +25,7 @@ impl Target {
         let by_depth = |steps: Vec<(usize, &String)>| {
             let mut levels: BTreeMap<_, Vec<Step>> = BTreeMap::new();
             for (slot, key) in steps {
-                levels
-                    .entry(key.matches('/').count())
-                    .or_default()
-                    .push((parking.join(&slot.to_string()), root.join(key)));
+                levels.entry(keys::depth(key)).or_default().push((parking.join(&slot.to_string()), root.join(key)));
             }
             levels.into_values()
         };
@@ -66,11 +63,11 @@ impl Target {
         Ok(())
     }
 
-    /// Backs the deleted entries up under their old keys, each after those that it lay in. It may be repeated.
+    /// Backs up the deleted entries under their old keys, parents first. It may be repeated.
     pub async fn back_up_parked(&self, range: &SnapshotRange, moves: &Moves) -> Result<()> {
         let parking = &parking_name(range, moves);
         let deleted = moves.iter().enumerate().filter(|(_, (_, to))| to.is_none() && self.spec.backup.is_some());
-        let mut deleted: Vec<_> = deleted.map(|(slot, (key, _))| (key.matches('/').count(), slot, key)).collect();
+        let mut deleted: Vec<_> = deleted.map(|(slot, (key, _))| (keys::depth(key), slot, key)).collect();
         deleted.sort();
         let back_up = async |&(_, slot, key): &(usize, usize, &String)| {
             let place = format!("/{parking}/{slot}");

@@ -20,7 +20,8 @@ pub async fn read_policies(directory: &Location) -> Result<Option<(Status, Polic
 }
 
 impl Target {
-    /// Makes the directory and lifts its quotas, since a copy needs room for temporary files. True if all is set.
+    /// Makes the directory and lifts its quotas, to leave room for temporary files. True if the commit has nothing to
+    /// set.
     pub async fn begin_policies(&self, key: &str, source: &Status, wanted: &Policies, save: &Save) -> Result<bool> {
         let directory = self.locate(key)?;
         match directory.make_directory(self.early_mode(source)).await {
@@ -46,7 +47,7 @@ impl Target {
 }
 
 impl Cleanup {
-    /// A directory that has been given a quota since keeps that one.
+    /// Puts back the quotas that the job has lifted, except where somebody has set a new one since.
     pub async fn restore_quotas(&self, lifted: &BTreeMap<Uri, Quotas>) -> Result<()> {
         for (directory, quotas) in lifted {
             let directory = self.stores.locate(directory)?;

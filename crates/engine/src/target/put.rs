@@ -53,7 +53,7 @@ impl Target {
         Ok(Staged { key, content, temporary: Some(temporary), attributes: None })
     }
 
-    /// It may be repeated.
+    /// Gives a staged file its name. It may be repeated.
     pub async fn name(&self, Staged { key, content, temporary, attributes }: &Staged<'_>, old: OldFile) -> Result<()> {
         let (destination, overwrite) = (self.locate(key)?, old != OldFile::Unexpected);
         // An earlier try may have moved it already.
@@ -68,7 +68,7 @@ impl Target {
                 .cannot("write", store::at_rest(write_verified(content, 0..len, &destination, shape).await).await),
         };
         match named {
-            // The call may have taken effect, or an earlier try.
+            // This call, or an earlier try, may have taken effect despite the error.
             Err(error) if error.kind == ErrorKind::AlreadyExists || error.is_missing() => {
                 if !holds(&destination, content).await? {
                     return Err(match error.kind {

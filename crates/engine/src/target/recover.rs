@@ -1,4 +1,4 @@
-//! Finds out how far workers got that are gone, and ends what they left open.
+//! Finds out how far lost workers had got, and closes or removes what they left open.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,8 @@ use super::{CALLS_AT_ONCE, Cleanup};
 use crate::model::{Claim, Event, OpenUpload, Opened, Output, Proof, Unsettled, Version, starts_with};
 
 impl Cleanup {
-    /// Their temporary files must be swept already. Returns what is now known, and the bytes that uploads keep.
+    /// The workers' temporary files must have been swept. Returns events for the journal, and the bytes kept in
+    /// uploads.
     pub async fn settle(&self, work_path: &Uri, unsettled: Unsettled, keeps_parts: bool) -> Result<(Vec<Event>, u64)> {
         let Unsettled { opened, uploads, outputs, mut other_uploads } = unsettled;
         let (mut events, mut kept) = (Vec::new(), 0);
@@ -28,7 +29,8 @@ impl Cleanup {
         Ok((events, kept))
     }
 
-    /// What [`Cleanup::settle`] would learn, without a change. A partial file is claimed as it is.
+    /// What [`Cleanup::settle`] would learn, without changing anything. A partial file is claimed at its present
+    /// length.
     pub async fn preview_settle(&self, work_path: &Uri, unsettled: Unsettled) -> Result<Vec<Event>> {
         let claim = async |opened: &Opened| {
             let Some((file, status)) = self.file_in_place(opened).await? else { return Ok(None) };
@@ -75,7 +77,7 @@ impl Cleanup {
         Ok((upload, bytes))
     }
 
-    /// A crash can come between an upload's start and its record, so the store is asked for those of the open files.
+    /// A crash can come between an upload's start and its event, so the store is asked for uploads to the open files.
     async fn abort_orphan_uploads(&self, opened: &[Opened], spared: &[String]) -> Result<()> {
         let objects: BTreeSet<&Uri> = opened.iter().map(|opened| &opened.destination).collect();
         for directory in objects.iter().map(|object| object.parent()).collect::<BTreeSet<_>>() {
@@ -96,8 +98,8 @@ impl Cleanup {
         Ok(())
     }
 
-    /// Closes a file that was written in place. A part of a copy loses its name, and so does a whole one that its
-    /// store has not checked. Any other is compared later.
+    /// Settles a file that was written in place. An append is closed. A partial copy loses its name, and so does a
+    /// whole one that may be damaged unnoticed. Any other is claimed, and compared later.
     pub(super) async fn settle_opened(&self, opened: &Opened, keeps_parts: bool) -> Result<Vec<Event>> {
         let mut events = vec![Event::Closed(opened.id)];
         let Some((file, status)) = self.file_in_place(opened).await? else { return Ok(events) };
@@ -128,7 +130,7 @@ async fn is_written_by(opened: &Opened, file: &Location, status: &Status, is_ope
     if has_other_inode || status.len > opened.len || opened.old.as_ref() == Some(&Version::of(status)) {
         return Ok(false);
     }
-    // An open file cannot be read, and closing it would be no better than deleting it.
+    // An open file cannot be read to check its head, and forcing it closed would do as much harm as deleting it.
     if is_open {
         return Ok(true);
     }
@@ -158,7 +160,7 @@ async fn abort(object: &Location, id: &str) -> Result<()> {
     object.cannot("abort the unfinished upload of", object.multipart()?.abort(object.path(), id).await)
 }
 
-/// The file's length, if it is this output or has been extended from it.
+/// The file's length if it is this merged output, or starts with it and has been extended.
 pub async fn holds(file: &Location, output: &Output) -> Result<Option<u64>> {
     let fits = |len: u64| len == output.len || len > output.len && output.is_part;
     let Some(status) = file.stat().await?.filter(|status| !status.is_directory && fits(status.len)) else {

@@ -60,16 +60,16 @@ pub async fn replace(entry: &Location, seen: &Status, attributes: &StoredAttribu
     remove_unless_named(old, entry, Some(&text)).await
 }
 
-/// A file's sidecar, if it has one.
+/// The sidecar of the file that `seen` describes, if it has one.
 pub async fn of(file: &Location, seen: &Status) -> Result<Option<Location>> {
     match in_metadata(file, seen).await.and_then(|own| sidecar_named_in(&own, file)) {
-        // What cannot be read names none, and must not keep a file from being replaced.
+        // Unreadable metadata counts as naming no sidecar, so that it does not keep the file from being replaced.
         Err(error) if error.kind == ErrorKind::Refused || error.is_missing() => Ok(None),
         sidecar => file.cannot("read the attributes of", sidecar),
     }
 }
 
-/// The same of the file that has this name now, if any does.
+/// The sidecar of the file that has this name now, if there is one.
 pub async fn current(file: &Location) -> Result<Option<Location>> {
     match file.stat().await? {
         Some(seen) if !seen.is_directory => of(file, &seen).await,
@@ -77,14 +77,14 @@ pub async fn current(file: &Location) -> Result<Option<Location>> {
     }
 }
 
-/// Follows the replacement of the file that had the sidecar `old`. Its metadata now holds `text`.
+/// Removes the sidecar `old` of a replaced or deleted file, unless the file's new metadata `text` names it too.
 pub async fn remove_unless_named(old: Option<Location>, file: &Location, text: Option<&str>) -> Result<()> {
     let Some(old) = old else { return Ok(()) };
     let new = text.map(|text| sidecar_named_in(&StoredAttributes::parse(text)?, file)).transpose()?.flatten();
     if new.is_some_and(|new| new.uri == old.uri) { Ok(()) } else { old.delete(Kind::File).await }
 }
 
-/// The same where the metadata has to be asked for.
+/// Like [`remove_unless_named`], but reads the new metadata from the store.
 pub async fn remove_if_superseded(old: Option<Location>, file: &Location) -> Result<()> {
     if old.is_none() {
         return Ok(());
@@ -94,7 +94,7 @@ pub async fn remove_if_superseded(old: Option<Location>, file: &Location) -> Res
     remove_unless_named(old, file, text.as_deref()).await
 }
 
-/// Comes before a copy on the server, which brings only the metadata along.
+/// Copies an entry's sidecar, or a directory's attributes. A copy on the server brings only the metadata along.
 pub async fn carry(from: &Location, seen: &Status, to: &Location) -> Result<()> {
     if !seen.is_directory && of(from, seen).await?.is_none() {
         return Ok(());
@@ -106,7 +106,7 @@ pub async fn carry(from: &Location, seen: &Status, to: &Location) -> Result<()> 
     }
 }
 
-/// Removes the sidecars in a directory that no file names. A killed job leaves such, and so does one without the flag.
+/// Removes old sidecars that no file names. Killed jobs leave them, and so do jobs without `--keep-attributes`.
 pub async fn remove_orphans(directory: &Location) -> Result<()> {
     let (prefix, mut old) = (format!("{ATTRIBUTES_PREFIX}."), BTreeSet::new());
     let is_old = |status: &Status| clock::now() - status.modified > ORPHAN_LIFE_MS;
@@ -125,7 +125,7 @@ pub async fn remove_orphans(directory: &Location) -> Result<()> {
         if old.range(start.clone()..).next().is_some_and(|name| name.starts_with(&start)) {
             match in_metadata(&file, &seen).await.and_then(|own| sidecar_named_in(&own, &file)) {
                 Ok(named) => named.into_iter().for_each(|named| _ = old.remove(named.uri.name())),
-                // It may name any of them.
+                // The file may name any of its sidecars, so all of them stay.
                 Err(_) => old.retain(|name| !name.starts_with(&start)),
             }
         }

@@ -11,7 +11,7 @@ use crate::model::{CopyError, Event, MasterLink, OpenUpload, StoredAttributes};
 const SINGLE_COPY_BYTES: u64 = 1 << 30;
 
 impl Target {
-    /// `None` if the file goes in one piece. The journal has the upload before any part is sent.
+    /// Begins an upload in parts, and saves it in the journal. `None` if the file goes in one piece.
     pub async fn begin_upload(
         &self,
         link: &MasterLink,
@@ -60,7 +60,7 @@ impl Target {
         Ok(destination.cannot("join", destination.multipart()?.complete(destination.path(), upload, expected).await)?)
     }
 
-    /// One that cannot be aborted now is left to the master.
+    /// Aborts the upload unless it is complete. If that fails, the upload is left to the master.
     pub async fn end_upload(&self, link: &MasterLink, destination: &Location, id: &str, is_complete: bool) {
         let abort = async { destination.multipart()?.abort(destination.path(), id).await };
         if is_complete || abort.await.is_ok() {

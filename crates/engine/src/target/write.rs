@@ -10,14 +10,14 @@ use crate::model::{Claim, CopyError, Event, Existing, Head, MasterLink, OpenUplo
 pub struct NewCopy<'a> {
     pub key: &'a str,
     pub destination: &'a Location,
-    /// What it replaces or extends.
+    /// The file that it replaces or extends.
     pub existing: Option<&'a Status>,
-    /// What it will have when it is whole, or for a merged file roughly that.
+    /// The length of the complete file. For a merged file, only whether it is large.
     pub len: u64,
     pub kind: WriteAs,
     /// It starts with all that `existing` holds, which therefore needs no backup.
     pub is_extension: bool,
-    /// Stands for the source's version and the file's shape, if a part of the file is worth keeping.
+    /// Present if a partial file is worth keeping. It is a digest of the source's version and the file's shape.
     pub tag: Option<String>,
 }
 
@@ -42,46 +42,46 @@ impl NewCopy<'_> {
 pub enum WriteAs {
     Copy,
     Append,
-    /// It is never written in place, as for a merged file or a large one's range.
+    /// Never written in place, even under `-direct`. Merged files and the ranges of large files are written so.
     Hidden,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
+enum Route {
     Temporary,
     Direct,
     Append,
     Object,
 }
 
-/// A file on its way. [`Target::end`] must follow, however it goes.
+/// A file that is being written. [`Target::end`] must follow, whether or not the write succeeds.
 pub struct Pending<'a> {
     link: &'a MasterLink,
     file: NewCopy<'a>,
-    way: Way,
+    route: Route,
     /// Where the bytes go.
     pub path: Location,
-    /// How many of them are there already.
+    /// How many bytes are there already.
     pub start: u64,
-    /// The destination may be this file, although an error came back.
+    /// The file may have its final name, even if an error came back.
     pub may_be_published: bool,
     opened: Option<Opened>,
     upload: Option<String>,
-    /// A call that makes or opens `path` has been sent, and whether it has succeeded.
+    /// `None` until a call that creates or opens `path` is sent, and then whether that call has succeeded.
     is_created: Option<bool>,
     /// The inode that was made, or 0 if unknown.
     id: u64,
 }
 
 impl Pending<'_> {
-    /// Closing it gives it its name.
+    /// An object gets its name when its writer is closed.
     pub fn is_object(&self) -> bool {
-        self.way == Way::Object
+        self.route == Route::Object
     }
 
-    /// It is written under its final name.
+    /// Whether the file is written under its final name.
     pub fn has_its_name(&self) -> bool {
-        self.way != Way::Temporary
+        self.route != Route::Temporary
     }
 
     /// Whether another job has put its own file under the name.
@@ -89,7 +89,7 @@ impl Pending<'_> {
         self.path.stat().await.is_ok_and(|now| now.is_some_and(|now| self.id != 0 && now.id != self.id))
     }
 
-    /// Follows every call to the writer, failed ones too, since it may have begun an upload.
+    /// Call it after every call to the writer, even a failed one, since the writer may have begun an upload.
     pub fn watch(&mut self, writer: &dyn Writer) {
         if let Some(id) = writer.upload_id().filter(|&id| Some(id) != self.upload.as_deref()) {
             let (destination, worker) = (self.path.uri.clone(), Some(self.link.worker));
@@ -106,20 +106,20 @@ impl Pending<'_> {
 }
 
 impl Target {
-    /// Changes nothing yet.
+    /// Chooses how and where the file is written. It changes nothing yet.
     pub fn begin<'a>(&self, link: &'a MasterLink, file: NewCopy<'a>) -> Pending<'a> {
-        let way = match file.kind {
-            _ if file.destination.is_object() => Way::Object,
-            WriteAs::Append => Way::Append,
-            WriteAs::Copy if self.spec.options.placement == Placement::Direct => Way::Direct,
-            _ => Way::Temporary,
+        let route = match file.kind {
+            _ if file.destination.is_object() => Route::Object,
+            WriteAs::Append => Route::Append,
+            WriteAs::Copy if self.spec.options.placement == Placement::Direct => Route::Direct,
+            _ => Route::Temporary,
         };
-        let path = if way == Way::Temporary { self.temporary(link, &file) } else { file.destination.clone() };
-        let start = file.existing.filter(|_| way == Way::Append).map_or(0, |existing| existing.len);
+        let path = if route == Route::Temporary { self.temporary(link, &file) } else { file.destination.clone() };
+        let start = file.existing.filter(|_| route == Route::Append).map_or(0, |existing| existing.len);
         Pending {
             link,
             file,
-            way,
+            route,
             path,
             start,
             may_be_published: false,
@@ -130,7 +130,7 @@ impl Target {
         }
     }
 
-    /// Beside the destination, so that it inherits the same group, ACL, policy and zone.
+    /// A temporary name beside the destination, so that the file inherits the same group, ACL, policy and zone.
     fn temporary(&self, link: &MasterLink, file: &NewCopy) -> Location {
         file.destination.parent().join(&self.attempt.temporary_name(link.worker, file.tag.as_deref()))
     }
@@ -139,16 +139,16 @@ impl Target {
         destination.parent().join(&self.attempt.kept_name(tag))
     }
 
-    /// Takes over what was kept under a tag. Under our own name, it is swept if we are lost.
+    /// Continues the partial file kept under a tag, if any. It gets this worker's name, and so is swept if we are lost.
     pub async fn take_kept(&self, pending: &mut Pending<'_>, tag: &str) -> Result<(), CopyError> {
-        if matches!(pending.way, Way::Object | Way::Append) {
+        if matches!(pending.route, Route::Object | Route::Append) {
             return Ok(());
         }
-        let before = (pending.way, std::mem::replace(&mut pending.path, self.temporary(pending.link, &pending.file)));
-        (pending.way, pending.is_created) = (Way::Temporary, Some(false));
+        let before = (pending.route, std::mem::replace(&mut pending.path, self.temporary(pending.link, &pending.file)));
+        (pending.route, pending.is_created) = (Route::Temporary, Some(false));
         match self.kept(pending.file.destination, tag).rename(&pending.path, false).await {
             Err(error) if error.is_missing() => {
-                ((pending.way, pending.path), pending.is_created) = (before, None);
+                ((pending.route, pending.path), pending.is_created) = (before, None);
                 return Ok(());
             }
             renamed => renamed?,
@@ -164,42 +164,43 @@ impl Target {
         Ok(())
     }
 
-    /// It takes the bytes from `pending.start` on, which begin with `first`.
+    /// Opens a writer for the bytes from `pending.start` on. `first` is the first packet of those.
     pub async fn writer(
         &self,
         pending: &mut Pending<'_>,
         mut shape: NewFile,
         first: Option<&Packet>,
     ) -> Result<Box<dyn Writer>, CopyError> {
-        let (file, way, path) = (pending.file.clone(), pending.way, pending.path.clone());
-        let may_have_parts = way == Way::Object && self.spec.tuning.may_have_parts(file.len);
-        if matches!(way, Way::Direct | Way::Append) || may_have_parts {
-            let head = first.filter(|_| way == Way::Direct).map(|first| Head::of(&first.data));
+        let (file, route, path) = (pending.file.clone(), pending.route, pending.path.clone());
+        let may_have_parts = route == Route::Object && self.spec.tuning.may_have_parts(file.len);
+        if matches!(route, Route::Direct | Route::Append) || may_have_parts {
+            let head = first.filter(|_| route == Route::Direct).map(|first| Head::of(&first.data));
             pending.opened = Some(self.announce(pending.link, &file, head).await?);
         }
-        if matches!(way, Way::Direct | Way::Object) {
+        if matches!(route, Route::Direct | Route::Object) {
             self.prepare_to_replace(pending.link, &file).await?;
         }
-        let attributes = shape.attributes.take().filter(|_| way == Way::Object);
+        let attributes = shape.attributes.take().filter(|_| route == Route::Object);
         shape.attributes = sidecars::prepare(&path, attributes).await?;
         pending.is_created = Some(false);
         let storage_policy = shape.storage_policy;
         let writer = match pending.start {
-            0 => path.create(&NewFile { overwrite: shape.overwrite && way != Way::Temporary, ..shape }).await,
+            0 => path.create(&NewFile { overwrite: shape.overwrite && route != Route::Temporary, ..shape }).await,
             _ => path.cannot("append to", path.file_system()?.append(path.path()).await),
         };
         let writer = match writer {
-            // Another try starts it anew.
-            Err(error) if error.kind == ErrorKind::Refused && way == Way::Temporary && pending.start > 0 => {
+            // The kept file cannot be appended to, so the next try starts from the beginning.
+            Err(error) if error.kind == ErrorKind::Refused && route == Route::Temporary && pending.start > 0 => {
                 return Err(Error { kind: ErrorKind::Changed, ..error }.into());
             }
             writer => writer.map_err(|error| named_for_destination(error, pending)),
         };
         // If a partial file cannot be removed, the next try must not take it for one that was there before.
-        pending.may_be_published |= way == Way::Direct && !writer.as_ref().is_err_and(|error| is_refusal(error.kind));
+        pending.may_be_published |=
+            route == Route::Direct && !writer.as_ref().is_err_and(|error| is_refusal(error.kind));
         let writer = writer?;
         (pending.is_created, pending.id) = (Some(true), writer.status().id);
-        if let Some(opened) = pending.opened.as_mut().filter(|_| way == Way::Direct && pending.id != 0) {
+        if let Some(opened) = pending.opened.as_mut().filter(|_| route == Route::Direct && pending.id != 0) {
             opened.made = Some(pending.id);
             drop(pending.link.save(Event::Opened(opened.clone())));
         }
@@ -230,7 +231,7 @@ impl Target {
         }
     }
 
-    /// The file is closed and verified, and `current` describes it.
+    /// Gives a closed and verified file its attributes, and then its name. `current` is its status.
     pub async fn publish(
         &self,
         pending: &mut Pending<'_>,
@@ -238,19 +239,19 @@ impl Target {
         attributes: &Attributes,
     ) -> Result<(), CopyError> {
         let file = pending.file.clone();
-        if pending.way == Way::Object {
+        if pending.route == Route::Object {
             return Ok(());
         }
         pending.link.check()?;
         attributes.apply(&pending.path, current).await.map_err(|error| named_for_destination(error, pending))?;
-        if pending.way != Way::Temporary {
+        if pending.route != Route::Temporary {
             return Ok(());
         }
         if file.existing.is_some() && file.len >= self.spec.tuning.large_from_bytes {
             refuse_open(file.destination).await?;
         }
         if file.is_extension {
-            // The sources of what it held before may be gone.
+            // The sources of the older part may be deleted already, so a power cut must not lose it.
             pending.path.cannot("sync", pending.path.file_system()?.sync(pending.path.path()).await)?;
         }
         self.prepare_to_replace(pending.link, &file).await?;
@@ -260,27 +261,27 @@ impl Target {
         Ok(renamed?)
     }
 
-    /// A range waits under its tag until all are joined.
+    /// Renames the file to its tag, where it waits for the join or for the next try.
     pub async fn keep(&self, pending: &Pending<'_>) -> store::Result<()> {
         let tag = pending.file.tag.as_deref().unwrap_or_default();
         pending.path.rename(&self.kept(pending.file.destination, tag), true).await
     }
 
-    /// Moves the bytes of kept ranges to the end of the file.
+    /// Concatenates the ranges kept under these tags to the end of the file.
     pub async fn join(&self, pending: &Pending<'_>, tags: &[String]) -> store::Result<()> {
         let (path, destination) = (&pending.path, pending.file.destination);
         let parts: Vec<String> = tags.iter().map(|tag| self.kept(destination, tag).path().into()).collect();
         destination.cannot("join", path.file_system()?.concat(path.path(), &parts).await)
     }
 
-    /// What cannot be removed now is left to the master.
+    /// Deletes kept ranges. What cannot be deleted now is left to the master.
     pub async fn discard_kept(&self, destination: &Location, tags: &[String]) {
         for tag in tags {
             self.kept(destination, tag).delete(Kind::File).await.ok();
         }
     }
 
-    /// The last step before a destination is replaced.
+    /// The last step before a destination is written: checks that we may go on, and backs up the old file.
     pub(super) async fn prepare_to_replace(&self, link: &MasterLink, file: &NewCopy<'_>) -> Result<(), CopyError> {
         link.check()?;
         if file.destination.is_object() && store::is_hidden_object(file.destination.uri.name()) {
@@ -290,7 +291,7 @@ impl Target {
         // What lies in a staged replacement is this job's own.
         if file.existing.is_some() && !file.is_extension && file.destination.uri == self.spec.work_path.join(file.key) {
             if self.spec.backup.is_some() && self.spec.options.existing == Existing::Overwrite {
-                // Or a later attempt would back up this copy, and push the real backup aside.
+                // Without the claim, a later attempt would back up our own copy, and push the real backup aside.
                 link.answer(link.save(Event::Claimed(vec![Claim::new(file.key, file.len)]))).await?;
             }
             self.back_up(file.key, Kind::File).await?;
@@ -300,34 +301,34 @@ impl Target {
 
     /// Removes what a failure has left, or keeps it for the next try. What fails here is left to the master.
     pub async fn end(&self, pending: Pending<'_>, failure: Option<&CopyError>) {
-        let Pending { link, path, way, is_created, .. } = &pending;
+        let Pending { link, path, route, is_created, .. } = &pending;
         if let Some(id) = &pending.upload {
             self.end_upload(link, path, id, failure.is_none()).await;
         }
         let is_worth_keeping = pending.file.tag.is_some()
             && !matches!(failure.and_then(CopyError::kind), Some(ErrorKind::Corrupt | ErrorKind::Changed));
         let was_refused = failure.and_then(CopyError::kind).is_some_and(is_refusal);
-        let is_settled = match (way, is_created) {
+        let is_settled = match (route, is_created) {
             _ if failure.is_none() => true,
             (_, None) => true,
             // A call whose answer was lost may have begun an upload.
-            (Way::Object, _) => {
+            (Route::Object, _) => {
                 if pending.opened.is_none() && pending.file.kind == WriteAs::Hidden {
                     link.record(Event::Opened(pending.file.opened(link)));
                 }
                 false
             }
-            (Way::Direct | Way::Append, Some(false)) => match &pending.opened {
+            (Route::Direct | Route::Append, Some(false)) => match &pending.opened {
                 // An append whose answer was lost may yet open the file, so the master has to look again.
                 Some(opened) if !was_refused => {
-                    self.cleanup().settle_opened(opened, true).await.is_ok() && *way == Way::Direct
+                    self.cleanup().settle_opened(opened, true).await.is_ok() && *route == Route::Direct
                 }
                 _ => true,
             },
             // Whatever has arrived is still a prefix of the source.
-            (Way::Append, _) => path.force_close().await.is_ok(),
-            (Way::Direct, _) if pending.is_replaced().await => true,
-            (Way::Temporary | Way::Direct, _) => {
+            (Route::Append, _) => path.force_close().await.is_ok(),
+            (Route::Direct, _) if pending.is_replaced().await => true,
+            (Route::Temporary | Route::Direct, _) => {
                 link.record(Event::Dirty(path.uri.parent()));
                 is_worth_keeping && self.keep(&pending).await.is_ok() || path.delete(Kind::File).await.is_ok()
             }
@@ -337,13 +338,13 @@ impl Target {
         }
     }
 
-    /// Removes an object that has been proved corrupt. It has had its name since it was closed.
+    /// Removes a copy that is proved corrupt if it is an object, which has had its name since it was closed.
     pub async fn reject(&self, copy: &Location) -> store::Result<()> {
         if copy.is_object() { copy.delete(Kind::File).await } else { Ok(()) }
     }
 }
 
-/// Whether the store has said that it made nothing, so that whatever has the name is not ours.
+/// Whether the error proves that the store created nothing, so that a file of that name is not ours.
 fn is_refusal(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::AlreadyExists | ErrorKind::Open | ErrorKind::PermissionDenied)
 }
@@ -357,7 +358,7 @@ pub async fn refuse_open(destination: &Location) -> store::Result<()> {
     }
 }
 
-/// The user knows the destination, and not the temporary name.
+/// Replaces the temporary name in an error message by the destination, which the user knows.
 fn named_for_destination(error: Error, pending: &Pending) -> Error {
     let message = error.message.replacen(&pending.path.to_string(), &pending.file.destination.to_string(), 1);
     Error { message, ..error }

@@ -3,82 +3,25 @@
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use store::{Checksum, ChecksumOptions, Crc64, Details, Error, ErrorKind, Flavor, Hasher, Layout, Location, Status};
+use store::{Checksum, ChecksumOptions, Details, Error, ErrorKind, Flavor, Layout, Location, Status};
 
 use super::decide::Comparison;
-use super::{Worker, source};
-use crate::model::{CopyError, Mode, Pair, Placement, Proof, Reading, Verify};
-use crate::target::Attributes;
+use super::hashing::{Side, crc32c, has_crc64, hash};
+use super::pairing::Files;
+use super::source;
+use crate::model::{CopyError, Mode, Placement, Proof, Reading, Verify};
 
-/// A pair, with the way to both of its sides.
-pub struct Files<'a> {
-    pub worker: &'a Worker,
-    pub pair: Pair,
-    pub source: Location,
-    pub destination: Location,
-}
-
-impl<'a> Files<'a> {
-    pub fn of(worker: &'a Worker, pair: Pair) -> Result<Self, CopyError> {
-        let source = worker.stores.locate(&pair.item.source).reading(&pair.item.source)?;
-        Ok(Files { worker, source, destination: worker.target_stores.locate(&pair.destination)?, pair })
-    }
-
-    pub async fn attributes(&self) -> Result<Attributes, CopyError> {
-        let (spec, Pair { source: status, stored, .. }) = (&self.worker.spec, &self.pair);
-        let attributes = match stored {
-            Some(stored) => Attributes::from_stored(spec, &self.source, status, stored),
-            None => Attributes::read(spec, &self.source, status).await,
-        };
-        attributes.map_err(CopyError::Source)
-    }
-
-    pub fn preserved_block_size(&self) -> Option<u64> {
-        let preserve = self.worker.spec.options.preserve;
-        let is_preserved =
-            (preserve.block_size || preserve.checksum_type) && (!self.source.is_object() || self.pair.stored.is_some());
-        Some(self.pair.source.block_size).filter(|&size| size > 0 && is_preserved)
-    }
-
-    /// Compares the destination with as much of the start of the source.
+impl Files<'_> {
+    /// Compares the destination with the start of the source, up to the destination's length.
     pub async fn compare_existing(&self, must_know: bool) -> Result<Comparison, CopyError> {
         let Some(existing) = &self.pair.existing else { return Ok(Comparison::Different) };
-        let (spec, range) = (&self.worker.spec, 0..existing.len);
-        let sides = [&self.source, &self.destination].map(|side| side.store.properties());
-        let verdict = async {
-            if spec.options.verify == Verify::ReadBack {
-                return self.compare_bytes(range, &self.destination).await.map(Some);
-            }
-            let digest = |side: &Location, status| side.store.multipart()?.digest(status);
-            let digests = digest(&self.source, &self.pair.source).zip(digest(&self.destination, existing));
-            // A listing does not show all that can make two objects with equal bytes differ, such as a wrapped key.
-            let is_plain = async || {
-                let now = self.source.stat().await.map_err(CopyError::Source)?;
-                Ok::<_, CopyError>(
-                    now.is_some_and(|now| self.source.store.multipart().and_then(|it| it.digest(&now)).is_some()),
-                )
-            };
-            let is_twin = digests.is_some_and(|(ours, theirs)| ours == theirs) && existing.len == self.pair.source.len;
-            if is_twin && (!must_know || is_plain().await?) {
-                return Ok(Some(true));
-            }
-            match (must_know, sides.iter().all(|side| side.checksums), sides.map(|side| side.billed_reads)) {
-                (false, false, _) => Ok(None),
-                (true, _, is_billed) if spec.mode == Mode::Check && is_billed != [false; 2] => {
-                    self.check_object(existing, is_billed).await
-                }
-                (true, ..) | (_, _, [false, false]) => {
-                    self.compare(range, &self.destination, Some(existing)).await.map(Some)
-                }
-                (_, _, is_billed) => self.compare_without_download(existing, is_billed).await,
-            }
-        };
+        let spec = &self.worker.spec;
         let proof = if spec.options.verify == Verify::ReadBack { Proof::Readback } else { Proof::Checksum };
-        match verdict.await {
+        match self.is_prefix(existing, must_know).await {
             Ok(Some(true)) => Ok(Comparison::Equal(proof)),
             Ok(Some(false)) => Ok(Comparison::Different),
             Ok(None) => Ok(Comparison::Unknown),
-            // A real run would have closed the file that its job was extending, and found a start of the source.
+            // A real run would first have closed the file that this job was appending to, and found it a prefix.
             Err(CopyError::Target(error))
                 if error.kind == ErrorKind::Open
                     && spec.mode == Mode::DryRun
@@ -103,7 +46,42 @@ impl<'a> Files<'a> {
         }
     }
 
-    /// Downloads only what no checksum can tell of.
+    /// Whether the source starts with the bytes of `existing`. `None` if no checksum can tell and nothing is read.
+    async fn is_prefix(&self, existing: &Status, must_know: bool) -> Result<Option<bool>, CopyError> {
+        let (spec, range) = (&self.worker.spec, 0..existing.len);
+        let sides = [&self.source, &self.destination].map(|side| side.store.properties());
+        if spec.options.verify == Verify::ReadBack {
+            return self.compare_bytes(range, &self.destination).await.map(Some);
+        }
+        if self.has_same_digest(existing, must_know).await? {
+            return Ok(Some(true));
+        }
+        match (must_know, sides.iter().all(|side| side.checksums), sides.map(|side| side.billed_reads)) {
+            (false, false, _) => Ok(None),
+            (true, _, is_billed) if spec.mode == Mode::Check && is_billed != [false; 2] => {
+                self.check_object(existing, is_billed).await
+            }
+            (true, ..) | (_, _, [false, false]) => {
+                self.compare(range, &self.destination, Some(existing)).await.map(Some)
+            }
+            (_, _, is_billed) => self.compare_without_download(existing, is_billed).await,
+        }
+    }
+
+    /// Whether both are objects, and their statuses show equal digests.
+    async fn has_same_digest(&self, existing: &Status, must_know: bool) -> Result<bool, CopyError> {
+        let digest = |side: &Location, status: &Status| side.store.multipart()?.digest(status);
+        let digests = digest(&self.source, &self.pair.source).zip(digest(&self.destination, existing));
+        let is_twin = digests.is_some_and(|(ours, theirs)| ours == theirs) && existing.len == self.pair.source.len;
+        if !is_twin || !must_know {
+            return Ok(is_twin);
+        }
+        // Equal digests do not suffice if a client has encrypted the object, and only a stat shows that.
+        let now = self.source.stat().await.map_err(CopyError::Source)?;
+        Ok(now.is_some_and(|now| digest(&self.source, &now).is_some()))
+    }
+
+    /// For a check: downloads an object only if no stored checksum can decide.
     async fn check_object(&self, existing: &Status, is_billed: [bool; 2]) -> Result<Option<bool>, CopyError> {
         if let Some(verdict) = self.compare_without_download(existing, is_billed).await? {
             return Ok(Some(verdict));
@@ -114,7 +92,7 @@ impl<'a> Files<'a> {
         self.compare(0..existing.len, &self.destination, Some(existing)).await.map(Some)
     }
 
-    /// An object is not downloaded for want of a checksum, since that would recur, and be billed, in every run.
+    /// Compares by stored checksums, or by reading the side that is free. A download would be billed in every run.
     async fn compare_without_download(
         &self,
         existing: &Status,
@@ -139,28 +117,30 @@ impl<'a> Files<'a> {
         Ok(match (is_billed, ours, theirs) {
             ([false, true], _, Some(known)) => Some(self.hash_source(0..len, known.layout()).await?.contains(&known)),
             ([true, false], Some(known), _) if len == self.pair.source.len => Some(
-                hash(self.worker, &self.destination, existing, 0..len, known.layout(), false).await?.contains(&known),
+                hash(self.worker, &self.destination, existing, 0..len, known.layout(), Side::Target)
+                    .await?
+                    .contains(&known),
             ),
             _ if len == self.pair.source.len => self.compare_crc64s(existing, is_billed).await?,
             _ => None,
         })
     }
 
-    /// No file system keeps such a CRC, so that side is read.
+    /// Compares by an object's CRC-64. No file system keeps one, so a side that is not an object is read.
     async fn compare_crc64s(&self, existing: &Status, is_billed: [bool; 2]) -> Result<Option<bool>, CopyError> {
         Ok(match (is_billed, self.details(existing).await?.map(|object| object.crc64)) {
             (_, [Some(ours), Some(theirs)]) => ours.same_bytes_as(theirs),
             ([false, _], [_, Some(crc)]) => {
-                Some(has_crc64(self.worker, &self.source, &self.pair.source, crc, true).await?)
+                Some(has_crc64(self.worker, &self.source, &self.pair.source, crc, Side::Source).await?)
             }
             ([_, false], [Some(crc), _]) => {
-                Some(has_crc64(self.worker, &self.destination, existing, crc, false).await?)
+                Some(has_crc64(self.worker, &self.destination, existing, crc, Side::Target).await?)
             }
             _ => None,
         })
     }
 
-    /// Of the source and of the destination.
+    /// The details of the source and of the destination, in that order.
     async fn details(&self, existing: &Status) -> Result<[Details; 2], CopyError> {
         let (ours, theirs) =
             tokio::join!(details(&self.source, &self.pair.source), details(&self.destination, existing));
@@ -198,7 +178,7 @@ impl<'a> Files<'a> {
     }
 
     /// Compares a range of the source with all of `copy`. It reads bytes only where stored checksums cannot tell.
-    /// `seen` describes a copy that we have not written to.
+    /// Pass the copy's status as `seen` only if we have not written to it since.
     pub async fn compare(&self, range: Range<u64>, copy: &Location, seen: Option<&Status>) -> Result<bool, CopyError> {
         let len = range.end - range.start;
         let of_source = async |flavor| match range.start {
@@ -229,15 +209,13 @@ impl<'a> Files<'a> {
         let theirs = theirs.filter(|theirs| theirs.flavor() == Flavor::Composite || written.erasure_policy.is_none());
         let theirs = match theirs {
             Some(theirs) => theirs,
-            None => {
-                hash(self.worker, copy, &written, 0..len, Layout::single_block(Default::default()), false).await?[0]
-            }
+            None => crc32c(self.worker, copy, &written, len, Side::Target).await?,
         };
         Ok(ours == Some(theirs) || self.hash_source(range, theirs.layout()).await?.contains(&theirs))
     }
 
     async fn hash_source(&self, range: Range<u64>, layout: Layout) -> Result<[Checksum; 2], CopyError> {
-        hash(self.worker, &self.source, &self.pair.source, range, layout, true).await
+        hash(self.worker, &self.source, &self.pair.source, range, layout, Side::Source).await
     }
 }
 
@@ -248,46 +226,4 @@ async fn details(file: &Location, seen: &Status) -> store::Result<Details> {
 
 pub async fn look_at_copy(copy: &Location) -> store::Result<Status> {
     copy.cannot("verify", copy.stat().await?.ok_or_else(Error::not_found))
-}
-
-pub async fn hash(
-    worker: &Worker,
-    file: &Location,
-    status: &Status,
-    range: Range<u64>,
-    layout: Layout,
-    is_source: bool,
-) -> Result<[Checksum; 2], CopyError> {
-    let mut hasher = Hasher::new(layout);
-    read(worker, file, status, range, is_source, |data| hasher.update(data)).await?;
-    Ok(hasher.finish())
-}
-
-async fn has_crc64(
-    worker: &Worker,
-    file: &Location,
-    status: &Status,
-    crc: Crc64,
-    is_source: bool,
-) -> Result<bool, CopyError> {
-    let mut digest = crc.digest();
-    read(worker, file, status, 0..status.len, is_source, |data| digest.update(data)).await?;
-    Ok(digest.finalize() == crc.value())
-}
-
-async fn read(
-    worker: &Worker,
-    file: &Location,
-    status: &Status,
-    range: Range<u64>,
-    is_source: bool,
-    mut take: impl FnMut(&[u8]),
-) -> Result<(), CopyError> {
-    let side = if is_source { CopyError::Source } else { CopyError::Target };
-    let mut reader = source::open_watched(worker, file, status, range).await.map_err(side)?;
-    while let Some(packet) = file.cannot("read", reader.next().await).map_err(side)? {
-        worker.pay(if is_source { packet.data.len() as u64 } else { 0 }).await?;
-        take(&packet.data);
-    }
-    Ok(())
 }

@@ -4,12 +4,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use store::{
-    ChecksumOptions, Error, ErrorKind, Evidence, Flavor, Hasher, Location, NewFile, Original, Redundancy, Status,
+    ChecksumOptions, Chunking, Error, ErrorKind, Evidence, Flavor, Hasher, Location, NewFile, Original, Packet,
+    Redundancy, Status,
 };
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::compare::{Files, look_at_copy};
+use super::compare::look_at_copy;
+use super::pairing::Files;
 use super::source::{self, FileContent};
 use super::task::TaskContext;
 use crate::model::transfer::{Content, send};
@@ -22,22 +24,22 @@ const SINGLE_READ_BYTES: u64 = 64 << 10;
 const CLOCK_TICK: Duration = Duration::from_millis(11);
 
 /// One try at writing a pair's destination.
-pub struct Copy<'a> {
+pub struct FileCopy<'a> {
     pub task: &'a TaskContext<'a>,
     pub target: &'a Target,
     pub files: &'a Files<'a>,
-    /// Has to come before the destination appears.
+    /// The saving of the file's claim, which must be complete before the destination appears.
     pub claim: Option<Saved>,
 }
 
-/// What one try at a file leaves for the next.
+/// What one try at a file passes on to the next.
 pub struct Tries<'a> {
     pub meter: FileMeter<'a>,
     /// Why the first try wanted to write.
     pub reason: Option<Reason>,
     pub may_have_kept: bool,
     pub may_be_published: bool,
-    /// The bytes that an earlier attempt had sent, and no try has sent again.
+    /// The bytes that an earlier attempt had sent, and that no try has had to send again.
     pub reused: Option<u64>,
     /// Under `--live`, the source as the last try has seen it, and whether it changed under that try.
     pub last_source: Option<(Status, bool)>,
@@ -49,7 +51,7 @@ impl<'a> Tries<'a> {
     }
 }
 
-impl<'a> Copy<'a> {
+impl<'a> FileCopy<'a> {
     pub async fn whole(
         &self,
         is_append: bool,
@@ -62,7 +64,7 @@ impl<'a> Copy<'a> {
         Ok(proof)
     }
 
-    /// That of the object which is to be replaced.
+    /// The sidecar of the object that is about to be replaced.
     pub async fn old_sidecar(&self) -> Result<Option<Location>, CopyError> {
         let Files { pair, destination, .. } = self.files;
         match pair.existing.as_ref().filter(|old| !old.is_directory && self.target.stores_attributes_at(destination)) {
@@ -71,7 +73,7 @@ impl<'a> Copy<'a> {
         }
     }
 
-    /// Comes before a copy on the server.
+    /// Copies the source's sidecar, which a copy on the server would leave behind.
     pub async fn carry_sidecar(&self) -> Result<(), CopyError> {
         let Files { worker, pair, source, destination } = self.files;
         if worker.spec.keeps_attributes {
@@ -109,7 +111,7 @@ impl<'a> Copy<'a> {
             tries.reused = (!is_append).then(|| pending.start.min(tries.reused.unwrap_or(u64::MAX)));
             let is_continued = pending.start > 0 && !is_append;
             let (written, proof) = self.fill(&mut pending, 0..len, &attributes, Some(slot), &mut tries.meter).await?;
-            // Nothing has vouched for the bytes that were kept, nor for those of a local file that is being written.
+            // Nothing has verified the bytes that were kept, nor those of a local source that is still being written.
             let may_be_edited = files.pair.source.is_open && !files.source.store.properties().checksums;
             if is_continued || may_be_edited && !pending.is_object() {
                 self.accept(files.compare(0..len, &pending.path, None).await?, &pending.path).await?;
@@ -130,11 +132,11 @@ impl<'a> Copy<'a> {
         NewCopy { key, destination, existing, len, kind, is_extension: false, tag }
     }
 
-    /// Differs with all that would make an earlier attempt's bytes the wrong ones.
+    /// A digest of all that would make an earlier attempt's bytes useless if it changed.
     pub fn tag(&self) -> String {
         let (pair, preserve) = (&self.files.pair, self.files.worker.spec.options.preserve);
-        let source = [pair.item.source.to_string(), Version::of(&pair.source).text(), format!("{preserve:?}")];
-        names::digest([&pair.item.key, &source[0], &source[1], &source[2]].map(String::as_str))
+        let (source, version) = (pair.item.source.to_string(), Version::of(&pair.source).text());
+        names::digest([pair.item.key.as_str(), &source, &version, &format!("{preserve:?}")])
     }
 
     pub fn resume_tag(&self) -> Option<String> {
@@ -142,7 +144,7 @@ impl<'a> Copy<'a> {
         (source.len >= self.files.worker.spec.tuning.resume_from_bytes && !source.is_open).then(|| self.tag())
     }
 
-    /// Present if the server can copy the file by itself.
+    /// The source as an original, if the server can copy it by itself.
     pub fn original(&self) -> Option<Original<'a>> {
         let Files { source, destination, pair, .. } = self.files;
         destination.shares_server_with(source).then(|| Original { uri: source.real(), seen: &pair.source })
@@ -161,7 +163,7 @@ impl<'a> Copy<'a> {
         tries.may_be_published = true;
         let copied = worker.meter.time(Limit::Target, self.target.copy_on_server(&worker.link, &file, original)).await;
         if matches!(copied, Err(CopyError::Target(_))) {
-            // One call has served both sides, and `-i` forgives only the source.
+            // The one call has read and written, and `-i` forgives only the source. So test whether that is readable.
             let mut reader = source.open(&pair.source, 0..pair.source.len.min(1)).await.map_err(CopyError::Source)?;
             reader.next().await.reading(source)?;
         }
@@ -217,12 +219,7 @@ impl<'a> Copy<'a> {
         if worker.spec.options.preserve.checksum_type
             && let Some(first) = &first
         {
-            let seen = Some(&pair.source).filter(|source| source.is_open);
-            let options = ChecksumOptions { len: pair.source.len, flavor: Flavor::BlockMd5, seen };
-            shape.chunking = match &first.crcs {
-                Some(crcs) => Some(crcs.chunking),
-                None => source::checksum(source, options).await?.map(|checksum| checksum.layout().chunking),
-            };
+            shape.chunking = self.chunking_of_source(first).await?;
         }
         let mut writer = worker.meter.time(Limit::Metadata, self.target.writer(pending, shape, first.as_ref())).await?;
         let needs_hash = pending.start == 0 && worker.spec.options.verify != Verify::Length && !pending.is_object();
@@ -257,10 +254,21 @@ impl<'a> Copy<'a> {
         Ok((status, proof))
     }
 
+    /// The source's checksum type and chunk size, for `-pc`. `first` is a packet of it.
+    async fn chunking_of_source(&self, first: &Packet) -> Result<Option<Chunking>, CopyError> {
+        if let Some(crcs) = &first.crcs {
+            return Ok(Some(crcs.chunking));
+        }
+        let Files { pair, source, .. } = self.files;
+        let seen = Some(&pair.source).filter(|source| source.is_open);
+        let options = ChecksumOptions { len: pair.source.len, flavor: Flavor::BlockMd5, seen };
+        Ok(source::checksum(source, options).await?.map(|checksum| checksum.layout().chunking))
+    }
+
     /// Closing publishes an object, so all that could forbid that comes first.
     async fn close(&self, pending: &mut Pending<'_>, writer: Box<dyn store::Writer>) -> Result<Evidence, CopyError> {
         let Files { worker, pair, source, destination } = self.files;
-        // A read of a version gives that version or fails, so a further look is worth its request only after a long one.
+        // An object is read by its version and cannot change unnoticed, so only a long read is worth another request.
         let safe_bytes =
             if pair.source.version.is_some() { worker.spec.tuning.large_from_bytes } else { SINGLE_READ_BYTES };
         let checks_later = self.may_be_compared_by_time();

@@ -10,8 +10,8 @@ pub enum Action {
     MakeDirectory,
     Copy,
     Append,
-    /// Decide again, knowing whether the destination equals the start of the source. With `must_know`, the files are
-    /// read if no checksums can tell.
+    /// Compare the destination with the start of the source, and decide again. With `must_know`, the files are read if
+    /// no checksums can tell.
     Compare {
         must_know: bool,
     },
@@ -26,7 +26,7 @@ pub enum Comparison {
 
 /// What the two stores allow for this pair.
 #[derive(Clone, Copy, Default)]
-pub struct Limits {
+pub struct StoreFacts {
     /// The block size that a new copy would be given, if it is preserved.
     pub block_size: Option<u64>,
     pub can_append: bool,
@@ -36,7 +36,7 @@ pub struct Limits {
     pub time_rounding: i64,
 }
 
-pub fn decide(spec: &CopySpec, pair: &Pair, limits: Limits, contents: Option<Comparison>) -> (Action, Reason) {
+pub fn decide(spec: &CopySpec, pair: &Pair, facts: StoreFacts, contents: Option<Comparison>) -> (Action, Reason) {
     let make = if pair.source.is_directory { Action::MakeDirectory } else { Action::Copy };
     let Some(existing) = &pair.existing else { return (make, Reason::Missing) };
     if existing.is_directory != pair.source.is_directory {
@@ -46,45 +46,45 @@ pub fn decide(spec: &CopySpec, pair: &Pair, limits: Limits, contents: Option<Com
         return (Action::Skip(None), Reason::Exists);
     }
     match spec.options.existing {
-        _ if spec.mode == Mode::Check || pair.is_own_copy => update(spec, pair, existing, limits, contents),
-        Existing::Keep if pair.item.role == Role::Needed => update(spec, pair, existing, limits, contents),
+        _ if spec.mode == Mode::Check || pair.is_own_copy => update(spec, pair, existing, facts, contents),
+        Existing::Keep if pair.item.role == Role::Needed => update(spec, pair, existing, facts, contents),
         _ if spec.replaces_target => (Action::Copy, Reason::Overwrite),
         Existing::Overwrite => (Action::Copy, Reason::Overwrite),
-        Existing::Keep if spec.is_live && existing.len < pair.source.len => extend(existing, limits, contents),
+        Existing::Keep if spec.is_live && existing.len < pair.source.len => extend(existing, facts, contents),
         Existing::Keep => (Action::Skip(None), Reason::Exists),
-        Existing::Update | Existing::Append => update(spec, pair, existing, limits, contents),
+        Existing::Update | Existing::Append => update(spec, pair, existing, facts, contents),
     }
 }
 
-/// A job that replaces nothing still completes the copy of a file that was open.
-fn extend(existing: &Status, limits: Limits, contents: Option<Comparison>) -> (Action, Reason) {
+/// Under `--live`, even a job that replaces nothing completes the copy of a file that was open.
+fn extend(existing: &Status, facts: StoreFacts, contents: Option<Comparison>) -> (Action, Reason) {
     match contents {
         _ if existing.len == 0 => (Action::Copy, Reason::Length),
         None => (Action::Compare { must_know: true }, Reason::Grown),
-        Some(Comparison::Equal(_)) if can_grow(existing, limits) => (Action::Append, Reason::Grown),
+        Some(Comparison::Equal(_)) if can_grow(existing, facts) => (Action::Append, Reason::Grown),
         Some(Comparison::Equal(_)) => (Action::Copy, Reason::Length),
         _ => (Action::Skip(None), Reason::Exists),
     }
 }
 
-fn can_grow(existing: &Status, limits: Limits) -> bool {
-    limits.can_append && existing.erasure_policy.is_none() && !existing.is_encrypted
+fn can_grow(existing: &Status, facts: StoreFacts) -> bool {
+    facts.can_append && existing.erasure_policy.is_none() && !existing.is_encrypted
 }
 
 fn update(
     spec: &CopySpec,
     pair: &Pair,
     existing: &Status,
-    limits: Limits,
+    facts: StoreFacts,
     contents: Option<Comparison>,
 ) -> (Action, Reason) {
     let (source, options, is_check) = (&pair.source, &spec.options, spec.mode == Mode::Check);
     let skip = |proof| (Action::Skip(Some(proof)), if pair.is_own_copy { Reason::DoneEarlier } else { Reason::Equal });
     if source.len != existing.len {
         let appends = (options.existing == Existing::Append || spec.is_live) && !is_check;
-        let may_append = appends && (1..source.len).contains(&existing.len) && can_grow(existing, limits);
+        let may_append = appends && (1..source.len).contains(&existing.len) && can_grow(existing, facts);
         return match contents {
-            None if may_append => (Action::Compare { must_know: limits.lacks_checksums }, Reason::Grown),
+            None if may_append => (Action::Compare { must_know: facts.lacks_checksums }, Reason::Grown),
             Some(Comparison::Equal(_)) => (Action::Append, Reason::Grown),
             _ => (Action::Copy, Reason::Length),
         };
@@ -92,7 +92,7 @@ fn update(
     // A reader may be using a planner's file, so only other bytes are a reason to replace it.
     let is_planned = pair.item.role != Role::Unplanned;
     let lacks_block_size =
-        options.preserve.block_size && limits.block_size.is_some_and(|size| size != existing.block_size);
+        options.preserve.block_size && facts.block_size.is_some_and(|size| size != existing.block_size);
     // Apache DistCp lets any empty file stand.
     if !is_check && !is_planned && lacks_block_size && (source.len > 0 || pair.is_own_copy) {
         return (Action::Copy, Reason::BlockSize);
@@ -102,7 +102,7 @@ fn update(
     }
     match pair.item.cached() {
         Some(cached) if cached.proves(source, existing) => return skip(options.verify.proof()),
-        // One of the two has been replaced, and no checksum may tell by what.
+        // The source or the copy has been replaced since, and `-skipcrccheck` forbids comparing them.
         Some(cached) if !is_planned && options.verify == Verify::Length && !(cached.is_partial && source.is_open) => {
             return (Action::Copy, Reason::Newer);
         }
@@ -111,7 +111,7 @@ fn update(
     // Times prove nothing, so they may only spare a copy that the user would have let stand anyway.
     let needs_proof = (is_check || spec.has_state) && options.verify != Verify::Length;
     let must_know = pair.is_own_copy || options.delete_sources || needs_proof;
-    let may_be_newer = (0..limits.time_rounding).contains(&(existing.modified - source.modified));
+    let may_be_newer = (0..facts.time_rounding).contains(&(existing.modified - source.modified));
     let must_know = must_know || may_be_newer && spec.compares_times && options.verify != Verify::Length;
     let must_know = must_know || is_planned && (source.modified > existing.modified || pair.item.cached().is_some());
     match contents {
@@ -128,32 +128,11 @@ mod tests {
     use store::Uri;
 
     use super::*;
-    use crate::model::{Options, Tuning};
+    use crate::model::Options;
 
     /// The decision on a source of 10 bytes, whose destination has `len` bytes and is newer.
     fn on(options: Options, len: u64, is_own_copy: bool, contents: Option<Comparison>) -> Action {
-        let spec = CopySpec {
-            tuning: Tuning::new(&options, &Default::default()).unwrap(),
-            options,
-            mode: Mode::Copy,
-            is_diff: false,
-            work_path: Uri::local("/t"),
-            is_raw: false,
-            is_live: false,
-            has_state: false,
-            is_mirror: false,
-            preserves_policies: false,
-            keeps_attributes: false,
-            unkept: Default::default(),
-            compares_times: true,
-            replaces_target: false,
-            is_logged: false,
-            is_resumed: false,
-            conversion: None,
-            backup: None,
-            keeps_records: false,
-            keeps_skips: false,
-        };
+        let spec = CopySpec::for_test(options, Uri::local("/t"));
         let pair = Pair {
             item: crate::model::Item::new("/f".into(), Uri::local("/s/f"), 10, false),
             source: Status { len: 10, modified: 1, ..Status::default() },
@@ -162,13 +141,7 @@ mod tests {
             is_own_copy,
             stored: None,
         };
-        decide(
-            &spec,
-            &pair,
-            Limits { lacks_checksums: false, block_size: None, can_append: true, time_rounding: 0 },
-            contents,
-        )
-        .0
+        decide(&spec, &pair, StoreFacts { can_append: true, ..StoreFacts::default() }, contents).0
     }
 
     fn with(existing: Existing) -> Options {

@@ -1,11 +1,11 @@
-//! Knows the formats that cannot be read once another file is joined to them. Hive's files have no extension.
+//! Detects the formats that cannot be read once concatenated. It goes by content, as Hive's files have no extension.
 
 /// Avro's header names its schema, though the user's own metadata may come first.
 const AVRO_HEADER_BYTES: usize = 64 << 10;
 const HEAD_BYTES: usize = 16;
 const TAIL_BYTES: usize = 16;
 
-/// Sees a file's bytes go by, and keeps both ends.
+/// Watches a file's bytes go by, and keeps the first and the last few.
 #[derive(Default)]
 pub struct FormatDetector {
     head: Vec<u8>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use store::Host;
 
-use super::copy::Copy;
+use super::copy::FileCopy;
 use crate::model::Located;
 
 /// Bounds the master's memory for a file whose blocks lie all over the cluster.
@@ -13,8 +13,8 @@ const MAX_HOSTS: usize = 4;
 
 type Blocks = [(Range<u64>, Vec<Host>)];
 
-/// Returns whether the file is left to another task. `-m` needs that too, to share out the files of one split.
-pub async fn pass_on(copy: &Copy<'_>) -> bool {
+/// Returns true if the file goes back to the master. `-m` also needs that, to spread the large files of one split.
+pub async fn pass_on(copy: &FileCopy<'_>) -> bool {
     let (pair, tuning) = (&copy.files.pair, &copy.files.worker.spec.tuning);
     if !copy.task.may_pass_on || pair.source.len < tuning.large_from_bytes || copy.original().is_some() {
         return false;
@@ -25,8 +25,8 @@ pub async fn pass_on(copy: &Copy<'_>) -> bool {
     is_of_use
 }
 
-/// A failure is left for the copy to meet.
-pub async fn blocks(copy: &Copy<'_>) -> Vec<(Range<u64>, Vec<Host>)> {
+/// The source's blocks with their hosts. An error gives none, and the copy will meet and report it.
+pub async fn blocks(copy: &FileCopy<'_>) -> Vec<(Range<u64>, Vec<Host>)> {
     let (source, len) = (&copy.files.source, copy.files.pair.source.len);
     match copy.files.worker.has_other_hosts {
         true => source.store.block_hosts(source.path(), len).await.unwrap_or_default(),

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use futures::TryStreamExt;
-use store::{Checksum, CrcKind, Error, ErrorKind, Evidence, Layout, NewFile, Status};
+use store::{Checksum, CrcKind, Error, ErrorKind, Evidence, NewFile, Status};
 
-use super::compare::{Files, hash, look_at_copy};
-use super::copy::Copy;
+use super::compare::look_at_copy;
+use super::copy::FileCopy;
+use super::hashing::{Side, crc32c};
 use super::merged_content::{Group, MergedContent};
+use super::pairing::Files;
 use super::retries::Retries;
 use super::task::TaskContext;
 use super::verify::{has_checksum, mismatch};
@@ -15,17 +17,19 @@ use crate::model::transfer::{Content, send};
 use crate::model::{Amount, Conversion, CopyError, Event, FileMeter, Item, Limit, Output, Pair, Proof, Reason, Verify};
 use crate::target::{NewCopy, Pending, WriteAs, holds, refuse_open};
 
-/// An output of more is heavy on memory.
+/// An output with more input than this needs large buffers, so only a few such are merged at once.
 const LIGHT_BYTES: u64 = 256 << 10;
-const INPUTS_AHEAD: [usize; 2] = [4, 48];
+/// How many inputs a light and a heavy merge read ahead.
+const LIGHT_INPUTS_AHEAD: usize = 4;
+const HEAVY_INPUTS_AHEAD: usize = 48;
 
 struct Merge<'a> {
     task: &'a TaskContext<'a>,
     group: Group<'a>,
     claimed_lens: &'a [u64],
-    /// What a try that failed may have published.
+    /// The outputs that failed tries may have published.
     unconfirmed: Vec<Output>,
-    /// The input that a failure is charged to. Without one, it is the whole group's.
+    /// The input that the last failure is blamed on. If there is none, the whole group fails.
     culprit: Option<Item>,
 }
 
@@ -38,7 +42,8 @@ pub async fn merge(task: &TaskContext<'_>, conversion: Conversion, items: &[Item
     let is_heavy = !more.is_empty() || items.iter().map(|item| item.len).sum::<u64>() > LIGHT_BYTES;
     // A file that is extended is its own first input.
     let old_len = (first.source == worker.spec.work_path.join(&first.key)).then_some(first.len);
-    let (items, ahead) = (&items[usize::from(old_len.is_some())..], INPUTS_AHEAD[usize::from(is_heavy)]);
+    let items = &items[usize::from(old_len.is_some())..];
+    let ahead = if is_heavy { HEAVY_INPUTS_AHEAD } else { LIGHT_INPUTS_AHEAD };
     let group = Group { worker, conversion, key: &first.key, old_len, items, more, ahead, left_out: Vec::new() };
     let mut merge = Merge { task, group, claimed_lens: first.claimed_lens(), unconfirmed: Vec::new(), culprit: None };
     let (mut meter, mut retries) = (worker.meter.start(0), Retries::new());
@@ -54,7 +59,7 @@ pub async fn merge(task: &TaskContext<'_>, conversion: Conversion, items: &[Item
             Err(error) => error,
         };
         let culprit = merge.culprit.take();
-        let Some(failure) = task.report.forgive(culprit.as_ref().unwrap_or(first), error) else { return };
+        let Some(failure) = task.report.on_failure(culprit.as_ref().unwrap_or(first), error) else { return };
         if culprit.is_none() {
             let cause = failure.detail.unwrap_or_default();
             let Ok(pages) = merge.group.pages().try_collect::<Vec<_>>().await else { return };
@@ -65,14 +70,14 @@ pub async fn merge(task: &TaskContext<'_>, conversion: Conversion, items: &[Item
         retries = Retries::new();
     }
     meter.finish(merge.group.left_out.iter().fold(Amount::default(), |sum, input| sum + Amount::file(input.len)));
-    merge.group.left_out.into_iter().for_each(|failure| task.report.ignore(failure));
+    merge.group.left_out.into_iter().for_each(|failure| task.report.leave_out(failure));
 }
 
 fn account_for(task: &TaskContext, output: Output, proof: Option<Proof>, meter: FileMeter) {
     let Output { id, key, len, old_len, inputs, left_out, .. } = output;
     tracing::debug!("merged {} files into {}", inputs.files, task.worker.spec.work_path.join(&key));
     meter.finish(left_out.iter().fold(inputs, |sum, input| sum + Amount::file(input.len)));
-    left_out.into_iter().for_each(|failure| task.report.ignore(failure));
+    left_out.into_iter().for_each(|failure| task.report.leave_out(failure));
     let mut report = task.report.lock();
     report.entries += inputs.files;
     report.counters.copied += inputs;
@@ -82,7 +87,7 @@ fn account_for(task: &TaskContext, output: Output, proof: Option<Proof>, meter: 
 }
 
 impl Merge<'_> {
-    /// `None` if no input is left.
+    /// Returns the output and its proof, or `None` if all inputs have been left out.
     async fn try_once(&mut self, meter: &mut FileMeter<'_>) -> Result<Option<(Output, Option<Proof>)>, CopyError> {
         let (task, group) = (self.task, &self.group);
         let worker = task.worker;
@@ -105,16 +110,16 @@ impl Merge<'_> {
         let old_file = existing.clone().filter(|_| group.old_len.is_some()).map(|status| (destination.clone(), status));
         let mut content = MergedContent::new(group, old_file, reason, meter, &mut self.culprit);
         let Some((item, source)) = content.first_input().await? else { return Ok(None) };
-        let Some(target) = &worker.target else { return content.pretend().await.map(|output| Some((output, None))) };
+        let Some(target) = &worker.target else { return content.dry_run().await.map(|output| Some((output, None))) };
 
         task.clear_way(target, group.items.first().unwrap_or(&item), existing.is_some()).await?;
         let pair =
             Pair { item, source, destination: destination.uri.clone(), existing, is_own_copy: false, stored: None };
         let files = &Files::of(worker, pair)?;
-        let copy = Copy { task, target, files, claim: None };
+        let copy = FileCopy { task, target, files, claim: None };
         let mut file = NewCopy { is_extension: group.old_len.is_some(), ..copy.new_copy(WriteAs::Hidden, None) };
-        // Its length is not known, so a heavy one has to count as large.
-        file.len = if group.ahead > INPUTS_AHEAD[0] { u64::MAX } else { 0 };
+        // The output's length is not known yet, so a heavy merge has to count as a large file.
+        file.len = if group.ahead == HEAVY_INPUTS_AHEAD { u64::MAX } else { 0 };
         let mut pending = target.begin(&worker.link, file);
         let earlier_tries = self.unconfirmed.len();
         let result = write(&copy, &mut pending, content, &mut self.unconfirmed).await;
@@ -143,7 +148,7 @@ fn check_target_unchanged(group: &Group, existing: Option<&Status>) -> store::Re
 }
 
 async fn write(
-    copy: &Copy<'_>,
+    copy: &FileCopy<'_>,
     pending: &mut Pending<'_>,
     mut content: MergedContent<'_, '_>,
     unconfirmed: &mut Vec<Output>,
@@ -163,7 +168,7 @@ async fn write(
     };
     send(&mut content, first, &mut *writer, None, &worker.meter, watch).await?;
     let (output, status) = (content.finish(), Status { modified: -1, ..writer.status().clone() });
-    // Making a single file's output again only replaces it.
+    // A group must not be merged twice, so its event is saved first. A single file's output would only be replaced.
     match is_grouped {
         true => drop(worker.link.answer(worker.link.save(Event::Publishing(output.clone()))).await?),
         false => worker.link.record(Event::Publishing(output.clone())),
@@ -178,7 +183,7 @@ async fn write(
 
 /// A merged file has no source to compare with, only the checksum of what was produced.
 async fn verify(
-    copy: &Copy<'_>,
+    copy: &FileCopy<'_>,
     pending: &Pending<'_>,
     output: &Output,
     evidence: Evidence,
@@ -193,8 +198,8 @@ async fn verify(
             return Ok(Proof::Checksum);
         }
     }
-    let (written, layout) = (look_at_copy(path).await?, Layout::single_block(Default::default()));
-    if written.len == output.len && hash(worker, path, &written, 0..output.len, layout, false).await?[0] == produced {
+    let written = look_at_copy(path).await?;
+    if written.len == output.len && crc32c(worker, path, &written, output.len, Side::Target).await? == produced {
         return Ok(Proof::Readback);
     }
     copy.target.reject(path).await?;

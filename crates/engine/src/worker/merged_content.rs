@@ -10,8 +10,8 @@ use futures::{StreamExt, TryStreamExt};
 use hadoop_io::codec::{Codec, Decoder, Encoder};
 use store::{CrcDigest, CrcKind, Error, Location, Packet, Reader, Status, Uri};
 
-use super::file::still_there;
 use super::formats::FormatDetector;
+use super::pairing::still_there;
 use super::{Worker, source};
 use crate::model::transfer::Content;
 use crate::model::{
@@ -36,9 +36,9 @@ pub struct Group<'a> {
     pub old_len: Option<u64>,
     pub items: &'a [Item],
     pub more: &'a [Range<u64>],
-    /// How many are opened at once.
+    /// How many inputs are read ahead at once.
     pub ahead: usize,
-    /// Those that have failed under `-i`.
+    /// The inputs that have failed under `-i`.
     pub left_out: Vec<Record>,
 }
 
@@ -51,7 +51,7 @@ struct Input {
     status: Status,
     read_ahead: Option<std::vec::IntoIter<Packet>>,
     reader: Option<Box<dyn Reader>>,
-    /// The start of the output, which is the destination as it is.
+    /// This is the existing destination, whose bytes start the output unchanged.
     is_old_file: bool,
 }
 
@@ -85,7 +85,7 @@ async fn look_at(worker: &Worker, run: Vec<Item>) -> Result<Vec<Input>, InputErr
     };
     let statuses = match look.await {
         Ok(statuses) => statuses,
-        // So that the failure is charged to the right input.
+        // Look up each input alone, so that the right one is blamed.
         Err(_) => stream::iter(&run).then(|item| look_at_one(worker, item)).boxed().try_collect().await?,
     };
     let input = |(item, status): (Item, Option<Status>)| {
@@ -139,14 +139,14 @@ impl Input {
 /// An input that is being decoded.
 struct Current {
     input: Input,
-    /// Of what has been read of it.
+    /// The CRC of the bytes read so far.
     crc32c: CrcDigest,
     decoder: Option<Decoder>,
     undecoded: Bytes,
     detector: FormatDetector,
 }
 
-/// One go at producing the output from its start.
+/// One pass at producing the output from its start.
 struct Pass<'a> {
     id: u64,
     inputs: BoxStream<'a, Result<Input, InputError>>,
@@ -160,9 +160,10 @@ struct Pass<'a> {
     produced: u64,
     crc32c: u32,
     read: Amount,
-    /// How many files with bytes have gone in, and the first that must not be joined to another.
+    /// How many non-empty files have gone in.
     joined: u64,
-    closed_format: Option<(Uri, &'static str)>,
+    /// The first input whose format cannot be joined to another file, and that format.
+    unjoinable: Option<(Uri, &'static str)>,
     records: Vec<Event>,
 }
 
@@ -173,31 +174,28 @@ pub struct MergedContent<'a, 'm> {
     meter: &'a mut FileMeter<'m>,
     culprit: &'a mut Option<Item>,
     pass: Pass<'a>,
-    /// What the writer has kept from before a rewind.
+    /// How many bytes the writer has kept from before a rewind.
     kept: u64,
 }
 
 impl<'a> Pass<'a> {
     fn new(group: &Group<'a>, old_file: Option<(Location, Status)>) -> Self {
-        let (next_input, current, encoder, plain, ready, is_over) = Default::default();
-        let (produced, crc32c, read, joined, closed_format, records) = Default::default();
-        let (id, inputs) = (fastrand::u64(..), group.inputs());
         Pass {
-            id,
-            inputs,
-            next_input,
-            current,
+            id: fastrand::u64(..),
+            inputs: group.inputs(),
+            next_input: None,
+            current: None,
             old_file,
-            encoder,
-            plain,
-            ready,
-            is_over,
-            produced,
-            crc32c,
-            read,
-            joined,
-            closed_format,
-            records,
+            encoder: None,
+            plain: Vec::new(),
+            ready: Vec::new(),
+            is_over: false,
+            produced: 0,
+            crc32c: 0,
+            read: Amount::default(),
+            joined: 0,
+            unjoinable: None,
+            records: Vec::new(),
         }
     }
 }
@@ -217,7 +215,7 @@ impl<'a, 'm> MergedContent<'a, 'm> {
         self.group.conversion.is_grouped
     }
 
-    /// Comes before all else. The first input gives the output its codec and its attributes.
+    /// Call it before anything else. The first input gives the output its codec and its attributes.
     pub async fn first_input(&mut self) -> Result<Option<(Item, Status)>, CopyError> {
         self.pass.next_input = self.take_input().await?;
         let Some(Input { item, status, .. }) = &self.pass.next_input else { return Ok(None) };
@@ -233,8 +231,8 @@ impl<'a, 'm> MergedContent<'a, 'm> {
         Ok(Some(first))
     }
 
-    /// For a dry run, which reads nothing.
-    pub async fn pretend(mut self) -> Result<Output, CopyError> {
+    /// The output that a dry run reports. No input is read.
+    pub async fn dry_run(mut self) -> Result<Output, CopyError> {
         while let Some(input) = self.take_input().await? {
             self.count(&input, None);
         }
@@ -303,7 +301,7 @@ impl<'a, 'm> MergedContent<'a, 'm> {
         current.detector.update(&plain[before..]);
         let has_more = !current.undecoded.is_empty() || plain.len() > before;
         if current.input.is_old_file {
-            // It is decoded only to prove that a reader gets past it.
+            // The old file is decoded only to prove that a reader will get past it.
             plain.truncate(before);
         }
         if has_more {
@@ -358,16 +356,15 @@ impl<'a, 'm> MergedContent<'a, 'm> {
         Ok(())
     }
 
-    /// A format that ends in an index or starts with a header fails the whole group, and no single input.
+    /// Counts a finished input. A format that cannot be concatenated fails the whole group, and not just this input.
     fn join(&mut self, Current { input, crc32c, detector, .. }: &Current) -> Result<(), CopyError> {
         if !input.is_old_file {
             self.count(input, Some(crc32c.finalize() as u32));
         }
         let pass = &mut self.pass;
         pass.joined += u64::from(input.status.len > 0);
-        pass.closed_format =
-            pass.closed_format.take().or(detector.format().map(|name| (input.source.uri.clone(), name)));
-        match pass.closed_format.as_ref().filter(|_| pass.joined > 1) {
+        pass.unjoinable = pass.unjoinable.take().or(detector.format().map(|name| (input.source.uri.clone(), name)));
+        match pass.unjoinable.as_ref().filter(|_| pass.joined > 1) {
             Some((source, format)) => Err(CopyError::Source(Error::refused(format!(
                 "cannot merge {}: {source} is in the {format} format, which cannot be read once it is joined to another file",
                 self.group.worker.spec.work_path.join(self.group.key)

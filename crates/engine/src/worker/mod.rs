@@ -1,14 +1,17 @@
 //! A worker: takes tasks from a master, and decides, copies, verifies and publishes their files.
 
+mod choose;
 mod compare;
 mod copy;
 mod decide;
 mod file;
 mod formats;
+mod hashing;
 mod locality;
 mod merge;
 mod merged_content;
 mod pace;
+mod pairing;
 mod ranges;
 mod report;
 mod retries;
@@ -37,7 +40,7 @@ use task::TaskContext;
 
 const HEARTBEAT: Duration = Duration::from_millis(250);
 const MIN_HEAVY_MERGES: usize = 8;
-/// A master that cannot reach its staging renews no lease, and may yet go on.
+/// How long to wait for a renewal. A master that cannot reach its staging renews no lease, but may recover.
 const LEASES_OF_PATIENCE: u32 = 20;
 
 /// What all of a worker's tasks share.
@@ -53,7 +56,7 @@ struct Worker {
     target: Option<Target>,
     link: MasterLink,
     slots: Slots,
-    /// Each holds buffers for its codecs, its inputs and its writer.
+    /// Limits the merges that hold large buffers for their codecs, inputs and writer.
     heavy_merges: Slots,
     throttle: Throttle,
     meter: Meter,
@@ -63,7 +66,7 @@ struct Worker {
 
 /// Serves until `orders` closes, then removes what it has not finished. Returns what it did.
 ///
-/// `open_stores` gets the job's id. A worker inside its master's process shares that one's `lease`.
+/// `open_stores` gets the job's id. A worker inside its master's process shares the master's `lease`.
 pub async fn serve(
     id: WorkerId,
     open_stores: impl FnOnce(&str) -> Arc<dyn Stores>,
@@ -159,7 +162,8 @@ impl Worker {
         })));
     }
 
-    /// Returns the cause, once the tasks stand still and a store does not answer. Their own calls wait for minutes.
+    /// Resolves with the cause once no task makes progress and a store does not answer. Their own calls wait for
+    /// minutes.
     async fn until_cut_off(&self) -> String {
         let lease = self.spec.tuning.lease;
         loop {
@@ -175,7 +179,7 @@ impl Worker {
         }
     }
 
-    /// With `id`, the task may be given up.
+    /// `id` is present if the task may be given up to another host.
     async fn run(&self, task: Task, is_redo: bool, id: Option<TaskId>) -> Report {
         let context = TaskContext::new(self, &task, is_redo, id);
         match std::panic::AssertUnwindSafe(context.run(task)).catch_unwind().await {

@@ -1,4 +1,4 @@
-//! What holds a worker back.
+//! Limits a worker's files in transit, and its bandwidth.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -9,10 +9,10 @@ use tokio::time::{Instant, sleep_until};
 /// The small files that may be in transit at once.
 pub struct Slots {
     free: Semaphore,
-    limit: Mutex<Limit>,
+    limit: Mutex<SlotCount>,
 }
 
-struct Limit {
+struct SlotCount {
     wanted: usize,
     /// What the target's quota was found to allow.
     most: usize,
@@ -22,7 +22,7 @@ struct Limit {
 
 impl Slots {
     pub fn new(count: usize) -> Self {
-        Slots { free: Semaphore::new(count), limit: Mutex::new(Limit { wanted: count, most: count, surplus: 0 }) }
+        Slots { free: Semaphore::new(count), limit: Mutex::new(SlotCount { wanted: count, most: count, surplus: 0 }) }
     }
 
     pub async fn take(&self) -> SemaphorePermit<'_> {
@@ -49,7 +49,7 @@ impl Slots {
         let mut limit = self.limit.lock().unwrap();
         let can_shrink = limit.wanted > 1;
         if can_shrink {
-            *limit = Limit { wanted: limit.wanted - 1, most: limit.wanted - 1, surplus: limit.surplus + 1 };
+            *limit = SlotCount { wanted: limit.wanted - 1, most: limit.wanted - 1, surplus: limit.surplus + 1 };
         }
         can_shrink
     }
@@ -96,7 +96,7 @@ impl Throttle {
         }
     }
 
-    /// When these bytes may go, unless that is now.
+    /// Books bandwidth for these bytes. Returns the time to wait for, or `None` if they may go now.
     pub fn book(&self, bytes: u64) -> Option<Instant> {
         let mut state = self.state.lock().unwrap();
         let cost = Duration::from_secs_f64(bytes as f64 / state.bytes_per_second?);

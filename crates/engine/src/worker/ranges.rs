@@ -1,15 +1,17 @@
 //! A large file as ranges that any workers copy into parts, which are then joined.
 //!
-//! Only a store or a host that is down ends a task here. After any other error the file goes in one stream, which finds
-//! the cause.
+//! Only a store or a host that is down ends a task here. After any other error the file is copied again in one stream,
+//! which reports the cause if it recurs.
 
 use std::ops::Range;
 
-use store::{Checksum, ChecksumOptions, CrcKind, Error, ErrorKind, Evidence, Flavor, Layout, Upload};
+use store::{Checksum, ChecksumOptions, CrcKind, Error, ErrorKind, Evidence, Flavor, Upload};
 
-use super::compare::{Files, hash, look_at_copy};
-use super::copy::{Copy, Tries};
+use super::compare::look_at_copy;
+use super::copy::{FileCopy, Tries};
 use super::decide::Action;
+use super::hashing::{Side, crc32c};
+use super::pairing::Files;
 use super::source::{self, FileContent};
 use super::task::TaskContext;
 use super::verify::has_checksum;
@@ -24,7 +26,7 @@ const MAX_RANGES: u64 = 4000;
 const MIN_RANGES: u64 = 4;
 
 /// Returns whether the file is left to range tasks.
-pub async fn divide(copy: &Copy<'_>, reason: Reason) -> Result<bool, CopyError> {
+pub async fn divide(copy: &FileCopy<'_>, reason: Reason) -> Result<bool, CopyError> {
     let (pair, tuning) = (&copy.files.pair, &copy.files.worker.spec.tuning);
     let round_trips = [&copy.files.source, &copy.files.destination].map(|side| side.store.round_trip());
     let divide_from = tuning.divide_from(pair.source.len, round_trips.into_iter().flatten().max().unwrap_or_default());
@@ -47,7 +49,7 @@ pub async fn divide(copy: &Copy<'_>, reason: Reason) -> Result<bool, CopyError> 
     Ok(true)
 }
 
-async fn range_len_for_concat(copy: &Copy<'_>, divide_from: u64, wanted: u64) -> Result<Option<u64>, CopyError> {
+async fn range_len_for_concat(copy: &FileCopy<'_>, divide_from: u64, wanted: u64) -> Result<Option<u64>, CopyError> {
     let Files { worker, pair, destination, .. } = copy.files;
     let (spec, len) = (&worker.spec, pair.source.len);
     let goes_whole =
@@ -69,17 +71,17 @@ async fn range_len_for_concat(copy: &Copy<'_>, divide_from: u64, wanted: u64) ->
     Ok((!is_striped && !directory.is_encrypted && !has_kept_stream).then_some(range_len))
 }
 
-/// The one that an earlier attempt has begun for this version of the source, or a new one.
-async fn upload_for(copy: &Copy<'_>) -> Result<Option<Upload>, CopyError> {
+/// The upload that an earlier attempt has begun for this version of the source, or a new one. `None` for one stream.
+async fn upload_for(copy: &FileCopy<'_>) -> Result<Option<Upload>, CopyError> {
     let Files { worker, pair, source, destination } = copy.files;
     let (tuning, original) = (&worker.spec.tuning, copy.original());
-    // Whatever the server copies in parts is divided, so that the master learns of its upload.
-    let least = match original {
-        Some(_) => tuning.large_from_bytes.min(5 << 20),
-        None => tuning.divide_from_bytes.min(tuning.resume_from_bytes),
+    // Any file that the server may copy in parts is divided, so that the master learns of its upload.
+    let is_large = match original {
+        Some(_) => tuning.may_have_parts(pair.source.len),
+        None => pair.source.len >= tuning.divide_from_bytes.min(tuning.resume_from_bytes),
     };
     // Bytes that nothing checks before the object appears have to go in one stream, which is checked as it is read.
-    if pair.source.len < least || source::has_unchecked_reads(worker, source) && expected_crc(copy).await?.is_none() {
+    if !is_large || source::has_unchecked_reads(worker, source) && expected_crc(copy).await?.is_none() {
         return Ok(None);
     }
     let file = copy.new_copy(WriteAs::Copy, copy.resume_tag());
@@ -101,8 +103,8 @@ async fn upload_for(copy: &Copy<'_>) -> Result<Option<Upload>, CopyError> {
     }
 }
 
-/// What the parts of an upload must add up to, where bytes could change unnoticed between the source and us.
-async fn expected_crc(copy: &Copy<'_>) -> Result<Option<Checksum>, CopyError> {
+/// The CRC that the parts of an upload must add up to, if bytes could change unnoticed on their way from the source.
+async fn expected_crc(copy: &FileCopy<'_>) -> Result<Option<Checksum>, CopyError> {
     let Files { worker, pair, source, .. } = copy.files;
     if !source::has_unchecked_reads(worker, source) && !source.is_object()
         || worker.spec.options.verify == Verify::Length
@@ -118,11 +120,11 @@ async fn crc32c_of_source(Files { worker, pair, source, .. }: &Files<'_>) -> Res
     let len = pair.source.len;
     match source::checksum(source, ChecksumOptions { len, flavor: Flavor::Composite, seen: None }).await? {
         Some(stored @ Checksum::Composite { kind: CrcKind::Crc32c, .. }) => Ok(stored),
-        _ => Ok(hash(worker, source, &pair.source, 0..len, Layout::single_block(Default::default()), true).await?[0]),
+        _ => crc32c(worker, source, &pair.source, len, Side::Source).await,
     }
 }
 
-fn part_tag(copy: &Copy, chunked: &ChunkedFile, index: usize) -> String {
+fn part_tag(copy: &FileCopy, chunked: &ChunkedFile, index: usize) -> String {
     format!("{}.{}.{index}", copy.tag(), chunked.range_len)
 }
 
@@ -130,7 +132,7 @@ pub async fn copy_range(task: &TaskContext<'_>, chunked: ChunkedFile, index: usi
     let Some(target) = &task.worker.target else { return };
     let copied = async {
         let files = &Files::of(task.worker, chunked.pair.clone())?;
-        let copy = Copy { task, target, files, claim: None };
+        let copy = FileCopy { task, target, files, claim: None };
         match &chunked.upload {
             Some(upload) => upload_range(&copy, upload, chunked.range(index)).await,
             None => write_part(&copy, part_tag(&copy, &chunked, index), chunked.range(index)).await,
@@ -147,10 +149,10 @@ fn ends_the_task(task: &TaskContext, chunked: &ChunkedFile, error: CopyError) ->
         tracing::warn!("{} will be copied in one stream: {}", chunked.pair.item.source, error.into_cause());
         return false;
     }
-    task.report.forgive(&chunked.pair.item, error).is_none()
+    task.report.on_failure(&chunked.pair.item, error).is_none()
 }
 
-/// Whether the parts are of no more use. They stay for another host, and for the job that resumes one which is ending.
+/// Whether the parts are useless after this error. They are kept if another host or a resumed job can go on.
 fn spoils_the_parts(task: &TaskContext, error: &CopyError) -> bool {
     match error.kind() {
         None | Some(ErrorKind::Unreachable) => false,
@@ -159,7 +161,7 @@ fn spoils_the_parts(task: &TaskContext, error: &CopyError) -> bool {
 }
 
 /// A part gets its name only when it is verified. Returns the bytes that were there already.
-async fn write_part(copy: &Copy<'_>, tag: String, range: Range<u64>) -> Result<u64, CopyError> {
+async fn write_part(copy: &FileCopy<'_>, tag: String, range: Range<u64>) -> Result<u64, CopyError> {
     let (worker, mut file) = (copy.files.worker, copy.new_copy(WriteAs::Hidden, Some(tag.clone())));
     file.len = range.end - range.start;
     let (mut pending, mut meter) = (copy.target.begin(&worker.link, file), worker.meter.start(range.start));
@@ -180,7 +182,7 @@ async fn write_part(copy: &Copy<'_>, tag: String, range: Range<u64>) -> Result<u
 }
 
 /// Returns the bytes that were there already.
-async fn upload_range(copy: &Copy<'_>, upload: &Upload, range: Range<u64>) -> Result<u64, CopyError> {
+async fn upload_range(copy: &FileCopy<'_>, upload: &Upload, range: Range<u64>) -> Result<u64, CopyError> {
     let Files { worker, pair, destination, .. } = copy.files;
     let (mut meter, mut missing) = (worker.meter.start(range.start), vec![range.clone()]);
     if copy.task.is_redo {
@@ -216,7 +218,7 @@ pub async fn join(task: &TaskContext<'_>, chunked: ChunkedFile) {
     (tries.reason, tries.may_be_published) = (Some(chunked.reason), task.is_redo && pair.existing.is_none());
     let joined = async {
         let files = &Files::of(task.worker, pair.clone())?;
-        let copy = Copy { task, target, files, claim: None };
+        let copy = FileCopy { task, target, files, claim: None };
         let proof = match &chunked.upload {
             Some(upload) => join_upload(&copy, upload, &mut tries).await?,
             None => join_parts(&copy, &chunked, &mut tries).await?,
@@ -235,9 +237,9 @@ pub async fn join(task: &TaskContext<'_>, chunked: ChunkedFile) {
     }
 }
 
-async fn join_upload(copy: &Copy<'_>, upload: &Upload, tries: &mut Tries<'_>) -> Result<Proof, CopyError> {
+async fn join_upload(copy: &FileCopy<'_>, upload: &Upload, tries: &mut Tries<'_>) -> Result<Proof, CopyError> {
     let Files { worker, pair, source, destination } = copy.files;
-    // Nothing has vouched for the parts that were kept, unless the source's version follows from its content.
+    // Nothing has verified the parts that were kept. An object's version, though, changes with its content.
     let (len, is_continued, mut expected) = (pair.source.len, copy.task.is_redo && !source.is_object(), None);
     let old_sidecar = copy.old_sidecar().await?;
     let completed = async {
@@ -267,7 +269,7 @@ async fn join_upload(copy: &Copy<'_>, upload: &Upload, tries: &mut Tries<'_>) ->
     copy.read_back(0..len, destination, proof).await
 }
 
-async fn join_parts(copy: &Copy<'_>, chunked: &ChunkedFile, tries: &mut Tries<'_>) -> Result<Proof, CopyError> {
+async fn join_parts(copy: &FileCopy<'_>, chunked: &ChunkedFile, tries: &mut Tries<'_>) -> Result<Proof, CopyError> {
     let (Files { worker, pair, source, destination }, target) = (copy.files, copy.target);
     let tags: Vec<String> = (0..chunked.range_count()).map(|index| part_tag(copy, chunked, index)).collect();
     let mut pending = target.begin(&worker.link, copy.new_copy(WriteAs::Hidden, Some(copy.tag())));
@@ -298,7 +300,7 @@ async fn join_parts(copy: &Copy<'_>, chunked: &ChunkedFile, tries: &mut Tries<'_
             do_not_add_up()?;
         }
         match copy.task.is_redo {
-            // Nothing has vouched for the parts that were kept.
+            // Nothing has verified the parts that were kept.
             true => copy.accept(copy.files.compare(0..status.len, &pending.path, None).await?, &pending.path).await?,
             false => copy.verify_pieces(&pending.path).await?,
         }

@@ -9,7 +9,7 @@ use super::task::TaskContext;
 use crate::model::CopyError;
 
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(3)];
-/// Under `--live`, so many tries follow at once on a source that has changed.
+/// Under `--live`, a source that has changed gets this many further tries without a pause.
 const NEW_LOOKS: usize = 3;
 
 pub struct Retries {
@@ -49,7 +49,7 @@ impl Retries {
         } else if is_full && worker.slots.shrink() {
             PAUSES[0]
         } else if is_disconnected && may_give_up && self.try_began.elapsed() > lease {
-            // Its connections time out, and another host will be quicker than two more such tries.
+            // The connections time out, so another host will be quicker than two more tries here.
             return false;
         } else if (is_full || error.is_worth_retrying()) && self.count < PAUSES.len() {
             self.count += 1;

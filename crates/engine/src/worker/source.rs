@@ -9,11 +9,11 @@ use store::{
 };
 
 use super::Worker;
-use super::compare::Files;
+use super::pairing::Files;
 use crate::model::transfer::Content;
 use crate::model::{CopyError, FileMeter, Limit, Reading, Verify};
 
-/// Whether it is up to us to find bytes that changed on their way from this store.
+/// Whether we have to detect bytes that are damaged on their way from this store.
 pub fn has_unchecked_reads(worker: &Worker, source: &Location) -> bool {
     source.store.properties().unchecked_reads && worker.spec.options.verify != Verify::Length
 }
@@ -22,7 +22,7 @@ pub fn may_be_readable_despite(checksum_error: &Error) -> bool {
     !matches!(checksum_error.kind, ErrorKind::NotFound | ErrorKind::Changed | ErrorKind::Open | ErrorKind::Unreachable)
 }
 
-/// `None` also if the store fails to give one, since reading the file can take its place.
+/// The source's stored checksum. `None` also if the store fails to give it, since the file can be read instead.
 pub async fn checksum(source: &Location, options: ChecksumOptions<'_>) -> Result<Option<Checksum>, CopyError> {
     match source.checksum(options).await {
         Err(error) if may_be_readable_despite(&error) => {
@@ -33,7 +33,7 @@ pub async fn checksum(source: &Location, options: ChecksumOptions<'_>) -> Result
     }
 }
 
-/// A range that is less than the file may go unchecked: see `verify_pieces`.
+/// Opens a source. Where reads come without CRCs, only a whole file is checked; `verify_pieces` checks the rest.
 pub async fn open(
     worker: &Worker,
     source: &Location,
@@ -57,8 +57,8 @@ pub async fn check_unchanged(source: &Location, seen: &Status) -> Result<(), Cop
     }
 }
 
-/// Under `--live`, the part of a file that can be copied now. The last try has seen `before`, and may have failed since
-/// the file `was_changed` under it.
+/// Under `--live`, the status of the part of a file that can be copied now. `before` is the status that the last try
+/// saw, and `was_changed` says that the try failed because the file changed.
 pub async fn readable_part(
     source: &Location,
     now: Status,
@@ -80,7 +80,7 @@ pub async fn refuse_open_in_snapshot(source: &Location) -> Result<(), CopyError>
     }
     let (snapshot, key) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let directory = if directory.is_empty() { "/" } else { directory };
-    // Only a file with a frozen length can differ from itself.
+    // Only a file whose length is frozen in the snapshot can differ from its live self.
     match source.file_system()?.snapshot_diff(directory, snapshot, None).await {
         Ok(changes) if changes.contains(&Change::Modified(key.into())) => Ok(()),
         _ => {
@@ -91,7 +91,7 @@ pub async fn refuse_open_in_snapshot(source: &Location) -> Result<(), CopyError>
     }
 }
 
-/// A snapshot's file is left to [`refuse_open_in_snapshot`].
+/// Fails if the source is open for writing. A file in a snapshot is left to [`refuse_open_in_snapshot`].
 pub async fn refuse_open(source: &Location) -> Result<(), CopyError> {
     match !source.path().contains("/.snapshot/") && source.is_open().await.map_err(CopyError::Source)? {
         true => Err(Error::new(ErrorKind::Open, "it is open for writing")).reading(source),
@@ -142,7 +142,7 @@ impl Content for FileContent<'_, '_> {
     }
 }
 
-/// A master notices a worker that makes no progress. A mirror's always makes some, so each read has its own deadline.
+/// A master notices a stuck worker, but a mirror's worker always makes some progress. So its reads get a stall limit.
 pub async fn open_watched(
     worker: &Worker,
     file: &Location,
@@ -169,6 +169,7 @@ impl Reader for Watched {
     }
 }
 
+/// A reader of a whole file that fails at the end if the bytes do not match the stored checksum.
 struct Checked {
     inner: Box<dyn Reader>,
     hasher: Option<Hasher>,

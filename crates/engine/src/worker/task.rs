@@ -21,15 +21,16 @@ const DIRECTORIES_AT_ONCE: usize = 64;
 
 pub struct TaskContext<'a> {
     pub worker: &'a Worker,
-    /// An earlier attempt or a lost worker may have done a part of it.
+    /// An earlier attempt or a lost worker may have done a part of the task.
     pub is_redo: bool,
-    /// Its large files may go back to the master.
+    /// The task's large files may go back to the master.
     pub may_pass_on: bool,
     /// Held while a large file is in transit, so that a task is one stream.
     pub stream: tokio::sync::Mutex<()>,
     pub report: TaskReport<'a>,
-    /// By their keys, the directories that are searched for other jobs' locks.
+    /// Each directory is searched for other jobs' locks only once.
     lock_searches: OncePerDirectory,
+    /// Each directory's `_SUCCESS` is withdrawn only once.
     withdrawals: OncePerDirectory,
 }
 
@@ -40,7 +41,7 @@ pub struct Lookup {
     pub source: Option<Status>,
     pub destination: Uri,
     pub existing: Option<Status>,
-    /// Present if the destination is missing and has been claimed.
+    /// Present if the missing destination is claimed already. The inner value is the save to wait for, if any.
     pub claim: Option<Option<Saved>>,
 }
 
@@ -51,8 +52,15 @@ fn unmoved_key(item: &Item) -> Option<&str> {
 impl<'a> TaskContext<'a> {
     pub fn new(worker: &'a Worker, task: &Task, is_redo: bool, id: Option<TaskId>) -> Self {
         let may_pass_on = worker.has_other_hosts && matches!(task, Task::Split { .. });
-        let ((stream, lock_searches, withdrawals), report) = (Default::default(), TaskReport::new(worker, id));
-        TaskContext { worker, is_redo, may_pass_on, stream, report, lock_searches, withdrawals }
+        TaskContext {
+            worker,
+            is_redo,
+            may_pass_on,
+            stream: Default::default(),
+            report: TaskReport::new(worker, id),
+            lock_searches: Mutex::default(),
+            withdrawals: Mutex::default(),
+        }
     }
 
     pub async fn run(&self, task: Task) {
@@ -109,12 +117,11 @@ impl<'a> TaskContext<'a> {
         if existing.iter().all(Option::is_none) && self.directory(parent_key).await.ok()? != parent.uri {
             return None;
         }
-        let mut claims = Vec::new();
-        for ((item, source), _) in items.iter().zip(&sources).zip(&existing).filter(|(_, found)| found.is_none()) {
-            claims
-                .extend(source.as_ref().filter(|_| !item.is_directory).map(|source| Claim::new(&item.key, source.len)));
-        }
-        let saved = self.claim(claims);
+        let claim_if_missing = |((item, source), existing): ((&Item, &Option<Status>), &Option<Status>)| {
+            let source = source.as_ref().filter(|_| existing.is_none() && !item.is_directory)?;
+            Some(Claim::new(&item.key, source.len))
+        };
+        let saved = self.claim(items.iter().zip(&sources).zip(&existing).filter_map(claim_if_missing).collect());
         let lookup = |((name, source), existing): ((&str, _), Option<Status>)| {
             let claim = existing.is_none().then(|| saved.clone());
             Lookup { source, destination: parent.uri.join(name), existing, claim }
@@ -136,10 +143,12 @@ impl<'a> TaskContext<'a> {
         }
     }
 
-    /// Comes before an entry is written. `replaces` says that it has an old copy.
+    /// Heeds locks and withdraws `_SUCCESS` markers, before an entry is written. `replaces` says that an old copy
+    /// exists.
     pub async fn clear_way(&self, target: &Target, item: &Item, replaces: bool) -> store::Result<()> {
         self.heed_locks_above(target, &item.key).await?;
-        // A marker that the source lacks goes for good, if it is extra or its own files are replaced.
+        // A marker that the source lacks is removed for good under `-delete`, or when a file that it covers is
+        // replaced.
         let known = keys::ancestry(&item.key).skip(1).take(item.known_levels);
         let is_outdated = |directory: &&str| {
             (replaces || self.worker.spec.options.delete) && !item.marked_directories.iter().any(|it| it == directory)
@@ -158,7 +167,7 @@ impl<'a> TaskContext<'a> {
         Ok(())
     }
 
-    /// A job that takes a lock writes nothing into a tree that another has locked below the target's top.
+    /// A job that takes a lock must not write into a subtree of its target that another job has locked.
     async fn heed_locks_above(&self, target: &Target, key: &str) -> store::Result<()> {
         let is_between = |directory: &&str| self.worker.spec.needs_lock() && !["", key].contains(directory);
         for directory in keys::ancestry(key).filter(is_between) {
@@ -175,7 +184,7 @@ impl<'a> TaskContext<'a> {
         Ok(Lookup { source, destination, existing, claim: None })
     }
 
-    /// Also makes the destination's directory.
+    /// Returns a key's destination and its status. Also makes the destination's directory.
     pub async fn look_at_target(&self, key: &str) -> Result<(Uri, Option<Status>), CopyError> {
         let destination = match keys::split(key) {
             Some((parent_key, name)) => self.directory(parent_key).await?.join(name),

@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use store::{Checksum, ChecksumOptions, Error, ErrorKind, Flavor, Location};
 
-use super::compare::{hash, look_at_copy};
-use super::copy::Copy;
+use super::compare::look_at_copy;
+use super::copy::FileCopy;
+use super::hashing::{Side, hash};
 use super::{Worker, source};
 use crate::model::{CopyError, Proof, Verify};
 
-/// An object that is rejected loses its name, and the damage may have happened on the way back.
+/// An object is read back this often before it is deleted as corrupt, since the damage may be in the reading.
 const READS_OF_OBJECT: u32 = 4;
 
-impl Copy<'_> {
+impl FileCopy<'_> {
     /// Checks a finished copy of a range. `sent` holds the checksums of the bytes as they went out.
     pub async fn verify(
         &self,
@@ -33,7 +34,7 @@ impl Copy<'_> {
         self.accept(is_equal, copy).await.map(|()| Proof::Checksum)
     }
 
-    /// A source's checksum covers all of it, and so could not be checked while it was read in pieces.
+    /// Verifies a file that was read in pieces, against a source checksum that covers only the whole.
     pub async fn verify_pieces(&self, copy: &Location) -> Result<(), CopyError> {
         let (files, len) = (self.files, self.files.pair.source.len);
         if source::has_unchecked_reads(files.worker, &files.source) {
@@ -50,14 +51,14 @@ impl Copy<'_> {
         Ok(())
     }
 
-    /// The last word on a copy that has this `proof` so far.
+    /// The final proof of a copy that has `proof` so far. Under `--verify=readback`, both sides are read for it.
     pub async fn read_back(&self, range: Range<u64>, copy: &Location, proof: Proof) -> Result<Proof, CopyError> {
         match self.task.worker.spec.options.verify {
             Verify::Length => Ok(Proof::Length),
             Verify::Checksum => Ok(proof),
             Verify::ReadBack => {
-                let mut is_equal = false;
-                for _ in 0..if copy.is_object() { READS_OF_OBJECT } else { 1 } {
+                let (reads, mut is_equal) = (if copy.is_object() { READS_OF_OBJECT } else { 1 }, false);
+                for _ in 0..reads {
                     is_equal = is_equal || self.files.compare_bytes(range.clone(), copy).await?;
                 }
                 self.accept(is_equal, copy).await.map(|()| Proof::Readback)
@@ -65,7 +66,7 @@ impl Copy<'_> {
         }
     }
 
-    /// An object has its name before it can be looked at, and loses it only if it differs from an unchanged source.
+    /// Fails unless `is_equal`. An object has its name already, and is deleted only if its source is unchanged.
     pub async fn accept(&self, is_equal: bool, copy: &Location) -> Result<(), CopyError> {
         if is_equal {
             return Ok(());
@@ -88,7 +89,7 @@ pub async fn has_checksum(worker: &Worker, copy: &Location, len: u64, sent: &[Ch
     }
     let stored = match copy.checksum(ChecksumOptions { len, flavor: Flavor::Composite, seen: None }).await? {
         Some(stored) => stored,
-        None => hash(worker, copy, &written, 0..len, sent[0].layout(), false).await?[0],
+        None => hash(worker, copy, &written, 0..len, sent[0].layout(), Side::Target).await?[0],
     };
     Ok(sent.iter().any(|sent| sent.same_bytes_as(&stored) == Some(true)))
 }

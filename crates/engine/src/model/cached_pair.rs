@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use store::Status;
 
-/// All that changes when a file is replaced or edited.
+/// The fields of a status that change when a file is replaced or edited.
 #[derive(Clone, PartialEq, Eq, prost::Message, Serialize, Deserialize)]
 pub struct Identity {
     #[prost(uint64, tag = 1)]
     pub id: u64,
     #[prost(uint64, tag = 2)]
     pub len: u64,
-    /// 0 beside a token, since an object store's listing and its HEAD may round it differently.
+    /// 0 if there is a token, since an object store's listing and its HEAD may round the time differently.
     #[prost(int64, tag = 3)]
     pub modified: i64,
     /// See [`Status::changed`].
@@ -45,7 +45,7 @@ pub struct CachedPair {
     pub source: Identity,
     #[prost(message, required, tag = 2)]
     pub target: Identity,
-    /// Only its source's id is kept, by which a rename is known.
+    /// Of a directory only the source's id is kept, to recognise a rename.
     #[prost(bool, tag = 3)]
     pub is_directory: bool,
     /// The source was open, so the copy may have only its start.
