@@ -15,7 +15,7 @@ use crate::target::{Target, stores_of_target};
 pub struct JobContext {
     pub spec: Arc<JobSpec>,
     pub stores: Arc<dyn Stores>,
-    /// For all that is read of the target.
+    /// The stores through which the target is read.
     pub target_stores: Arc<dyn Stores>,
     /// `None` in a dry run or a check.
     pub target: Option<Target>,
@@ -27,7 +27,7 @@ pub struct JobContext {
     /// Set once both sides are listed, which only a job with `--state` does before it copies.
     pub surveyed: OnceLock<SurveyedTarget>,
     pub finder: Option<&'static dyn Finder>,
-    /// Present if the job has asked for its planner.
+    /// The directories that are left to the planner. `None` if the job has no planner, as without `--tables`.
     pub claims: Option<Claims>,
     filters: Arc<OnceLock<Result<Filters, JobError>>>,
 }
@@ -100,17 +100,17 @@ impl JobContext {
         self.filters.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
 
-    /// For a walk of its own.
+    /// An empty set of claims, for a further walk.
     pub fn new_claims(&self) -> Option<Claims> {
         self.claims.as_ref().map(|claims| Claims::new(claims.finder))
     }
 
-    /// The directories that its listing has left to the planner.
+    /// The directories that the listing has left to the planner.
     pub fn claimed(&self) -> Vec<Claimed> {
         self.claims.iter().flat_map(Claims::found).collect()
     }
 
-    /// To the first source or to the target, whichever is further.
+    /// The round trip to the first source or to the target, whichever is longer.
     pub fn round_trip(&self) -> Duration {
         let uris = self.spec.roots.first().map(|root| &root.source).into_iter().chain([&self.spec.target]);
         uris.filter_map(|uri| self.stores.locate(uri).ok()?.store.round_trip()).max().unwrap_or_default()

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use engine::job::FleetEvent;
-use engine::model::{Amount, FileInTransit, Waits};
-use engine::model::{FromWorker, Heartbeat, Item, Report, Task, TaskId, ToWorker, WorkerId};
+use engine::model::{
+    Amount, FileInTransit, FromWorker, Heartbeat, Item, Report, Task, TaskId, ToWorker, Waits, WorkerId,
+};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
 use crate::tree::{World, number_of};
 
-/// That of a real worker.
+/// The interval of a real worker.
 const HEARTBEAT: Duration = Duration::from_millis(250);
 const SLOWEST_FILES: usize = 5;
 
@@ -20,7 +21,7 @@ pub struct Fleet {
     pub world: Arc<World>,
     pub events: UnboundedSender<FleetEvent>,
     pub size: u64,
-    /// On average.
+    /// How long a split takes, on average.
     pub split_time: Duration,
 }
 

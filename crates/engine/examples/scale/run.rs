@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use tokio::time::Instant;
 
 use engine::job::Job;
 use engine::model::{Existing, JobResult, Options, Request};
 use engine::plan::spec_for;
 use store::Stores;
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use crate::fleet::Fleet;
 use crate::tree::{EXTRA_SHARE, SOURCE, Sides, TARGET, Tally, Tree, World};

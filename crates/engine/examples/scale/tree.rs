@@ -122,7 +122,7 @@ struct Side {
     is_source: bool,
 }
 
-fn needless<T>(path: &str) -> Result<T> {
+fn refuse<T>(path: &str) -> Result<T> {
     Err(Error::new(ErrorKind::PermissionDenied, format!("{path} is not worth writing")))
 }
 
@@ -159,7 +159,7 @@ impl Store for Side {
 
     async fn make_directory(&self, path: &str, _mode: Option<u16>) -> Result<()> {
         if path.contains(LOCK_PREFIX) {
-            return needless(path);
+            return refuse(path);
         }
         self.world.made.add(number_of(path));
         Ok(())
@@ -172,11 +172,11 @@ impl Store for Side {
     }
 
     async fn open(&self, path: &str, _status: &Status, _range: Range<u64>) -> Result<Box<dyn Reader>> {
-        needless(path)
+        refuse(path)
     }
 
     async fn create(&self, path: &str, _file: &NewFile) -> Result<Box<dyn Writer>> {
-        needless(path)
+        refuse(path)
     }
 
     fn file_system(&self) -> Option<&dyn FileSystem> {
@@ -191,15 +191,15 @@ impl Store for Side {
 #[async_trait]
 impl FileSystem for Side {
     async fn rename(&self, from: &str, _to: &str, _overwrite: bool) -> Result<()> {
-        needless(from)
+        refuse(from)
     }
 
     async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
-        needless(path)
+        refuse(path)
     }
 
     async fn concat(&self, path: &str, _parts: &[String]) -> Result<()> {
-        needless(path)
+        refuse(path)
     }
 
     async fn is_open(&self, _path: &str) -> Result<bool> {
@@ -207,14 +207,14 @@ impl FileSystem for Side {
     }
 
     async fn force_close(&self, path: &str) -> Result<()> {
-        needless(path)
+        refuse(path)
     }
 
     async fn sync(&self, path: &str) -> Result<()> {
-        needless(path)
+        refuse(path)
     }
 
     async fn set_attribute(&self, path: &str, _attribute: Attribute<'_>) -> Result<()> {
-        needless(path)
+        refuse(path)
     }
 }

@@ -17,7 +17,7 @@ pub fn cpu_time() -> Duration {
     user_and_system.map(|ticks| TICK * ticks.parse().unwrap()).sum()
 }
 
-/// With the open files that have no name.
+/// The bytes in a directory, including its open files that have no name.
 pub fn scratch_bytes(directory: &Path) -> u64 {
     let paths = |directory: &Path| fs::read_dir(directory).unwrap().flatten().map(|entry| entry.path());
     let is_unnamed = |link: &Path| link.starts_with(directory) && !link.exists();

@@ -21,7 +21,8 @@ impl CommonFaults {
         }
     }
 
-    /// A file's last try has failed with this error, so the fault is no short outage.
+    /// A file's last try has failed with this error, so the fault is no short outage. If enough hosts have met it too,
+    /// it becomes known.
     pub fn outlasted_a_file(&mut self, error: &str, cluster_hosts: usize) {
         let is_common = |fault: &String, hosts: &mut BTreeSet<String>| {
             hosts.len() >= ENOUGH_HOSTS.min(cluster_hosts) && error.ends_with(fault)

@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::accounts::{self, Due};
+use super::accounts::{self, Due, News};
 use super::common_faults::CommonFaults;
-use super::lister::{Listed, Lister};
+use super::lister::Lister;
 use super::overview::Overview;
 use super::peers::Peers;
 use super::saves::{Saves, Waiter};
@@ -25,7 +25,7 @@ use crate::context::JobContext;
 use crate::listing::{LISTING, read_items};
 use crate::model::{
     Event, Existing, FromWorker, Heartbeat, InFlight, JobError, JobResult, Lease, Limit, Mode, OWN_WORKER, Opened,
-    Phase, Question, Report, Role, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
+    Phase, Question, Report, TaskId, ToWorker, Welcome, WorkerId, time_to_land,
 };
 use crate::schedule::{Action, Scheduler};
 use crate::state::History;
@@ -127,8 +127,8 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
     }
 
     async fn run_planner(&mut self, planner: &'static dyn Planner, cancel: &CancellationToken) -> Result<(), JobError> {
-        let (context, lease, (news, lister), stop) =
-            (self.context, self.lease, Lister::fed(), CancellationToken::new());
+        let (context, lease) = (self.context, self.lease);
+        let ((news, lister), stop) = (Lister::external(), CancellationToken::new());
         let shared = Shared { context: context.clone(), pairs: context.pairs.view(), news, stop: stop.clone() };
         let (_, done) = tokio::join!(
             biased;
@@ -145,12 +145,12 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
     pub async fn run_rounds(mut self, rounds: Lister, stop: &CancellationToken) -> (Option<JobResult>, Option<Fleet>) {
         self.run(rounds, stop).await;
         self.commit.state.progress.wanted_workers = 0;
-        // Their containers would wait for a welcome.
+        // Drops the links to workers that have just joined, which would otherwise wait for a welcome.
         self.saves.waiting.clear();
         (self.early_end, self.has_fleet.then_some(self.fleet))
     }
 
-    /// Nobody renews their leases during the commit.
+    /// Dismisses the remote workers, since nobody renews their leases during the commit.
     fn dismiss_fleet(&mut self) {
         for worker in self.peers.others_than(OWN_WORKER) {
             self.scheduler.lost(worker, true, String::new(), self.started.elapsed());
@@ -170,16 +170,10 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         let Some(mut markers) = Markers::of(self.context).await? else { return Ok(()) };
         let (shown, pairs) = (self.commit.state.progress.clone(), self.context.pairs.view());
         while let Some(Level { listing, splits }) = markers.next_level(self.commit, |_| true)? {
-            let batch = Arc::new(Batch {
-                context: self.context.clone(),
-                listing,
-                pairs: pairs.clone(),
-                role: Role::Unplanned,
-                round: None,
-            });
+            let batch = Arc::new(Batch::new(self.context.clone(), listing, pairs.clone()));
             splits.into_iter().for_each(|split| self.scheduler.add(batch.split(split)));
             // A commit that has begun is finished.
-            let (_, no_news) = Lister::fed();
+            let (_, no_news) = Lister::external();
             self.run(no_news, &CancellationToken::new()).await;
             if self.early_end.is_some() {
                 return Ok(());
@@ -220,8 +214,8 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
                     None => Err(self.on_own_worker_ended()),
                 },
                 Some(event) = self.fleet.events.recv() => self.on_event(event),
-                listed = lister.news.recv(), if is_listing && self.early_end.is_none() => match listed {
-                    Some(listed) => self.on_listed(listed),
+                news = lister.news.recv(), if is_listing && self.early_end.is_none() => match news {
+                    Some(news) => self.on_news(news),
                     None => {
                         is_listing = false;
                         (&mut lister.task).await.unwrap_or_else(|panic| Err(panic.into()))
@@ -234,7 +228,7 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
             self.act();
             self.saves.start_if_due(self.commit.state, self.commit.owner);
         }
-        lister.stop().await;
+        lister.stop(&self.context.spec.copy.tuning).await;
         // A save that is cut short could land while the client reads the journal.
         self.saves.next().await;
     }
@@ -249,7 +243,7 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         self.welcome(OWN_WORKER, &self.fleet.own_host.clone(), link);
     }
 
-    /// It ends unasked only by a panic, or when the master has long lost its lease.
+    /// The master's own worker ends unasked only by a panic, or when the master has long lost its lease.
     fn on_own_worker_ended(&mut self) -> JobError {
         let cause = "the worker inside the master has ended";
         self.own_worker = None;
@@ -299,18 +293,18 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         self.peers.abort_all();
     }
 
-    /// Otherwise only the workers' reports tell how much there is to copy.
-    fn copies_all(&self) -> bool {
+    /// Whether no file can be skipped. Otherwise only the workers' reports tell how much there is to copy.
+    fn copies_every_file(&self) -> bool {
         let JobContext { spec, target, .. } = &**self.context;
         let is_fresh = !spec.target_existed && !self.has_lost_work;
         target.is_some() && (is_fresh || spec.copy.options.existing == Existing::Overwrite)
     }
 
-    fn on_listed(&mut self, listed: Listed) -> Result<(), JobError> {
-        match accounts::take_news(self.commit, listed)? {
+    fn on_news(&mut self, news: News) -> Result<(), JobError> {
+        match accounts::take_news(self.commit, news)? {
             Some(Due::Copy(batch, splits)) => {
                 for split in splits {
-                    if self.copies_all() {
+                    if self.copies_every_file() {
                         self.scheduler.expect_to_copy(split.amount.bytes, self.started.elapsed());
                     }
                     // The top of a wide tree is many splits of directories, which the first byte need not wait for.
@@ -399,7 +393,7 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
             ));
         }
         if self.scheduler.heard(worker, self.overview.has_progressed(worker, &heartbeat), self.started.elapsed()) {
-            // A master that may have been replaced has no right to pass on.
+            // A master whose own lease is over may have been replaced, and must renew no worker's.
             if self.lease.holds() {
                 self.peers.tell(worker, ToWorker::Renew { stamp: heartbeat.stamp });
             }
@@ -413,7 +407,7 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
             (take(&mut report.events), take(&mut report.chunked), take(&mut report.located));
         events.extend(chunked.iter().map(|(chunked, _)| Event::Dirty(chunked.pair.destination.parent())));
         let passed_on = chunked.iter().map(|(it, _)| &it.pair.item).chain(located.iter().map(|it| &it.item));
-        if !self.copies_all() {
+        if !self.copies_every_file() {
             let bytes = report.counters.copied.bytes + passed_on.map(|item| item.len).sum::<u64>();
             self.scheduler.expect_to_copy(bytes, self.started.elapsed());
         }
@@ -426,13 +420,13 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         events.into_iter().try_for_each(|event| self.commit.state.record(event))?;
         // For a mirror, a node that is down now says nothing of the next day.
         for error in
-            report.ignored.iter().filter(|_| batch.round.is_none()).filter_map(|failure| failure.detail.as_deref())
+            report.ignored.iter().filter(|_| batch.reports_to.is_none()).filter_map(|failure| failure.detail.as_deref())
         {
             self.common_faults.outlasted_a_file(error, self.fleet.hosts);
         }
         let failure = report.failure.take();
-        match &batch.round {
-            Some(round) => drop(round.send(report)),
+        match &batch.reports_to {
+            Some(receiver) => drop(receiver.send(report)),
             None => accounts::take_report(self.commit, report)?,
         }
         failure.map_or(Ok(()), |cause| Err(JobError::failed(cause)))

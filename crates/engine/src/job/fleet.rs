@@ -6,7 +6,7 @@ use crate::model::{FromWorker, ToWorker, WorkerId};
 
 pub struct Fleet {
     pub events: mpsc::UnboundedReceiver<FleetEvent>,
-    /// The master's.
+    /// The host of the master.
     pub own_host: String,
     /// How many hosts the cluster has. With only one, no fault is put down to a host.
     pub hosts: usize,

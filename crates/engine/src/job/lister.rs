@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::accounts::News;
 use super::tasks::Batch;
 use crate::commit::{check_share_before_copying, policies, snapshot};
 use crate::context::JobContext;
@@ -22,79 +25,57 @@ use crate::model::markers::marked_by;
 use crate::model::names::parking_name;
 use crate::model::{
     Amount, DeleteCap, Event, Fault, FileResult, JobError, Lease, ListedBy, Mode, Moves, Placement, PlannedMoves,
-    Policies, Reason, Record, Report, Role, Save, SnapshotSync, blocking, json_lines,
+    Reason, Record, Report, Save, SnapshotSync, Tuning, blocking, json_lines, time_to_land,
 };
 use crate::plan::{Plan, plan_entries};
-use crate::state::{Facts, JobState, PairView};
+use crate::state::{Facts, PairView};
 use crate::survey::{self, RENAMED, Survey, UNCHANGED};
-use crate::target::{Lock, Target};
+use crate::target::Target;
 
 /// A listing that never has to wait must still let other tasks run.
 const ENTRIES_PER_YIELD: usize = 500;
 /// Bounds the memory of news that the dispatcher has not taken yet.
 const WAITING_NEWS: usize = 1000;
 
-pub type StateChange = dyn FnOnce(&mut JobState) -> std::io::Result<()> + Send;
-
-pub enum Listed {
-    Splits(Arc<Batch>, Vec<Split>),
-    /// The `_SUCCESS` files, which wait for the commit.
-    Markers(Amount),
-    /// The files and directories that `--state` proves equal.
-    Unchanged(Amount, u64),
-    /// A source that needs no worker: it is skipped, or is left out under `-i` or `--live`.
-    Settled(Box<Record>),
-    /// What the master has done or found itself, beside the entries of the listing.
-    Noted(Box<Record>),
-    Notice(String),
-    Remark(String),
-    Moves(PlannedMoves),
-    /// A directory that gets them at the commit.
-    Policies(String, Policies),
-    /// An excluded directory that cannot be read.
-    Protected(String),
-    /// The sender hears when the event is saved.
-    Event(Box<Event>, Option<oneshot::Sender<()>>),
-    Locked(Lock),
-    /// How a mirror or a planner reaches the state that the dispatcher holds.
-    Change(Box<StateChange>),
-    Complete {
-        excluded: u64,
-        /// A planner will list more.
-        has_claims: bool,
-    },
-}
-
 pub struct Lister {
-    pub news: mpsc::Receiver<Listed>,
+    pub news: mpsc::Receiver<News>,
     pub task: AbortOnDropHandle<Result<(), JobError>>,
     /// Held while a call is on its way that makes the lock, or moves an entry.
     is_changing: Arc<Mutex<()>>,
 }
 
 impl Lister {
-    /// For news that come from elsewhere.
-    pub fn fed() -> (mpsc::Sender<Listed>, Self) {
+    /// A lister without a task of its own, whose news come from the returned sender.
+    pub fn external() -> (mpsc::Sender<News>, Self) {
         let ((sender, news), task) =
             (mpsc::channel(WAITING_NEWS), AbortOnDropHandle::new(tokio::spawn(async { Ok(()) })));
         (sender, Lister { news, task, is_changing: Arc::default() })
     }
 
-    /// A lock whose call is cut short could appear after the search for it.
-    pub async fn stop(self) {
-        let _at_rest = self.is_changing.lock().await;
+    /// First lets a change to the target end: a lock whose call is cut short could appear after the search for it.
+    ///
+    /// A change that stalls is given up like a worker that stalls.
+    pub async fn stop(self, tuning: &Tuning) {
+        let at_rest = timeout(tuning.stall_limit.unwrap_or(Duration::MAX), self.is_changing.lock()).await;
         self.task.abort();
+        if at_rest.is_err() {
+            tracing::warn!("a change to the target gets no answer, and is given up");
+            sleep(time_to_land(tuning.lease)).await;
+        }
     }
 }
 
 struct ListingTask {
     context: Arc<JobContext>,
-    news: mpsc::Sender<Listed>,
+    news: mpsc::Sender<News>,
     batch: Arc<Batch>,
+    /// See [`Facts::rearranged`].
     rearranged: Option<String>,
+    /// The files that an earlier attempt has counted in the target, before it copied.
     target_files: Option<u64>,
     /// An earlier attempt may have added to the target.
     has_copied: bool,
+    /// The keys at and below which nothing may be deleted.
     protected: BTreeSet<String>,
     is_target_open: bool,
     is_changing: Arc<Mutex<()>>,
@@ -126,26 +107,19 @@ impl ListingTask {
         context: Arc<JobContext>,
         pairs: PairView,
         round: Option<mpsc::UnboundedSender<Report>>,
-    ) -> (Self, mpsc::Receiver<Listed>) {
-        let batch = Arc::new(Batch {
-            context: context.clone(),
-            listing: context.scratch.join(LISTING),
-            pairs,
-            role: Role::Unplanned,
-            round,
-        });
+    ) -> (Self, mpsc::Receiver<News>) {
+        let batch = Batch { reports_to: round, ..Batch::new(context.clone(), context.scratch.join(LISTING), pairs) };
         let (news, receiver) = mpsc::channel(WAITING_NEWS);
-        let (rearranged, target_files, has_copied, protected, is_target_open, is_changing) = Default::default();
         let task = ListingTask {
             context,
             news,
-            batch,
-            rearranged,
-            target_files,
-            has_copied,
-            protected,
-            is_target_open,
-            is_changing,
+            batch: Arc::new(batch),
+            rearranged: None,
+            target_files: None,
+            has_copied: false,
+            protected: BTreeSet::new(),
+            is_target_open: false,
+            is_changing: Arc::default(),
         };
         (task, receiver)
     }
@@ -154,9 +128,9 @@ impl ListingTask {
         let context = self.context.clone();
         let JobContext { spec, stores, target, scratch, .. } = &*context;
         tracing::info!("listing the sources");
-        let is_users = custom.is_some() || spec.listed_by == ListedBy::User;
+        let is_custom = custom.is_some() || spec.listed_by == ListedBy::User;
         let Plan { moves, are_moves_made, entries, excluded } = match &spec.state {
-            Some(_) if is_users => {
+            Some(_) if is_custom => {
                 return Err(JobError::invalid("--state cannot be combined with a listing of one's own"));
             }
             Some(_) => self.survey().await?,
@@ -175,19 +149,23 @@ impl ListingTask {
             }
         }
         let deletes = spec.copy.options.delete && spec.copy.options.placement != Placement::Atomic;
-        let share = spec.max_delete.filter(|cap| matches!(cap, DeleteCap::Percent(_)) && deletes && target.is_some());
-        let holds_back =
-            is_users || spec.listed_by == ListedBy::Client || spec.lists_first || share.is_some() || has_policies;
+        let percent_cap =
+            spec.max_delete.filter(|cap| matches!(cap, DeleteCap::Percent(_)) && deletes && target.is_some());
+        let holds_back = is_custom
+            || spec.listed_by == ListedBy::Client
+            || spec.lists_first
+            || percent_cap.is_some()
+            || has_policies;
         let splits = self.write_listing(entries, holds_back).await?;
         let claimed = context.claimed();
 
-        if is_users {
+        if is_custom {
             let (can, context) = (stores.locate(&spec.target)?.store.properties(), context.clone());
             let check =
                 move || ListingFile::check_keys(&context.scratch.join(LISTING), &context.scratch, &context.spec, can);
             blocking(check).await?;
         }
-        if let Some(cap) = share {
+        if let Some(cap) = percent_cap {
             let protected = self.protected.iter().chain(claimed.iter().map(|it| &it.key)).cloned().collect();
             let count =
                 check_share_before_copying(&context, cap, protected, self.target_files, self.has_copied).await?;
@@ -199,20 +177,24 @@ impl ListingTask {
         if spec.listed_by == ListedBy::Client || deletes && spec.target_existed || has_policies || !claimed.is_empty() {
             self.open_target().await?;
         }
-        for left in if has_policies { policies::begin(&context, moved, &*self.saver()).await? } else { Vec::new() } {
-            self.tell(match left {
-                policies::Left::ToSet(key, wanted) => Listed::Policies(key, wanted),
-                policies::Left::Difference(record) => Listed::Noted(record),
-            })
-            .await;
+        if has_policies {
+            self.begin_policies(moved).await?;
         }
         self.release(splits).await?;
         tracing::info!("the listing is complete");
-        self.tell(Listed::Complete {
-            excluded: spec.excluded + excluded.load(Relaxed),
-            has_claims: !claimed.is_empty(),
-        })
-        .await;
+        self.tell(News::Complete { excluded: spec.excluded + excluded.load(Relaxed), has_claims: !claimed.is_empty() })
+            .await;
+        Ok(())
+    }
+
+    async fn begin_policies(&self, moved: Vec<String>) -> Result<(), JobError> {
+        for left in policies::begin(&self.context, moved, &*self.saver()).await? {
+            let news = match left {
+                policies::Left::ToSet(key, wanted) => News::Policies(key, wanted),
+                policies::Left::Difference(record) => News::Noted(record),
+            };
+            self.tell(news).await;
+        }
         Ok(())
     }
 
@@ -222,19 +204,19 @@ impl ListingTask {
         if let Some(state) = &spec.state
             && let Err(flaw) = pairs.load(&**stores, state).await
         {
-            self.tell(Listed::Notice(format!("{flaw}, so everything is compared"))).await;
+            self.tell(News::Notice(format!("{flaw}, so everything is compared"))).await;
         }
         if spec.copy.options.delete && !pairs.view().is_empty() {
             self.open_target().await?;
         }
         let survey = Survey::make(&context, &survey::whole(), Some(&self.is_changing)).await?;
         let (listing, pairs) = (self.batch.listing.clone(), survey.pairs.clone());
-        self.batch = Arc::new(Batch { context, listing, pairs, role: Role::Unplanned, round: None });
+        self.batch = Arc::new(Batch::new(context, listing, pairs));
         let excluded = Arc::new(survey.excluded.into());
         Ok(Plan { moves: None, are_moves_made: false, entries: self.take_survey(survey).await?, excluded })
     }
 
-    /// Tells of all that needs no worker, and returns the rest.
+    /// Reports the renames and the unchanged entries, and returns the entries that need a worker.
     async fn take_survey(&mut self, survey: Survey) -> Result<Box<dyn Listing>, JobError> {
         let (context, Survey { troubles, findings, has_renames, .. }) = (self.context.clone(), survey);
         let JobContext { spec, scratch, target, surveyed, .. } = &*context;
@@ -242,13 +224,13 @@ impl ListingTask {
         let renames = has_renames.then(|| File::open(scratch.join(RENAMED))).transpose()?;
         for rename in renames.into_iter().flat_map(json_lines::read_own::<Record>) {
             let rename = rename?;
+            // A dry run has only pretended the rename, so the old name would seem extra.
             if let Some(from) =
                 rename.source.as_ref().and_then(|from| from.path_below(&spec.target)).filter(|_| target.is_none())
             {
-                self.protected.insert(from.into());
-                self.tell(Listed::Protected(from.into())).await;
+                self.protect(from.into()).await;
             }
-            self.tell(Listed::Noted(rename.into())).await;
+            self.tell(News::Noted(rename.into())).await;
         }
         let mut unchanged = findings.unchanged;
         if spec.copy.keeps_skips || spec.copy.is_logged {
@@ -261,7 +243,7 @@ impl ListingTask {
             }
             unchanged = Amount::default();
         }
-        self.tell(Listed::Unchanged(unchanged, findings.unchanged_directories)).await;
+        self.tell(News::Unchanged(unchanged, findings.unchanged_directories)).await;
         Ok(Survey::listing(&context, troubles))
     }
 
@@ -280,13 +262,13 @@ impl ListingTask {
             None => unmade = Some(moves.iter().filter_map(|(from, to)| Some((to.clone()?, from.clone()))).collect()),
         }
         for rename in renames {
-            self.tell(Listed::Noted(rename.into())).await;
+            self.tell(News::Noted(rename.into())).await;
         }
-        self.tell(Listed::Moves(PlannedMoves { moves, unmade, within_cap })).await;
+        self.tell(News::Moves(PlannedMoves { moves, unmade, within_cap })).await;
         Ok(())
     }
 
-    /// Returns the splits that it has not released.
+    /// Hands out splits as they fill, unless it `holds_back`. Returns those that it has not handed out.
     async fn write_listing(&mut self, entries: Box<dyn Listing>, holds_back: bool) -> Result<Vec<Split>, JobError> {
         let context = self.context.clone();
         let JobContext { spec, scratch, .. } = &*context;
@@ -302,9 +284,7 @@ impl ListingTask {
         let (mut markers, mut held) = (None, Amount::default());
         let mut remarker = context.finder;
         // While a page is late, an empty one lets the open split go.
-        while let Some(page) =
-            tokio::time::timeout(MAX_SPLIT_AGE, pages.try_next()).await.unwrap_or(Ok(Some(vec![])))?
-        {
+        while let Some(page) = timeout(MAX_SPLIT_AGE, pages.try_next()).await.unwrap_or(Ok(Some(vec![])))? {
             unyielded += page.len() + 1;
             for found in page {
                 match found {
@@ -321,7 +301,7 @@ impl ListingTask {
                     Found::Entry(entry) if is_selected(&entry) => {
                         if let Some(remark) = remarker.and_then(|finder| finder.remark(&spec.target, &entry.key)) {
                             remarker = None;
-                            self.tell(Listed::Remark(remark)).await;
+                            self.tell(News::Remark(remark)).await;
                         }
                         let is_old_part = is_conversion && entry.source == spec.copy.work_path.join(&entry.key);
                         writer.add(entry, !is_old_part)?;
@@ -335,10 +315,7 @@ impl ListingTask {
                         let record = Record::postponed(key, source, 0, Reason::Vanished);
                         self.settle(Record { is_directory: true, ..record }).await;
                     }
-                    Found::Unreadable { key, is_excluded: true, .. } => {
-                        self.protected.insert(key.clone());
-                        self.tell(Listed::Protected(key)).await;
-                    }
+                    Found::Unreadable { key, is_excluded: true, .. } => self.protect(key).await,
                     Found::Unreadable { key, source, cause, .. } if spec.copy.options.ignore_failures => {
                         self.settle(Record::failure(key, source, 0, Reason::Unlistable, &cause)).await;
                     }
@@ -355,7 +332,7 @@ impl ListingTask {
         }
         left_out.flush()?;
         markers.iter_mut().try_for_each(listing::ListingWriter::flush)?;
-        self.tell(Listed::Markers(held)).await;
+        self.tell(News::Markers(held)).await;
         let splits = writer.take_splits(true)?;
         let rest =
             [(MARKERS, markers.is_some()), (UNCHANGED, spec.state.is_some())].into_iter().filter(|(_, exists)| *exists);
@@ -366,7 +343,7 @@ impl ListingTask {
     async fn release(&mut self, splits: Vec<Split>) -> Result<(), JobError> {
         if !splits.is_empty() {
             self.open_target().await?;
-            self.tell(Listed::Splits(self.batch.clone(), splits)).await;
+            self.tell(News::Splits(self.batch.clone(), splits)).await;
         }
         Ok(())
     }
@@ -391,7 +368,7 @@ impl ListingTask {
         let fault = if is_src_dest { Fault::TargetNotCreatable } else { Fault::Failed };
         let mut top = made.map_err(|error| JobError::new(fault, error))?;
         if let Some(top) = &top {
-            self.tell(Listed::Event(Event::TargetId(top.id).into(), None)).await;
+            self.tell(News::Event(Event::TargetId(top.id).into(), None)).await;
         }
         // The user's own listing may have nothing but the target's one file.
         if spec.roots.is_empty() && !is_directory {
@@ -402,14 +379,19 @@ impl ListingTask {
             && spec.copy.needs_lock()
             && let Some(lock) = target.lock(&self.is_changing).await?
         {
-            self.tell(Listed::Locked(lock)).await;
+            self.tell(News::Locked(lock)).await;
         }
         Ok(())
     }
 
+    async fn protect(&mut self, key: String) {
+        self.protected.insert(key.clone());
+        self.tell(News::Protected(key)).await;
+    }
+
     async fn settle(&mut self, record: Record) {
         self.protected.extend(record.is_left_out().then(|| record.key.clone()));
-        self.tell(Listed::Settled(record.into())).await;
+        self.tell(News::Settled(record.into())).await;
     }
 
     fn saver(&self) -> Box<Save> {
@@ -417,7 +399,7 @@ impl ListingTask {
         Box::new(move |event| {
             let ((tell_saved, saved), news) = (oneshot::channel(), news.clone());
             Box::pin(async move {
-                news.send(Listed::Event(event.into(), Some(tell_saved))).await.ok();
+                news.send(News::Event(event.into(), Some(tell_saved))).await.ok();
                 saved.await.map_err(|_| store::Error::other("the job is ending"))
             })
         })
@@ -427,11 +409,25 @@ impl ListingTask {
         Ok(self.saver()(event).await?)
     }
 
-    async fn tell(&self, news: Listed) {
+    async fn tell(&self, news: News) {
         self.news.send(news).await.ok();
     }
 }
 
 fn is_marker(entry: &Entry) -> bool {
     !entry.status.is_directory && marked_by(&entry.key).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn stopping_waits_for_a_change_to_the_target_but_not_for_ever() {
+        let tuning = Tuning::new(&Default::default(), &Default::default()).unwrap();
+        let ((_news, lister), started) = (Lister::external(), tokio::time::Instant::now());
+        let _stalled = lister.is_changing.clone().lock_owned().await;
+        lister.stop(&tuning).await;
+        assert_eq!(started.elapsed(), tuning.stall_limit.unwrap() + time_to_land(tuning.lease));
+    }
 }

@@ -12,7 +12,7 @@ use super::{Fleet, Job, Reach};
 use crate::model::{JobError, JobResult, JobSpec, Mode, Outcome, Progress, probe};
 use crate::state::{Holder, JobDirectory, Journal};
 
-/// Only an application's first masters leave their host. If so many are cut off, the store is down.
+/// At most this many masters of one application leave their hosts. If all of them are cut off, the store is down.
 pub const MAX_MOVES: u32 = 12;
 
 pub struct Master {
@@ -81,7 +81,7 @@ async fn run_job(directory: &JobDirectory, master: Master) -> Result<Ending<Outc
     let patience = match (may_move, master.is_restart) {
         (false, _) => spec.copy.tuning.lease * 6,
         (true, false) => probe::patience(spec.copy.tuning.lease),
-        // The cluster may have put it on the host that the last one has left.
+        // The cluster may have put this master on the very host that the last one has left.
         (true, true) => probe::interval(spec.copy.tuning.lease),
     };
     if let Err(cause) = reach.probe(patience).await

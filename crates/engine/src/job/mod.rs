@@ -16,6 +16,8 @@ mod saves;
 pub mod subtree;
 mod takeover;
 mod tasks;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::commit::Commit;
+pub use crate::commit::top_difference;
 use crate::context::JobContext;
 use crate::listing::Listing;
 use crate::model::markers::SUCCESS_MARKER;
@@ -37,8 +40,6 @@ pub use master::{Ending, MAX_MOVES, Master, run_master};
 pub use mirror::catch_up;
 pub use reach::Reach;
 pub use review::unwritable;
-
-pub use crate::commit::top_difference;
 use subtree::Planner;
 pub use takeover::{EarlierWork, abort_pending_uploads, clean_up, clean_up_legacy_job, preview_resume, resume};
 
@@ -51,11 +52,11 @@ pub struct Job<'a> {
     pub owner: Option<&'a Owner>,
     /// Takes the place of walking the roots.
     pub listing: Option<Box<dyn Listing>>,
-    /// It is asked only if the spec has settings for it, and otherwise only for a remark.
+    /// It may claim directories if the spec has settings for it. Otherwise it is only asked for a remark.
     pub planner: Option<&'static dyn Planner>,
     /// Workers in other processes. The job always has one of its own.
     pub fleet: Option<Fleet>,
-    /// Without it, a worker that no store answers is not given up.
+    /// Tells a bad host from a store that is down. Without it, a worker that no store answers is not given up.
     pub reach: Option<&'a Reach>,
     pub progress: watch::Sender<Progress>,
     /// Ends the job as killed, cleanly. A commit that has begun is finished.
@@ -69,15 +70,25 @@ enum Writers {
     Own,
     /// They belonged to an earlier attempt, so their temporary files may lie anywhere.
     Earlier,
-    /// The same, and there was no time to wait for them to stop.
+    /// They belonged to an earlier attempt, and there was no time to wait for them to stop.
     EarlierAndMayRun,
 }
 
 impl Job<'_> {
     /// A job that runs in this process alone.
     pub fn new(spec: JobSpec, stores: Arc<dyn Stores>, scratch: PathBuf) -> Self {
-        let (owner, listing, planner, fleet, reach, progress, cancel) = Default::default();
-        Job { spec, stores, scratch, owner, listing, planner, fleet, reach, progress, cancel }
+        Job {
+            spec,
+            stores,
+            scratch,
+            owner: None,
+            listing: None,
+            planner: None,
+            fleet: None,
+            reach: None,
+            progress: watch::Sender::default(),
+            cancel: CancellationToken::new(),
+        }
     }
 
     /// An error means that the job could not start, or that it is left to another process.
@@ -85,7 +96,8 @@ impl Job<'_> {
         self.run_or_end(None).await
     }
 
-    /// For a run that has lost its last master. It ends as `so_far` says, unless only the steps of its commit were left.
+    /// Ends a run that has lost its last master. The outcome is `so_far`, unless only the steps of the commit were
+    /// left.
     pub async fn end(self, so_far: Outcome) -> Result<Outcome, JobError> {
         self.run_or_end(Some(so_far)).await
     }
@@ -111,37 +123,27 @@ impl Job<'_> {
                     }
                     Ok(result)
                 }
-                (None, None) => {
-                    async {
-                        let history =
-                            lease.guard(Box::pin(takeover::start_attempt(&context, commit.state, owner))).await?;
-                        writers = Writers::Own;
-                        if context.spec.mirror.is_some() {
-                            return Ok(Box::pin(mirror::run(
-                                &context,
-                                &lease,
-                                &mut commit,
-                                planner,
-                                fleet,
-                                reach,
-                                &cancel,
-                            ))
-                            .await);
-                        }
-                        lease.guard(prepare_log(&context)).await?;
-                        let lister = lister::start(context.clone(), lease.clone(), listing, &commit.state.facts);
-                        let dispatcher = Dispatcher::new(&context, &lease, &mut commit, history, fleet, reach);
-                        let result = Box::pin(dispatcher.run_job(lister, planner, &cancel)).await;
-                        save_pairs(&mut commit, result == JobResult::Succeeded).await;
-                        match result {
-                            JobResult::Succeeded => {
-                                lease.guard(Box::pin(commit.run())).await.map(|()| JobResult::Succeeded)
-                            }
-                            result => Ok(result),
-                        }
-                    }
+                (None, None) => match lease
+                    .guard(Box::pin(takeover::start_attempt(&context, commit.state, owner)))
                     .await
-                }
+                {
+                    Err(error) => Err(error),
+                    Ok(_) if context.spec.mirror.is_some() => {
+                        writers = Writers::Own;
+                        Ok(Box::pin(mirror::run(&context, &lease, &mut commit, planner, fleet, reach, &cancel)).await)
+                    }
+                    Ok(history) => {
+                        writers = Writers::Own;
+                        let copy = async {
+                            lease.guard(prepare_log(&context)).await?;
+                            let lister = lister::start(context.clone(), lease.clone(), listing, &commit.state.facts);
+                            let dispatcher = Dispatcher::new(&context, &lease, &mut commit, history, fleet, reach);
+                            let copied = Box::pin(dispatcher.run_job(lister, planner, &cancel)).await;
+                            commit_if_copied(&mut commit, &lease, copied).await
+                        };
+                        copy.await
+                    }
+                },
             };
             let result = result.unwrap_or_else(JobResult::Failed);
             if let JobResult::Failed(error) = &result
@@ -161,6 +163,14 @@ impl Job<'_> {
     }
 }
 
+async fn commit_if_copied(commit: &mut Commit<'_>, lease: &Lease, copied: JobResult) -> Result<JobResult, JobError> {
+    save_pairs(commit, copied == JobResult::Succeeded).await;
+    if copied == JobResult::Succeeded {
+        lease.guard(Box::pin(commit.run())).await?;
+    }
+    Ok(copied)
+}
+
 /// Goes on with the commit of an attempt that had ended its copying.
 async fn finish(commit: &mut Commit<'_>, Outcome { result, progress }: Outcome) -> Result<JobResult, JobError> {
     tracing::info!("an earlier attempt has ended its copying");
@@ -177,7 +187,7 @@ async fn finish(commit: &mut Commit<'_>, Outcome { result, progress }: Outcome) 
     }
 }
 
-/// `--state` is only a cache, so a job does not fail for it. One that ends early does not wait long either.
+/// `--state` is only a cache, so a failed save fails no job, and a job that ends early does not wait long for it.
 async fn save_pairs(Commit { context, state, .. }: &mut Commit<'_>, may_take_long: bool) {
     let JobContext { spec, stores, target, pairs, surveyed, .. } = context;
     let Some(place) = spec.state.as_ref().filter(|_| target.is_some() && surveyed.get().is_some()) else { return };
@@ -198,6 +208,7 @@ async fn prepare_log(JobContext { spec, stores, .. }: &JobContext) -> Result<(),
     Ok(log_dir.join(SUCCESS_MARKER).delete(Kind::File).await?)
 }
 
+/// Cleans up after a job that has not succeeded, and saves the journal if anybody will read it.
 async fn close(commit: &mut Commit<'_>, mut result: JobResult, writers: Writers) -> Result<Outcome, JobError> {
     let has_succeeded = result == JobResult::Succeeded;
     let opened = commit.state.facts.unsettled(None).opened;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::time::Duration;
+
 use tokio::time::Instant;
 
 use crate::model::{
@@ -73,7 +74,7 @@ impl Overview {
         Sample { seconds: milliseconds as f64 / 1000.0, done: progress.done }
     }
 
-    /// From now on the limit is that of the job as a whole.
+    /// Takes the last sample. From now on `progress.limit` is what the job has waited for most over its whole time.
     pub fn close(&self, progress: &mut Progress) {
         progress.throughput.close(self.sample(progress));
         progress.workers.iter_mut().for_each(|worker| worker.tasks = 0);

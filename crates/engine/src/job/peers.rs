@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use crate::model::{Claim, Event, Share, ToWorker, Tuning, WorkerId};
 use crate::schedule::Busy;
 
-/// A new share takes a message to every worker. So one in this many is kept spare, for workers that come and go.
+/// Resizing the shares takes a message to every worker. So one share in this many is kept spare, for workers that join.
 const SPARE_SHARE: usize = 32;
 /// More than the files of the splits that a worker holds at once.
 const CLAIMS_KEPT: usize = 4096;
@@ -15,7 +15,7 @@ const CLAIMS_KEPT: usize = 4096;
 struct Peer {
     link: UnboundedSender<ToWorker>,
     share: Option<Share>,
-    /// Whoever redoes its splits knows by them which files the job has copied itself.
+    /// If the worker is lost, these tell whoever redoes its splits which files the job itself has copied.
     latest_claims: VecDeque<Claim>,
 }
 
@@ -37,12 +37,12 @@ impl Peers {
         self.peers.insert(worker, Peer { link, share: None, latest_claims: VecDeque::new() });
     }
 
-    /// For each worker, from the next sharing on. Returns whether that is a change.
+    /// Sets the most small files of one worker, from the next `share_out` on. Returns whether that is a change.
     pub fn set_small_files(&mut self, most: usize) -> bool {
         std::mem::replace(&mut self.tuning.small_files_per_worker, most) != most
     }
 
-    /// Returns its latest claims.
+    /// Returns the worker's latest claims.
     pub fn remove(&mut self, worker: WorkerId) -> Vec<Claim> {
         self.peers.remove(&worker).map_or(Vec::new(), |peer| peer.latest_claims.into())
     }
@@ -89,7 +89,7 @@ impl Peers {
         }
     }
 
-    /// Also gives out what idle workers have left, and follows the bandwidth's timetable.
+    /// Fits the shares to the busy `workers`, in either direction, and to the bandwidth's timetable.
     pub fn share_out(&mut self, busy: Busy, workers: impl Iterator<Item = WorkerId>) {
         let fit = |cut_for: usize, busy: usize| {
             let (busy, spare) = (busy.max(1), busy / SPARE_SHARE);

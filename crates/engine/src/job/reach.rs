@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use crate::model::probe::{interval, patience, probe};
 use crate::model::{Fault, JobError, JobSpec};
 
-/// A new master has to list again, so one that is at work waits for so many leases.
+/// A master that is at work waits this many leases before it leaves its host, since a new one has to list again.
 const LEASES_OF_PATIENCE: u32 = 3;
 
 pub struct Reach {
@@ -18,7 +18,7 @@ pub struct Reach {
     lease: Duration,
     /// The cluster would start another master in this one's place.
     may_move: bool,
-    /// The first and the last of the latest prompt answers in a row.
+    /// When the stores' latest unbroken run of answers began, and when they last answered.
     answers: Mutex<Option<(Instant, Instant)>>,
 }
 
@@ -29,7 +29,7 @@ impl Reach {
         Reach { stores, paths, lease: spec.copy.tuning.lease, may_move, answers: Mutex::default() }
     }
 
-    /// The master reads and writes data too, such as its journal and the outputs of a lost worker.
+    /// Whether a master on another host may do better. The master needs DataNodes too, as for its journal.
     pub fn is_reason_to_move(&self, error: &JobError) -> bool {
         self.may_move && error.fault == Fault::Disconnected
     }
@@ -44,7 +44,7 @@ impl Reach {
         }
     }
 
-    /// Whether the stores have answered for all the time in which a worker that is cut off got no answer.
+    /// Whether the stores have answered the master for as long as a worker waits before it reports being cut off.
     pub fn is_steady(&self) -> bool {
         let covers_it = |(first, last): (Instant, Instant)| {
             first.elapsed() >= patience(self.lease) && last.elapsed() <= 2 * interval(self.lease)

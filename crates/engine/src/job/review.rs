@@ -17,7 +17,7 @@ pub async fn unwritable(
     stores: &dyn Stores,
     journal: &Journal,
 ) -> Result<Vec<(Uri, String)>, JobError> {
-    // Each with whether it has to be a directory.
+    // The paths to ask about, each with whether it has to be a directory.
     let mut places = BTreeSet::new();
     for record in journal.records()? {
         let record = record?;

@@ -10,7 +10,9 @@ use crate::model::{JobError, ToWorker, WorkerId};
 use crate::state::{JobState, Owner};
 
 const INTERVAL: Duration = Duration::from_secs(5);
-const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(3)];
+/// One more failure than these ends the job, if anybody waits for the save.
+const PAUSES_AFTER_FAILURES: [Duration; 3] =
+    [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(3)];
 
 pub enum Waiter {
     /// A worker's question, by its number.
@@ -22,8 +24,9 @@ pub enum Waiter {
 
 pub struct Saves {
     running: JoinSet<Result<u64, JobError>>,
-    /// For the next save, and for the one that runs.
+    /// Who waits for the next save.
     pub waiting: Vec<Waiter>,
+    /// Who waits for the save that is running.
     pub served: Vec<Waiter>,
     last_end: Instant,
     failures: usize,
@@ -44,7 +47,7 @@ impl Saves {
         let pause = match self.failures {
             _ if self.waiting.is_empty() => INTERVAL,
             0 => Duration::ZERO,
-            failures => RETRY_PAUSES[failures.min(RETRY_PAUSES.len()) - 1],
+            failures => PAUSES_AFTER_FAILURES[failures.min(PAUSES_AFTER_FAILURES.len()) - 1],
         };
         if self.running.is_empty() && self.last_end.elapsed() >= pause {
             self.served = std::mem::take(&mut self.waiting);
@@ -52,7 +55,7 @@ impl Saves {
         }
     }
 
-    /// Those whose events are now saved. Safe to drop halfway.
+    /// Waits for the running save, and returns the waiters that it has served. It is cancel safe.
     pub async fn next(&mut self) -> Option<Result<Vec<Waiter>, JobError>> {
         let saved = self.running.join_next().await?.unwrap_or_else(|panic| Err(panic.into()));
         self.last_end = Instant::now();
@@ -63,6 +66,6 @@ impl Saves {
         tracing::warn!("cannot save the journal: {error}");
         self.failures += usize::from(!self.served.is_empty());
         self.waiting.append(&mut self.served);
-        Some(if self.failures > RETRY_PAUSES.len() { Err(error) } else { Ok(Vec::new()) })
+        Some(if self.failures > PAUSES_AFTER_FAILURES.len() { Err(error) } else { Ok(Vec::new()) })
     }
 }

@@ -22,7 +22,7 @@ pub struct EarlierWork {
     pub is_renamed: bool,
     pub is_rearranged: bool,
     pub has_deleted_sources: bool,
-    /// It has begun to put files there.
+    /// The job has begun to put files into the target.
     pub has_opened_target: bool,
     pub kept_bytes: u64,
 }
@@ -91,7 +91,7 @@ async fn assess(
     let work = EarlierWork {
         has_same_target: match footprint.is_atomic && !is_renamed {
             true => true,
-            // An object store has no directory to tell by, so there each file has to speak for itself.
+            // An object store's directory has no id, so there only the comparison of each file tells.
             false => facts.target_id.is_none_or(|known| known == 0 || Some(known) == target_id),
         },
         is_renamed,
@@ -212,7 +212,7 @@ pub async fn abort_pending_uploads(stores: &dyn Stores, directory: &Uri) -> Resu
     Ok(crate::target::abort_all_uploads(&stores.locate(directory)?).await?)
 }
 
-/// The job must have ended.
+/// Cleans up after a job of the first release, which must have ended.
 pub async fn clean_up_legacy_job(stores: &Arc<dyn Stores>, job_id: &str, job: LegacyJob) -> Result<(), JobError> {
     let Some(footprint) = job.footprint else { return Ok(()) };
     let attempt = Attempt { job_id: job_id.into(), number: 1 };

@@ -23,8 +23,8 @@ pub struct Batch {
     pub listing: PathBuf,
     pub pairs: PairView,
     pub role: Role,
-    /// Takes the reports in place of the job. It closes when the last of the batch's tasks has ended.
-    pub round: Option<mpsc::UnboundedSender<Report>>,
+    /// A round or a planner that takes the reports in place of the job. The channel closes with the batch's last task.
+    pub reports_to: Option<mpsc::UnboundedSender<Report>>,
 }
 
 #[derive(Clone)]
@@ -42,6 +42,10 @@ enum Part {
 }
 
 impl Batch {
+    pub fn new(context: Arc<JobContext>, listing: PathBuf, pairs: PairView) -> Self {
+        Batch { context, listing, pairs, role: Role::Unplanned, reports_to: None }
+    }
+
     pub fn split(self: &Arc<Self>, Split { spans, amount, has_large_file, has_small_entry, .. }: Split) -> Unit<Work> {
         let (task, blocks_on) = (Work { batch: self.clone(), part: Part::Split(spans) }, [].into());
         Unit { task, amount, is_stream: has_large_file, has_small_files: has_small_entry, blocks_on }
@@ -113,7 +117,7 @@ impl Work {
         if self.batch.context.spec.copy.conversion.is_some() { 1 } else { spans.len() }
     }
 
-    /// Those that a worker has to look at.
+    /// The items that the task carries to its worker.
     fn items(&self) -> Result<Vec<Item>, JobError> {
         Ok(match &self.part {
             Part::Split(spans) => {

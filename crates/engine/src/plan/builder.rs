@@ -7,6 +7,7 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use hadoop_conf::Configuration;
 use store::{Status, Stores, Uri};
 
+use super::capabilities::Fitted;
 use super::layout::{self, Placed};
 use super::{SourceList, backup, capabilities, collisions, glob, inputs, live, overlap, snapshot};
 use crate::listing;
@@ -15,6 +16,9 @@ use crate::model::{
     Backup, Controls, Conversion, CopySpec, JobError, JobSpec, ListedBy, Mode, OutputCodec, Placement, Request, Root,
     SnapshotSync, Sources, Tuning, Verify,
 };
+
+/// Only this many sources are searched for other names of the staging directory.
+const MAX_ROOTS_FOR_STAGING: usize = 16;
 
 pub struct SpecBuilder<'a> {
     pub request: &'a Request,
@@ -34,14 +38,14 @@ pub struct SpecBuilder<'a> {
 pub struct EarlierRun {
     /// Keeps the layout the same.
     pub target_existed: bool,
-    /// That of an atomic job.
+    /// The hidden path of an atomic job.
     pub work_path: Option<Uri>,
     /// The atomic job has its target already, and only has to bring it up to date.
     pub is_renamed: bool,
     pub is_rearranged: bool,
-    /// Its source may be gone for that reason.
+    /// If so, a source that is missing is no error.
     pub has_deleted_sources: bool,
-    /// They take the place of the user's filter file.
+    /// The saved patterns, which take the place of the user's filter file.
     pub exclusions: Option<Vec<String>>,
 }
 
@@ -79,8 +83,8 @@ impl SpecBuilder<'_> {
         snapshots: Option<SnapshotSync>,
     ) -> Result<(JobSpec, Vec<String>), JobError> {
         let SpecBuilder { request, conf, controls, stores, scratch, .. } = *self;
-        let (tuning, mode, earlier) =
-            (Tuning::new(&request.options, conf)?, self.mode()?, self.earlier.clone().unwrap_or_default());
+        let (tuning, mode) = (Tuning::new(&request.options, conf)?, self.mode()?);
+        let earlier = self.earlier.clone().unwrap_or_default();
         let (Placed { mut roots, mut count, sources_by_store }, found_target, target_existed) =
             self.place(sources, &target).await?;
         let exclusions = match earlier.exclusions {
@@ -90,13 +94,7 @@ impl SpecBuilder<'_> {
         roots.extend(snapshots.iter().map(|sync| Root::contents_of(sync.data())));
         count += u64::from(snapshots.is_some());
         let examples: Vec<&Uri> = sources_by_store.iter().chain(roots.first().map(|root| &root.source)).collect();
-        let capabilities::Fitted { mut options, is_raw, unkept } =
-            capabilities::fit(request, controls.keeps_attributes, &examples, &target, &**stores)?;
-        if controls.preserves_policies {
-            capabilities::check_policies(examples.iter().copied().chain([&target]), &**stores)?;
-        }
-        capabilities::probe_attributes(request, &mut options, examples.iter().copied().chain([&target]), &**stores)
-            .await?;
+        let Fitted { mut options, is_raw, unkept } = self.fit_options(&examples, &target).await?;
         options.delete_sources &= mode != Mode::Check;
         options.verify = if controls.reads_back { Verify::ReadBack } else { options.verify };
         options.placement = if earlier.is_renamed { Placement::Temporary } else { options.placement };
@@ -179,11 +177,7 @@ impl SpecBuilder<'_> {
             mirror: None,
             planner: None,
         };
-        // These are checked file by file, when their names are known.
-        let has_own_names = flags.is_some_and(|flags| flags.renames() || flags.copies_from_manifest);
-        spec.lists_first = !has_own_names && overlap::check(&**stores, &spec, scratch).await?;
-        self.refuse_hidden_prefixes(&spec).await?;
-        collisions::check(&**stores, &spec, scratch).await?;
+        self.check_sources(&mut spec).await?;
         spec.copy.backup = self.backup(&spec).await?;
         spec.protected.extend(spec.copy.backup.iter().map(|backup| backup.root.clone()));
         if let Some(directory) = state {
@@ -197,11 +191,33 @@ impl SpecBuilder<'_> {
         Ok((spec, warnings))
     }
 
+    /// `sources` has an example of each store and each kind of path.
+    async fn fit_options(&self, sources: &[&Uri], target: &Uri) -> Result<Fitted, JobError> {
+        let (request, controls, stores) = (self.request, self.controls, &**self.stores);
+        let both_sides = || sources.iter().copied().chain([target]);
+        let mut fitted = capabilities::fit(request, controls.keeps_attributes, sources, target, stores)?;
+        if controls.preserves_policies {
+            capabilities::check_policies(both_sides(), stores)?;
+        }
+        capabilities::probe_attributes(request, &mut fitted.options, both_sides(), stores).await?;
+        Ok(fitted)
+    }
+
+    /// Refuses sources that overlap the target or collide, and notes whether the target lies inside one.
+    async fn check_sources(&self, spec: &mut JobSpec) -> Result<(), JobError> {
+        // Outputs with names of their own are checked one by one, when those names are known.
+        let has_own_names =
+            self.request.src_dest.as_ref().is_some_and(|flags| flags.renames() || flags.copies_from_manifest);
+        spec.lists_first = !has_own_names && overlap::check(&**self.stores, spec, self.scratch).await?;
+        self.refuse_hidden_prefixes(spec).await?;
+        collisions::check(&**self.stores, spec, self.scratch).await
+    }
+
     /// Keeps a job away from the directory in which users have their staging, whichever name it meets that by.
     pub async fn protect_staging(&self, spec: &mut JobSpec, staging_root: &Uri) {
         spec.staging_roots.push(staging_root.clone());
         let directories = spec.roots.iter().filter(|root| root.status.is_directory).map(|root| &root.source);
-        for directory in directories.take(overlap::FEW_ROOTS).chain([&spec.target]) {
+        for directory in directories.take(MAX_ROOTS_FOR_STAGING).chain([&spec.target]) {
             spec.staging_roots.extend(overlap::name_within(&**self.stores, staging_root, directory).await);
         }
         spec.staging_roots.dedup();
@@ -263,6 +279,7 @@ impl SpecBuilder<'_> {
         Ok((placed, status, target_existed))
     }
 
+    /// `--src` is no glob. Under `--copyFromManifest` it `is_unused`, and need not exist.
     fn find_literally(&self, source: Uri, is_unused: bool) -> BoxStream<'_, Result<(Uri, Status), JobError>> {
         let find = async move {
             let location = self.stores.locate(&source)?;

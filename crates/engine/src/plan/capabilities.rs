@@ -4,10 +4,10 @@ use store::{Properties, Stores, Uri};
 
 use crate::model::{Fault, JobError, Options, Placement, Preserve, Request};
 
-const RAW_PREFIX: &str = "/.reserved/raw";
+pub const RAW_PREFIX: &str = "/.reserved/raw";
 
 pub struct Fitted {
-    /// Those that apply.
+    /// The request's options, without those that the stores make void.
     pub options: Options,
     /// Both sides are raw paths.
     pub is_raw: bool,
@@ -75,7 +75,7 @@ pub async fn probe_attributes<'a>(
     Ok(())
 }
 
-/// `--preserve-policies` needs them on both sides.
+/// `--preserve-policies` needs storage policies on both sides.
 pub fn check_policies<'a>(uris: impl Iterator<Item = &'a Uri>, stores: &dyn Stores) -> Result<(), JobError> {
     for uri in uris {
         if !stores.locate(uri)?.store.properties().policies {

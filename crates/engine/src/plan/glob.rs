@@ -17,7 +17,7 @@ const MAX_ALTERNATIVES: usize = 10_000;
 const MAX_NESTING: usize = 20;
 
 type Matches<'a, T = Status> = BoxStream<'a, Result<(Uri, T), JobError>>;
-/// A stream, and its error for being empty.
+/// A stream, and the error to give if it is empty.
 type Pending<'a, T> = (Matches<'a, T>, Option<JobError>);
 
 /// All matches, in the order of their globs. A glob without a match is an error.
@@ -80,7 +80,7 @@ fn find(stores: &dyn Stores, mut start: Uri, components: Vec<Component>) -> Matc
     candidates.map_ok(confirm).try_buffered(LOOKUPS_AT_ONCE).try_filter_map(|found| ready(Ok(found))).boxed()
 }
 
-/// A page at a time.
+/// A directory's entries, fetched a page at a time.
 pub fn children(stores: &dyn Stores, directory: Uri, may_be_missing: bool) -> Matches<'_> {
     let next_page = move |cursor: Option<Option<String>>| {
         let directory = directory.clone();

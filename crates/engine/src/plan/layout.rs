@@ -14,10 +14,10 @@ const ROOTS_IN_SPEC: usize = 1000;
 
 #[derive(Default)]
 pub struct Placed {
-    /// The first ones. The others are in [`MORE_ROOTS`].
+    /// The first roots. The others are in the scratch file [`MORE_ROOTS`].
     pub roots: Vec<Root>,
     pub count: u64,
-    /// One for each store and each kind of path on it.
+    /// One source for each store, and another if the store has both raw and plain paths.
     pub sources_by_store: Vec<Uri>,
 }
 
@@ -33,7 +33,8 @@ pub async fn place(
     let (options, is_single) = (&request.options, first.len() == 1);
     let target_is_directory = match (target_status, &first[..]) {
         (None, _) => told_to_exist == Some(true),
-        // No file takes the place of a directory on a program's word.
+        // A Java caller may claim that the target is missing. That counts only for a source directory, so that no file
+        // replaces a directory.
         (Some(status), [(_, source)]) if source.is_directory => status.is_directory && told_to_exist != Some(false),
         (Some(status), _) => status.is_directory,
     };

@@ -24,6 +24,7 @@ use crate::listing::{self, Listing, ListingFile, PREPARED, Walk};
 use crate::model::files::local_uri;
 use crate::model::{Claims, Controls, JobError, JobSpec, ListedBy, Moves, Request};
 pub use builder::{EarlierRun, SpecBuilder};
+pub(crate) use capabilities::RAW_PREFIX;
 pub use excluded::protect_excluded;
 pub use inputs::SourceList;
 pub use s3distcp::{EarlierOutputs, S3DistCpPlanner};
@@ -41,11 +42,11 @@ pub async fn spec_for(
     Ok(builder.build(&SourceList::read(&request.sources, &**stores, working_dir, false).await?).await?.0)
 }
 
-/// It runs in the order of its fields.
+/// What a job does: first the moves, then the entries.
 pub(crate) struct Plan {
-    /// Within the target, by a snapshot report.
+    /// The renames and deletes within the target that a snapshot report calls for.
     pub moves: Option<Moves>,
-    /// By an earlier attempt.
+    /// An earlier attempt has made the moves.
     pub are_moves_made: bool,
     pub entries: Box<dyn Listing>,
     /// Counts what a filter leaves out of `entries`.

@@ -8,9 +8,6 @@ use store::{ListOptions, Store, Stores, Uri};
 use crate::listing;
 use crate::model::{JobError, JobSpec};
 
-/// As many as are worth a look for other names of the staging directory.
-pub const FEW_ROOTS: usize = 16;
-
 /// Returns whether the target lies inside a source.
 pub async fn check(stores: &dyn Stores, spec: &JobSpec, scratch: &Path) -> Result<bool, JobError> {
     let (target_parts, mut target_is_inside) = (real_parts(stores, &spec.target).await?, false);
@@ -76,7 +73,8 @@ pub async fn name_within(stores: &dyn Stores, path: &Uri, directory: &Uri) -> Op
     (name != *path && is_one_store(stores, &real, &real_directory).await).then_some(name)
 }
 
-/// Two file systems do not agree on their root's time and on the inode number of each name in it.
+/// Whether two URIs lead to one store. Two different file systems would not agree on their root's time and on the inode
+/// of each name in it.
 pub async fn is_one_store(stores: &dyn Stores, a: &Uri, b: &Uri) -> bool {
     let server = |uri: &Uri| stores.get(uri).ok()?.multipart()?.server();
     let has_objects = |uri: &Uri| stores.get(uri).is_ok_and(|store| store.file_system().is_none());

@@ -4,7 +4,7 @@ use super::hosts::Distance;
 use super::{Action, OWN_WORKER, Scheduler, Ticket, Time};
 use crate::model::WorkerId;
 
-/// So many of the waiting streams are searched for one whose blocks are near.
+/// This many of the waiting streams are searched for one whose blocks are near.
 const LOCALITY_WINDOW: usize = 256;
 
 impl<T: Clone> Scheduler<T> {
@@ -38,7 +38,7 @@ impl<T: Clone> Scheduler<T> {
         }
     }
 
-    /// The least loaded. A unit and a stream are kept for each host that `-m` still waits for.
+    /// The least loaded worker that has room. A unit and a stream are kept for each host that `-m` still waits for.
     fn next_worker(&self, is_stream: bool, now: Time) -> Option<WorkerId> {
         let free_streams = if is_stream { self.free_streams() } else { usize::MAX };
         let Ticket { unit, .. } = self.queues[usize::from(is_stream)].front().filter(|_| free_streams > 0)?;
@@ -50,7 +50,7 @@ impl<T: Clone> Scheduler<T> {
         newcomer.flatten().or_else(|| self.workers.least_loaded(is_stream, needs_share).filter(|_| has_spare))
     }
 
-    /// The first of those that are nearest. No worker stays idle because another would be nearer.
+    /// The first waiting unit among those nearest to the worker. No worker stays idle because another would be nearer.
     fn take_ticket_for(&mut self, worker: WorkerId, is_stream: bool) -> Option<Ticket<T>> {
         let (host, has_free_share) = (&self.workers.get(worker)?.host, self.free_shares() > 0);
         let window = if is_stream && self.hosts.are_many() { LOCALITY_WINDOW } else { 1 };

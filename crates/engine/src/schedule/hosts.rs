@@ -8,13 +8,13 @@ use store::Host;
 use super::Time;
 use crate::model::Tuning;
 
-/// A host's first bar lasts so many leases, and each further one twice as long as the last.
+/// A host is first barred for this many leases, and each further time for twice as long.
 const LEASES_PER_BAR: u32 = 4;
-/// The barred host may be the only one that the job gets.
+/// Bars stay short, since the barred host may be the only one that the job gets.
 const MAX_DOUBLINGS: u32 = 2;
-/// Under `-m`, each so many bytes to copy are worth a further host.
+/// Under `-m`, the bytes to copy that are worth one more host.
 const BYTES_PER_HOST: u64 = 100 << 20;
-/// For so long, work is kept for a host whose container has not started yet.
+/// How long work is kept for a host whose container has not started yet.
 const CONTAINER_WAIT: Duration = Duration::from_secs(10);
 
 /// From a worker to a file's blocks, the best first.
@@ -38,7 +38,7 @@ struct Known {
 }
 
 pub struct Hosts {
-    /// Of the cluster.
+    /// How many hosts the cluster has.
     count: usize,
     known: BTreeMap<String, Known>,
     first_bar: Duration,
@@ -92,7 +92,7 @@ impl Hosts {
         self.spread.min((self.bytes_to_copy / BYTES_PER_HOST) as usize + 1)
     }
 
-    /// How many of those have had no work yet, and are still waited for.
+    /// How many of the wanted hosts have had no work yet, and are still waited for.
     pub fn awaited(&self, now: Time) -> usize {
         if now >= self.awaited_until {
             return 0;

@@ -125,12 +125,12 @@ impl<T: Clone> Scheduler<T> {
         }
     }
 
-    /// Puts it before all that wait.
+    /// Puts a unit at the front of its queue.
     pub fn add_first(&mut self, unit: Unit<T>) {
         self.push_first(Ticket::new(unit, None));
     }
 
-    /// For each worker. Returns whether that is a change.
+    /// Sets how many streams one worker takes. Returns whether that is a change.
     pub fn set_streams(&mut self, streams: usize) -> bool {
         self.workers.set_streams(streams)
     }
@@ -337,13 +337,14 @@ impl<T: Clone> Scheduler<T> {
         }
     }
 
+    /// Why a worker is to be given up or dismissed, if it is.
     fn complaint(&self, state: &Worker<T>, is_own: bool, now: Time) -> Option<String> {
         let inactive = now - state.last_active;
         let limit = match state.is_busy() {
             true => self.tuning.stall_limit,
             false if is_own => None,
             false if state.is_barred => Some(Duration::ZERO),
-            // Under `-m`, it gets the next stream that ends on another host.
+            // Under `-m` an idle worker stays, to take the place of the next stream that ends on another host.
             false => Some(IDLE_LIMIT).filter(|_| self.hosts.wanted() == 1 || !self.has_waiting_work()),
         };
         if !is_own && now - state.last_heard > self.tuning.lease {

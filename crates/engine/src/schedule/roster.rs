@@ -21,7 +21,7 @@ pub enum Blame {
 
 pub struct Worker<T> {
     pub host: String,
-    /// Its host is, so it gets no work.
+    /// The worker's host is barred, so it gets no work.
     pub is_barred: bool,
     pub health: Health,
     pub running: BTreeMap<TaskId, Ticket<T>>,
@@ -131,12 +131,12 @@ impl<T> Roster<T> {
         self.index.busy
     }
 
-    /// Those that have room for one more task of this kind.
+    /// The workers that have room for one more task of this kind.
     pub fn with_room(&self, is_stream: bool, must_have_small_files: bool) -> impl Iterator<Item = WorkerId> {
         self.open(is_stream, must_have_small_files).iter().flatten().map(|&(_, id)| id)
     }
 
-    /// The one of them with the fewest tasks.
+    /// Of the workers that have room, the one with the fewest tasks.
     pub fn least_loaded(&self, is_stream: bool, must_have_small_files: bool) -> Option<WorkerId> {
         self.open(is_stream, must_have_small_files).iter().filter_map(BTreeSet::first).min().map(|&(_, id)| id)
     }

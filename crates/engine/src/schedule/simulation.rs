@@ -7,8 +7,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::{Action, Scheduler, Unit};
-use crate::model::{Amount, Options, Tuning};
-use crate::model::{TaskId, WorkerId};
+use crate::model::{Amount, Options, TaskId, Tuning, WorkerId};
 
 const WORKERS: usize = 1000;
 const TASKS: usize = 6000;
@@ -63,20 +62,18 @@ struct World {
 impl World {
     /// Returns how often each task was published.
     fn run(seed: u8, respects_leases: bool) -> Vec<u32> {
-        let (dice, published) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]), vec![0; TASKS]);
-        let (now, processes, next_worker, mail, counted, journal, fences) = Default::default();
         let mut world = World {
-            dice,
-            now,
+            dice: TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]),
+            now: 0,
             scheduler: scheduler(),
-            processes,
-            next_worker,
-            mail,
-            published,
-            counted,
-            journal,
+            processes: BTreeMap::new(),
+            next_worker: 0,
+            mail: BTreeMap::new(),
+            published: vec![0; TASKS],
+            counted: BTreeSet::new(),
+            journal: BTreeSet::new(),
             respects_leases,
-            fences,
+            fences: 0,
         };
         let restart = 8 + world.roll(10);
         world.start_master();

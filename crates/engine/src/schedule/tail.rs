@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Action, Group, OWN_WORKER, Scheduler, Unit};
-use crate::model::{Amount, Options, Tuning};
-use crate::model::{TaskId, WorkerId};
+use crate::model::{Amount, Options, TaskId, Tuning, WorkerId};
 
 const FLEET: u64 = 20;
 const STEP: Duration = Duration::from_millis(100);

@@ -11,7 +11,7 @@ use store::{Attribute, Error, Kind, Location, NewFile, Redundancy, Status, Uri};
 use crate::listing::client_files;
 use crate::model::files::{download, upload};
 use crate::model::names::{JOB_DIRECTORY_PREFIX, digest};
-use crate::model::{Footprint, JobError, JobSpec, Timetable};
+use crate::model::{Footprint, JobError, JobSpec, Mode, Timetable};
 
 const VERSION: u32 = 1;
 pub const SOURCE_LIST: &str = "sources.txt";
@@ -33,7 +33,7 @@ pub struct Description {
     /// `None` for a dry run or a check.
     pub footprint: Option<Footprint>,
     pub command: Command,
-    /// For the last run's master, which is the same build as the client that wrote it.
+    /// The [`JobSpec`] for the last run's master, which is the same build as the client that wrote it.
     spec: serde_json::Value,
 }
 
@@ -42,10 +42,10 @@ pub struct Description {
 pub struct Command {
     /// Equal for commands that go on with each other's work.
     pub identity: String,
-    /// Those behind the generic options, without any that holds a secret.
+    /// The arguments after the generic options, without any that holds a secret.
     pub args: Vec<String>,
     pub had_secrets: bool,
-    /// They beat what `args` and the configuration say.
+    /// Keys and values that override `args` and the configuration.
     pub settings: Vec<(String, String)>,
     pub exclusions: Vec<String>,
     pub bandwidth: Timetable,
@@ -67,7 +67,7 @@ impl Description {
             target: spec.target.clone(),
             target_existed: spec.target_existed,
             is_target_the_copy: spec.is_target_the_copy(),
-            footprint: (spec.copy.mode == crate::model::Mode::Copy).then(|| spec.footprint()),
+            footprint: (spec.copy.mode == Mode::Copy).then(|| spec.footprint()),
             command,
             spec: serde_json::to_value(spec).map_err(JobError::failed)?,
         })
@@ -108,7 +108,7 @@ impl JobArea {
         Ok(())
     }
 
-    /// Each with its status, whose time is that of its last change of owner.
+    /// The user's jobs. The time in each status is that of the job's last change of owner.
     pub async fn jobs(&self) -> store::Result<Vec<(JobDirectory, Status)>> {
         let found = self.root.children(JOB_DIRECTORY_PREFIX).await?;
         Ok(found
@@ -127,7 +127,7 @@ impl JobArea {
     }
 }
 
-/// Of the path alone, since a file system may have several names.
+/// A digest of the path alone, since a file system may have several names.
 fn target_tag(target: &Uri) -> String {
     digest([target.path.as_str()])[..16].into()
 }
@@ -170,10 +170,9 @@ impl JobDirectory {
 
     pub async fn describe(&self, description: &Description, scratch: &Path) -> Result<(), JobError> {
         if scratch.join(SOURCE_LIST).exists() {
-            let list = File::open(scratch.join(SOURCE_LIST))?;
-            upload(&list, 0..list.metadata()?.len(), &self.source_list(), plain_file()).await?;
+            self.save_file(SOURCE_LIST, scratch).await?;
         }
-        self.write(DESCRIPTION, description, scratch).await
+        write_document(&self.0.join(DESCRIPTION), description, scratch).await
     }
 
     /// The copy of the file of `-f`, as the last run has read it.
@@ -184,10 +183,14 @@ impl JobDirectory {
     /// Saves the files of the client that a master needs.
     pub async fn save_client_files(&self, spec: &JobSpec, scratch: &Path) -> Result<(), JobError> {
         for name in client_files(spec) {
-            let file = File::open(scratch.join(name))?;
-            upload(&file, 0..file.metadata()?.len(), &self.0.join(name), plain_file()).await?;
+            self.save_file(name, scratch).await?;
         }
         Ok(())
+    }
+
+    async fn save_file(&self, name: &str, scratch: &Path) -> Result<(), JobError> {
+        let file = File::open(scratch.join(name))?;
+        Ok(upload(&file, 0..file.metadata()?.len(), &self.0.join(name), plain_file()).await?)
     }
 
     pub(crate) async fn fetch_client_files(&self, spec: &JobSpec, scratch: &Path) -> Result<(), JobError> {
@@ -199,10 +202,6 @@ impl JobDirectory {
 
     pub async fn remove(&self) -> store::Result<()> {
         self.0.delete(Kind::Directory).await
-    }
-
-    async fn write(&self, name: &str, document: &impl Serialize, scratch: &Path) -> Result<(), JobError> {
-        write_document(&self.0.join(name), document, scratch).await
     }
 
     pub(super) async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, JobError> {
@@ -227,7 +226,7 @@ fn unreadable(file: &Location, error: serde_json::Error) -> JobError {
     JobError::failed(format!("cannot read {file}: {error}"))
 }
 
-/// Whatever `dfs.replication` says: a single replica would lie on the master's host, and be lost with it.
+/// Three replicas, whatever `dfs.replication` says: a single one would lie on the master's host, and be lost with it.
 pub(super) fn plain_file() -> NewFile {
     NewFile { replication: Some(3), redundancy: Redundancy::Replicated, mode: Some(0o600), ..NewFile::default() }
 }

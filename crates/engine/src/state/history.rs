@@ -10,10 +10,11 @@ use crate::model::{Claim, Event, Output};
 pub struct History {
     /// Sorted.
     pub(super) claims: Vec<Claim>,
-    /// By their keys, those of this run.
+    /// The merged files of this run, by their keys.
     pub outputs: BTreeMap<String, Output>,
-    /// By their ids, those of earlier runs.
+    /// The merged files of earlier runs, by their ids.
     pub inherited: BTreeMap<u64, Output>,
+    /// The outputs of earlier runs that have to be made anew.
     pub stale: Vec<Output>,
     publishing: BTreeMap<u64, Output>,
 }
@@ -44,6 +45,7 @@ impl History {
         Ok(())
     }
 
+    /// The lengths with which the job has set out to create this key.
     pub fn claimed_lens(&self, key: &str) -> Vec<u64> {
         if self.claims.is_empty() {
             return Vec::new();

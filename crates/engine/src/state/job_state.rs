@@ -1,125 +1,22 @@
-//! What has happened so far. A running master and one that takes over learn it by the same `apply`.
+//! A running job's state: its facts, its progress, and the journal and the log that it writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use store::{Quotas, Upload, Uri};
 use tokio::sync::watch;
 
-use super::{History, Journal, JournalWriter, Owner};
+use super::{Facts, History, Journal, JournalWriter, Owner};
 use crate::model::keys::{TreeKey, TreeMap};
 use crate::model::{
-    Amount, CopySpec, Event, FileResult, JobError, JobResult, OpenUpload, Opened, Outcome, Output, Phase, PlannedMoves,
-    Policies, Progress, Proof, Reason, Record, Unsettled, WorkerId, escape_controls, json_lines,
+    Amount, CopySpec, Event, FileResult, JobError, JobResult, Outcome, Phase, PlannedMoves, Policies, Progress, Proof,
+    Reason, Record, escape_controls,
 };
 
 const CLAIMS_PER_LINE: usize = 10_000;
-/// Of the failures beyond these, only the keys are kept.
+/// Beyond this many failures, only their keys are kept.
 const MAX_CAUSES: usize = 10_000;
-
-#[derive(Default)]
-pub struct Facts {
-    pub target_id: Option<u64>,
-    pub target_files: Option<u64>,
-    pub may_have_copied: bool,
-    /// The lease of workers that may still run.
-    pub workers_lease_ms: Option<u64>,
-    pub dirty: BTreeSet<Uri>,
-    pub type_conflicts: BTreeSet<String>,
-    /// The name of the parking directory whose moves are made.
-    pub rearranged: Option<String>,
-    /// What these directories had before the job lifted their quotas.
-    pub lifted_quotas: BTreeMap<Uri, Quotas>,
-    pub may_be_renamed: bool,
-    pub has_deleted_sources: bool,
-    pub finishing: Option<Outcome>,
-    /// Present while nothing else is temporary.
-    pub kept_bytes: Option<u64>,
-    opened: BTreeMap<u64, Opened>,
-    uploads: BTreeMap<String, OpenUpload>,
-    /// By key, the tries that nobody has confirmed.
-    outputs: BTreeMap<String, Vec<Output>>,
-}
-
-impl Facts {
-    fn apply(&mut self, event: Event) {
-        match event {
-            Event::TargetId(id) => self.target_id = Some(id),
-            Event::TargetFiles(count) => self.target_files = Some(count),
-            Event::MayHaveCopied => self.may_have_copied = true,
-            Event::Workers { lease_ms } => (self.kept_bytes, self.workers_lease_ms) = (None, Some(lease_ms)),
-            Event::Opened(opened) => drop(self.opened.insert(opened.id, opened)),
-            Event::Closed(id) => drop(self.opened.remove(&id)),
-            Event::UploadBegun(upload) => drop(self.uploads.insert(upload.id.clone(), upload)),
-            Event::UploadEnded(id) => drop(self.uploads.remove(&id)),
-            Event::Dirty(directory) => drop(self.dirty.insert(directory)),
-            Event::TypeConflict(key) => drop(self.type_conflicts.insert(key)),
-            Event::Publishing(output) => self.outputs.entry(output.key.clone()).or_default().push(output),
-            Event::Published { key, .. } => drop(self.outputs.remove(&key)),
-            Event::Refused { id, key } => {
-                self.outputs.get_mut(&key).into_iter().for_each(|tries| tries.retain(|output| output.id != id));
-            }
-            Event::Rearranged(name) => self.rearranged = Some(name),
-            Event::QuotasLifted(directory, quotas) => {
-                drop(self.lifted_quotas.insert(directory, quotas.into_iter().collect()))
-            }
-            Event::QuotasSet => self.lifted_quotas.clear(),
-            Event::Renaming => self.may_be_renamed = true,
-            Event::DeletingSources => self.has_deleted_sources = true,
-            Event::Finishing(outcome) => self.finishing = Some(*outcome),
-            Event::Clean { kept_bytes } => (self.kept_bytes, self.workers_lease_ms) = (Some(kept_bytes), None),
-            Event::Claimed(_)
-            | Event::File(_)
-            | Event::Inherited(_)
-            | Event::Stale(_)
-            | Event::Numbered { .. }
-            | Event::Moved(..) => {}
-        }
-    }
-
-    /// What one worker has left open, or all of them.
-    pub fn unsettled(&self, worker: Option<WorkerId>) -> Unsettled {
-        let is_meant = |owner: Option<WorkerId>| worker.is_none() || owner == worker;
-        let (uploads, others): (Vec<_>, Vec<_>) = self.uploads.values().cloned().partition(|it| is_meant(it.worker));
-        Unsettled {
-            opened: self.opened.values().filter(|opened| is_meant(Some(opened.worker))).cloned().collect(),
-            uploads,
-            outputs: self.outputs.values().flatten().filter(|output| is_meant(Some(output.worker))).cloned().collect(),
-            other_uploads: others.into_iter().map(|upload| upload.id).collect(),
-        }
-    }
-
-    pub fn resumable_uploads(&self, destination: &Uri) -> Vec<(String, Upload)> {
-        let uploads = self.uploads.values().filter(|upload| upload.destination == *destination);
-        uploads.filter_map(|upload| upload.resumable.clone()).collect()
-    }
-
-    /// Those that a later attempt still needs, once all that was open is settled.
-    fn lasting_events(&self) -> Vec<Event> {
-        let single = [
-            self.target_id.map(Event::TargetId),
-            self.target_files.map(Event::TargetFiles),
-            self.may_have_copied.then_some(Event::MayHaveCopied),
-            self.rearranged.clone().map(Event::Rearranged),
-            self.may_be_renamed.then_some(Event::Renaming),
-            self.has_deleted_sources.then_some(Event::DeletingSources),
-        ];
-        let (dirty, uploads) = (self.dirty.iter().cloned(), self.uploads.values().cloned());
-        single.into_iter().flatten().chain(dirty.map(Event::Dirty)).chain(uploads.map(Event::UploadBegun)).collect()
-    }
-
-    /// A journal that has all that a mirror's next attempt needs.
-    fn as_journal(&self) -> io::Result<Vec<u8>> {
-        let (mut events, mut lines) = (self.lasting_events(), Vec::new());
-        events.extend(self.opened.values().cloned().map(Event::Opened));
-        events.extend(self.type_conflicts.iter().cloned().map(Event::TypeConflict));
-        events.extend(self.workers_lease_ms.map(|lease_ms| Event::Workers { lease_ms }));
-        events.push(self.kept_bytes.map_or(Event::Claimed(Vec::new()), |kept_bytes| Event::Clean { kept_bytes }));
-        events.iter().try_for_each(|event| json_lines::write(&mut lines, event)).map(|()| lines)
-    }
-}
 
 /// How much of its journal a job takes into its next attempt.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -144,9 +41,9 @@ pub struct JobState {
     pub incomplete: TreeMap<Option<String>>,
     /// A mirror's sources that are open for writing.
     pub open_files: Vec<String>,
-    /// Only the facts are saved, since the job has no end at which to read its events.
+    /// Set for a mirror. Only its facts are saved, since it has no end at which to read its events.
     pub is_endless: bool,
-    /// A snapshot job's.
+    /// The moves of a snapshot job.
     pub moves: Option<PlannedMoves>,
     /// By their keys, the directories that get their policies at the commit.
     pub policies: Vec<(String, Policies)>,
@@ -162,25 +59,22 @@ impl JobState {
     pub fn load(scratch: &Path, watchers: watch::Sender<Progress>) -> io::Result<Self> {
         let (journal, mut facts) = (Journal::within(scratch), Facts::default());
         journal.events()?.try_for_each(|event| event.map(|event| facts.apply(event)))?;
-        let (writer, log_path, (progress, protected, moves, policies, log)) =
-            (journal.writer()?, scratch.join("log"), Default::default());
-        let (accounted_entries, held_markers, incomplete, open_files, is_endless) = Default::default();
         Ok(JobState {
             facts,
-            progress,
-            protected,
-            accounted_entries,
-            held_markers,
-            incomplete,
-            open_files,
-            is_endless,
-            moves,
-            policies,
+            progress: Progress::default(),
+            protected: BTreeSet::new(),
+            accounted_entries: 0,
+            held_markers: 0,
+            incomplete: TreeMap::new(),
+            open_files: Vec::new(),
+            is_endless: false,
+            moves: None,
+            policies: Vec::new(),
+            writer: journal.writer()?,
             journal,
-            writer,
             watchers,
-            log_path,
-            log,
+            log_path: scratch.join("log"),
+            log: None,
         })
     }
 
@@ -194,6 +88,19 @@ impl JobState {
         }
         self.facts.apply(event);
         Ok(())
+    }
+
+    /// Counts a file that needs no worker as listed and as done.
+    pub fn account_for_file(&mut self, len: u64) {
+        self.progress.listed += Amount::file(len);
+        self.progress.done += Amount::file(len);
+        self.accounted_entries += 1;
+    }
+
+    /// Counts the entries that a worker has finished, and writes its lines for `-log`.
+    pub fn account_for_task(&mut self, entries: u64, log: &[String]) -> io::Result<()> {
+        self.accounted_entries += entries;
+        log.iter().try_for_each(|line| self.log(line))
     }
 
     /// For a record that no worker has counted.
@@ -221,7 +128,7 @@ impl JobState {
         self.record(Event::File(record))
     }
 
-    /// No marker is published above this key.
+    /// Notes that the target lacks something at this key, so that no marker is published above it.
     pub fn note_incomplete(&mut self, key: &str, cause: Option<&str>) {
         let cause = cause.map(|cause| if self.incomplete.len() < MAX_CAUSES { cause } else { "it failed" });
         let known = self.incomplete.entry(TreeKey(key.into())).or_default();

@@ -22,7 +22,7 @@ const WHOLE: &str = ".whole";
 pub struct Journal(pub(super) PathBuf);
 
 impl Journal {
-    /// The one of a job that has this scratch directory.
+    /// The journal of the job that has this scratch directory.
     pub fn within(scratch: &Path) -> Self {
         Journal(scratch.join("journal"))
     }
@@ -31,7 +31,7 @@ impl Journal {
         if self.0.exists() { Ok(self.0.metadata()?.len()) } else { Ok(0) }
     }
 
-    /// Those that it has now.
+    /// The events that are in the file now. Later ones are not read.
     pub fn events(&self) -> io::Result<impl Iterator<Item = io::Result<Event>> + use<>> {
         let (len, file) = (self.len()?, self.0.exists().then(|| File::open(&self.0)).transpose()?);
         Ok(file.into_iter().flat_map(move |file| json_lines::read_own(file.take(len))))
@@ -109,28 +109,39 @@ pub(super) struct JournalSaver {
     /// A save that has failed may yet land, so the next must not use its name.
     failures: u32,
     is_saving: bool,
-    /// How many whole journals it has tried to save, and the last one that has arrived.
-    wholes: (u64, Vec<u8>),
+    /// How many whole journals it has tried to save.
+    wholes: u64,
+    /// The content of the last of them, if that has arrived.
+    last_whole: Vec<u8>,
 }
 
 impl JournalSaver {
     pub fn new(directory: Location, attempt: u32) -> Self {
-        let wholes = Default::default();
-        JournalSaver { directory, attempt, saved_len: 0, last_piece_start: 0, failures: 0, is_saving: false, wholes }
+        JournalSaver {
+            directory,
+            attempt,
+            saved_len: 0,
+            last_piece_start: 0,
+            failures: 0,
+            is_saving: false,
+            wholes: 0,
+            last_whole: Vec::new(),
+        }
     }
 
     /// Saves these lines in place of all earlier ones.
     pub async fn save_whole(&mut self, journal: &Journal, lines: Vec<u8>) -> Result<(), JobError> {
-        if lines == self.wholes.1 {
+        if lines == self.last_whole {
             return Ok(());
         }
         let (directory, attempt) = (self.directory.clone(), self.attempt);
         let piece = |number: u64| directory.join(&format!("{attempt}-0-{number:012}{WHOLE}"));
-        self.wholes = (self.wholes.0 + 1, Vec::new());
+        self.wholes += 1;
+        self.last_whole.clear();
         std::fs::write(&journal.0, &lines)?;
-        upload(&File::open(&journal.0)?, 0..lines.len() as u64, &piece(self.wholes.0), plain_file()).await?;
-        self.wholes.1 = lines;
-        piece(self.wholes.0 - 1).delete(Kind::File).await.ok();
+        upload(&File::open(&journal.0)?, 0..lines.len() as u64, &piece(self.wholes), plain_file()).await?;
+        self.last_whole = lines;
+        piece(self.wholes - 1).delete(Kind::File).await.ok();
         Ok(())
     }
 
@@ -146,7 +157,7 @@ impl JournalSaver {
         upload(&File::open(&journal.0)?, self.last_piece_start..len, &piece, plain_file()).await?;
         self.is_saving = false;
         if std::mem::replace(&mut self.saved_len, len) == 0 && self.attempt > 1 {
-            // They only take up room.
+            // The pieces of earlier attempts now only take up room.
             for (name, _) in self.directory.children("").await.unwrap_or_default() {
                 if parse_piece(&name).is_some_and(|(attempt, _)| attempt < self.attempt) {
                     self.directory.join(&name).delete(Kind::File).await.ok();

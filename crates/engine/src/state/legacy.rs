@@ -73,7 +73,7 @@ impl LegacyJob {
         for piece in pieces {
             let mut text = Vec::new();
             download(&piece, 0, &mut text).await?;
-            // The others are records, or half a line that a killed process has left.
+            // A line that does not parse is a file's record, or half a line that a killed process has left.
             let lines = text.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
             for Line::Upload { uri, id, is_open } in lines {
                 if is_open {

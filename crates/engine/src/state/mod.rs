@@ -1,6 +1,7 @@
 //! What outlives a process: the job's directory, its owner and its journal, the user's report, and `--state`.
 
 mod directory;
+mod facts;
 mod history;
 mod job_state;
 mod journal;
@@ -12,8 +13,9 @@ mod report;
 mod retry;
 
 pub use directory::{Command, Description, JobArea, JobDirectory, SOURCE_LIST};
+pub(crate) use facts::Facts;
 pub(crate) use history::History;
-pub(crate) use job_state::{Carry, Facts, JobState};
+pub(crate) use job_state::{Carry, JobState};
 pub use journal::{Journal, JournalWriter};
 pub use legacy::LegacyJob;
 pub use owner::{Holder, Owner, Release};

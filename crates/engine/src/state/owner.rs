@@ -18,12 +18,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::directory::{read_document, write_document};
 use super::journal::JournalSaver;
 use super::{JobDirectory, Journal};
-use crate::model::heartbeat::{BEATS_PER_LEASE, Heartbeat, beat, watch};
+use crate::model::heartbeat::{BEATS_PER_LEASE, Liveness, beat, watch};
 use crate::model::names::random_tag;
 use crate::model::{Attempt, JobError, Lease, Outcome, clock, time_to_land};
 
 const PREFIX: &str = "owner.";
-/// For so many leases, an owner waits for the job's directory to answer again.
+/// An owner waits this many leases for the job's directory to answer again.
 const LEASES_OF_PATIENCE: u32 = 20;
 
 /// How an owner has left the job.
@@ -31,7 +31,7 @@ const LEASES_OF_PATIENCE: u32 = 20;
 pub enum Release {
     /// Unfinished, with something in the target to keep or to clean up.
     Ended,
-    /// The same, and the owner before may not have stopped yet.
+    /// Like `Ended`, and the previous owner may not have stopped yet.
     Stopping,
     /// Unfinished, with nothing temporary left.
     Clean,
@@ -84,14 +84,15 @@ impl Holder {
 
     /// Takes at most one lease.
     pub async fn has_heartbeat(&self) -> Result<bool> {
-        Ok(watch(&self.marker, self.lease).await? == Heartbeat::Beating)
+        Ok(watch(&self.marker, self.lease).await? == Liveness::Beating)
     }
 }
 
+/// This process as the holder of a job. It keeps up the heartbeat for as long as it lives.
 pub struct Owner {
     pub directory: JobDirectory,
     holder: Holder,
-    /// For so long, what the owner before this one does may still change the target.
+    /// How long the previous owner may still change the target.
     predecessors_time_to_stop: Duration,
     since: Instant,
     pub(crate) lease: Arc<Lease>,
@@ -226,7 +227,7 @@ impl Owner {
         self.holder.outcome(run_id).await
     }
 
-    /// Fails once the job has another owner, so that one either finds the outcome or has the last word.
+    /// Fails once the job has another owner. So a new owner either finds this outcome, or writes the only one.
     pub(crate) async fn write_outcome(&self, run_id: &str, outcome: &Outcome, scratch: &Path) -> Result<(), JobError> {
         write_document(&self.holder.outcome_file(run_id), outcome, scratch).await
     }
@@ -241,7 +242,7 @@ impl Owner {
 }
 
 impl Journal {
-    /// Replaces it by the one that the job's owners have saved.
+    /// Replaces the local journal by the one that the job's owners have saved.
     pub async fn fetch(&self, directory: &JobDirectory) -> Result<(), JobError> {
         let holder = directory.holder().await?;
         self.fetch_pieces(&holder.ok_or_else(|| JobError::failed(format!("{} holds no job", directory.0)))?.marker)

@@ -84,12 +84,12 @@ impl PairFile {
         end
     }
 
-    /// The one block that may have this key, or else those that follow it.
+    /// The only block that may have this key. All later keys are in it or after it.
     pub fn block_of(&self, key: &str) -> usize {
         self.blocks.partition_point(|(first, _)| keys::tree_order(first, key).is_le()).saturating_sub(1)
     }
 
-    /// It is empty past the end.
+    /// The lines of a block, or none past the last block.
     pub fn block(&self, index: usize) -> io::Result<Vec<Line>> {
         let Some((_, place)) = self.blocks.get(index) else { return Ok(Vec::new()) };
         let mut bytes = vec![0; (place.end - place.start) as usize];

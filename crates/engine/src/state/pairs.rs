@@ -81,6 +81,10 @@ impl PairCache {
         if inner.view.recent.len() >= MAX_RECENT { inner.spill(&self.scratch) } else { Ok(()) }
     }
 
+    pub fn add_all(&self, proved: Vec<(String, CachedPair)>) -> io::Result<()> {
+        proved.into_iter().try_for_each(|(key, pair)| self.set(key, Some(pair)))
+    }
+
     /// Does nothing if nothing has changed. Two saves must not run at once.
     pub async fn save(&self, stores: &dyn Stores, StateSpec { directory, flags }: &StateSpec) -> Result<(), JobError> {
         let view = {
@@ -106,7 +110,7 @@ impl PairCache {
     }
 }
 
-/// The error ends a sentence about the state.
+/// Opens a file of pairs. The error completes the sentence "The state in ...".
 fn check(mut file: File, flags: &str) -> Result<PairFile, String> {
     let (mut line, damaged) = (String::new(), |cause: io::Error| format!("is damaged ({cause})"));
     file.rewind().and_then(|()| BufReader::new((&file).take(200)).read_line(&mut line)).map_err(damaged)?;

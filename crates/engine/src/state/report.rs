@@ -66,7 +66,7 @@ pub struct Reported<'a> {
     pub journal: Option<&'a Journal>,
     /// `None` while the job has not ended.
     pub result: Option<&'a JobResult>,
-    /// `None` before it has one.
+    /// `None` before the job has an id.
     pub job_id: Option<&'a str>,
     /// In epoch milliseconds.
     pub started: i64,
@@ -75,7 +75,7 @@ pub struct Reported<'a> {
 }
 
 impl Reported<'_> {
-    /// Returns its last line.
+    /// Writes the report, and returns its last line, the summary.
     pub fn write(&self, path: &Path) -> Result<String, JobError> {
         let mut output = BufWriter::new(File::create(path)?);
         let (mut counters, has_committed) = (Counters::default(), self.result == Some(&JobResult::Succeeded));
@@ -99,7 +99,7 @@ impl Reported<'_> {
         Ok(summary)
     }
 
-    /// The same line, for a job that has kept no record of each file.
+    /// The summary line of a job that has kept no record of each file.
     pub fn summary_line(&self, progress: &Progress) -> String {
         let mut counters = progress.counters;
         let differing = Amount { files: counters.differences.total(), bytes: counters.differences.bytes };

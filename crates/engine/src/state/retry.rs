@@ -1,4 +1,4 @@
-//! `--retry-from`: what an earlier run's report has as done.
+//! `--retry-from`: the files that an earlier run has reported as done.
 
 use std::fs::File;
 use std::path::Path;
@@ -31,7 +31,7 @@ struct EarlierSummary {
 }
 
 /// Claims the files that a report has as copied, so that they are compared with their sources as those are now.
-/// Returns whether its run found the target.
+/// Returns whether the target existed before that run.
 pub async fn load_report(
     stores: &dyn Stores,
     report: &Uri,

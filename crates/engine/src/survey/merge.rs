@@ -18,41 +18,44 @@ use crate::model::{Amount, CachedPair, Identity, JobError, Preserve, names};
 use crate::state::PairView;
 use crate::target::Attributes;
 
-/// The entries that need a worker, and those that the selection leaves out.
+/// The scratch file of the entries that need a worker, and of those that the selection leaves out.
 pub const CHANGED: &str = "changed.seq";
 pub const UNCHANGED: &str = "unchanged.seq";
-/// They need a worker after all if anything changes beside or below them.
+/// The unchanged `_SUCCESS` files. They need a worker after all if anything changes beside or below them.
 const UNCHANGED_MARKERS: &str = "unchangedMarkers.seq";
-/// With more, the commit lists the whole target again.
+/// With more extra trees than this, the commit lists the whole target again.
 const MAX_EXTRA_TREES: usize = 10_000;
 
 type Cached = Box<dyn Iterator<Item = io::Result<(String, CachedPair)>> + Send>;
 
+/// The input of one merge. A survey merges again after it has followed renames.
 pub struct Pass {
     pub context: Arc<JobContext>,
     pub pairs: PairView,
+    /// The keys at which the surveyed parts start.
     pub tops: Arc<TreeMap<Depth>>,
-    /// The directories that are a planner's. Nothing below them is listed in the source.
+    /// The directories that a planner has claimed. Nothing below them is listed in the source.
     pub claimed: TreeMap<()>,
     pub source: Entries,
     pub target: Entries,
+    /// The keys below which a side could not be listed.
     pub unknown_sources: TreeMap<()>,
     pub unknown_targets: TreeMap<()>,
     pub finds_renames: bool,
     /// The fingerprints of the keys to which a dry run would have moved equal files.
     pub pretended: HashSet<u128>,
-    /// Rounds change the target meanwhile, so nothing is added to the state.
+    /// Set for a mirror's full comparison. Rounds change the target meanwhile, so it adds nothing to the state.
     pub is_only_looking: bool,
 }
 
 pub struct Findings {
-    /// Directories count as files here.
+    /// The entries that need a worker. Directories count as files here.
     pub changed: Amount,
-    /// The same for each part that has any.
+    /// The changed entries by the top of their part.
     pub changed_by_part: TreeMap<Amount>,
     pub unchanged: Amount,
     pub unchanged_directories: u64,
-    /// The first of them. The commit gives all directories their attributes.
+    /// Up to a limit, the directories whose attributes differ. They need no worker, since the commit sets those.
     pub directories_with_other_attributes: Vec<String>,
     /// The source has a file. Directories do not count, since a disk that has replaced the source may have those.
     pub has_sources: bool,
@@ -71,14 +74,15 @@ pub struct Merge {
     unchanged: ListingWriter,
     unchanged_markers: ListingWriter,
     /// The fingerprints of the directories below which anything changes.
-    busy: HashSet<u64>,
+    changed_directories: HashSet<u64>,
+    /// The last directory that only the target has. All below it is extra too, and needs no entry of its own.
     last_extra_tree: Option<String>,
-    own_temporary: String,
+    own_temporary_prefix: String,
     candidates: Option<Candidates>,
     findings: Findings,
 }
 
-/// All that there is under one key. An object store may have both a file and a directory.
+/// What the source, the target and the state have at one key. An object store may have both a file and a directory.
 struct Row {
     key: String,
     sources: Vec<Listed>,
@@ -91,7 +95,6 @@ impl Merge {
     pub fn run(pass: Pass) -> Result<(Findings, Option<Candidates>), JobError> {
         let Pass { context, pairs, tops, source, target, unknown_sources, unknown_targets, pretended, .. } = pass;
         let create = |name| listing::create(&context.scratch.join(name));
-        let (changed, changed_by_part, unchanged, unchanged_directories, has_sources) = Default::default();
         let mut merge = Merge {
             tops: tops.clone(),
             claimed: pass.claimed,
@@ -102,17 +105,17 @@ impl Merge {
             changed: create(CHANGED)?,
             unchanged: create(UNCHANGED)?,
             unchanged_markers: create(UNCHANGED_MARKERS)?,
-            busy: HashSet::new(),
+            changed_directories: HashSet::new(),
             last_extra_tree: None,
-            own_temporary: format!("/{}", context.attempt.job_prefix()),
+            own_temporary_prefix: format!("/{}", context.attempt.job_prefix()),
             candidates: pass.finds_renames.then(|| Candidates::new(&context.scratch)),
             findings: Findings {
-                changed,
-                changed_by_part,
-                unchanged,
-                unchanged_directories,
+                changed: Amount::default(),
+                changed_by_part: TreeMap::new(),
+                unchanged: Amount::default(),
+                unchanged_directories: 0,
                 directories_with_other_attributes: Vec::new(),
-                has_sources,
+                has_sources: false,
                 target: SurveyedTarget { files: 0, extra_trees: Some(Vec::new()) },
             },
             context,
@@ -130,16 +133,17 @@ impl Merge {
         merge.finish()
     }
 
-    /// Only its planner knows what changes in such a directory, and what is extra.
+    /// Only the planner knows what changes in a claimed directory, so each counts as changed, and may hold extra
+    /// entries.
     fn take_claimed(&mut self) {
         for key in Vec::from_iter(self.claimed.keys().map(|key| key.0.clone())) {
             self.note_change_at(&keys::any_child(&key));
             let trees = &mut self.findings.target.extra_trees;
-            trees.take_if(|_| key.is_empty());
-            trees
-                .iter_mut()
-                .filter(|_| self.context.spec.copy.options.delete)
-                .for_each(|trees| trees.push((key.clone(), true)));
+            match trees {
+                _ if key.is_empty() => *trees = None,
+                Some(trees) if self.context.spec.copy.options.delete => trees.push((key, true)),
+                _ => {}
+            }
         }
     }
 
@@ -147,13 +151,7 @@ impl Merge {
         let claim = if self.claimed.is_empty() { None } else { keys::at_or_above(&self.claimed, &row.key).last() };
         let is_claimed = claim.is_some();
         if claim.is_some_and(|(top, ())| top != row.key) && row.sources.is_empty() {
-            let is_file = |target: &&Listed| !target.status.is_directory && !names::is_lock(keys::name(&row.key));
-            self.findings.target.files += row.targets.iter().filter(is_file).count() as u64;
-            let is_gone = row.cached.is_some() && row.targets.is_empty() && self.unknown_targets.is_empty();
-            if is_gone {
-                self.context.pairs.set(row.key, None)?;
-            }
-            return Ok(());
+            return self.take_below_claimed(row);
         }
         let is_unknown =
             |unknown: &TreeMap<()>| !unknown.is_empty() && keys::at_or_above(unknown, &row.key).next().is_some();
@@ -171,26 +169,41 @@ impl Merge {
         let Row { sources, targets, cached, .. } = row;
         for source in sources {
             let target = targets.iter().find(|target| target.status.is_directory == source.status.is_directory);
+            let copy = target.map(|target| &target.status);
             self.findings.has_sources |= !source.status.is_directory;
-            self.take_source(source, target.map(|target| &target.status), cached.as_ref(), targets.is_empty())?;
+            match source.status.is_directory {
+                true => self.take_directory(source, copy, cached.as_ref(), targets.is_empty())?,
+                false => self.take_file(source, copy, cached.as_ref())?,
+            }
         }
         Ok(())
     }
 
+    /// Counts the target's files there, and forgets the pairs whose copies are gone.
+    fn take_below_claimed(&mut self, row: Row) -> Result<(), JobError> {
+        let is_file = |target: &&Listed| !target.status.is_directory && !names::is_lock(keys::name(&row.key));
+        self.findings.target.files += row.targets.iter().filter(is_file).count() as u64;
+        if row.cached.is_some() && row.targets.is_empty() && self.unknown_targets.is_empty() {
+            self.context.pairs.set(row.key, None)?;
+        }
+        Ok(())
+    }
+
+    /// Counts an entry of the target, and notes it for `-delete` if it may be extra.
     fn take_target(&mut self, row: &Row, status: &Status) {
         let (key, spec, is_lock) = (&row.key, &self.context.spec, names::is_lock(keys::name(&row.key)));
         self.findings.target.files += u64::from(!status.is_directory && !is_lock);
         if !spec.copy.options.delete || key.is_empty() {
             return;
         }
-        // The commit has to meet another job's lock, and to name a directory that cannot be listed.
+        // The commit has to look at another job's lock, and to report a directory that cannot be listed.
         let is_trouble =
             is_lock && keys::parent(key) != Some("") || self.unknown_targets.contains_key(&key.as_str().into());
         let has_source = row.sources.iter().any(|source| source.status.is_directory == status.is_directory)
             || status.is_directory && row.has_sources_below;
         let is_passed_over = || {
             is_lock
-                || key.contains(&self.own_temporary)
+                || key.contains(&self.own_temporary_prefix)
                 || spec.copy.is_live && key.split('/').any(names::is_uncommitted)
         };
         let is_in_last =
@@ -208,10 +221,11 @@ impl Merge {
         self.note_change_at(key);
     }
 
+    /// Notes a source that is new at this key, and a copy whose source has left it.
     fn find_renames(&mut self, Row { key, sources, targets, cached, .. }: &Row) -> io::Result<()> {
         let (Some(candidates), spec) = (&mut self.candidates, &self.context.spec) else { return Ok(()) };
         let lasting = |status: &Status| match status.is_directory {
-            // Only HDFS never gives a directory's id to another.
+            // A local disk reuses a directory's inode, and HDFS does not.
             true => (status.id != 0 && status.changed == 0).then(|| status.id.to_string()),
             false => Identity::of(status).lasting(),
         };
@@ -225,7 +239,8 @@ impl Merge {
         });
         let mut is_copied = false;
         for source in sources.iter().map(|source| &source.status) {
-            // An object is known only by its bytes, which a second one may have too.
+            // An object has no id, only an ETag that a second one may have too. So it never counts as having left a key
+            // at which the source still has something.
             let stays = |(cached, id): &(&CachedPair, String)| {
                 cached.source.id == 0 || !is_selected(source) || lasting(source).as_ref() == Some(id)
             };
@@ -244,37 +259,44 @@ impl Merge {
         }
     }
 
-    fn take_source(
+    fn take_directory(
         &mut self,
         source: Listed,
         copy: Option<&Status>,
         cached: Option<&CachedPair>,
-        is_forgotten: bool,
+        is_gone_from_target: bool,
     ) -> Result<(), JobError> {
         let (spec, status) = (self.context.spec.clone(), &source.status);
-        if status.is_directory {
-            let pair = Some(CachedPair::of_directory(status.id)).filter(|_| status.id != 0 && !self.is_only_looking);
-            if pair.is_some() && (is_forgotten || pair.as_ref() != cached) {
-                self.context.pairs.set(source.key.clone(), pair)?;
-            }
-            let keeps_stripes = spec.copy.options.preserve.erasure_coding && status.erasure_policy.is_some();
-            let has_policies = |copy: &&Status| !keeps_stripes || copy.erasure_policy == status.erasure_policy;
-            let Some(copy) = copy.filter(has_policies).filter(|_| !spec.copy.preserves_policies) else {
-                return self.add_changed(source.into_record());
-            };
-            let unequal = &self.findings.directories_with_other_attributes;
-            if unequal.len() < MAX_EXTRA_TREES && !self.has_attributes(&source, copy)? {
-                self.findings.directories_with_other_attributes.push(source.key.clone());
-            }
-            return self.add_unchanged(source.into_record());
+        let pair = Some(CachedPair::of_directory(status.id)).filter(|_| status.id != 0 && !self.is_only_looking);
+        if pair.is_some() && (is_gone_from_target || pair.as_ref() != cached) {
+            self.context.pairs.set(source.key.clone(), pair)?;
         }
+        let keeps_stripes = spec.copy.options.preserve.erasure_coding && status.erasure_policy.is_some();
+        let has_policies = |copy: &&Status| !keeps_stripes || copy.erasure_policy == status.erasure_policy;
+        let Some(copy) = copy.filter(has_policies).filter(|_| !spec.copy.preserves_policies) else {
+            return self.add_changed(source.into_record());
+        };
+        let unequal = &self.findings.directories_with_other_attributes;
+        if unequal.len() < MAX_EXTRA_TREES && !self.has_attributes(&source, copy)? {
+            self.findings.directories_with_other_attributes.push(source.key.clone());
+        }
+        self.add_unchanged(source.into_record())
+    }
+
+    fn take_file(
+        &mut self,
+        source: Listed,
+        copy: Option<&Status>,
+        cached: Option<&CachedPair>,
+    ) -> Result<(), JobError> {
+        let (spec, status) = (self.context.spec.clone(), &source.status);
         if !spec.selection.takes(status.len, status.modified) {
             let (key, record) = source.into_record();
             return Ok(self.changed.append(&key, &record)?);
         }
         let marked = marked_by(&source.key);
         marked.inspect(|directory| self.context.marked.add(directory));
-        // Only a listing tells whether a file is open.
+        // Only a directory's listing tells whether a file is open. A file that was looked up alone goes to a worker.
         let is_listed = marked.is_some() || !self.tops.contains_key(&source.key.as_str().into());
         let is_equal = match copy.zip(cached).filter(|(copy, cached)| is_listed && cached.proves(status, copy)) {
             Some((copy, _)) => self.has_attributes(&source, copy)?,
@@ -299,7 +321,7 @@ impl Merge {
 
     fn note_change_at(&mut self, key: &str) {
         for directory in keys::ancestry(key).skip(1) {
-            if !self.busy.insert(keys::short_fingerprint(directory)) {
+            if !self.changed_directories.insert(keys::short_fingerprint(directory)) {
                 break;
             }
         }
@@ -326,12 +348,13 @@ impl Merge {
         self.unchanged_markers.flush()?;
         for record in records(&self.context.scratch.join(UNCHANGED_MARKERS))? {
             let record = record?;
-            match self.busy.contains(&keys::short_fingerprint(marked_by(&record.0).unwrap_or_default())) {
+            match self.changed_directories.contains(&keys::short_fingerprint(marked_by(&record.0).unwrap_or_default()))
+            {
                 true => self.add_changed(record)?,
                 false => self.add_unchanged(record)?,
             }
         }
-        // Only the parts are listed, so all else would seem extra.
+        // Only the parts of the source are listed, so the commit must not search the whole target for extra entries.
         if self.tops.get(&"".into()) != Some(&Depth::Tree) {
             let trees = self.tops.iter().filter(|(_, depth)| **depth != Depth::Directory);
             self.findings

@@ -35,7 +35,8 @@ pub fn is_whole(scope: &Scope) -> bool {
     scope.get(&"".into()) == Some(&Extent::Tree)
 }
 
-/// Its entries lie in the job's scratch directory, as [`CHANGED`], [`UNCHANGED`] and [`RENAMED`].
+/// What differs between both sides. The entries lie in the job's scratch directory, in [`CHANGED`], [`UNCHANGED`] and
+/// [`RENAMED`].
 pub struct Survey {
     /// The state as the survey has seen it.
     pub pairs: PairView,
@@ -50,7 +51,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// It holds `is_moving` for as long as it must not be cut short. Without that, it changes nothing in the target.
+    /// Locks `is_moving` while it renames in the target, and must not be dropped then. With `None` it renames nothing.
     pub async fn make(
         context: &Arc<JobContext>,
         scope: &Scope,

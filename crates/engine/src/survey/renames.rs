@@ -20,7 +20,7 @@ use crate::target::{CALLS_AT_ONCE, Target};
 
 /// The scratch file with a record of each rename.
 pub const RENAMED: &str = "renamed.jsonl";
-/// Of the moves that may have to wait for others. Further directories go file by file, and further files are copied.
+/// The most moves that wait in memory for others. Further directories go file by file, and further files are copied.
 const MAX_WAITING: usize = 50_000;
 
 /// Both ends of all that may be a rename, by kind and id.
@@ -68,6 +68,7 @@ impl Candidates {
     }
 }
 
+/// Pairs each arrival with a departure that has the same id.
 fn matches(mut ends: Sorted) -> impl Iterator<Item = io::Result<Move>> {
     let (mut last_id, mut departures) = (String::new(), Vec::new());
     let mut next = move || {
@@ -98,6 +99,7 @@ pub struct Renames<'a> {
     has_moved_files: bool,
     /// A move has failed, and may have been made nevertheless.
     has_failed: bool,
+    /// See [`super::merge::Pass::pretended`].
     pretended: HashSet<u128>,
     /// The directories whose markers are gone.
     withdrawn: HashSet<String>,
@@ -107,18 +109,16 @@ pub struct Renames<'a> {
 
 impl<'a> Renames<'a> {
     pub fn new(context: &'a JobContext, is_moving: &'a Mutex<()>) -> Self {
-        let (has_moved_directories, has_moved_files, has_failed, pretended, withdrawn, records, count) =
-            Default::default();
         Renames {
             context,
             is_moving,
-            has_moved_directories,
-            has_moved_files,
-            has_failed,
-            pretended,
-            withdrawn,
-            records,
-            count,
+            has_moved_directories: false,
+            has_moved_files: false,
+            has_failed: false,
+            pretended: HashSet::new(),
+            withdrawn: HashSet::new(),
+            records: None,
+            count: 0,
         }
     }
 
@@ -144,7 +144,7 @@ impl<'a> Renames<'a> {
         while let Some(directory) = moves.next_if(|next| matches!(next, Ok(next) if next.pair.is_directory)) {
             directories.extend(Some(directory?).filter(|_| directories.len() < MAX_WAITING));
         }
-        // What a filter leaves out would go along.
+        // With a filter no directory is moved, since its excluded entries would move with it.
         let target = self.context.target.as_ref().filter(|_| self.context.spec.lists_all());
         if let Some(target) = target.filter(|_| !std::mem::replace(&mut self.has_moved_directories, true))
             && !target.locate("")?.is_object()
@@ -218,7 +218,7 @@ impl<'a> Renames<'a> {
         Ok(())
     }
 
-    /// Returns which of them were made.
+    /// Makes the moves, or in a dry run pretends to. Returns which of them were made.
     async fn make(&mut self, moves: &[Move]) -> Result<Vec<bool>, JobError> {
         let (context @ JobContext { spec, marked, .. }, _held) = (self.context, self.is_moving.lock().await);
         let made: Vec<bool> = match &context.target {

@@ -20,7 +20,7 @@ pub enum Depth {
     Directory,
     /// All that either side has at the key.
     Tree,
-    /// The same, where an object store may have both a file and a directory.
+    /// Like `Tree`, on an object store, which may have both a file and a directory at the key.
     BothKinds,
 }
 
@@ -31,9 +31,11 @@ pub struct Parts {
 }
 
 struct SomeParts {
-    /// Each with its source.
+    /// Each part with the status of its source.
     parts: TreeMap<(Depth, Option<Status>)>,
+    /// What the target has at each part, in the same order.
     targets: Vec<Option<Status>>,
+    /// The keys whose sources cannot be looked at, each with the cause.
     unreadable: Vec<(String, String)>,
 }
 
@@ -56,7 +58,11 @@ impl Parts {
             }
         }
         let names = Vec::from_iter(wanted.keys().map(|key| key.0.as_str()));
-        let (sources, targets) = tokio::join!(biased; stat_all(&**stores, &root.source, &names), stat_all(&**target_stores, work_path, &names));
+        let (sources, targets) = tokio::join!(
+            biased;
+            stat_all(&**stores, &root.source, &names),
+            stat_all(&**target_stores, work_path, &names),
+        );
 
         let Filters { exclusions, globs } = context.filters()?;
         let mut some = SomeParts { parts: TreeMap::new(), targets: Vec::new(), unreadable: Vec::new() };
@@ -80,7 +86,7 @@ impl Parts {
                 (None | Some(Extent::Itself), Some(true), None | Some(true)) => Depth::Directory,
                 (Some(_), ..) => Depth::Tree,
                 (None, Some(false), None | Some(false)) if marked_by(key).is_some() => Depth::Tree,
-                // It has a change of its own waiting.
+                // The parent or the marker is missing or has another kind, which is a change of its own in the backlog.
                 _ => continue,
             };
             let is_taken = if key.is_empty() { root.is_listed } else { globs.lists(key, true) };
@@ -149,7 +155,7 @@ impl Parts {
         };
         let mut found = Vec::new();
         for ((TreeKey(key), (depth, _)), status) in some.parts.iter().zip(tops) {
-            // A look at a key shows only the file.
+            // If a key is both an object and a prefix, `stat` shows only the object.
             if *depth == Depth::BothKinds && status.as_ref().is_some_and(|status| !status.is_directory) {
                 match target_stores.locate(&top.join(key))?.list(ListOptions::default()).await {
                     Ok(_) => {
@@ -180,7 +186,7 @@ fn divide(top: &Uri, found: impl Iterator<Item = (String, Depth, Option<Status>)
     (directories, trees)
 }
 
-/// Neighbours are looked up together.
+/// The status of each key below `top`. Keys in one directory are looked up together.
 pub async fn stat_all(stores: &dyn Stores, top: &Uri, keys: &[&str]) -> Vec<store::Result<Option<Status>>> {
     let mut by_directory: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
     keys.iter().enumerate().for_each(|(place, key)| by_directory.entry(keys::parent(key)).or_default().push(place));

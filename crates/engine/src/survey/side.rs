@@ -132,7 +132,7 @@ pub struct Side {
 }
 
 impl Side {
-    /// Of the entries that are at hand, and those of a walk.
+    /// Sorts the `known` entries and those of the walk into a local file.
     pub async fn list(known: Vec<Found>, walk: Walk, is_source: bool, scratch: &Path) -> Result<Self, JobError> {
         let push = move |mut sorter: Sorter, batch: Vec<Entry>| {
             for Entry { key, source, status } in batch {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use store::{Kind, Location, NewFile, Stores, Uri};
 use tokio::time::sleep;
 
-use super::Session;
-use crate::model::heartbeat::{Heartbeat, watch};
+use super::{Mirror, Session};
+use crate::model::heartbeat::{Liveness, watch};
 use crate::model::names::random_tag;
 use crate::model::{Extent, Failure, Follows, JobError, clock};
 use crate::target::{MIRROR_LOCK_PREFIX, lease_of_mirror_lock};
@@ -39,7 +39,11 @@ pub async fn catch_up(stores: &dyn Stores, directory: &Uri) -> Result<(), JobErr
     let answered = tokio::select! {
         biased;
         answered = await_answer(&answer) => answered,
-        ended = until_no_mirror_runs(&directory) => ended.and(Err(no_mirror())),
+        ended = until_no_mirror_runs(&directory) => match ended {
+            // A mirror that fails leaves the cause as its answer.
+            Ok(()) => read_answer(&answer).await.and_then(|last| last.ok_or_else(no_mirror)),
+            Err(error) => Err(error),
+        },
     };
     for file in [request, answer] {
         file.delete(Kind::File).await.ok();
@@ -49,14 +53,21 @@ pub async fn catch_up(stores: &dyn Stores, directory: &Uri) -> Result<(), JobErr
 
 async fn await_answer(file: &Location) -> Result<Answer, JobError> {
     loop {
-        match file.read_all(1 << 20).await {
-            Ok(content) => {
-                return serde_json::from_slice(&content)
-                    .map_err(|error| JobError::failed(format!("cannot read {file}: {error}")));
-            }
-            Err(error) if error.is_missing() || error.is_worth_retrying() => sleep(SHORT_PAUSE * 2).await,
-            Err(error) => return Err(error.into()),
+        match read_answer(file).await? {
+            Some(answer) => return Ok(answer),
+            None => sleep(SHORT_PAUSE * 2).await,
         }
+    }
+}
+
+/// `None` if there is none yet, or the store does not answer just now.
+async fn read_answer(file: &Location) -> Result<Option<Answer>, JobError> {
+    match file.read_all(1 << 20).await {
+        Ok(content) => serde_json::from_slice(&content)
+            .map(Some)
+            .map_err(|error| JobError::failed(format!("cannot read {file}: {error}"))),
+        Err(error) if error.is_missing() || error.is_worth_retrying() => Ok(None),
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -65,11 +76,37 @@ async fn until_no_mirror_runs(directory: &Location) -> Result<(), JobError> {
         let mut is_running = false;
         for (name, _) in directory.children(MIRROR_LOCK_PREFIX).await? {
             is_running =
-                is_running || watch(&directory.join(&name), lease_of_mirror_lock(&name)).await? == Heartbeat::Beating;
+                is_running || watch(&directory.join(&name), lease_of_mirror_lock(&name)).await? == Liveness::Beating;
         }
         if !is_running {
             return Ok(());
         }
+    }
+}
+
+impl Mirror<'_> {
+    /// Tells the clients that wait why the mirror stops.
+    pub(super) async fn fail_waiting_requests(&self, cause: &JobError) -> Result<(), JobError> {
+        let answer = Answer { error: Some(format!("the mirror has failed: {cause}")) };
+        self.answer(self.waiting_requests().await?, answer).await
+    }
+
+    /// Returns the names of the requests. It also removes old answers, whose clients were killed.
+    async fn waiting_requests(&self) -> Result<Vec<String>, JobError> {
+        let found = self.directory.children(REQUEST_PREFIX).await?;
+        let (answers, requests): (Vec<_>, Vec<_>) = found.into_iter().partition(|(name, _)| name.ends_with(ANSWER_END));
+        for (name, _) in answers.iter().filter(|(_, status)| clock::now() - status.modified > 24 * clock::HOUR_MS) {
+            self.directory.join(name).delete(Kind::File).await?;
+        }
+        Ok(requests.into_iter().map(|(name, _)| name).collect())
+    }
+
+    async fn answer(&self, requests: Vec<String>, answer: Answer) -> Result<(), JobError> {
+        for name in requests {
+            self.write_to_state(&format!("{name}{ANSWER_END}"), &answer).await?;
+            self.directory.join(&name).delete(Kind::File).await?;
+        }
+        Ok(())
     }
 }
 
@@ -84,22 +121,11 @@ impl Session<'_> {
     }
 
     async fn answer_waiting_requests(&self) -> Result<(), JobError> {
-        let directory = &self.mirror.directory;
-        let found = directory.children(REQUEST_PREFIX).await?;
-        let (answers, requests): (Vec<_>, Vec<_>) = found.into_iter().partition(|(name, _)| name.ends_with(ANSWER_END));
-        // Their clients were killed.
-        for (name, _) in answers.iter().filter(|(_, status)| clock::now() - status.modified > 24 * clock::HOUR_MS) {
-            directory.join(name).delete(Kind::File).await?;
-        }
+        let requests = self.mirror.waiting_requests().await?;
         if requests.is_empty() {
             return Ok(());
         }
-        let answer = Answer { error: self.catch_up().await.err().map(|error| error.message) };
-        for (name, _) in requests {
-            self.mirror.write_to_state(&format!("{name}{ANSWER_END}"), &answer).await?;
-            directory.join(&name).delete(Kind::File).await?;
-        }
-        Ok(())
+        self.mirror.answer(requests, Answer { error: self.catch_up().await.err().map(|error| error.message) }).await
     }
 
     /// It lists both sides, since events tell nothing of what has happened to the target.

@@ -8,21 +8,23 @@ use tokio::time::{Instant, sleep};
 use super::Mirror;
 use super::backlog::Backlog;
 use crate::model::{Extent, Follows, Preserve, keys};
+use crate::plan::RAW_PREFIX;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// A NameNode that has just taken over may be behind for a moment. One that stays behind has lost its log.
 const PATIENCE_FOR_POSITION: Duration = Duration::from_secs(30);
 /// Hadoop 2 leaves a new access time unsynced until the next change. Any other change is durable much sooner.
 const PATIENCE_FOR_SYNC: Duration = Duration::from_secs(1);
-/// What a full comparison is taken to cost: this much, and the second for each file.
-const COMPARISON_TIME: (Duration, Duration) = (Duration::from_secs(60), Duration::from_micros(50));
-/// One slow call among fewer says nothing of the others.
+/// What a full comparison is taken to cost.
+const COMPARISON_BASE_TIME: Duration = Duration::from_secs(60);
+const COMPARISON_TIME_PER_FILE: Duration = Duration::from_micros(50);
+/// With fewer calls left than this, one slow call is no reason to compare instead.
 const MANY_CALLS: u64 = 50;
-const RAW_PREFIX: &str = "/.reserved/raw";
 
 /// Held by whoever reads events, so that they are marked in their order.
 #[derive(Default)]
 pub struct Reader {
+    /// Since when the position is beyond the NameNode's last event.
     ahead_since: Option<Instant>,
 }
 
@@ -32,7 +34,7 @@ fn is_refusal(error: &Error) -> bool {
 
 impl Mirror<'_> {
     /// Decides how to follow the source. With events it fixes the position, which has to come before any listing.
-    pub(super) async fn choose_way(&self) -> store::Result<()> {
+    pub(super) async fn choose_how_to_follow(&self) -> store::Result<()> {
         let source = &self.source;
         let start = async {
             if !self.spec.uses_events {
@@ -84,7 +86,7 @@ impl Mirror<'_> {
         }
     }
 
-    /// Afterwards every change is marked that any look at the source has seen so far.
+    /// Reads up to the NameNode's latest event. Afterwards each change that a listing may have seen is in the backlog.
     pub(super) async fn read_events_until_now(&self) -> store::Result<()> {
         let last = self.source.cannot("read the events of", self.source.file_system()?.last_edit().await)?;
         let (mut reader, started) = (self.reader.lock().await, Instant::now());
@@ -108,7 +110,7 @@ impl Mirror<'_> {
         Ok(())
     }
 
-    /// Returns whether there are no more just now.
+    /// Reads and marks one batch of events. Returns whether there are no more just now.
     async fn read_events(&self, reader: &mut Reader) -> store::Result<bool> {
         let (Some(from), asked) = (self.state().position, self.clock.now()) else { return Ok(true) };
         let read = self.source.cannot("read the events of", self.source.file_system()?.edits(from).await);
@@ -118,10 +120,7 @@ impl Mirror<'_> {
         let is_lost = reader.ahead_since.take_if(|since| since.elapsed() > PATIENCE_FOR_POSITION).is_some();
         let (unread, call_time) =
             ((durable + 1).saturating_sub(next), Duration::from_millis((self.clock.now() - asked) as u64));
-        let calls_left = unread.checked_div(next.saturating_sub(from)).unwrap_or(0);
-        let comparison_time =
-            COMPARISON_TIME.0 + COMPARISON_TIME.1.mul_f64(self.context.pairs.view().file_count() as f64);
-        let is_too_far = calls_left > MANY_CALLS && call_time.mul_f64(calls_left as f64) > comparison_time;
+        let is_too_far = self.is_comparing_quicker(unread, next.saturating_sub(from), call_time);
         let (order, root) = (state.backlog.order, watched_path(&self.source));
         if follows_gap || is_lost || is_too_far {
             next = if is_lost || is_too_far { durable + 1 } else { next };
@@ -140,6 +139,14 @@ impl Mirror<'_> {
             self.has_work.notify_one();
         }
         Ok(state.is_current || next == from)
+    }
+
+    /// Whether a full comparison would end before the `unread` events are read, at the pace of the last call.
+    fn is_comparing_quicker(&self, unread: u64, events_per_call: u64, call_time: Duration) -> bool {
+        let (calls_left, files) =
+            (unread.checked_div(events_per_call).unwrap_or(0), self.context.pairs.view().file_count());
+        let comparison_time = COMPARISON_BASE_TIME + COMPARISON_TIME_PER_FILE.mul_f64(files as f64);
+        calls_left > MANY_CALLS && call_time.mul_f64(calls_left as f64) > comparison_time
     }
 
     /// The events tell of everybody's paths. Those outside the source leave no trace.

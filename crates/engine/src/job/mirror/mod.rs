@@ -27,7 +27,7 @@ use super::{Fleet, Reach};
 use crate::commit::{Commit, recover};
 use crate::context::{Filters, JobContext};
 use crate::model::keys::TreeMap;
-use crate::model::{Follows, JobError, JobResult, Lease, MirrorProgress, MirrorSpec, StateSpec, clock};
+use crate::model::{Extent, Follows, JobError, JobResult, Lease, MirrorProgress, MirrorSpec, StateSpec, clock};
 use crate::state::{History, Owner, make_state_directory};
 use crate::target::{Lock, Target};
 use backlog::Backlog;
@@ -36,13 +36,13 @@ use deletes::RecentDeletes;
 use session::Session;
 
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
-/// For each of the last saves. A client gives its master ten seconds to stop.
+/// The time limit of each step of closing. A client gives its master ten seconds to stop.
 const LAST_SAVE: Duration = Duration::from_secs(4);
 
 /// Why a step does not go on.
 enum Halt {
     Stopped,
-    /// It may be repeated.
+    /// The step may be repeated.
     Failed(JobError),
     /// The session has to end, and a new one to open the target.
     Restart(String),
@@ -51,11 +51,14 @@ enum Halt {
 }
 
 /// Epoch milliseconds that never go back.
-struct Clock(i64, Instant);
+struct Clock {
+    started: i64,
+    origin: Instant,
+}
 
 impl Clock {
     fn now(&self) -> i64 {
-        self.0 + self.1.elapsed().as_millis() as i64
+        self.started + self.origin.elapsed().as_millis() as i64
     }
 }
 
@@ -68,15 +71,26 @@ struct Mirror<'a> {
     /// Present if it may claim directories.
     planner: Option<&'static dyn Planner>,
     source: Location,
-    /// That of `--state`.
+    /// The directory of `--state`.
     directory: Location,
     filters: &'a Filters,
     clock: Clock,
     state: Mutex<State>,
     reader: tokio::sync::Mutex<feed::Reader>,
-    /// On the state's directory, and on the target.
-    locks: tokio::sync::Mutex<[Option<Lock>; 2]>,
+    locks: tokio::sync::Mutex<Locks>,
     has_work: Notify,
+}
+
+#[derive(Default)]
+struct Locks {
+    on_state: Option<Lock>,
+    on_target: Option<Lock>,
+}
+
+impl Locks {
+    fn held(&self) -> impl Iterator<Item = &Lock> {
+        self.on_state.iter().chain(&self.on_target)
+    }
 }
 
 #[derive(Default)]
@@ -87,24 +101,29 @@ struct State {
     claimed: TreeMap<()>,
     /// The number of the next event to read.
     position: Option<u64>,
-    /// There was none beyond it at the last look.
+    /// The last read of events has reached the end of the edit log.
     is_current: bool,
     /// When both sides were last listed as a whole.
     compared: i64,
     has_unsaved_comparison: bool,
+    /// The inodes of the two top directories, or 0.
     source_id: u64,
     target_id: Option<u64>,
-    /// The directory with that id has been seen with something in it, so it is no stand-in if it is empty now.
+    /// The directory with `source_id` has been seen with a file in it. If it is empty now, it has really been emptied.
     has_seen_files: bool,
     deleted: RecentDeletes,
-    /// As last counted, less those deleted since.
+    /// The target's files as last counted, less those deleted since.
     target_files: u64,
+    /// `mirror.json` and the pairs have been read.
     is_loaded: bool,
-    has_chosen_way: bool,
+    /// It has chosen between events and comparisons.
+    is_started: bool,
+    /// Why the events cannot be read just now.
     feed_trouble: Option<String>,
+    /// Why the source or the target cannot be used just now.
     store_trouble: Option<String>,
     has_failed_to_save: bool,
-    /// Those that the user has not been told yet.
+    /// The warnings that the user has not seen yet.
     notices: Vec<String>,
 }
 
@@ -127,7 +146,7 @@ pub async fn run(
     commit.state.progress.mirror = Some(MirrorProgress::default());
     let mut needs_recovery = false;
     let result = loop {
-        let ((news, rounds), stop) = (Lister::fed(), &cancel.child_token());
+        let ((news, rounds), stop) = (Lister::external(), &cancel.child_token());
         let dispatcher = Dispatcher::new(context, lease, commit, History::default(), fleet, reach);
         let session = Session { mirror: &mirror, news, stop, is_comparing: Default::default() };
         let (dispatch, follow) = (Box::pin(dispatcher.run_rounds(rounds, stop)), Box::pin(session.run(needs_recovery)));
@@ -158,7 +177,7 @@ pub async fn run(
         commit.state.progress.notice(format!("The mirror is interrupted, and will go on: {cause}"));
         cancel.run_until_cancelled(sleep(RESTART_PAUSE)).await;
     };
-    lease.guard(Box::pin(mirror.close(commit))).await;
+    lease.guard(Box::pin(mirror.close(commit, &result))).await;
     result
 }
 
@@ -184,7 +203,7 @@ impl<'a> Mirror<'a> {
             source: stores.locate(&root.source)?,
             directory: stores.locate(&state_spec.directory)?,
             filters: context.filters()?,
-            clock: Clock(clock::now(), Instant::now()),
+            clock: Clock { started: clock::now(), origin: Instant::now() },
             state: Mutex::new(state),
             reader: Default::default(),
             locks: Default::default(),
@@ -200,7 +219,7 @@ impl<'a> Mirror<'a> {
         self.state().follows
     }
 
-    /// For a file that is open now.
+    /// When a file that is open now is looked at again.
     fn next_look(&self) -> i64 {
         self.clock.now() + self.spec.interval.as_millis() as i64
     }
@@ -228,7 +247,7 @@ impl<'a> Mirror<'a> {
     }
 
     async fn lock_state(&self) -> Result<(), Halt> {
-        let [lock, _] = &mut *self.locks.lock().await;
+        let lock = &mut self.locks.lock().await.on_state;
         if lock.as_ref().is_none_or(Lock::is_lost) {
             make_state_directory(&self.directory).await.map_err(halt_on_refusal)?;
             let (attempt, lease) = (&self.context.attempt, self.context.spec.copy.tuning.lease);
@@ -246,21 +265,21 @@ impl<'a> Mirror<'a> {
         }
         let id = top.map_or(0, |top| top.id);
         let lock = self.target.lock(&Default::default()).await.map_err(halt_on_refusal)?;
-        self.locks.lock().await[1] = lock;
+        self.locks.lock().await.on_target = lock;
         let mut state = self.state();
         if state.target_id.replace(id).is_some_and(|known| known != id) {
             state.notices.push("The target is another directory than before, so everything is compared".into());
-            state.backlog.mark_since("", crate::model::Extent::Tree, 0);
+            state.backlog.mark_since("", Extent::Tree, 0);
         }
         Ok(id)
     }
 
-    /// No worker runs.
+    /// Cleans up after an interrupted session. No worker may be running.
     async fn recover(&self, commit: &mut Commit<'_>) -> Result<(), JobError> {
-        if let Some(lock) = self.locks.lock().await[1].take() {
-            // Without it, anybody may have changed the target.
+        if let Some(lock) = self.locks.lock().await.on_target.take() {
+            // While the lock was lost, anybody may have changed the target.
             if lock.confirm().await.is_err_and(|error| error.kind == ErrorKind::Refused) {
-                self.state().backlog.mark("", crate::model::Extent::Tree);
+                self.state().backlog.mark("", Extent::Tree);
             }
             lock.release().await.ok();
         }
@@ -275,6 +294,7 @@ impl<'a> Mirror<'a> {
         self.context.pairs.save(&*self.context.stores, self.state_spec).await
     }
 
+    /// Warns of the first failure in a row.
     fn note_save(&self, what: &str, result: Result<(), JobError>) {
         let mut state = self.state();
         if let (Err(error), false) = (&result, std::mem::replace(&mut state.has_failed_to_save, result.is_err())) {
@@ -284,7 +304,7 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    /// With the notices since the last call.
+    /// The mirror's status, and the notices since the last call.
     fn take_progress(&self) -> (MirrorProgress, Vec<String>) {
         let mut state = self.state();
         let (set_aside, mut first_set_aside) = state.backlog.set_aside(0);
@@ -301,12 +321,16 @@ impl<'a> Mirror<'a> {
         (progress, std::mem::take(&mut state.notices))
     }
 
-    async fn close(&self, commit: &mut Commit<'_>) {
+    async fn close(&self, commit: &mut Commit<'_>, result: &JobResult) {
         let too_slow = |_| Err(JobError::failed("it takes too long"));
-        let [on_state, on_target] = std::mem::take(&mut *self.locks.lock().await);
-        if self.state().has_chosen_way && on_state.as_ref().is_some_and(|lock| !lock.is_lost()) {
+        let Locks { on_state, on_target } = std::mem::take(&mut *self.locks.lock().await);
+        let owns_state = on_state.as_ref().is_some_and(|lock| !lock.is_lost());
+        if self.state().is_started && owns_state {
             self.note_save("position", timeout(LAST_SAVE, self.save_position()).await.unwrap_or_else(too_slow));
             self.note_save("state", timeout(LAST_SAVE, self.save_pairs()).await.unwrap_or_else(too_slow));
+        }
+        if owns_state && let JobResult::Failed(error) = result {
+            timeout(LAST_SAVE, self.fail_waiting_requests(error)).await.ok();
         }
         if let Some(lock) = on_state {
             timeout(LAST_SAVE, lock.release()).await.ok();
@@ -318,7 +342,7 @@ impl<'a> Mirror<'a> {
     }
 }
 
-/// Another try would be refused too.
+/// Makes an error fatal if another try would be refused too.
 fn halt_on_refusal(error: store::Error) -> Halt {
     use ErrorKind::*;
     match error.kind {

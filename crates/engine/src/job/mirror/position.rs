@@ -43,7 +43,7 @@ impl Mirror<'_> {
             // The position tells whether the source is still the same directory.
             Err(error) => return Err(error.into()),
         };
-        // What guards the target holds whatever the flags are now, and whatever name the source's cluster has.
+        // The guards against wrong deletes stay valid when the flags change, or the name of the source's cluster.
         let is_of_source =
             |position: &&Position| Uri::parse(&position.source).is_ok_and(|it| it.path == self.source.uri.path);
         let guard = position.as_ref().ok().filter(is_of_source);
@@ -122,7 +122,7 @@ fn source_prefix(path: &str) -> String {
     format!("{SOURCE_PREFIX}{}.", digest([path]))
 }
 
-/// The error ends a sentence about the position.
+/// The error completes the sentence "The position in ...".
 fn parse(content: &[u8]) -> Result<Position, String> {
     #[derive(Deserialize)]
     struct Head {

@@ -11,14 +11,14 @@ use super::backlog::{Ending, Leftovers, Round};
 use super::{Halt, Session};
 use crate::commit::{Commit, Level, Markers, directories};
 use crate::context::JobContext;
-use crate::job::accounts::{self, Due};
-use crate::job::lister::{self, Listed};
+use crate::job::accounts::{self, Due, News};
+use crate::job::lister;
 use crate::job::tasks::Batch;
 use crate::listing::Split;
 use crate::model::keys::{self, TreeMap};
 use crate::model::markers::{marked_by, marker_in};
-use crate::model::{Amount, Counters, Event, Extent, Follows, JobError, Record, Report, Role, json_lines};
-use crate::state::JobState;
+use crate::model::{Amount, Counters, Event, Extent, Follows, JobError, Record, Report, json_lines};
+use crate::state::{JobState, PairView};
 use crate::survey::{self, RENAMED, Survey};
 
 /// A key with more to copy than either of these gets a round of its own.
@@ -72,22 +72,16 @@ impl Session<'_> {
             self.follow_temporary_files(context).await?;
         }
         let mut survey = survey?;
-        let is_asked = survey::is_whole(&round.scope) || !self.mirror.state().has_seen_files;
-        if is_asked && !survey.findings.has_sources {
-            survey.findings.has_sources = super::subtrees::hold_a_file(context).await?;
+        let needs_to_know = survey::is_whole(&round.scope) || !self.mirror.state().has_seen_files;
+        if needs_to_know && !survey.findings.has_sources {
+            survey.findings.has_sources = super::subtrees::any_claimed_has_a_file(context).await?;
         }
         self.mirror.state().has_seen_files |= survey.findings.has_sources;
         self.mirror.note_claims(round, context, &survey);
         if survey.is_quiet() {
             return Ok(Ending::Done(Leftovers::default()));
         }
-        let is_heavy = |amount: &Amount| amount.files > HEAVY.files || amount.bytes > HEAVY.bytes;
-        let parts = survey.findings.changed_by_part.iter();
-        let mut heavy: TreeMap<()> =
-            parts.filter(|(_, amount)| is_heavy(amount)).map(|(key, _)| (key.clone(), ())).collect();
-        for claimed in context.claimed() {
-            heavy.extend(keys::at_or_above(&round.scope, &claimed.key).map(|(key, _)| (key.into(), ())));
-        }
+        let heavy = heavy_keys(round, context, &survey);
         if round.may_be_divided && !survey.has_renames && (1..round.scope.len()).contains(&heavy.len()) {
             return Ok(Ending::Divided(heavy));
         }
@@ -101,36 +95,15 @@ impl Session<'_> {
         self.copy_subtrees(round, context, commit, &pairs).await?;
 
         let mut leftovers = Leftovers::default();
-        // What was staged is in no state yet, and may be left from an earlier round.
+        // A staged entry has no pair in the state yet, and may be left from an earlier round. So it gets another round.
         leftovers.keys.extend(staged.iter().map(|key| (key.clone(), None)));
         if context.spec.copy.options.delete {
             self.delete(round, commit, staged, has_sources, &mut leftovers).await?;
         }
-        leftovers
-            .keys
-            .iter()
-            .map(|(key, _)| key)
-            .chain(&leftovers.in_burst)
-            .for_each(|key| commit.state.note_incomplete(key, None));
-
-        if let Some(mut markers) = Markers::of(context).await? {
-            self.know_all_changes().await?;
-            let claim =
-                |directory: &str| self.mirror.state().backlog.claim_marker(round.id, directory, &marker_in(directory));
-            while let Some(Level { listing, splits }) = markers.next_level(commit, claim)? {
-                let (reports_to, reports) = mpsc::unbounded_channel();
-                let batch = Batch {
-                    context: context.clone(),
-                    listing,
-                    pairs: pairs.clone(),
-                    role: Role::Unplanned,
-                    round: Some(reports_to),
-                };
-                self.hand_out(batch.into(), splits).await;
-                take_reports(commit, reports).await?;
-                accounts::check_all_accounted_for(commit)?;
-            }
+        for key in leftovers.keys.iter().map(|(key, _)| key).chain(&leftovers.in_burst) {
+            commit.state.note_incomplete(key, None);
         }
+        self.publish_markers(round, context, commit, &pairs).await?;
         directories::finish(context, self.mirror.target).await?;
 
         let in_burst: BTreeSet<&String> = leftovers.in_burst.iter().collect();
@@ -139,13 +112,34 @@ impl Session<'_> {
         Ok(Ending::Done(Leftovers { open: std::mem::take(&mut commit.state.open_files), ..leftovers }))
     }
 
-    /// Returns only when none of its tasks is left, whatever has failed.
+    async fn publish_markers(
+        &self,
+        round: &Round,
+        context: &Arc<JobContext>,
+        commit: &mut Commit<'_>,
+        pairs: &PairView,
+    ) -> Result<(), JobError> {
+        let Some(mut markers) = Markers::of(context).await? else { return Ok(()) };
+        self.know_all_changes().await?;
+        let claim =
+            |directory: &str| self.mirror.state().backlog.claim_marker(round.id, directory, &marker_in(directory));
+        while let Some(Level { listing, splits }) = markers.next_level(commit, claim)? {
+            let (reports_to, reports) = mpsc::unbounded_channel();
+            let batch = Batch { reports_to: Some(reports_to), ..Batch::new(context.clone(), listing, pairs.clone()) };
+            self.hand_out(batch.into(), splits).await;
+            take_reports(commit, reports).await?;
+            accounts::check_all_accounted_for(commit)?;
+        }
+        Ok(())
+    }
+
+    /// Has the workers copy what the survey has found. Whatever fails, it returns only when all tasks have ended.
     async fn copy(&self, context: &Arc<JobContext>, commit: &mut Commit<'_>, survey: Survey) -> Result<(), JobError> {
         let (reports_to, reports) = mpsc::unbounded_channel();
         let mut lister = lister::start_round(context.clone(), survey, reports_to);
         let list = async {
-            while let Some(listed) = lister.news.recv().await {
-                if let Some(Due::Copy(batch, splits)) = accounts::take_news(commit, listed)? {
+            while let Some(news) = lister.news.recv().await {
+                if let Some(Due::Copy(batch, splits)) = accounts::take_news(commit, news)? {
                     self.hand_out(batch, splits).await;
                 }
             }
@@ -158,10 +152,11 @@ impl Session<'_> {
     }
 
     async fn hand_out(&self, batch: Arc<Batch>, splits: Vec<Split>) {
-        self.news.send(Listed::Splits(batch, splits)).await.ok();
+        self.news.send(News::Splits(batch, splits)).await.ok();
     }
 
-    /// Returns whether the target has lost a directory of these keys. It would come back with nothing else in it.
+    /// Marks each parent of the round's keys that has been removed from the target, and returns whether there is one.
+    /// The round would otherwise make it again with only the changed keys in it.
     async fn mark_lost_directories(&self, round: &Round) -> Result<bool, JobError> {
         let (mirror, pairs) = (self.mirror, self.mirror.context.pairs.view());
         let (mut cached, mut copied) = (pairs.lookup(), Vec::new());
@@ -206,7 +201,8 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// The keys for which workers have built an entry of the other kind. One that is not swapped in is swept later.
+    /// The keys at which workers have staged a file to replace a directory, or the reverse. What is not swapped in is
+    /// swept later.
     async fn take_staged(&self, round: &Round) -> Result<BTreeSet<String>, Halt> {
         let (scope, top) = (round.scope.clone(), self.mirror.context.spec.copy.work_path.clone());
         let take = move |job: &mut JobState| {
@@ -233,6 +229,18 @@ impl Session<'_> {
         }
         Ok(())
     }
+}
+
+/// The keys of the round that have much to copy, or hold a claimed directory.
+fn heavy_keys(round: &Round, context: &JobContext, survey: &Survey) -> TreeMap<()> {
+    let is_heavy = |amount: &Amount| amount.files > HEAVY.files || amount.bytes > HEAVY.bytes;
+    let parts = survey.findings.changed_by_part.iter();
+    let mut heavy: TreeMap<()> =
+        parts.filter(|(_, amount)| is_heavy(amount)).map(|(key, _)| (key.clone(), ())).collect();
+    for claimed in context.claimed() {
+        heavy.extend(keys::at_or_above(&round.scope, &claimed.key).map(|(key, _)| (key.into(), ())));
+    }
+    heavy
 }
 
 /// What a failed try has left in a directory moves with it.

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::backlog::{Ending, Round};
 use super::{Halt, Mirror};
-use crate::job::lister::Listed;
+use crate::job::accounts::News;
 use crate::model::{Event, Extent, Follows, JobError, Phase};
 use crate::state::JobState;
 use crate::survey;
@@ -20,14 +20,16 @@ use crate::target::Lock;
 
 const TICK: Duration = Duration::from_millis(100);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
-/// The position is saved after the first while the source changes, and after the second while only other trees do.
-const POSITION_INTERVAL: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(60));
+/// The position is saved this often while the source changes.
+const POSITION_INTERVAL: Duration = Duration::from_secs(5);
+/// And this often while the events concern only other trees.
+const IDLE_POSITION_INTERVAL: Duration = Duration::from_secs(60);
 /// The state is saved at most this often, and takes at most a twentieth of the time.
 const STATE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Session<'a> {
     pub mirror: &'a Mirror<'a>,
-    pub news: mpsc::Sender<Listed>,
+    pub news: mpsc::Sender<News>,
     pub stop: &'a CancellationToken,
     pub is_comparing: Mutex<()>,
 }
@@ -56,14 +58,16 @@ impl Session<'_> {
         }
     }
 
+    /// Changes the job's state, which the dispatcher holds.
     pub async fn change(&self, change: impl FnOnce(&mut JobState) + Send + 'static) {
         let change = move |job: &mut JobState| {
             change(job);
             Ok(())
         };
-        self.news.send(Listed::Change(Box::new(change))).await.ok();
+        self.news.send(News::Change(Box::new(change))).await.ok();
     }
 
+    /// Like [`Session::change`], but waits for a result.
     pub async fn ask<T: Send + 'static>(
         &self,
         ask: impl FnOnce(&mut JobState) -> T + Send + 'static,
@@ -86,7 +90,7 @@ impl Session<'_> {
     }
 
     /// Repeats a step until it succeeds or halts the mirror. Meanwhile the status says what the mirror waits for.
-    async fn insist<T>(&self, mut step: impl AsyncFnMut() -> Result<T, Halt>) -> Result<T, Halt> {
+    async fn keep_trying<T>(&self, mut step: impl AsyncFnMut() -> Result<T, Halt>) -> Result<T, Halt> {
         loop {
             if self.stop.is_cancelled() {
                 return Err(Halt::Stopped);
@@ -107,13 +111,13 @@ impl Session<'_> {
     }
 
     async fn await_stores(&self) -> Result<(), Halt> {
-        self.unless_stopped(self.insist(async || self.mirror.look_at_roots().await.map(drop))).await
+        self.unless_stopped(self.keep_trying(async || self.mirror.look_at_roots().await.map(drop))).await
     }
 
-    /// Also makes sure that both are still the directories that they were.
+    /// Waits for both stores, and makes sure that the source and the target are still the same directories.
     pub async fn await_roots(&self) -> Result<(), Halt> {
-        let target = self.unless_stopped(self.insist(async || self.mirror.look_at_roots().await)).await?;
-        let is_lost = self.mirror.locks.lock().await.iter().flatten().any(Lock::is_lost);
+        let target = self.unless_stopped(self.keep_trying(async || self.mirror.look_at_roots().await)).await?;
+        let is_lost = self.mirror.locks.lock().await.held().any(Lock::is_lost);
         match target == self.mirror.state().target_id {
             false => Err(Halt::Restart(format!("{} has been removed or replaced", self.mirror.context.spec.target))),
             true if is_lost => Err(Halt::Restart("its lock has been removed".into())),
@@ -122,7 +126,7 @@ impl Session<'_> {
     }
 
     pub async fn confirm_lock(&self) -> Result<(), Halt> {
-        for lock in self.mirror.locks.lock().await.iter().flatten() {
+        for lock in self.mirror.locks.lock().await.held() {
             lock.confirm().await.map_err(|error| match error.kind {
                 ErrorKind::Refused => Halt::Restart(error.message),
                 _ => error.into(),
@@ -133,22 +137,22 @@ impl Session<'_> {
 
     async fn prepare(&self) -> Result<(), Halt> {
         let mirror = self.mirror;
-        self.insist(async || mirror.lock_state().await).await?;
+        self.keep_trying(async || mirror.lock_state().await).await?;
         if !mirror.state().is_loaded {
-            self.unless_stopped(self.insist(async || Ok(mirror.load_position().await?))).await?;
+            self.unless_stopped(self.keep_trying(async || Ok(mirror.load_position().await?))).await?;
             mirror.state().is_loaded = true;
         }
         self.await_stores().await?;
-        if !mirror.state().has_chosen_way {
-            self.unless_stopped(self.insist(async || Ok(mirror.choose_way().await?))).await?;
+        if !mirror.state().is_started {
+            self.unless_stopped(self.keep_trying(async || Ok(mirror.choose_how_to_follow().await?))).await?;
             let mut state = mirror.state();
-            state.has_chosen_way = true;
+            state.is_started = true;
             // Only a listing shows which directories the planner claims.
             if mirror.planner.is_some() {
                 state.backlog.lose_track();
             }
         }
-        let id = self.insist(async || mirror.open_target().await).await?;
+        let id = self.keep_trying(async || mirror.open_target().await).await?;
         self.change(move |job| drop(job.record(Event::TargetId(id)))).await;
         Ok(())
     }
@@ -193,16 +197,7 @@ impl Session<'_> {
                         self.stop.cancel();
                         Ending::Stopped
                     });
-                    let is_comparison = survey::is_whole(&round.scope) && matches!(ending, Ending::Done(_));
-                    let (mut state, now) = (mirror.state(), mirror.clock.now());
-                    state.backlog.finish(round.id, ending, now, mirror.next_look());
-                    // No delete that was refused is left.
-                    if halt.is_none() && state.backlog.whole_until() >= mirror.clock.0 {
-                        state.deleted.before_refusal = 0;
-                    }
-                    if is_comparison {
-                        (state.compared, state.has_unsaved_comparison) = (now, true);
-                    }
+                    self.finish_round(&round, ending, halt.is_some());
                 }
                 () = mirror.has_work.notified() => {}
                 () = sleep(TICK) => {}
@@ -210,7 +205,21 @@ impl Session<'_> {
         }
     }
 
-    /// Ends what failed tries have left. No round may be running, since this takes every temporary file of the job.
+    fn finish_round(&self, round: &Round, ending: Ending, is_halting: bool) {
+        let is_comparison = survey::is_whole(&round.scope) && matches!(ending, Ending::Done(_));
+        let (mut state, now) = (self.mirror.state(), self.mirror.clock.now());
+        state.backlog.finish(round.id, ending, now, self.mirror.next_look());
+        // All changes from before this start are settled, so no delete that `--max-delete` has refused is left.
+        if !is_halting && state.backlog.whole_until() >= self.mirror.clock.started {
+            state.deleted.before_refusal = 0;
+        }
+        if is_comparison {
+            (state.compared, state.has_unsaved_comparison) = (now, true);
+        }
+    }
+
+    /// Cleans up what failed tries have left. No round may be running, since this takes every temporary file of the
+    /// job.
     async fn sweep(&self) -> Result<(), Halt> {
         // An idle mirror has no other look at its two directories.
         self.await_roots().await?;
@@ -237,7 +246,8 @@ impl Session<'_> {
         loop {
             sleep(TICK).await;
             let (mut state, now) = (mirror.state(), mirror.clock.now());
-            // A comparison that takes longer than the interval leaves the NameNode a tenth of it in peace.
+            // Even if comparisons take longer than the interval, the NameNode gets a tenth of it as a rest between
+            // them.
             let is_due = now - state.backlog.known_until >= interval && now - state.compared >= interval / 10;
             if is_due && !state.backlog.has_whole() {
                 state.backlog.mark("", Extent::Tree);
@@ -270,12 +280,12 @@ impl Session<'_> {
         let (mirror, mut saved, mut last) = (self.mirror, None, Instant::now());
         loop {
             let order = mirror.state().backlog.order;
-            if saved != Some(order) || last.elapsed() >= POSITION_INTERVAL.1 {
+            if saved != Some(order) || last.elapsed() >= IDLE_POSITION_INTERVAL {
                 let result = mirror.save_position().await;
                 (saved, last) = (result.is_ok().then_some(order), Instant::now());
                 mirror.note_save("position", result);
             }
-            sleep(POSITION_INTERVAL.0).await;
+            sleep(POSITION_INTERVAL).await;
         }
     }
 
@@ -283,7 +293,7 @@ impl Session<'_> {
         let (mirror, mut due, mut is_first) = (self.mirror, Instant::now() + STATE_INTERVAL, true);
         loop {
             sleep(RETRY_PAUSE).await;
-            // The first comparison has proved the most.
+            // The first comparison has proved the most pairs, so it is saved at once.
             let has_first = is_first && mirror.state().has_unsaved_comparison;
             if has_first || Instant::now() >= due {
                 let started = Instant::now();

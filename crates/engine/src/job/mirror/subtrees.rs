@@ -1,4 +1,4 @@
-//! A mirror's dealings with the directories that its planner claims. Each is always copied as a whole.
+//! The directories that a mirror's planner claims, such as tables. Each is always copied as a whole.
 
 use std::future::ready;
 use std::sync::Arc;
@@ -17,7 +17,8 @@ use crate::state::PairView;
 use crate::survey::Survey;
 
 impl Mirror<'_> {
-    /// Comes before rounds are taken, so that none copies a part of a claimed directory as plain files.
+    /// Turns each change below a claimed directory into a change to all of it. This comes before rounds are taken, so
+    /// that no round copies a part of such a directory as plain files.
     pub(super) fn widen_to_subtrees(&self, State { backlog, claimed, .. }: &mut State) {
         let Some(planner) = self.planner else { return };
         backlog.widen(|key| {
@@ -26,6 +27,7 @@ impl Mirror<'_> {
         });
     }
 
+    /// Remembers what a survey has claimed. Older claims in its scope are dropped only if it could list all of that.
     pub(super) fn note_claims(&self, round: &Round, context: &JobContext, survey: &Survey) {
         let claimed = &mut self.state().claimed;
         claimed.retain(|key, ()| !survey.troubles.is_empty() || !round.covers(&key.0));
@@ -34,7 +36,7 @@ impl Mirror<'_> {
 }
 
 impl Session<'_> {
-    /// One that fails is set aside.
+    /// Has the planner copy the round's claimed directories. A directory that fails is set aside.
     pub(super) async fn copy_subtrees(
         &self,
         round: &Round,
@@ -56,8 +58,8 @@ impl Session<'_> {
     }
 }
 
-/// Whether any claimed directory does. The survey has not looked into them.
-pub(super) async fn hold_a_file(context: &JobContext) -> Result<bool, JobError> {
+/// Looks for a file in the claimed directories, which the survey does not list.
+pub(super) async fn any_claimed_has_a_file(context: &JobContext) -> Result<bool, JobError> {
     for claimed in context.claimed() {
         let entries = Walk::below(context.stores.clone(), claimed.source, 1).entries();
         let is_file = |found| ready(matches!(found, Found::Entry(entry) if !entry.status.is_directory));

@@ -1,4 +1,4 @@
-//! Adds what planners have listed to the job's own listings, so that the commit treats it like all else.
+//! Adds what planners have listed to the job's own listings, so that the commit treats those entries like any other.
 
 use std::collections::BTreeSet;
 use std::io;

@@ -7,10 +7,9 @@ use futures::TryStreamExt;
 use tokio::sync::mpsc;
 
 use super::Subtree;
-use crate::context::Filters;
-use crate::job::lister::Listed;
+use crate::job::accounts::News;
 use crate::job::tasks::Batch;
-use crate::listing::{self, Entry, Found, LEFT_OUT, Listing, MARKERS, Split, SplitWriter, Walk, records};
+use crate::listing::{self, Entry, Found, LEFT_OUT, Listing, MARKERS, Split, SplitWriter, records};
 use crate::model::markers::marked_by;
 use crate::model::{Amount, Claimed, Claims, FileResult, JobError, Reason, Record, Report, Role};
 
@@ -19,14 +18,16 @@ pub(super) const NEEDED: &str = "needed.seq";
 pub(super) const OPTIONAL: &str = "optional.seq";
 const UNREFERENCED: &str = "unreferenced.seq";
 
-/// What a planner says of a listed file. `-delete` leaves the copy of each alone.
+/// What a planner says of a listed file. Whatever the verdict, `-delete` leaves the file's copy alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// The target must have the file. [`Subtree::copy_needed`] copies it.
     Needed,
+    /// The file may vanish meanwhile. [`Subtree::copy_rest`] copies it.
     Optional,
-    /// The planner publishes and counts it.
+    /// The planner publishes the file itself, with [`Subtree::publish`].
     Own,
-    /// It is counted as skipped.
+    /// The file is not copied, and counts as skipped.
     Unreferenced,
 }
 
@@ -46,14 +47,14 @@ pub(super) struct Lists {
 }
 
 impl Contents {
-    /// For a needed file that lies outside the subtree.
+    /// Adds a needed file that lies outside the subtree.
     pub fn add(&mut self, entry: Entry) -> io::Result<()> {
         self.needed.add(entry, true)
     }
 }
 
 impl Subtree {
-    /// It leaves out what the job's filters do, and the claimed directories below this one.
+    /// Lists the subtree, without what the job's filters exclude and without the claimed directories below it.
     pub async fn list(&self, mut judge: impl FnMut(&Entry) -> Verdict + Send) -> Result<Contents, JobError> {
         let (context, directory) = (&self.job.context, tempfile::tempdir_in(self.scratch())?);
         let (spec, path) = (&context.spec, |name| directory.path().join(name));
@@ -63,10 +64,7 @@ impl Subtree {
         let (mut left_out, mut markers, mut unreferenced) = (plain(LEFT_OUT)?, plain(MARKERS)?, plain(UNREFERENCED)?);
         let (nested, mut held) = (context.new_claims().expect("it is claimed"), Amount::default());
         let top = Claimed { key: self.key.clone(), source: self.source.clone(), glob_start: self.glob_start };
-        let Filters { exclusions, globs } = context.filters()?.clone();
-        let mut pages =
-            Box::new(Walk::of_subtree(context.stores.clone(), spec, top, exclusions, globs).claiming(Some(&nested)))
-                .pages();
+        let mut pages = Box::new(self.job.walk(top, &nested)?).pages();
         while let Some(page) = pages.try_next().await? {
             self.check()?;
             for found in page {
@@ -105,7 +103,8 @@ impl Subtree {
         Ok(Contents { lists: Lists { directory, markers: held, nested }, directories, needed, optional })
     }
 
-    /// Returns the keys of the files that have vanished or are open. Any other failure is an error.
+    /// Copies the directories and the needed files. Returns the keys of those that have vanished or are open. Any other
+    /// failure is an error.
     pub async fn copy_needed(&self, contents: &mut Contents) -> Result<Vec<String>, JobError> {
         let Contents { lists, directories, needed, .. } = contents;
         // The directories come first, so that they are made no more open than their sources.
@@ -128,28 +127,22 @@ impl Subtree {
         Ok(keys)
     }
 
+    /// Returns the records of the files that have vanished or are open. The planner decides whether they count.
     async fn copy(&self, lists: &Lists, parts: Vec<(&mut SplitWriter, &str, Role)>) -> Result<Vec<Record>, JobError> {
         let ((reports_to, mut reports), mut expected) = (mpsc::unbounded_channel(), 0);
         for (writer, name, role) in parts {
             let (splits, listing) = (writer.take_splits(true)?, lists.directory.path().join(name));
             expected += splits.iter().map(|Split { amount, directories, .. }| amount.files + directories).sum::<u64>();
             let (context, pairs) = (self.job.context.clone(), self.job.pairs.clone());
-            let batch = Batch { context, listing, pairs, role, round: Some(reports_to.clone()) };
-            self.job.news.send(Listed::Splits(Arc::new(batch), splits)).await.ok();
+            let batch = Batch { context, listing, pairs, role, reports_to: Some(reports_to.clone()) };
+            self.job.news.send(News::Splits(Arc::new(batch), splits)).await.ok();
         }
         drop((reports_to, self.unlisted.lock().unwrap().take()));
         let (mut absent, mut result) = (Vec::new(), Ok(()));
         while let Some(Report { entries, log, ignored, proved, .. }) = reports.recv().await {
             expected -= entries.min(expected);
-            self.job
-                .change(move |job| {
-                    job.accounted_entries += entries;
-                    log.iter().try_for_each(|line| job.log(line))
-                })
-                .await;
-            for (key, pair) in proved {
-                result = result.and(self.job.context.pairs.set(key, Some(pair)).map_err(JobError::from));
-            }
+            self.job.change(move |job| job.account_for_task(entries, &log)).await;
+            result = result.and(self.job.context.pairs.add_all(proved).map_err(JobError::from));
             for record in ignored {
                 result = result.and(record.detail.as_ref().map_or(Ok(()), |cause| Err(JobError::failed(cause))));
                 absent.push(record);

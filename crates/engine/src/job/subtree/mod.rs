@@ -19,16 +19,19 @@ use store::{Location, Uri};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::lister::Listed;
+use super::accounts::News;
 use crate::context::{Filters, JobContext};
+use crate::listing::Walk;
 pub use crate::model::with_retries;
-use crate::model::{Amount, Claimed, FileResult, Finder, JobError, JobSpec, Mode, Reason, Record, blocking, keys};
+use crate::model::{
+    Amount, Claimed, Claims, FileResult, Finder, JobError, JobSpec, Mode, Reason, Record, blocking, keys,
+};
 use crate::state::{JobState, PairView};
 use additions::Additions;
 pub use contents::{Contents, Verdict};
 pub use publish::{Content, Order, OwnFile};
 
-/// Each may hold a fingerprint of all its files in memory.
+/// Few, since a planner may hold a fingerprint of each file of a subtree in memory.
 const SUBTREES_AT_ONCE: usize = 4;
 
 #[async_trait]
@@ -36,7 +39,7 @@ pub trait Planner: Finder {
     /// An error fails this directory alone. The job goes on with the others, and fails before its commit.
     async fn copy(&self, subtree: &Subtree) -> Result<(), JobError>;
 
-    /// Follows the last directory of a job, with the sources of all that were claimed. A mirror has no last one.
+    /// Is called after a job's last directory, with the sources of all that were claimed. A mirror never calls it.
     fn check_found(&self, spec: &JobSpec, sources: &[Uri]) -> Result<(), JobError>;
 }
 
@@ -49,7 +52,7 @@ pub struct Subtree {
     scratch: tempfile::TempDir,
     /// The listings of the directory, once [`Subtree::copy_rest`] has ended.
     copied: Mutex<Option<contents::Lists>>,
-    /// Dropped once its files are counted as listed.
+    /// Dropped once the subtree's files are counted as listed.
     unlisted: Mutex<Option<Unlisted>>,
     /// The keys that the planner has published, or wants to stay.
     kept: Mutex<BTreeSet<String>>,
@@ -59,19 +62,23 @@ pub struct Subtree {
 pub(super) struct Shared {
     pub context: Arc<JobContext>,
     pub pairs: PairView,
-    pub news: mpsc::Sender<Listed>,
+    pub news: mpsc::Sender<News>,
     pub stop: CancellationToken,
 }
 
-/// The job's listing is complete when none of these is left.
+/// Held by each subtree that is not listed yet. Nothing is sent: the job's listing is complete when the channel closes.
 type Unlisted = mpsc::Sender<()>;
 
-/// What the job's commit has to know.
+/// What became of the subtrees, for the job's commit.
 #[derive(Default)]
 pub(super) struct Done {
-    /// Each key with its source and the cause.
-    pub failures: Vec<(String, Uri, String)>,
-    pub markers: Amount,
+    /// The directories that have failed, each with the cause.
+    failures: Vec<(Claimed, String)>,
+    /// The claimed sources that were not tried, each with the failed one that holds it.
+    passed_over: Vec<(Uri, Uri)>,
+    /// The `_SUCCESS` files that wait for the commit.
+    markers: Amount,
+    /// All directories that were claimed.
     pub sources: Vec<Uri>,
 }
 
@@ -84,7 +91,7 @@ impl Subtree {
         self.job.context.stores.locate(uri)
     }
 
-    /// It is for reading only.
+    /// A place in the target, for reading only.
     pub fn locate_target(&self, key: &str) -> store::Result<Location> {
         self.job.context.target_stores.locate(&self.spec().copy.work_path.join(key))
     }
@@ -109,7 +116,7 @@ impl Subtree {
         self.kept.lock().unwrap().insert(key.into());
     }
 
-    /// Becomes this key's entry in [`crate::model::Progress::subtrees`].
+    /// Sets this subtree's entry in [`crate::model::Progress::subtrees`].
     pub async fn describe(&self, description: serde_json::Value) {
         let key = self.key.clone();
         self.job
@@ -130,9 +137,7 @@ impl Subtree {
         let spec = &self.spec().copy;
         let is_kept = spec.keeps_records && (spec.keeps_skips || record.result != FileResult::Skipped);
         let count = move |job: &mut JobState| {
-            job.progress.listed += Amount::file(record.len);
-            job.progress.done += Amount::file(record.len);
-            job.accounted_entries += 1;
+            job.account_for_file(record.len);
             job.count_and_record(record, is_kept)
         };
         self.job.change(count).await;
@@ -141,15 +146,19 @@ impl Subtree {
 
 impl Shared {
     async fn change(&self, change: impl FnOnce(&mut JobState) -> io::Result<()> + Send + 'static) {
-        self.news.send(Listed::Change(Box::new(change))).await.ok();
+        self.news.send(News::Change(Box::new(change))).await.ok();
     }
 
-    /// Returns when no call of any planner is on its way. The listings in the job's scratch directory have grown.
+    /// Copies the claimed directories and those nested in them, and adds their entries to the job's listings. Also on
+    /// an error it returns only when no call to a store is in flight.
     pub(super) async fn copy_all(
         self,
         planner: &'static dyn Planner,
         mut waiting: Vec<Claimed>,
     ) -> Result<Done, JobError> {
+        if waiting.is_empty() {
+            return Ok(Done::default());
+        }
         let (job, mut done, mut running) = (Arc::new(self), Done::default(), FuturesUnordered::new());
         let mut additions = Additions::create(&job.context.scratch)?;
         waiting.sort_by(|a, b| keys::tree_order(&b.key, &a.key));
@@ -171,13 +180,13 @@ impl Shared {
                 biased;
                 _ = all_listed.recv(), if is_listing => {
                     is_listing = false;
-                    job.change(|job| {job.progress.is_listing_complete = true; Ok(())}).await;
+                    job.change(mark_listing_complete).await;
                     continue;
                 }
                 next = running.next() => next,
             };
-            let Some((Claimed { key, source, .. }, copied)) = next else { break };
-            done.sources.push(source.clone());
+            let Some((claimed, copied)) = next else { break };
+            done.sources.push(claimed.source.clone());
             match copied {
                 Ok(subtree) => {
                     let lists = subtree.copied.lock().unwrap().take();
@@ -185,10 +194,17 @@ impl Shared {
                     done.markers += lists.as_ref().map_or(Amount::default(), |lists| lists.markers);
                     result = result.and(additions.add(lists, &subtree.kept.lock().unwrap()));
                 }
-                Err(error) => done.failures.push((key, source, error.message)),
+                Err(error) => done.failures.push((claimed, error.message)),
             }
         }
         result?;
+        // A mirror sets a failed directory aside as a whole, and would list it again at each try.
+        for (failed, _) in done.failures.iter().filter(|_| !job.context.spec.copy.is_mirror) {
+            for nested in job.stop.run_until_cancelled(job.claimed_below(failed)).await.unwrap_or_default() {
+                done.sources.push(nested.source.clone());
+                done.passed_over.push((nested.source, failed.source.clone()));
+            }
+        }
         if job.stop.is_cancelled() {
             return Err(JobError::failed("the job is ending"));
         }
@@ -202,31 +218,51 @@ impl Shared {
         unlisted: Option<Unlisted>,
     ) -> (Claimed, Result<Subtree, JobError>) {
         let copied = async {
-            let (Claimed { key, source, glob_start }, (copied, kept)) = (claimed.clone(), Default::default());
-            let scratch = tempfile::tempdir_in(&self.context.scratch)?;
+            let Claimed { key, source, glob_start } = claimed.clone();
             let subtree = Subtree {
                 key,
                 source,
                 glob_start,
                 job: self.clone(),
-                scratch,
-                copied,
+                scratch: tempfile::tempdir_in(&self.context.scratch)?,
+                copied: Mutex::default(),
                 unlisted: unlisted.into(),
-                kept,
+                kept: Mutex::default(),
             };
             planner.copy(&subtree).await.map(|()| subtree)
         };
         let copied = copied.await;
         (claimed, copied)
     }
+
+    /// Lists a claimed directory, and puts the claimed directories below it into `nested`.
+    fn walk(&self, top: Claimed, nested: &Claims) -> Result<Walk, JobError> {
+        let JobContext { spec, stores, .. } = &*self.context;
+        let Filters { exclusions, globs } = self.context.filters()?.clone();
+        Ok(Walk::of_subtree(stores.clone(), spec, top, exclusions, globs).claiming(Some(nested)))
+    }
+
+    /// The claimed directories below `top`, as far as it can be listed.
+    async fn claimed_below(&self, top: &Claimed) -> Vec<Claimed> {
+        let Some(nested) = self.context.new_claims() else { return Vec::new() };
+        if let Ok(walk) = self.walk(top.clone(), &nested) {
+            walk.entries().for_each(|_| std::future::ready(())).await;
+        }
+        nested.found()
+    }
+}
+
+fn mark_listing_complete(job: &mut JobState) -> io::Result<()> {
+    job.progress.is_listing_complete = true;
+    Ok(())
 }
 
 impl Done {
-    /// Enters it into the state of the job or the round. A check has found a difference, and goes on.
+    /// Enters the results into the state of the job or the round. For a check, a failure counts as a difference.
     pub(super) fn enter(self, state: &mut JobState, spec: &JobSpec) -> io::Result<()> {
         state.progress.listed += self.markers;
         state.held_markers += self.markers.files;
-        for (key, source, cause) in self.failures {
+        for (Claimed { key, source, .. }, cause) in self.failures {
             state.protected.insert(key.clone());
             state.note_incomplete(&key, Some(&cause));
             state.progress.notice(cause.clone());
@@ -236,11 +272,14 @@ impl Done {
             }
             state.count_and_record(record, spec.copy.keeps_records)?;
         }
+        for (source, holder) in self.passed_over {
+            state.progress.notice(format!("{source} is left out too, since it lies inside {holder}"));
+        }
         Ok(())
     }
 
     pub(super) fn error(&self) -> Option<JobError> {
-        let ((_, _, first), others) = self.failures.split_first()?;
+        let ((_, first), others) = self.failures.split_first()?;
         let others = if others.is_empty() { String::new() } else { format!("; and {} more have failed", others.len()) };
         Some(JobError::failed(format!("{first}{others}")))
     }

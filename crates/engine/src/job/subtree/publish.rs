@@ -8,7 +8,7 @@ use store::{Status, Uri};
 use tokio::sync::oneshot;
 
 use super::Subtree;
-use crate::job::lister::Listed;
+use crate::job::accounts::News;
 use crate::model::files::download;
 use crate::model::{
     Event, Existing, FileResult, JobError, Mode, OWN_WORKER, Opened, Proof, Reason, Record, keys, with_retries,
@@ -20,7 +20,7 @@ pub struct OwnFile {
     /// The source whose attributes it gets.
     pub original: (Uri, Status),
     pub content: Content,
-    /// What the planner has found under the name. If nothing, no file that appears there is ever replaced.
+    /// What the planner has found under the name. If it found nothing, a file that appears there is never replaced.
     pub existing: Option<Status>,
     /// It gets the original's time, whatever `-p` says.
     pub keeps_time: bool,
@@ -44,7 +44,8 @@ pub enum Order {
 }
 
 impl Subtree {
-    /// Fails if a filter leaves one out, or the job may not replace one that differs.
+    /// Fails if a filter leaves out one of the files, or the job may not replace one that differs. [`Subtree::publish`]
+    /// checks this too. A planner asks earlier, to refuse a table before any of it is written.
     pub fn check_may_publish<'f>(&self, files: impl IntoIterator<Item = &'f OwnFile>) -> Result<(), JobError> {
         let spec = self.spec();
         let keeps_all = spec.copy.options.existing == Existing::Keep && spec.copy.mode != Mode::Check;
@@ -108,6 +109,7 @@ impl Subtree {
         Ok(())
     }
 
+    /// Notes the directories that will get temporary files, and takes away the markers above them.
     async fn clear_way(&self, target: &Target, files: &[OwnFile]) -> Result<(), JobError> {
         let mut last = None;
         for OwnFile { key, .. } in files.iter().filter(|file| !matches!(file.content, Content::Unchanged)) {
@@ -145,6 +147,7 @@ impl Subtree {
         target.stage(&file.key, content, &attributes).await.map(Some)
     }
 
+    /// Gives a staged file its name, and counts it.
     async fn name(&self, target: &Target, file: &OwnFile, staged: Option<Staged<'_>>) -> Result<(), JobError> {
         let mut record = record_of(file)?;
         if let Some(staged) = staged {
@@ -169,27 +172,27 @@ impl Subtree {
         Ok(())
     }
 
-    /// So that a later attempt can abort it.
+    /// Saves the upload in the journal, so that a later attempt can abort it.
     async fn announce_upload(
         &self,
         id: u64,
         Record { key, len, .. }: &Record,
         destination: Uri,
     ) -> Result<(), JobError> {
-        let ((old, head, made, is_append, tag), (tell_saved, saved)) = (Default::default(), oneshot::channel());
+        let (tell_saved, saved) = oneshot::channel();
         let opened = Opened {
             id,
             worker: OWN_WORKER,
             key: key.clone(),
             destination,
             len: *len,
-            old,
-            head,
-            made,
-            is_append,
-            tag,
+            old: None,
+            head: None,
+            made: None,
+            is_append: false,
+            tag: None,
         };
-        self.job.news.send(Listed::Event(Event::Opened(opened).into(), Some(tell_saved))).await.ok();
+        self.job.news.send(News::Event(Event::Opened(opened).into(), Some(tell_saved))).await.ok();
         self.job
             .stop
             .run_until_cancelled(saved)

@@ -1,7 +1,7 @@
 //! What earlier runs of the job have merged or numbered, so that no input goes into two outputs.
 //!
-//! An output is final unless this run has all of its inputs at hand and no run deletes any. Otherwise it counts as not yet
-//! made: it stays if this run would make the same, and is made anew if not.
+//! An output can be made anew only if this run has all of its inputs at hand and no run deletes any. It then stays if
+//! this run would make the same, and is replaced if not. Any other output is final.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
@@ -39,19 +39,20 @@ pub(super) struct Changed {
 #[derive(Default)]
 pub struct EarlierOutputs {
     outputs: Vec<EarlierOutput>,
-    /// Each with the output that it went into.
+    /// The inputs that are longer than when they were merged, each with the index of its output.
     longer: Vec<(usize, Changed)>,
-    /// Those with the inode and length of a merged input, each also with the fingerprint that this had.
+    /// The inputs that have the inode and length of a merged one, but another name or time. Each comes with the index
+    /// of the output, and with the fingerprint of the name under which it was merged.
     lookalikes: Vec<(usize, u128, Changed)>,
-    /// By a source's inode, its output, its fingerprint and how it was.
+    /// By a merged input's inode: the index of its output, the fingerprint of its name, and its version then.
     inodes: HashMap<u64, (usize, u128, Merged)>,
     /// The fingerprints of the merged inputs whose files still have their names.
     unmoved: HashSet<u128>,
-    /// By a source's fingerprint, the outputs that it went into. It is known to be unchanged once it has been met.
+    /// By a source's fingerprint, the outputs that it went into. `meet` drops those that hold another version of it.
     inputs: HashMap<u128, Vec<(usize, Merged)>>,
     /// By a source's fingerprint, its number.
     numbers: HashMap<u64, u64>,
-    /// Likewise its length and time when it was copied under that number, after which it may have been deleted.
+    /// By a source's fingerprint, its length and time when it was copied. It may have been deleted afterwards.
     copied: HashMap<u64, (u64, Option<i64>)>,
     can_remake: bool,
 }
@@ -63,18 +64,15 @@ impl EarlierOutputs {
             match event? {
                 Event::Inherited(output) => {
                     places.insert(output.id, earlier.outputs.len());
-                    let (id, key, inputs, is_extension) =
-                        (output.id, output.key, output.inputs.files, output.old_len.is_some() || output.is_extended);
-                    let output = EarlierOutput {
-                        id,
-                        key,
-                        inputs,
+                    earlier.outputs.push(EarlierOutput {
+                        id: output.id,
+                        key: output.key,
+                        inputs: output.inputs.files,
                         digest: 0,
-                        is_extension,
+                        is_extension: output.old_len.is_some() || output.is_extended,
                         inputs_met: 0,
                         has_changed_input: false,
-                    };
-                    earlier.outputs.push(output);
+                    });
                 }
                 Event::File(Record {
                     source: Some(source), version: Some(version), output: Some(id), crc32c, ..
@@ -103,7 +101,7 @@ impl EarlierOutputs {
             }
         }
         // A file that was extended holds the inputs of more than one output.
-        let extended: Vec<String> =
+        let extended: HashSet<String> =
             earlier.outputs.iter().filter(|it| it.is_extension).map(|it| it.key.clone()).collect();
         earlier.outputs.iter_mut().for_each(|output| output.is_extension |= extended.contains(&output.key));
         Ok(earlier)
@@ -117,7 +115,7 @@ impl EarlierOutputs {
         self.can_remake = true;
     }
 
-    /// For each input of this run.
+    /// Compares an input of this run with what earlier runs have merged.
     pub(super) fn meet(&mut self, source: &str, status: &Status) {
         if self.is_empty() {
             return;
@@ -167,7 +165,7 @@ impl EarlierOutputs {
         self.outputs.iter().filter(|output| self.is_final(output)).count() as u64
     }
 
-    /// Each with the key of its output.
+    /// Each such input comes with the key of its output.
     pub(super) fn longer_inputs_of_final_outputs(&self) -> impl Iterator<Item = (&str, &Changed)> {
         let inputs = self.longer.iter().map(|(place, input)| (&self.outputs[*place], input));
         inputs.filter(|(output, _)| self.is_final(output)).map(|(output, input)| (output.key.as_str(), input))

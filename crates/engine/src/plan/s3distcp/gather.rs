@@ -26,7 +26,7 @@ pub struct Gathered {
 }
 
 pub struct Gatherer<'a> {
-    place: &'a S3DistCpPlanner<'a>,
+    planner: &'a S3DistCpPlanner<'a>,
     spec: &'a JobSpec,
     pattern: Option<Regex>,
     group_by: Option<Regex>,
@@ -38,7 +38,7 @@ pub struct Gatherer<'a> {
     places: Places<'a>,
     /// What is to be copied, under the keys that it would have with its own name.
     inputs: ListingWriter,
-    /// That, and what the previous manifest has. See [`SELECTED`].
+    /// The inputs, and the sources that the previous manifest names. See [`SELECTED`].
     selected: ListingWriter,
     settled: &'a mut Settled,
     earlier: &'a mut EarlierOutputs,
@@ -49,7 +49,7 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub async fn new(
-        place: &'a S3DistCpPlanner<'a>,
+        planner: &'a S3DistCpPlanner<'a>,
         spec: &'a JobSpec,
         inputs: &Path,
         settled: &'a mut Settled,
@@ -59,34 +59,34 @@ impl<'a> Gatherer<'a> {
             let compiled = pattern.as_deref().map(filter::compile).transpose();
             compiled.map_err(|cause| JobError::invalid(format!("{flag}: {cause}")))
         };
-        let group_by = compile("--groupBy", &place.flags.group_by)?;
+        let group_by = compile("--groupBy", &planner.flags.group_by)?;
         if group_by.as_ref().is_some_and(|group_by| group_by.captures_len() < 2) {
             return Err(JobError::invalid(
                 r"--groupBy needs parentheses around the name of the group, as in '.*/(\w+)-.*'",
             ));
         }
         Ok(Gatherer {
-            place,
+            planner,
             spec,
-            pattern: compile("--srcPattern", &place.flags.pattern)?,
+            pattern: compile("--srcPattern", &planner.flags.pattern)?,
             group_by,
             prefixes: Prefixes::default(),
             filter: Filter::new(&spec.exclusions)?,
             globs: spec.globs.compile()?,
             recorded: HashMap::new(),
-            places: Places::new(&**place.stores, &spec.target).await?,
+            places: Places::new(&**planner.stores, &spec.target).await?,
             inputs: listing::create(inputs)?,
-            selected: listing::create(&place.scratch.join(SELECTED))?,
+            selected: listing::create(&planner.scratch.join(SELECTED))?,
             settled,
             earlier,
             gathered: Gathered::default(),
-            has_match: place.has_deleted_sources || place.allows_empty,
+            has_match: planner.has_deleted_sources || planner.allows_empty,
             first_mismatch: None,
         })
     }
 
     pub async fn run(mut self) -> Result<Gathered, JobError> {
-        let S3DistCpPlanner { flags, stores, working_dir, scratch, .. } = *self.place;
+        let S3DistCpPlanner { flags, stores, working_dir, scratch, .. } = *self.planner;
         if let Some(previous) = &flags.previous_manifest {
             let uri = Uri::resolve(previous, working_dir).map_err(JobError::invalid)?;
             let mut directory: Arc<str> = Arc::default();
@@ -115,7 +115,7 @@ impl<'a> Gatherer<'a> {
     }
 
     async fn walk(&mut self) -> Result<(), JobError> {
-        let (S3DistCpPlanner { flags, stores, working_dir, .. }, whole) = (*self.place, &self.spec.roots[0]);
+        let (S3DistCpPlanner { flags, stores, working_dir, .. }, whole) = (*self.planner, &self.spec.roots[0]);
         if let Some(file) = &flags.prefixes_file {
             self.prefixes = Prefixes::read(&**stores, file, &whole.source, working_dir).await?;
             if self.prefixes.is_empty() {
@@ -153,14 +153,14 @@ impl<'a> Gatherer<'a> {
     }
 
     async fn replay(&mut self, line: manifest::Line) -> Result<(), JobError> {
-        let resolve = |text: &str| Uri::resolve(text, self.place.working_dir).map_err(JobError::invalid);
+        let resolve = |text: &str| Uri::resolve(text, self.planner.working_dir).map_err(JobError::invalid);
         let (mut source, mut base) = (resolve(&line.path)?, resolve(&line.src_dir)?);
         let key = source.path_below(&base).filter(|key| !key.is_empty()).map(str::to_owned);
         let key =
             key.ok_or_else(|| JobError::invalid(format!("the manifest names {source}, which is not below {base}")))?;
         if source.is_on_same_store(&base) {
             // An output manifest that is replayed onto its own destination stands for the sources.
-            if self.places.key_of(&base, &key).await?.is_some_and(|place| place == key) {
+            if self.places.key_of(&base, &key).await?.is_some_and(|in_target| in_target == key) {
                 base = self.spec.roots[0].source.clone();
                 source = base.join(&key);
             }
@@ -168,9 +168,9 @@ impl<'a> Gatherer<'a> {
             base = source.with_path(&base.path);
         }
         // A store that cannot be opened fails the job here, and the client learns which keys the containers need.
-        let location = self.place.stores.locate(&source)?;
+        let location = self.planner.stores.locate(&source)?;
         let mut status = Status { len: line.size, modified: line.src_modified.unwrap_or(0), ..Status::default() };
-        if self.spec.selection != Selection::default() || !self.earlier.is_empty() || self.place.has_deleted_sources {
+        if self.spec.selection != Selection::default() || !self.earlier.is_empty() || self.planner.has_deleted_sources {
             status = location.stat().await?.unwrap_or(status);
         }
         if self.filter.excludes(&source)? || !self.globs.lists(&key, false) {
@@ -203,7 +203,7 @@ impl<'a> Gatherer<'a> {
             self.earlier.meet(&text, &entry.status);
         }
         let (key, record) = entry.into_record();
-        if self.place.flags.output_manifest.is_some() {
+        if self.planner.flags.output_manifest.is_some() {
             self.selected.append(&format!("{}\0{key}", earlier_target.unwrap_or_default()), &record)?;
         }
         match is_recorded {
@@ -229,7 +229,7 @@ impl<'a> Gatherer<'a> {
                 "no file matches; --srcPattern and --groupBy must match the whole URI, such as {example}, \
                  so they usually start with .*"
             ),
-            None if self.place.flags.copies_from_manifest => "the manifest names no file to copy".into(),
+            None if self.planner.flags.copies_from_manifest => "the manifest names no file to copy".into(),
             None if !self.spec.globs.is_empty() => {
                 format!("--include and --exclude leave no file to copy in {}", self.spec.roots[0].source)
             }

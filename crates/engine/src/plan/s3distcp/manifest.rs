@@ -38,7 +38,7 @@ impl Line {
     }
 }
 
-/// No lines if it is missing and `may_be_missing`.
+/// A manifest that is missing and `may_be_missing` has no lines.
 pub async fn read(
     stores: &dyn Stores,
     uri: Uri,

@@ -4,9 +4,10 @@ mod earlier;
 mod gather;
 mod manifest;
 mod naming;
+mod output;
 mod prefixes;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -16,17 +17,16 @@ use hadoop_io::CopyListingFileStatus;
 use store::{Stores, Uri};
 
 use crate::listing::{self, ListingFile, PREPARED, SETTLED, records};
-use crate::model::files::local_uri;
 use crate::model::{
-    Event, Fault, FileResult, JobError, JobSpec, Mode, Proof, Reason, Record, SrcDest, json_lines, starts_with,
+    Event, Fault, FileResult, JobError, JobSpec, Proof, Reason, Record, SrcDest, json_lines, starts_with,
 };
 pub use earlier::EarlierOutputs;
 use earlier::{Changed, Merged};
 use gather::Gatherer;
 use naming::Namer;
 
-/// The scratch file with the sources that the output manifest will name. Each key follows a NUL, and that the
-/// directory which an earlier job has copied the file to, if any.
+/// The scratch file with the sources that the output manifest will name. Its keys are `<directory>\0<key>`, where the
+/// directory is the one to which an earlier job has copied the file, or empty.
 const SELECTED: &str = "selected.seq";
 
 #[derive(Clone, Copy)]
@@ -106,22 +106,13 @@ impl S3DistCpPlanner<'_> {
         }
         if !unchanged.is_empty() {
             fs::rename(&listing, &inputs)?;
-            let mut rest = listing::create(&listing)?;
-            for input in records(&inputs)? {
-                let (key, input) = input?;
-                if unchanged.contains(&key) {
-                    settled.add_done_earlier(&key, &input, None)?
-                } else {
-                    rest.append(&key, &input)?
-                }
-            }
-            rest.flush()?;
+            skip_unchanged_outputs([&inputs, &listing], &unchanged, &mut settled)?;
         }
         settled.0.flush()?;
         Ok(gathered.warnings)
     }
 
-    /// For an input with the inode and length of one that was merged.
+    /// Whether an input with the inode and length of a merged one also has its checksum.
     async fn is_merged_file(&self, Changed { source, status, merged }: &Changed) -> Result<bool, JobError> {
         let source = self.stores.locate(&Uri::parse(source)?)?;
         // A local file system gives a deleted file's inode to the next one, which may well have the same bytes.
@@ -134,7 +125,7 @@ impl S3DistCpPlanner<'_> {
         })
     }
 
-    /// To merge such an input again would double its start.
+    /// Merging an input again that has only grown would double its start.
     async fn refuse_grown_inputs(&self, earlier: &EarlierOutputs) -> Result<(), JobError> {
         for (key, Changed { source, status, merged: Merged { version, crc32c } }) in
             earlier.longer_inputs_of_final_outputs()
@@ -157,7 +148,7 @@ impl S3DistCpPlanner<'_> {
         Ok(())
     }
 
-    /// Only the last name of the flag's value counts.
+    /// Where `--outputManifest` goes: into the target, under the last name of the flag's value.
     fn output_manifest(&self, spec: &JobSpec) -> Result<Option<Uri>, JobError> {
         let place = |text: &String| match text.rsplit('/').next() {
             Some("" | "." | "..") | None => Err(JobError::new(
@@ -168,89 +159,21 @@ impl S3DistCpPlanner<'_> {
         };
         self.flags.output_manifest.as_ref().map(place).transpose()
     }
+}
 
-    /// Follows a job that has succeeded. Returns where the manifest is, if there is one.
-    pub async fn write_manifest(
-        &self,
-        spec: &JobSpec,
-        journal: impl Iterator<Item = io::Result<Event>>,
-    ) -> Result<Option<Uri>, JobError> {
-        if self.flags.is_diff {
-            return self.write_differences(journal).await;
-        }
-        let Some(uri) = self.output_manifest(spec)?.filter(|_| spec.copy.mode == Mode::Copy) else { return Ok(None) };
-        // A file that failed must not pass for copied in the next run.
-        let (mut failed, mut moved, mut inherited) = (HashSet::new(), BTreeMap::new(), HashSet::new());
-        for event in journal {
-            match event? {
-                Event::File(record) if record.is_left_out() || record.is_open => {
-                    failed.extend(record.source.map(|source| source.to_string()));
-                }
-                Event::Inherited(output) => drop(inherited.insert(output.id)),
-                Event::File(Record { source: Some(source), len, output: Some(id), version, .. })
-                    if inherited.contains(&id) =>
-                {
-                    moved.insert(source, (len, version.and_then(|version| version.modified)));
-                }
-                Event::Moved(source, len, modified) => drop(moved.insert(source, (len, modified))),
-                _ => {}
-            }
-        }
-        // Nor must a file be forgotten that an earlier run has copied, and that is no longer among the sources.
-        if !moved.is_empty() {
-            for input in records(&self.scratch.join(SELECTED))? {
-                moved.remove(&Uri::parse(&input?.1.path)?);
-            }
-        }
-        let directory = self.target_as_typed(&spec.target);
-        let copied = records(&self.scratch.join(SELECTED))?;
-        let copied = copied.filter(|input| !matches!(input, Ok((_, status)) if failed.contains(&status.path)));
-        let lines = copied.map(|input| {
-            input.map(|(key, status)| {
-                let (earlier_target, key) = key.split_once('\0').unwrap_or_default();
-                manifest::Line::new(
-                    if earlier_target.is_empty() { &directory } else { earlier_target },
-                    key,
-                    status.length,
-                    Some(status.modification_time).filter(|&time| time != 0),
-                )
-            })
-        });
-        let moved = moved.into_iter().map(|(source, (len, modified))| {
-            let below_root = spec.roots.iter().find_map(|root| source.path_below(&root.source));
-            let key = below_root.filter(|key| !key.is_empty()).map_or(format!("/{}", source.name()), str::to_owned);
-            Ok(manifest::Line::new(&directory, &key, len, modified))
-        });
-        manifest::write(&**self.stores, &uri, moved.chain(lines), self.scratch).await.map(|()| Some(uri))
-    }
-
-    /// Its lines name sources, so that `--copyFromManifest` copies what differs.
-    async fn write_differences(
-        &self,
-        journal: impl Iterator<Item = io::Result<Event>>,
-    ) -> Result<Option<Uri>, JobError> {
-        let line = |event: Event| {
-            let Event::File(record) = event else { return None };
-            let differs = matches!(record.result, FileResult::Differs | FileResult::Failed) && !record.is_directory;
-            let source = record.source.filter(|_| differs)?.to_string();
-            let directory = source.strip_suffix(&record.key)?;
-            let directory = if directory.ends_with(':') { format!("{directory}/") } else { directory.into() };
-            Some(manifest::Line::new(&directory, &record.key, record.len, None))
-        };
-        let mut lines = journal.filter_map(|event| event.map(line).transpose()).peekable();
-        if lines.peek().is_none() {
-            return Ok(None);
-        }
-        let uri = local_uri(Path::new(&format!("manifest-{}.gz", chrono::Local::now().format("%Y-%m-%d"))))?;
-        manifest::write(&**self.stores, &uri, lines, self.scratch).await.map(|()| Some(uri))
-    }
-
-    /// Normalised, but with no more of a scheme and a host than the user gave.
-    fn target_as_typed(&self, target: &Uri) -> String {
-        match Uri::parse(self.typed_target) {
-            Ok(typed) if typed.authority.is_empty() => typed.to_string(),
-            Ok(_) => target.to_string(),
-            Err(_) => target.path.clone(),
+/// Copies a listing without the inputs of the `unchanged` outputs, which count as done.
+fn skip_unchanged_outputs(
+    [from, to]: [&Path; 2],
+    unchanged: &BTreeSet<String>,
+    settled: &mut Settled,
+) -> io::Result<()> {
+    let mut rest = listing::create(to)?;
+    for input in records(from)? {
+        let (key, input) = input?;
+        match unchanged.contains(&key) {
+            true => settled.add_done_earlier(&key, &input, None)?,
+            false => rest.append(&key, &input)?,
         }
     }
+    rest.flush()
 }

@@ -15,12 +15,13 @@ use crate::listing::{self, ListingWriter};
 use crate::model::{Event, JobError, JobSpec, OutputCodec, Placement, filter, keys};
 use crate::plan::glob::children;
 
+const MAX_CACHED_DIRECTORIES: usize = 1000;
 const MAX_CACHED_NAMES: usize = 200_000;
-/// Hadoop's Snappy file of no data, behind which its reader would not look.
+/// The length of Hadoop's empty Snappy file. Its reader would not see data that is appended to one.
 const EMPTY_SNAPPY_BYTES: u64 = 4;
 
 pub struct Namer<'a> {
-    place: &'a S3DistCpPlanner<'a>,
+    planner: &'a S3DistCpPlanner<'a>,
     spec: &'a JobSpec,
     inputs_in_target: HashSet<String>,
     manifest_key: Option<String>,
@@ -54,7 +55,7 @@ struct Part {
 
 impl<'a> Namer<'a> {
     pub fn new(
-        place: &'a S3DistCpPlanner<'a>,
+        planner: &'a S3DistCpPlanner<'a>,
         spec: &'a JobSpec,
         inputs_in_target: HashSet<String>,
         [listing, outputs]: [&Path; 2],
@@ -62,13 +63,13 @@ impl<'a> Namer<'a> {
         journal: &'a mut dyn FnMut(Event) -> io::Result<()>,
     ) -> Result<Self, JobError> {
         let (listing, outputs) = (listing::create(listing)?, listing::create(outputs)?);
-        let next_number = place.flags.first_number.map(|first| match place.flags.group_by {
+        let next_number = planner.flags.first_number.map(|first| match planner.flags.group_by {
             Some(_) => first + earlier.final_count(),
             None => first.max(earlier.next_free_number()),
         });
-        let manifest_key = place.output_manifest(spec)?.map(|uri| format!("/{}", uri.name()));
+        let manifest_key = planner.output_manifest(spec)?.map(|uri| format!("/{}", uri.name()));
         Ok(Namer {
-            place,
+            planner,
             spec,
             inputs_in_target,
             manifest_key,
@@ -82,15 +83,15 @@ impl<'a> Namer<'a> {
         })
     }
 
-    /// Returns what `replaceable` has become.
+    /// Returns, for each earlier output that may be replaced, the digest of the inputs that it gets now.
     pub async fn run(
         mut self,
         mut inputs: impl Iterator<Item = io::Result<Record>>,
     ) -> Result<BTreeMap<String, u128>, JobError> {
-        match &self.place.flags.group_by {
+        match &self.planner.flags.group_by {
             Some(pattern) => self.name_groups(inputs, &filter::compile(pattern).map_err(JobError::invalid)?).await?,
             None if self.next_number.is_none() => inputs.try_for_each(|input| self.name_single(input?))?,
-            None => sort(inputs, str::cmp, self.place.scratch)?.try_for_each(|input| self.name_single(input?))?,
+            None => sort(inputs, str::cmp, self.planner.scratch)?.try_for_each(|input| self.name_single(input?))?,
         }
         self.listing.flush()?;
         self.outputs.flush()?;
@@ -99,10 +100,8 @@ impl<'a> Namer<'a> {
 
     fn name_single(&mut self, (mut key, input): Record) -> Result<(), JobError> {
         // An input keeps the number that an earlier run has given it, or it would be copied under a second name.
-        let (next_number, own_number) = (
-            self.next_number,
-            self.next_number.and_then(|_| self.earlier.number_of(&input, self.place.has_deleted_sources)),
-        );
+        let next_number = self.next_number;
+        let own_number = next_number.and_then(|_| self.earlier.number_of(&input, self.planner.has_deleted_sources));
         match (own_number, next_number.filter(|_| !input.is_directory)) {
             (Some(_), _) => self.next_number = own_number,
             (None, Some(number)) => {
@@ -111,7 +110,7 @@ impl<'a> Namer<'a> {
             (None, None) => {}
         }
         if let Some((directory, name)) = keys::split(&key).filter(|_| !input.is_directory) {
-            let name = match self.place.flags.codec {
+            let name = match self.planner.flags.codec {
                 OutputCodec::Keep => self.numbered(name, 0, None),
                 codec => self.numbered(without_codec(name), 0, codec.for_input(name)),
             };
@@ -132,13 +131,13 @@ impl<'a> Namer<'a> {
             Ok((format!("{}\0{key}", captures(group_by, &input.path).map_err(std::io::Error::other)?), input))
         });
         let mut current: Option<Group> = None;
-        for input in sort(by_group, str::cmp, self.place.scratch)? {
+        for input in sort(by_group, str::cmp, self.planner.scratch)? {
             let (sort_key, input) = input?;
             let (captures, key) = sort_key.split_once('\0').unwrap_or_default();
             let Some(name) = captures.rsplit(['/', ':']).map(str::trim).find(|name| !name.is_empty()) else {
                 return Err(JobError::invalid(format!("--groupBy captures no name from {}", input.path)));
             };
-            let codec = self.place.flags.codec.for_input(key);
+            let codec = self.planner.flags.codec.for_input(key);
             let mut group = current.take().filter(|group| group.captures == captures).unwrap_or_else(|| Group {
                 captures: captures.into(),
                 directory: keys::parent(key).unwrap_or_default().into(),
@@ -171,14 +170,14 @@ impl<'a> Namer<'a> {
         if let Some(digest) = self.replaceable.get_mut(&part.key) {
             *digest = digest.wrapping_add(keys::fingerprint(&input.path));
         }
-        group.open = self.place.flags.target_size.is_none_or(|size| part.bytes < size).then_some(part);
+        group.open = self.planner.flags.target_size.is_none_or(|size| part.bytes < size).then_some(part);
         Ok(())
     }
 
     /// Takes the next name that is free, or at first the last one that is taken, if that may be extended.
     async fn begin_part(&mut self, group: &mut Group, first: &CopyListingFileStatus) -> Result<Part, JobError> {
         self.list(&group.directory).await?;
-        let (flags, is_first, mut last_taken) = (self.place.flags, group.next_part == 0, None);
+        let (flags, is_first, mut last_taken) = (self.planner.flags, group.next_part == 0, None);
         let mut name = self.numbered(&group.stem, group.next_part, group.codec);
         while let Some(&len) = self.existing[&group.directory].get(&name) {
             group.next_part += 1;
@@ -230,14 +229,16 @@ impl<'a> Namer<'a> {
         }
         let mut entries = HashMap::new();
         if self.spec.copy.options.placement != Placement::Atomic {
-            let mut found = children(&**self.place.stores, self.spec.target.join(key), true);
+            let mut found = children(&**self.planner.stores, self.spec.target.join(key), true);
             while let Some((uri, status)) = found.try_next().await? {
                 if !self.replaceable.contains_key(&format!("{key}/{}", uri.name())) {
                     entries.insert(uri.name().to_owned(), status.len);
                 }
             }
         }
-        if self.existing.len() > 1000 || self.existing.values().map(HashMap::len).sum::<usize>() > MAX_CACHED_NAMES {
+        if self.existing.len() > MAX_CACHED_DIRECTORIES
+            || self.existing.values().map(HashMap::len).sum::<usize>() > MAX_CACHED_NAMES
+        {
             self.existing.clear();
         }
         self.existing.insert(key.into(), entries);
@@ -249,7 +250,7 @@ fn without_codec(name: &str) -> &str {
     Codec::of_name(name).map_or(name, |(_, stem)| stem)
 }
 
-/// All groups in a row. One that took no part reads `null`, as in Java.
+/// The text of all capture groups, joined. A group that took no part reads `null`, as in Java.
 pub fn captures(group_by: &Regex, uri: &str) -> Result<String, fancy_regex::Error> {
     let found = group_by.captures(uri)?;
     let groups = found.iter().flat_map(|found| found.iter().skip(1));

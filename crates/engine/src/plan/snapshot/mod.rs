@@ -53,13 +53,8 @@ pub async fn check(
     let mut times = Vec::new();
     for snapshot in [older, newer] {
         let status = look(in_snapshot(directory, snapshot)).await?;
-        times.push(
-            status
-                .ok_or_else(|| {
-                    JobError::new(Fault::MissingSnapshot, format!("{directory} has no snapshot {snapshot}"))
-                })?
-                .modified,
-        );
+        let missing = || JobError::new(Fault::MissingSnapshot, format!("{directory} has no snapshot {snapshot}"));
+        times.push(status.ok_or_else(missing)?.modified);
     }
     if named(older).is_none() || named(newer).is_some() && times[0] > times[1] {
         return Err(JobError::failed(format!("the snapshot {older} of {directory} is newer than {newer}")));

@@ -49,7 +49,7 @@ impl Replay {
         missing: &HashSet<String>,
         excludes: impl Fn(&str) -> Result<bool, JobError>,
     ) -> Result<(), JobError> {
-        // Whether each rename's destination is out of the job, with all that goes along.
+        // For each rename's destination, whether it is excluded, and with it all that has moved there.
         let mut is_dropped = HashMap::new();
         for (from, to) in std::mem::take(&mut self.moves) {
             let leads_out = to.as_deref().map_or(Ok(true), &excludes)?;

@@ -2,16 +2,18 @@
 
 use crate::model::Extent;
 
-const FIRST_RETRY: i64 = 2_000;
-const LAST_RETRY: i64 = 300_000;
+const FIRST_RETRY_PAUSE: i64 = 2_000;
+const LONGEST_RETRY_PAUSE: i64 = 300_000;
 
 #[derive(Clone, Debug)]
 pub struct Change {
     pub extent: Extent,
-    /// The target had all that the source had at this time, or 0.
+    /// At this key, the target has all that the source had at this time. 0 if no such time is known.
     pub since: i64,
-    /// The backlog's count of changes when this key was first marked, and last.
-    pub(super) order: (u64, u64),
+    /// [`super::Backlog::order`] when this key was first marked, and when it was last marked.
+    pub(super) first_marked: u64,
+    pub(super) last_marked: u64,
+    /// No round takes the key before this time.
     pub(super) due: i64,
     pub(super) wait: Wait,
     /// A round has put off a delete here, until the end of its burst.
@@ -19,13 +21,13 @@ pub struct Change {
     pub(super) failure: Option<Setback>,
 }
 
-/// What sets a key apart from ordinary changes. Of two, the lesser holds.
+/// What sets a key apart from ordinary changes. When two changes are merged, the variant that comes first wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Wait {
     None,
     /// It takes long, and gets a round of its own so that others do not wait for it.
     Heavy,
-    /// It was in so many rounds that failed as a whole, and goes with ever fewer others.
+    /// It was in this many rounds that failed as a whole, and is tried with ever fewer other keys.
     Suspect(u32),
     /// Nothing is left to do but a delete, which waits for the end of its burst.
     Burst,
@@ -43,12 +45,22 @@ pub(super) struct Setback {
 
 impl Change {
     pub(super) fn new(extent: Extent, since: i64, order: u64) -> Self {
-        Change { extent, since, order: (order, order), due: 0, wait: Wait::None, is_in_burst: false, failure: None }
+        Change {
+            extent,
+            since,
+            first_marked: order,
+            last_marked: order,
+            due: 0,
+            wait: Wait::None,
+            is_in_burst: false,
+            failure: None,
+        }
     }
 
     pub(super) fn absorb(&mut self, other: Change) {
         (self.extent, self.since) = (self.extent.max(other.extent), self.since.min(other.since));
-        self.order = (self.order.0.min(other.order.0), self.order.1.max(other.order.1));
+        self.first_marked = self.first_marked.min(other.first_marked);
+        self.last_marked = self.last_marked.max(other.last_marked);
         (self.due, self.wait) = (self.due.min(other.due), self.wait.min(other.wait));
         self.is_in_burst |= other.is_in_burst;
         self.failure = other.failure.or(self.failure.take());
@@ -62,9 +74,9 @@ impl Change {
         self.failure.as_ref().map_or(0, |failure| failure.tries)
     }
 
-    /// After one more try, which began at `started`.
+    /// The change after one more failed try, which began at `started`.
     pub(super) fn failed(self, earlier_tries: u32, cause: String, (started, now): (i64, i64)) -> Self {
-        let due = now + (FIRST_RETRY << earlier_tries.min(10)).min(LAST_RETRY);
+        let due = now + (FIRST_RETRY_PAUSE << earlier_tries.min(10)).min(LONGEST_RETRY_PAUSE);
         Change { due, failure: Some(Setback { tries: earlier_tries + 1, cause, at: started }), ..self }
     }
 }

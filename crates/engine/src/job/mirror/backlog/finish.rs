@@ -5,20 +5,23 @@ use crate::model::Extent;
 use crate::model::keys::{self, TreeKey, TreeMap};
 use crate::model::markers::marked_by;
 
-/// For a key that has met a newer change, or another round.
+/// The pause for a key that a round has left because of a newer change, or of another round.
 const SHORT_WAIT: i64 = 300;
 
+/// What a round has left to later ones.
 #[derive(Default)]
 pub struct Leftovers {
-    /// Each with the cause if it has failed.
+    /// The keys that need another round, each with the cause if it has failed.
     pub keys: Vec<(String, Option<String>)>,
+    /// The keys whose deletes wait for the end of their burst.
     pub in_burst: Vec<String>,
+    /// The sources that are still being written.
     pub open: Vec<String>,
 }
 
 pub enum Ending {
     Done(Leftovers),
-    /// It has copied nothing, and these of its keys are heavy.
+    /// The round has copied nothing, since these of its keys are heavy and need a round of their own.
     Divided(TreeMap<()>),
     Failed(String),
     Stopped,
@@ -54,7 +57,7 @@ impl Backlog {
                 self.awaits_whole &= self.has_whole() || !is_whole_in(&changes);
                 self.open.retain(|_, _| !self.only_whole);
                 leftovers.open.iter().for_each(|key| self.mark_open(key, next_look));
-                left_of(&changes, &renames, leftovers, (started, now))
+                changes_to_requeue(&changes, &renames, leftovers, (started, now))
             }
         };
         let is_left = |key: &String| keys::at_or_above(&left, key).any(|(_, change)| change.extent == Extent::Tree);
@@ -64,13 +67,13 @@ impl Backlog {
     }
 }
 
-fn left_of(
+fn changes_to_requeue(
     changes: &TreeMap<Change>,
     renames: &[Rename],
     leftovers: Leftovers,
     (started, now): (i64, i64),
 ) -> TreeMap<Change> {
-    let age = |change: &Change| (change.since, change.order.0);
+    let age = |change: &Change| (change.since, change.first_marked);
     let older = |a: (i64, u64), b: (i64, u64)| (a.0.min(b.0), a.1.min(b.1));
     let Some(oldest) = changes.values().map(age).reduce(older) else { return TreeMap::new() };
     let related = |key| keys::overlapping(changes, key).map(|(_, change)| change);

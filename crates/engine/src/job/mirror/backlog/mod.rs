@@ -16,8 +16,10 @@ use change::{Change, Setback, Wait};
 pub use finish::{Ending, Leftovers};
 pub use take::Round;
 
-/// Under `--max-delete`, deletes wait until none has come for the first of these, or in all for the second.
-pub const BURST: (i64, i64) = (5_000, 60_000);
+/// Under `--max-delete`, deletes wait for the end of their burst: until no further one has come for this long.
+const BURST_GAP: i64 = 5_000;
+/// A burst that goes on for longer is ended there.
+pub const LONGEST_BURST: i64 = 60_000;
 
 pub type RoundId = u64;
 type Rename = (String, String);
@@ -27,9 +29,12 @@ struct Running {
     renames: Vec<Rename>,
     /// The directories whose markers it is publishing.
     claims: TreeMap<()>,
+    /// [`Backlog::order`] at its start.
     order: u64,
     started: i64,
+    /// It has ordinary changes, and none that is heavy or has failed.
     is_light: bool,
+    /// Renames may have been missed, so it can vouch for no delete and no marker.
     has_lost_renames: bool,
 }
 
@@ -41,6 +46,7 @@ impl Running {
 
 #[derive(Default)]
 pub struct Backlog {
+    /// The most keys that are queued.
     limit: usize,
     queued: TreeMap<Change>,
     /// Both ends are queued, and go into one round.
@@ -48,13 +54,13 @@ pub struct Backlog {
     /// When each file that is open gets its next look.
     open: TreeMap<i64>,
     running: BTreeMap<RoundId, Running>,
-    /// The first and the last delete of the burst that is waiting.
+    /// The times of the first and the last delete of the burst that is waiting.
     burst: Option<(i64, i64)>,
     /// Without events, only a round of the whole tree can be trusted.
     pub only_whole: bool,
     /// Renames may be unknown until the whole tree has had a round, so no other round may delete.
     awaits_whole: bool,
-    /// It grows with each change to the backlog.
+    /// A logical clock, which each change to the backlog advances.
     pub order: u64,
     /// Every change to the source before this time has been marked.
     pub known_until: i64,
@@ -69,6 +75,7 @@ impl Backlog {
         self.mark_since(key, extent, self.known_until);
     }
 
+    /// `since` is the time up to which the target is known to be equal at this key.
     pub fn mark_since(&mut self, key: &str, extent: Extent, since: i64) {
         // A marker vouches for the open files beside and below it too, so their next look is now.
         let open = marked_by(key).into_iter().flat_map(|directory| keys::at_or_below(&self.open, directory));
@@ -88,7 +95,7 @@ impl Backlog {
         self.mark(key, Extent::Itself);
     }
 
-    /// Most files are closed long before `due`.
+    /// Schedules a look at an open file. Most files are closed long before `due`.
     pub fn mark_open(&mut self, key: &str, due: i64) {
         self.order += 1;
         match self.open.len() < self.limit {
@@ -98,8 +105,8 @@ impl Backlog {
     }
 
     pub fn mark_renamed(&mut self, from: &str, to: &str) {
-        let all = self.running.values().map(|round| &round.changes).chain([&self.queued]);
-        let unsettled = all.flat_map(|changes| keys::overlapping(changes, from)).map(|(_, change)| change.since);
+        let unsettled =
+            self.all_changes().flat_map(|changes| keys::overlapping(changes, from)).map(|(_, change)| change.since);
         let since = unsettled.fold(self.known_until, i64::min);
         self.mark(from, Extent::Tree);
         self.mark_since(to, Extent::Tree, since);
@@ -109,7 +116,7 @@ impl Backlog {
         }
     }
 
-    /// For a rename that no event has told of.
+    /// Adds renames that a round has found, and that no event has told of.
     pub fn suspect_renames(&mut self, id: RoundId, mut renames: impl Iterator<Item = Rename>) {
         self.running.get_mut(&id).into_iter().for_each(|round| round.renames.extend(renames.by_ref()));
     }
@@ -134,7 +141,7 @@ impl Backlog {
         }
     }
 
-    /// Takes the deepest keys into their directories, until half are left.
+    /// Merges the deepest keys into their directories, until half of the limit are left.
     fn fold(&mut self) {
         while self.queued.len() > (self.limit / 2).max(1) {
             let depth = |key: &TreeKey| key.0.matches('/').count();
@@ -177,12 +184,13 @@ impl Backlog {
     /// or come back. `None` if that is not known. `unsettled` is what the round has not copied.
     pub fn in_doubt(&self, id: RoundId, unsettled: &TreeMap<Option<String>>) -> Option<TreeMap<()>> {
         let round = self.running.get(&id).filter(|round| !round.has_lost_renames)?;
-        let newer =
-            self.queued.iter().filter(|(_, change)| change.order.1 > round.order && change.extent == Extent::Tree);
-        let reborn =
-            self.queued.iter().filter(|(_, change)| change.order.1 > round.order && change.extent == Extent::Itself);
+        let newer = |extent| {
+            let is_newer = move |change: &Change| change.last_marked > round.order && change.extent == extent;
+            self.queued.iter().filter(move |(_, change)| is_newer(change)).map(|(key, _)| (key.clone(), ()))
+        };
         let mut doubts: TreeMap<()> = self.renames.iter().map(|(from, _)| (from.as_str().into(), ())).collect();
-        doubts.extend(newer.map(|(key, _)| (key.clone(), ())));
+        doubts.extend(newer(Extent::Tree));
+        // The old name of a rename is in doubt while its new name is in doubt or not copied.
         loop {
             let count = doubts.len();
             for (from, to) in round.renames.iter().rev() {
@@ -192,7 +200,7 @@ impl Backlog {
                 }
             }
             if doubts.len() == count {
-                doubts.extend(reborn.map(|(key, _)| (key.clone(), ())));
+                doubts.extend(newer(Extent::Itself));
                 return Some(doubts);
             }
         }
@@ -202,9 +210,9 @@ impl Backlog {
     pub fn claim_marker(&mut self, id: RoundId, directory: &str, marker: &str) -> bool {
         let Some(round) = self.running.get(&id).filter(|round| !round.has_lost_renames) else { return false };
         let is_older = |(key, change): (&str, &Change)| {
-            change.order.0 < round.order && (change.extent == Extent::Tree || keys::is_at_or_below(key, directory))
+            change.first_marked < round.order && (change.extent == Extent::Tree || keys::is_at_or_below(key, directory))
         };
-        // What has come before a newer marker may be waiting.
+        // The source may have a newer marker, and the files that this vouches for may not be copied yet.
         let is_renewed = |(key, change): (&str, &Change)| key == marker || change.extent == Extent::Tree;
         let must_wait = self.running.iter().any(|(other, round)| *other != id && round.overlaps(directory))
             || keys::overlapping(&self.queued, directory).any(is_older)
@@ -218,8 +226,7 @@ impl Backlog {
 
     /// All that is queued or running.
     pub fn unsettled(&self) -> impl Iterator<Item = (&str, &Change)> {
-        let all = self.running.values().map(|round| &round.changes).chain([&self.queued]);
-        all.flatten().map(|(key, change)| (key.0.as_str(), change))
+        self.all_changes().flatten().map(|(key, change)| (key.0.as_str(), change))
     }
 
     pub fn unsettled_renames(&self) -> impl Iterator<Item = &Rename> {
@@ -235,16 +242,20 @@ impl Backlog {
         self.unsettled().map(|(_, change)| change.since).fold(self.known_until, i64::min)
     }
 
+    /// Whether a round of the whole tree is queued or running.
     pub fn has_whole(&self) -> bool {
-        let all = self.running.values().map(|round| &round.changes).chain([&self.queued]);
-        all.into_iter().any(is_whole_in)
+        self.all_changes().any(is_whole_in)
+    }
+
+    fn all_changes(&self) -> impl Iterator<Item = &TreeMap<Change>> {
+        self.running.values().map(|round| &round.changes).chain([&self.queued])
     }
 
     pub fn is_idle(&self, now: i64) -> bool {
         self.running.is_empty() && self.queued.values().all(|change| change.due > now || change.wait >= Wait::Burst)
     }
 
-    /// The count of the keys that have failed in a round which began at `from` or later, and the first of them.
+    /// How many keys have failed in a round that began at `from` or later, and the first few of them.
     pub fn set_aside(&self, from: i64) -> (u64, Vec<Failure>) {
         let failures =
             || self.unsettled().filter_map(|(key, it)| Some((key, it.failure.as_ref().filter(|it| it.at >= from)?)));

@@ -2,22 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use super::{BURST, Backlog, Change, RoundId, Running, Wait};
+use super::{BURST_GAP, Backlog, Change, LONGEST_BURST, RoundId, Running, Wait};
 use crate::model::Extent;
 use crate::model::keys::{self, TreeKey, TreeMap};
 use crate::model::markers::marked_by;
 use crate::survey::{Scope, is_whole};
+
+/// A light round this young is waited for, so that the next one has more to do.
+const YOUNG: i64 = 250;
+const MAX_ROUNDS: usize = 16;
+/// Heavy and failing keys must leave room for ordinary changes.
+const ROUNDS_KEPT_FOR_LIGHT: usize = 4;
+
+/// The queued keys that stand for the old and the new name of a rename.
+type Ends<'a> = [Option<&'a str>; 2];
 
 pub struct Round {
     pub id: RoundId,
     pub scope: Scope,
     /// Its deletes do not have to wait for the end of a burst.
     pub ends_burst: bool,
+    /// It may give its keys back, so that the heavy ones get a round of their own.
     pub may_be_divided: bool,
 }
 
 impl Round {
-    /// Whether it looks at all below this key.
+    /// Whether the round looks at the whole tree below this key.
     pub fn covers(&self, key: &str) -> bool {
         keys::at_or_above(&self.scope, key).any(|(_, extent)| *extent == Extent::Tree)
     }
@@ -26,16 +36,13 @@ impl Round {
 impl Backlog {
     /// The next round that can start.
     pub fn take(&mut self, now: i64) -> Option<Round> {
-        /// A light round this young is waited for, so that the next one has more to do.
-        const YOUNG: i64 = 250;
-        const MAX_ROUNDS: (usize, usize) = (12, 16);
         if self.only_whole {
             return self
                 .take_where(now, true, usize::MAX, |key, change| key.is_empty() && change.extent == Extent::Tree);
         }
         let is_burst_over = self.is_burst_over(now);
         let has_young = self.running.values().any(|round| round.is_light && now - round.started < YOUNG);
-        if !has_young && self.running.len() < MAX_ROUNDS.1 {
+        if !has_young && self.running.len() < MAX_ROUNDS {
             let is_light = |_: &str, change: &Change| match change.wait {
                 Wait::None | Wait::Marker => change.failure.is_none(),
                 wait => wait == Wait::Burst && is_burst_over,
@@ -44,7 +51,7 @@ impl Backlog {
                 return Some(round);
             }
         }
-        if self.running.len() >= MAX_ROUNDS.0 {
+        if self.running.len() >= MAX_ROUNDS - ROUNDS_KEPT_FOR_LIGHT {
             return None;
         }
         let apart =
@@ -52,6 +59,7 @@ impl Backlog {
         self.take_where(now, false, usize::MAX, |_, change| apart(change)).or_else(|| {
             let rounds = |change: &Change| if let Wait::Suspect(rounds) = change.wait { Some(rounds) } else { None };
             let most = self.queued.values().filter(|change| change.due <= now).filter_map(rounds).max()?;
+            // Each failure leaves an eighth as many keys in a round, until the bad one is alone.
             self.take_where(now, false, (4096 >> (3 * most.min(4))).max(1), |_, change| rounds(change).is_some())
         })
     }
@@ -79,26 +87,11 @@ impl Backlog {
             return None;
         }
         let ends = Vec::from_iter(self.renames.iter().map(|(from, to)| [from, to].map(|end| self.entry_for(end))));
+        // A rename waits as a whole while a running round holds either of its ends.
         let mut barred = ends.iter().flatten().flatten().copied().filter(|end| is_blocked(end)).collect();
-        spread(&mut barred, &ends);
+        add_other_ends(&mut barred, &ends);
         chosen.retain(|key| !barred.contains(key));
-        loop {
-            let (count, mut last_tree) = (chosen.len(), None::<&str>);
-            for tree in
-                Vec::from_iter(chosen.iter().copied().filter(|key| self.queued[&(*key).into()].extent == Extent::Tree))
-            {
-                if last_tree.is_none_or(|last| !keys::is_at_or_below(tree, last)) {
-                    chosen.extend(
-                        keys::at_or_below(&self.queued, tree).map(|(key, _)| key).filter(|key| !barred.contains(key)),
-                    );
-                    last_tree = Some(tree);
-                }
-            }
-            spread(&mut chosen, &ends);
-            if chosen.len() == count {
-                break;
-            }
-        }
+        self.add_dependent_keys(&mut chosen, &barred, &ends);
         let goes_along = Vec::from_iter(ends.iter().map(|ends| ends.iter().flatten().all(|end| chosen.contains(end))));
         let chosen = Vec::from_iter(chosen.into_iter().map(TreeKey::from));
         let changes: TreeMap<Change> = chosen.iter().filter_map(|key| self.queued.remove_entry(key)).collect();
@@ -118,8 +111,29 @@ impl Backlog {
         }))
     }
 
+    /// Adds the keys that have to be in the same round: those below a chosen tree, and the other ends of renames.
+    fn add_dependent_keys<'a>(&'a self, chosen: &mut BTreeSet<&'a str>, barred: &BTreeSet<&str>, ends: &[Ends<'a>]) {
+        loop {
+            let (count, mut last_tree) = (chosen.len(), None::<&str>);
+            for tree in
+                Vec::from_iter(chosen.iter().copied().filter(|key| self.queued[&(*key).into()].extent == Extent::Tree))
+            {
+                if last_tree.is_none_or(|last| !keys::is_at_or_below(tree, last)) {
+                    chosen.extend(
+                        keys::at_or_below(&self.queued, tree).map(|(key, _)| key).filter(|key| !barred.contains(key)),
+                    );
+                    last_tree = Some(tree);
+                }
+            }
+            add_other_ends(chosen, ends);
+            if chosen.len() == count {
+                break;
+            }
+        }
+    }
+
     fn is_burst_over(&self, now: i64) -> bool {
-        self.burst.is_none_or(|(first, last)| now - last >= BURST.0 || now - first >= BURST.1)
+        self.burst.is_none_or(|(first, last)| now - last >= BURST_GAP || now - first >= LONGEST_BURST)
     }
 
     /// The queued key that stands for this one.
@@ -147,8 +161,8 @@ impl Backlog {
     }
 }
 
-/// Adds the other end of each rename that has one among the keys.
-fn spread<'a>(keys: &mut BTreeSet<&'a str>, ends: &[[Option<&'a str>; 2]]) {
+/// Adds the other end of each rename that has one end among the keys, and so on along chains of renames.
+fn add_other_ends<'a>(keys: &mut BTreeSet<&'a str>, ends: &[Ends<'a>]) {
     loop {
         let count = keys.len();
         for ends in ends.iter().chain(ends.iter().rev()) {
