@@ -20,6 +20,17 @@ pub fn noise(length: usize) -> Vec<u8> {
     states.take(length).map(|state| (state >> 56) as u8).collect()
 }
 
+/// A file of Hadoop settings, such as `core-site.xml`.
+pub fn site_xml(settings: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
+    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let mut xml = String::from("<configuration>\n");
+    for (key, value) in settings {
+        let (key, value) = (escape(key.as_ref()), escape(value.as_ref()));
+        xml += &format!("  <property><name>{key}</name><value>{value}</value></property>\n");
+    }
+    xml + "</configuration>\n"
+}
+
 /// `'text'` for short contents, `@length+seed` for a [`pattern`], and a digest for the rest.
 pub fn label(bytes: &[u8]) -> String {
     if bytes.len() <= LONGEST_QUOTED {

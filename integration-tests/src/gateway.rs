@@ -10,7 +10,7 @@ use crate::server::{Delivery, Server};
 use crate::wait::PATIENCE;
 use crate::{Running, poll};
 
-/// Added to a redirect, with the port that it led to.
+/// The gateway points each redirect back at itself, and adds this with the DataNode's port.
 const DATANODE: &str = "&datanode=";
 
 /// It listens on a free port until it is dropped.
@@ -24,7 +24,7 @@ pub struct Gateway {
 pub struct WebCall {
     pub op: String,
     pub path: String,
-    /// Of a rename. Otherwise empty.
+    /// The new path, if this is a rename. Otherwise empty.
     pub destination: String,
     pub is_done: bool,
 }
@@ -44,7 +44,7 @@ struct State {
 }
 
 impl Gateway {
-    /// One that changes no data.
+    /// A gateway that changes no data.
     pub fn plain(hdfs: Hdfs) -> Self {
         Self::start(hdfs, "OPEN", |_| {})
     }
@@ -123,10 +123,8 @@ impl Drop for Gateway {
 
 impl WebCall {
     fn of(request: &Request) -> Self {
-        let parameter = |name: &str| {
-            let mut pairs = request.uri().query().unwrap_or("").split('&').filter_map(|pair| pair.split_once('='));
-            pairs.find(|(key, _)| *key == name).map(|(_, value)| http::unescape(value)).unwrap_or_default()
-        };
+        let query = http::query(request);
+        let parameter = |name: &str| query.get(name).cloned().unwrap_or_default();
         let path = http::unescape(request.uri().path().trim_start_matches("/webhdfs/v1"));
         Self { op: parameter("op"), path, destination: parameter("destination"), is_done: false }
     }

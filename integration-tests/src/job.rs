@@ -17,7 +17,7 @@ pub enum Place {
 pub enum Rerun {
     /// `--resume` with the job's id, as a person would.
     ById,
-    /// As a scheduler would.
+    /// The whole command again, as a scheduler would.
     SameCommand,
 }
 
@@ -68,7 +68,7 @@ impl Job {
         }
     }
 
-    /// Pastes what the earlier run has printed into a shell.
+    /// Runs the arguments that the earlier run has advised, as if they were pasted into a shell.
     #[track_caller]
     pub fn follow_advice(&self, earlier: &Outcome) -> Outcome {
         self.generic.run_typed(&earlier.advice())

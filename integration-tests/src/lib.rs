@@ -1,6 +1,6 @@
 //! A real Hadoop cluster and object stores on loopback, and helpers that test the files in `dist/` against it.
 //!
-//! What `cargo xtask` also uses returns errors. [`Sandbox`] and [`Tool`] are made for tests, and panic instead.
+//! The parts that `cargo xtask` shares return errors. [`Sandbox`] and [`Tool`] are made for tests, and panic instead.
 //!
 //! ```no_run
 //! use integration_tests::{Sandbox, Tool};
@@ -12,12 +12,14 @@
 //! assert_eq!(sandbox.read("b/t/f"), b"one");
 //! ```
 
+mod cache;
 pub mod chaos;
 pub mod clouds;
 pub mod cluster;
 pub mod conda;
 pub mod content;
 mod gateway;
+pub mod har;
 mod http;
 mod job;
 pub mod maven;
@@ -42,6 +44,14 @@ pub use outcome::Outcome;
 pub use sandbox::Sandbox;
 pub use tool::{Running, Tool};
 pub use wait::{poll, wait_for};
+
+pub const MIB: usize = 1 << 20;
+/// An empty list to compare with, so that a failed assertion shows what was found.
+pub const NOTHING: [&str; 0] = [];
+/// Apache DistCp's exit code for a job that has failed.
+pub const FAILED: i32 = 25;
+/// Apache DistCp's exit code for wrong arguments.
+pub const REFUSED: i32 = 255;
 
 /// Unwraps with the chain of causes on one line, blaming the calling test.
 trait OrPanic<T> {

@@ -83,7 +83,7 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// Reads the line that schedulers read.
+/// The application's id, from the line that schedulers look for.
 pub(crate) fn submitted_application(output: &str) -> Option<String> {
     word_after("Submitted application ", output)
 }
@@ -92,7 +92,7 @@ pub(crate) fn running_job(output: &str) -> Option<String> {
     word_after("Running job: ", output)
 }
 
-/// One that is still being written does not count.
+/// A word with no blank behind it may still be incomplete, and does not count.
 fn word_after(text: &str, output: &str) -> Option<String> {
     let (_, rest) = output.split_once(text)?;
     Some(rest.split_once(char::is_whitespace)?.0.to_string())

@@ -1,13 +1,16 @@
 //! Running programs, and looking at processes through `/proc`.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 pub use nix::sys::signal::Signal;
 use nix::unistd::{Pid, Uid, User};
+
+use crate::poll;
 
 /// Runs a program on our own standard streams, and requires it to succeed.
 pub fn run(command: &mut Command) -> Result<()> {
@@ -25,18 +28,51 @@ pub fn arguments(pid: u32) -> Vec<String> {
 
 /// The most memory that a process has had resident so far. `None` once it has ended.
 pub fn peak_resident_kib(pid: u32) -> Option<u64> {
+    status_field(pid, "VmHWM")
+}
+
+/// A number in `/proc/<pid>/status`, such as `PPid`.
+pub fn status_field(pid: u32, name: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
+    status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?.split_whitespace().next()?.parse().ok()
+}
+
+pub fn all_pids() -> impl Iterator<Item = u32> {
+    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 /// The processes whose working directory is at or below a folder.
 pub fn working_below(folder: &Path) -> Vec<u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(folder))).collect()
+    all_pids()
+        .filter(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(folder)))
+        .collect()
 }
 
-/// Sends a signal. That the process has just ended is no error.
+/// Records a daemon's process, so that a later command can find it.
+pub(crate) struct PidFile {
+    pub path: PathBuf,
+    /// One of the daemon's arguments starts with this. That tells it from a process that has reused its id.
+    pub argument: PathBuf,
+}
+
+impl PidFile {
+    /// The daemon then outlives this process.
+    pub fn record(&self, mut daemon: Child) -> Result<()> {
+        fs::write(&self.path, daemon.id().to_string())?;
+        thread::spawn(move || daemon.wait());
+        // A new process's arguments show in /proc only after a moment.
+        poll(Duration::from_secs(5), || self.running_pid());
+        Ok(())
+    }
+
+    pub fn running_pid(&self) -> Option<u32> {
+        let pid = fs::read_to_string(&self.path).ok()?.parse().ok()?;
+        let start = self.argument.display().to_string();
+        arguments(pid).iter().any(|argument| argument.starts_with(&start)).then_some(pid)
+    }
+}
+
+/// Succeeds also if the process has just ended.
 pub(crate) fn signal(pid: u32, signal: Signal) -> Result<()> {
     send(pid.try_into()?, signal)
 }
@@ -53,7 +89,7 @@ fn send(pid: i32, signal: Signal) -> Result<()> {
     }
 }
 
-/// Who runs the daemons, and so is HDFS's superuser.
+/// The current user, who runs the daemons and so is HDFS's superuser.
 pub fn user_name() -> String {
     let user = User::from_uid(Uid::effective()).ok().flatten();
     user.expect("Hadoop needs the current user to have a name").name

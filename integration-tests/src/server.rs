@@ -97,7 +97,7 @@ fn head_of(reply: &Response) -> Vec<u8> {
     for (name, value) in reply.headers() {
         head.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
     }
-    // The reply to HEAD brings the length of what it leaves out.
+    // A reply to HEAD already has the object's length.
     if !reply.headers().contains_key("content-length") {
         head.extend(format!("content-length: {}\r\n", reply.body().len()).bytes());
     }

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::cluster::Hdfs;
-use crate::{http, process};
+use crate::http::{self, Pairs};
+use crate::process;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,16 +49,14 @@ pub struct Checksum {
     pub bytes: String,
 }
 
-type Parameters<'a> = &'a [(&'a str, &'a str)];
-
 impl Hdfs {
     /// Any operation that the NameNode answers by itself. Returns the one field of the reply, or null.
-    pub fn call(self, method: &str, path: &str, op: &str, parameters: Parameters) -> Result<Value> {
+    pub fn call(self, method: &str, path: &str, op: &str, parameters: Pairs) -> Result<Value> {
         only_field(&http::send(method, &self.url(path, op, parameters), &[])?)
     }
 
     /// Creates or replaces a file, and any missing parents.
-    pub fn create(self, path: &str, content: &[u8], parameters: Parameters) -> Result<()> {
+    pub fn create(self, path: &str, content: &[u8], parameters: Pairs) -> Result<()> {
         self.call_datanode("PUT", path, "CREATE", &[&[("overwrite", "true")], parameters].concat(), content).map(drop)
     }
 
@@ -98,7 +97,7 @@ impl Hdfs {
         Ok(serde_json::from_value(self.call("GET", path, "GETCONTENTSUMMARY", &[])?)?)
     }
 
-    fn call_datanode(self, method: &str, path: &str, op: &str, parameters: Parameters, body: &[u8]) -> Result<Vec<u8>> {
+    fn call_datanode(self, method: &str, path: &str, op: &str, parameters: Pairs, body: &[u8]) -> Result<Vec<u8>> {
         let location = self.call(method, path, op, &[parameters, &[("noredirect", "true")]].concat())?;
         // The NameNode leaves some characters of the path unescaped, so take only what is around it.
         let parts = location.as_str().and_then(|url| Some((url.split_once("/webhdfs/")?.0, url.rsplit_once('?')?.1)));
@@ -106,7 +105,7 @@ impl Hdfs {
         http::send(method, &format!("{datanode}/webhdfs/v1{}?{query}", http::escape(path)), body)
     }
 
-    fn url(self, path: &str, op: &str, parameters: Parameters) -> String {
+    fn url(self, path: &str, op: &str, parameters: Pairs) -> String {
         let mut url = format!("http://{}:{}/webhdfs/v1{}?op={op}", self.host(), self.web_port, http::escape(path));
         for (key, value) in [("user.name", process::user_name().as_str())].iter().chain(parameters) {
             url += &format!("&{key}={}", http::escape(value));

@@ -64,7 +64,9 @@ pub struct Container {
 }
 
 /// The containers of an application so far, in the order of their ids.
-pub fn containers(cluster: &Cluster, application: &str) -> Vec<Container> {
+#[track_caller]
+pub fn containers(application: &str) -> Vec<Container> {
+    let cluster = Cluster::attach().or_panic();
     let mut found: Vec<_> = cluster.nodemanagers().flat_map(|node| containers_on(node, application.into())).collect();
     found.sort_by(|left, right| left.id.cmp(&right.id));
     found
@@ -72,7 +74,7 @@ pub fn containers(cluster: &Cluster, application: &str) -> Vec<Container> {
 
 #[track_caller]
 pub fn living_containers(application: &str) -> Vec<Container> {
-    let mut all = containers(&Cluster::attach().or_panic(), application);
+    let mut all = containers(application);
     all.retain(|container| container.pid().is_some());
     all
 }

@@ -9,7 +9,7 @@ use integration_tests::{Cluster, Running, Sandbox, Tool, wait_for, yarn};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
-fn alone() -> (MutexGuard<'static, ()>, Sandbox, Cluster) {
+fn take_turn() -> (MutexGuard<'static, ()>, Sandbox, Cluster) {
     static TURN: Mutex<()> = Mutex::new(());
     (TURN.lock().unwrap_or_else(PoisonError::into_inner), Sandbox::new(), Cluster::attach().unwrap())
 }
@@ -25,7 +25,7 @@ fn start(sandbox: &Sandbox, tool: Tool, files: usize) -> Running {
     job
 }
 
-/// The daemons go on when the result is dropped.
+/// Daemons that are stopped by SIGSTOP until this is dropped.
 struct Frozen(Vec<Pid>);
 
 impl Frozen {
@@ -46,7 +46,7 @@ impl Drop for Frozen {
 #[test]
 #[ignore = "long: disturbs the cluster"]
 fn safe_mode_fails_the_job_by_name_and_the_next_run_clears_up() {
-    let (_turn, sandbox, _) = alone();
+    let (_turn, sandbox, _) = take_turn();
     let safe_mode = |action| Tool::new("hdfs").within(&sandbox).run(["dfsadmin", "-fs", "{b}", "-safemode", action]);
     let job = start(&sandbox, Tool::standalone(), 2);
     safe_mode("enter").success();
@@ -60,7 +60,7 @@ fn safe_mode_fails_the_job_by_name_and_the_next_run_clears_up() {
 #[test]
 #[ignore = "long: disturbs the cluster"]
 fn a_namenode_that_stalls_is_asked_again() {
-    let (_turn, sandbox, cluster) = alone();
+    let (_turn, sandbox, cluster) = take_turn();
     let job = start(&sandbox, Tool::local().arg("-Dipc.client.rpc-timeout.ms=1000"), 1);
     let frozen = Frozen::new(&cluster, &["nn-b"]);
     std::thread::sleep(Duration::from_secs(4));
@@ -74,7 +74,7 @@ fn a_namenode_that_stalls_is_asked_again() {
 fn a_namenode_that_is_killed_and_started_again_costs_no_file_and_leaves_nothing_temporary() {
     let in_ranges = ["-Drdistcp.divide.from.bytes=8m"];
     for tool in [Tool::local(), Tool::standalone().args(in_ranges)] {
-        let (_turn, sandbox, cluster) = alone();
+        let (_turn, sandbox, cluster) = take_turn();
         let job = start(&sandbox, tool.arg("-Ddfs.replication=1"), 4);
         cluster.kill("nn-b").unwrap();
         std::thread::sleep(Duration::from_secs(5));
@@ -87,7 +87,7 @@ fn a_namenode_that_is_killed_and_started_again_costs_no_file_and_leaves_nothing_
 #[test]
 #[ignore = "long: disturbs the cluster"]
 fn datanodes_that_stall_on_either_side_are_passed_over() {
-    let (_turn, sandbox, cluster) = alone();
+    let (_turn, sandbox, cluster) = take_turn();
     let job = start(&sandbox, Tool::local().args(["-Ddfs.client.socket-timeout=1000", "-Ddfs.replication=1"]), 1);
     let frozen = Frozen::new(&cluster, &["dn-a1", "dn-a2", "dn-b1", "dn-b2"]);
     let outcome = job.wait();
@@ -99,7 +99,7 @@ fn datanodes_that_stall_on_either_side_are_passed_over() {
 #[test]
 #[ignore = "long: disturbs the cluster"]
 fn the_work_of_a_lost_nodemanager_is_redone() {
-    let (_turn, sandbox, cluster) = alone();
+    let (_turn, sandbox, cluster) = take_turn();
     let settings = ["container.work.bytes=4m", "worker.streams=1", "divide.from.bytes=8m", "worker.lease.ms=4000"];
     let mut job = start(&sandbox, Tool::standalone().args(settings.map(|setting| format!("-Drdistcp.{setting}"))), 4);
     let id = job.application_id();
@@ -108,7 +108,7 @@ fn the_work_of_a_lost_nodemanager_is_redone() {
         sandbox.list("b/t").iter().any(|file| file.name.contains(&maker))
     };
     let (node, containers) = wait_for("a worker on another node than the master", || {
-        let all = yarn::containers(&cluster, &id);
+        let all = yarn::containers(&id);
         let worker = all.iter().find(|worker| worker.node.name != all[0].node.name && is_writing(worker))?;
         Some((worker.node.name.clone(), all))
     });

@@ -1,4 +1,4 @@
-//! Jobs while DataNodes die or hold bad bytes. It has a target of its own, so that no other test runs meanwhile.
+//! Jobs while DataNodes die or hold bad bytes. This is a test binary of its own, so that no other test runs meanwhile.
 
 use std::io::Read;
 use std::os::unix::fs::FileExt;
@@ -8,9 +8,7 @@ use flate2::read::GzDecoder;
 use integration_tests::cluster::{DATANODE, SideCluster};
 use integration_tests::content::{noise, pattern};
 use integration_tests::process::Signal;
-use integration_tests::{Cluster, Sandbox, Tool, wait_for};
-
-const MIB: usize = 1 << 20;
+use integration_tests::{Cluster, MIB, Sandbox, Tool, wait_for};
 
 fn files_below(directory: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use integration_tests::cluster::{HOST, RESOURCE_MANAGER_WEB_PORT};
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Running, Sandbox, Tool, wait_for, yarn};
+use integration_tests::{MIB, Running, Sandbox, Tool, wait_for, yarn};
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::Response;
 
-const MIB: usize = 1 << 20;
 const HOSTILE: &str = "<img src=x onerror=document.title='owned'>\"&amp;.csv";
 
 /// A running job, and its tracking link.
@@ -21,7 +20,7 @@ struct Watched {
 }
 
 impl Watched {
-    /// As a user who may not read every file.
+    /// Starts the job as a user who may not read every file.
     fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
         let tool = Tool::standalone().within(sandbox).user("alice").arg("-Ddfs.replication=1");
         let mut job = tool.spawn(args.iter().chain(&["-i", "{a}/s", "{b}/t"]));

@@ -1,15 +1,15 @@
-//! The stores with one DataNode down. It has a target of its own, so that no other test runs meanwhile.
+//! The stores with one DataNode down. This is a test binary of its own, so that no other test runs meanwhile.
 
 #[path = "stores/fixture.rs"]
 #[expect(dead_code, reason = "the back-end suite uses the rest")]
 mod fixture;
 
 use futures::future::join_all;
-use integration_tests::Cluster;
 use integration_tests::content::pattern;
+use integration_tests::{Cluster, MIB};
 use store::{Kind, NewFile, write_all};
 
-use fixture::{Fixture, MIB, POLICY, assert_same, hadoop};
+use fixture::{Fixture, POLICY, assert_same, hadoop};
 
 const DATANODE: &str = "dn-b5";
 /// Enough that the dead node is all but sure to hold a data shard, or to be offered first, for one of them.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Subcommand, ValueEnum};
 use integration_tests::Cluster;
 use integration_tests::cluster::network::HOSTS;
-use integration_tests::cluster::profiles::{Available, Hosts, Profile, Secure};
+use integration_tests::cluster::profiles::{HighAvailability, Hosts, Profile, Secure};
 use integration_tests::cluster::quote;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -47,7 +47,10 @@ pub fn secure(step: Step) -> Result<()> {
 }
 
 pub fn available(step: Step) -> Result<()> {
-    run::<Available>(step, vec![("HADOOP_CONF_DIR", Available::daemons().client_conf().display().to_string())])
+    run::<HighAvailability>(
+        step,
+        vec![("HADOOP_CONF_DIR", HighAvailability::daemons().client_conf().display().to_string())],
+    )
 }
 
 fn run<P: Profile>(step: Step, environment: Vec<(&str, String)>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use integration_tests::{Cluster, Sandbox, Tool, content, paths, process, python, yarn};
+use integration_tests::{Sandbox, Tool, content, paths, process, python, yarn};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -107,7 +107,7 @@ fn one_jar_serves_both_processors() {
         let id = tool.run(["{a}/s", "{b}/t"]).success().application_id().unwrap();
         assert_eq!(sandbox.tree("b/t"), sandbox.tree("a/s"));
         sandbox.remove("b/t");
-        let master = &yarn::containers(&Cluster::attach().unwrap(), &id)[0];
+        let master = &yarn::containers(&id)[0];
         assert!(master.log("directory.info").contains(other));
     }
 }

@@ -2,11 +2,10 @@
 
 use fastrand::Rng;
 
-use crate::Sandbox;
 use crate::content::pattern;
+use crate::{MIB, Sandbox};
 
 pub const MANIFEST: &str = "manifest.gz";
-const MIB: usize = 1 << 20;
 
 /// A job from `<from>/s` to `<to>/t`.
 pub struct Case {
@@ -18,7 +17,8 @@ pub struct Case {
     has_target: bool,
 }
 
-struct Drawing<'a> {
+/// Adds random flags to a case.
+struct CaseBuilder<'a> {
     random: &'a mut Rng,
     case: Case,
 }
@@ -51,27 +51,27 @@ impl Case {
 
     pub fn draw_between(from: &'static str, to: &'static str, random: &mut Rng) -> Self {
         let case = Self { from, to, settings: Vec::new(), args: Vec::new(), has_target: random.u8(..4) > 0 };
-        let mut drawing = Drawing { random, case };
-        drawing.settings();
-        match drawing.random.u8(..9) {
-            0 if (from, to) == ("a", "b") => drawing.snapshots(),
-            0..5 => drawing.apache(),
-            _ => drawing.src_dest(),
+        let mut builder = CaseBuilder { random, case };
+        builder.settings();
+        match builder.random.u8(..9) {
+            0 if (from, to) == ("a", "b") => builder.snapshots(),
+            0..5 => builder.apache(),
+            _ => builder.src_dest(),
         }
-        drawing.case
+        builder.case
     }
 
-    /// Readers may then see part of a file.
+    /// Whether readers may see part of a file.
     pub fn writes_in_place(&self) -> bool {
         self.to == "b" && self.has_any(&["-direct", "-append"])
     }
 
-    /// A name may then be missing for a moment.
+    /// Whether a target file's name may be missing for a moment.
     pub fn frees_names(&self) -> bool {
         self.to == "b" && self.has_any(&["-direct", "-diff", "-rdiff", "--backup-dir", "--trash"])
     }
 
-    /// Otherwise its few files are one task, for which no worker is started.
+    /// Whether the large files are cut into ranges. Otherwise the job is one task, and starts no worker.
     pub fn is_divided(&self) -> bool {
         !self.has_any(&["--groupBy", "--outputCodec", "--numberFiles", "--disableMultipartUpload"])
             && !self.writes_in_place()
@@ -126,7 +126,7 @@ impl Case {
     }
 }
 
-/// Equal trees at `s1`. Since then `changed` has swapped two names, moved a directory and deleted one.
+/// Snapshots two equal trees as `s1`. In `changed`, it then swaps two names, moves a directory and deletes one.
 fn write_history(sandbox: &Sandbox, changed: &str) {
     for root in ["a/s", "b/t"] {
         sandbox.fill(root, &["x=x", "y=y", "from/f=f", "gone/g=g"]);
@@ -139,12 +139,12 @@ fn write_history(sandbox: &Sandbox, changed: &str) {
     sandbox.remove(&format!("{changed}/gone"));
 }
 
-impl Drawing<'_> {
+impl CaseBuilder<'_> {
     fn settings(&mut self) {
         if self.random.bool() {
             self.case.settings.push("-Drdistcp.resume.from.bytes=8m".into());
         }
-        // No ceiling slows a copy on the server, so most kills would come too late.
+        // The bandwidth ceiling does not slow a server-side copy, so most kills would come too late.
         if (self.case.from, self.case.to) == ("s3", "s3-b") && self.random.u8(..4) > 0 {
             self.case.settings.push("-Drdistcp.s3.copy.on.server=false".into());
         }
@@ -261,7 +261,7 @@ impl Drawing<'_> {
         choice
     }
 
-    /// Adds the words in one of so many cases, and says whether it has.
+    /// Adds the words with a chance of 1 in `one_in`, and returns whether it has.
     fn sometimes(&mut self, one_in: u8, words: &str) -> bool {
         let is_chosen = self.random.u8(..one_in) == 0;
         self.add(if is_chosen { words } else { "" });

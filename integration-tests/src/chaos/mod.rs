@@ -1,4 +1,4 @@
-//! Random copies in which a process is killed or a host is cut off. The result must be that of the job left in peace.
+//! Random copies in which a process is killed or a host is cut off. The result must be that of an undisturbed run.
 //!
 //! A seed fixes everything but the timing.
 
@@ -19,7 +19,7 @@ use crate::content::label;
 use crate::s3::Proxy;
 use crate::{Job, Outcome, Place, Rerun, Sandbox, staging, yarn};
 
-/// They divide and spread even these small jobs, and make them last about three seconds.
+/// With these, even a small job is cut into ranges, gets workers and lasts about three seconds.
 const SETTINGS: [&str; 11] = [
     "-Ddfs.blocksize=4m",
     "-Dfs.s3a.multipart.size=5m",
@@ -33,7 +33,7 @@ const SETTINGS: [&str; 11] = [
     "-Drdistcp.worker.lease.ms=4000",
     "-Drdistcp.max.bandwidth=8M",
 ];
-/// Each has half the delay of the one before.
+/// How often a round is played until its kill lands. Each try has half the delay of the one before.
 const TRIES: u32 = 8;
 
 type Files = BTreeMap<String, String>;
@@ -47,17 +47,17 @@ pub struct Round {
     rerun: Rerun,
 }
 
-/// The files of a sandbox, by their labels.
+/// The files of a sandbox, each with the [`label`] of its content.
 #[derive(Debug, PartialEq)]
 struct State {
     source: Files,
     target: Files,
-    /// In the backup directory or the trash.
+    /// The contents that are in the backup directory or the trash.
     kept: Vec<String>,
 }
 
 impl Round {
-    /// Between HDFS and S3.
+    /// A round between HDFS and S3.
     pub fn new(seed: u64, spares_daemons: bool) -> Self {
         Self::drawn(seed, Case::draw, spares_daemons)
     }
@@ -103,7 +103,7 @@ impl Round {
         panic!("the job always ended before the kill");
     }
 
-    /// The states before and after.
+    /// Runs the job without a fault. Returns the states before and after it.
     fn undisturbed(&self, routes: &[String]) -> (State, State) {
         let sandbox = self.case.populate(self.seed);
         let before = self.state(&sandbox);
@@ -139,14 +139,14 @@ impl Round {
         if self.case.args.iter().any(|arg| arg == "--keep-attributes") && self.case.from == "a" {
             self.assert_attributes_are_stored(&sandbox, &outcome);
         }
-        // What is done twice may be backed up twice.
+        // A file that is copied twice may be backed up twice, so further backups are allowed.
         assert!(expected.kept.iter().all(|file| now.kept.contains(file)), "a backup is missing after {outcome}");
         assert_eq!(sandbox.leftovers(self.case.to), [""; 0], "left behind by {outcome}");
         assert_eq!(staging::job_directory(&id), None, "left behind by {outcome}");
         has_landed
     }
 
-    /// Of every file that the job has copied.
+    /// Every file that the job has copied must have its attributes in the bucket.
     fn assert_attributes_are_stored(&self, sandbox: &Sandbox, outcome: &Outcome) {
         let target = format!("{}/t", self.case.to);
         for name in files(sandbox, &target).keys().filter(|name| !name.ends_with(".extra") && *name != "d0/g0") {
@@ -195,7 +195,7 @@ impl fmt::Display for Round {
     }
 }
 
-/// Compressed files count by what they hold, and a manifest, which names its sandbox, by its number of lines.
+/// A compressed file is labelled by its plain content. A manifest names its sandbox, so only its lines are counted.
 fn files(sandbox: &Sandbox, directory: &str) -> Files {
     let mut tree = if sandbox.exists(directory) { sandbox.tree(directory) } else { Files::new() };
     tree.retain(|_, content| content != "dir");

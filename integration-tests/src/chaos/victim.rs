@@ -22,9 +22,9 @@ pub enum Victim {
     AllContainers,
     /// The client, all containers, and then every later master.
     Everything,
-    /// By its name in the cluster. It is started again at once.
+    /// The daemon of this name. It is started again at once.
     Daemon(&'static str),
-    /// The host so many places after the master's is cut, for at most so long.
+    /// A host is cut off for at most this long. The number counts hosts from the master's, which is 0.
     Host(usize, Cut, Duration),
 }
 
@@ -42,10 +42,10 @@ impl Victim {
         let server = |side: &str| match side {
             "b" => "nn-b",
             "s3-b" => "minio",
-            // An emulator would forget its objects.
+            // An emulator of GCS or Azure would forget its objects, so it is never killed.
             _ => "nn-a",
         };
-        // The first holds the job's directory, whatever the source is.
+        // `nn-a` holds the job's directory, whatever the source is.
         let daemons = ["nn-a", server(case.to), if case.from == "s3" { "minio" } else { server(case.to) }];
         (of_the_job.0, Self::Daemon(daemons[random.usize(..daemons.len())]))
     }
@@ -62,7 +62,7 @@ impl Victim {
         matches!(self, Self::Master | Self::Worker | Self::AllContainers | Self::Host(..))
     }
 
-    /// Returns also if the job ends first.
+    /// Waits until the victim runs, or the job has ended.
     pub fn await_start(self, job: &mut Running) {
         if let Self::Host(..) = self {
             let id = job.application_id();

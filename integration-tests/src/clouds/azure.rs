@@ -7,19 +7,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use super::{Cloud, succeeded};
+use super::Cloud;
 use crate::cluster::HOST;
-use crate::http::{self, Request, Response, header, set_header};
-use crate::s3::{Object, element, elements, query};
+use crate::http::{self, Pairs, Request, Response, header, query, set_header, succeeded};
+use crate::s3::{Object, element, elements};
 
 /// Every emulator of Azure has this account and this key.
 pub const ACCOUNT: &str = "devstoreaccount1";
 pub const KEY: &str = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
-/// For URIs. Whatever took them for an address would stay on this machine.
+/// The hosts in URIs end in `localhost`, so a client that connected to one would stay on this machine.
 pub const DFS_HOST: &str = "devstoreaccount1.dfs.localhost";
 pub const BLOB_HOST: &str = "devstoreaccount1.blob.localhost";
-
-type Pairs<'a> = &'a [(&'a str, &'a str)];
 
 pub fn make_container(container: &str) -> Result<()> {
     let reply = call("PUT", container, &[("restype", "container")], &[], &[])?;
@@ -109,14 +107,12 @@ fn path_of(container: &str, key: &str) -> String {
 
 fn call(method: &str, path: &str, query: Pairs, headers: Pairs, body: &[u8]) -> Result<Response> {
     let url = format!("http://{HOST}:{}/{ACCOUNT}/{path}?{}", Cloud::Azure.port(), http::query_string(query));
-    let start = ureq::http::Request::builder().method(method).uri(url).header("x-ms-version", "2021-12-02");
-    let mut request =
-        headers.iter().fold(start, |request, (name, value)| request.header(*name, *value)).body(body.to_vec())?;
+    let mut request = http::request(method, &url, &[&[("x-ms-version", "2021-12-02")], headers].concat(), body)?;
     sign(&mut request)?;
     http::exchange(request)
 }
 
-/// With the shared key.
+/// Signs with the account's shared key.
 pub(super) fn sign(request: &mut Request) -> Result<()> {
     const SIGNED: &str = "content-encoding content-language content-length content-md5 content-type date \
         if-modified-since if-match if-none-match if-unmodified-since range";

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Cloud, succeeded};
+use super::Cloud;
 use crate::cluster::HOST;
-use crate::http::{self, Response};
+use crate::http::{self, Pairs, Response, succeeded};
 use crate::s3::Object;
 
 pub fn make_bucket(bucket: &str) -> Result<()> {
@@ -22,7 +22,7 @@ pub fn put(bucket: &str, key: &str, content: &[u8], mut fields: Value) -> Result
     succeeded(call("POST", &path, &[("content-type", "multipart/related; boundary=edge")], &body)?).map(drop)
 }
 
-pub fn get(bucket: &str, key: &str, headers: &[(&str, &str)]) -> Result<Vec<u8>> {
+pub fn get(bucket: &str, key: &str, headers: Pairs) -> Result<Vec<u8>> {
     Ok(succeeded(call("GET", &format!("{}?alt=media", path_of(bucket, key)), headers, &[])?)?.into_body())
 }
 
@@ -52,9 +52,6 @@ fn path_of(bucket: &str, key: &str) -> String {
     format!("/storage/v1/b/{bucket}/o/{}", http::escape(key).replace('/', "%2F"))
 }
 
-fn call(method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Response> {
-    let start = ureq::http::Request::builder().method(method).uri(format!("http://{HOST}:{}{path}", Cloud::Gcs.port()));
-    http::exchange(
-        headers.iter().fold(start, |request, (name, value)| request.header(*name, *value)).body(body.to_vec())?,
-    )
+fn call(method: &str, path: &str, headers: Pairs, body: &[u8]) -> Result<Response> {
+    http::exchange(http::request(method, &format!("http://{HOST}:{}{path}", Cloud::Gcs.port()), headers, body)?)
 }

@@ -8,12 +8,11 @@ mod tokens;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 pub use proxy::Proxy;
 pub use tokens::{TokenRequest, Tokens};
 
 use crate::cluster::{self, HOST};
-use crate::http::Response;
 use crate::{Tool, maven, paths, python};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +35,7 @@ impl Cloud {
         if self == Self::Gcs { "fake-gcs" } else { "azurite" }
     }
 
-    /// WASB knows an emulator only on that port.
+    /// Hadoop's WASB looks for an emulator only on port 10000.
     pub fn port(self) -> u16 {
         if self == Self::Gcs { 9010 } else { 10000 }
     }
@@ -49,7 +48,7 @@ impl Cloud {
         }
     }
 
-    /// All that a client needs for the emulators, and that keeps it from any metadata address.
+    /// The settings that send a client to the emulators, and keep it away from any metadata address.
     pub fn settings() -> Vec<(String, String)> {
         let plain = [
             ("fs.gs.auth.type", "UNAUTHENTICATED"),
@@ -63,7 +62,7 @@ impl Cloud {
         named.map(|(key, value)| (key.into(), value)).chain(keys).collect()
     }
 
-    /// All since the emulator was started. It logs a line for each.
+    /// The number of requests since the emulator was started. It logs a line for each.
     pub fn requests(self) -> Result<usize> {
         let log = fs::read(cluster::root().join(self.daemon()).join("log"))?;
         Ok(String::from_utf8_lossy(&log).matches(" HTTP/1.1").count())
@@ -84,9 +83,4 @@ pub fn vendors_clients() -> Result<Tool> {
 pub fn connectors(name: &str) -> Result<PathBuf> {
     Ok(maven::jars(&paths::workspace().join("integration-tests/hadoop").join(name).join("pom.xml"), "runtime")?
         .join("*"))
-}
-
-fn succeeded(reply: Response) -> Result<Response> {
-    ensure!(reply.status().is_success(), "{}: {:.400}", reply.status(), String::from_utf8_lossy(reply.body()));
-    Ok(reply)
 }

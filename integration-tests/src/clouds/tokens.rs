@@ -9,13 +9,13 @@ use crate::cluster::HOST;
 use crate::http::{self, Request, Response};
 use crate::server::{Delivery, Server};
 
-/// A secret, a refresh token or a federated token that it refuses.
+/// The mock refuses a request that has this as its secret, refresh token or federated token.
 const WRONG: &str = "wrong";
 
 #[derive(Clone, Debug)]
 pub struct TokenRequest {
     pub path: String,
-    /// Those of the query and of the body.
+    /// The fields of the query and of the body.
     pub fields: BTreeMap<String, String>,
 }
 
@@ -76,7 +76,7 @@ impl Issued {
     }
 
     fn answer(&self, request: &Request, seconds: u64) -> anyhow::Result<Response> {
-        let mut fields = crate::s3::query(request);
+        let mut fields = http::query(request);
         fields.extend(serde_json::from_slice(request.body()).unwrap_or_else(|_| form(request.body())));
         let (mut state, reply) =
             (self.lock(), ureq::http::Response::builder().header("content-type", "application/json"));

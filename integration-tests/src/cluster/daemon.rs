@@ -4,13 +4,11 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
-use std::thread;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::{Role, Shape, emulators, installation, jvm, minio, root, site};
-use crate::{poll, process};
+use crate::process::PidFile;
 
 #[derive(Clone, Debug)]
 pub struct Daemon {
@@ -27,11 +25,13 @@ impl Daemon {
         self.home().join("log")
     }
 
-    /// The process id, provided that the process is still this daemon.
+    /// `None` unless it is running.
     pub fn pid(&self) -> Option<u32> {
-        let pid = fs::read_to_string(self.home().join("pid")).ok()?.parse().ok()?;
-        let conf = self.conf().display().to_string();
-        process::arguments(pid).iter().any(|argument| argument.starts_with(&conf)).then_some(pid)
+        self.pid_file().running_pid()
+    }
+
+    fn pid_file(&self) -> PidFile {
+        PidFile { path: self.home().join("pid"), argument: self.conf() }
     }
 
     fn conf(&self) -> PathBuf {
@@ -51,15 +51,10 @@ impl Daemon {
 
     /// Starts the daemon, which then outlives this process.
     pub(super) fn launch(&self, shape: &Shape) -> Result<()> {
-        let mut child = self.spawn(shape, &[])?;
-        fs::write(self.home().join("pid"), child.id().to_string())?;
-        thread::spawn(move || child.wait());
-        // A new process's arguments show in /proc only after a moment.
-        poll(Duration::from_secs(5), || self.pid());
-        Ok(())
+        self.pid_file().record(self.spawn(shape, &[])?)
     }
 
-    /// Runs the daemon's program.
+    /// Runs the daemon's program with these arguments, such as `-format`.
     pub(super) fn spawn(&self, shape: &Shape, args: &[&str]) -> Result<Child> {
         fs::create_dir_all(self.home())?;
         let log = File::options().create(true).append(true).open(self.log())?;

@@ -1,20 +1,20 @@
 //! How the emulators of GCS and Azure are installed and started. Both keep their objects in memory.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::HOST;
 use crate::clouds::Cloud;
-use crate::{conda, paths, process};
+use crate::{cache, conda, process};
 
 const FAKE_GCS_SERVER: &str = "v1.56.1";
 const AZURITE: &str = "3.37.0";
 
-/// `conf` starts the name of the process, by which it is known for this cluster's.
+/// The process is named after `conf`, which is how the cluster recognises its daemons.
 pub fn command(cloud: Cloud, home: &Path, conf: &Path) -> Result<Command> {
     let port = cloud.port().to_string();
     let mut command;
@@ -41,7 +41,8 @@ pub fn command(cloud: Cloud, home: &Path, conf: &Path) -> Result<Command> {
 }
 
 fn fake_gcs_server() -> Result<PathBuf> {
-    let folder = installed(&format!("fake-gcs-server-{FAKE_GCS_SERVER}"), |folder| {
+    let folder = cache::installed("emulators", &format!("fake-gcs-server-{FAKE_GCS_SERVER}"), |folder| {
+        fs::create_dir(folder)?;
         let mut go = Command::new(conda::bin("go-nocgo")?.join("go"));
         go.args(["install", &format!("github.com/fsouza/fake-gcs-server@{FAKE_GCS_SERVER}")]);
         process::run(go.env("GOBIN", folder).env("CGO_ENABLED", "0").env_remove("GOROOT"))
@@ -50,21 +51,11 @@ fn fake_gcs_server() -> Result<PathBuf> {
 }
 
 fn azurite(node: &Path) -> Result<PathBuf> {
-    let folder = installed(&format!("azurite-{AZURITE}"), |folder| {
+    let folder = cache::installed("emulators", &format!("azurite-{AZURITE}"), |folder| {
+        fs::create_dir(folder)?;
         let mut npm = Command::new(node.join("node"));
         npm.arg(node.join("npm")).args(["install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund"]);
         process::run(npm.arg("--prefix").arg(folder).arg(format!("azurite@{AZURITE}")))
     })?;
     Ok(folder.join("node_modules/azurite/dist/src/blob/main.js"))
-}
-
-fn installed(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let folder = paths::target().join("emulators").join(name);
-    if !folder.join(".complete").exists() {
-        eprintln!("Installing {name}");
-        fs::create_dir_all(&folder)?;
-        install(&folder).with_context(|| format!("cannot install {name}"))?;
-        File::create(folder.join(".complete"))?;
-    }
-    Ok(folder)
 }

@@ -23,6 +23,7 @@ pub const HOSTS: [&str; 9] = [GATEWAY, "a0", "a1", "a2", "a3", "b0", "b1", "b2",
 pub const LINK: &str = "link-b";
 /// Holds a bridge for each site, and the link between them.
 const SWITCH: &str = "switch";
+const SITE_B: &str = "198.18.2.0/24";
 pub const DATANODE_PORT: u16 = 9866;
 
 /// What a host loses.
@@ -32,7 +33,7 @@ pub enum Cut {
     Dropped,
     /// Its connections to site b are reset.
     Refused,
-    /// Only those to site b's DataNodes are.
+    /// Only its connections to site b's DataNodes are reset.
     DataNodes,
     /// All its packets vanish.
     Everything,
@@ -52,8 +53,8 @@ pub fn is_on_gateway() -> bool {
     gethostname().is_ok_and(|name| name == GATEWAY)
 }
 
-/// Its files lie in `folder`.
 pub struct Network {
+    /// Holds the `hosts` and `nsswitch.conf` that all hosts see in `/etc`.
     pub folder: PathBuf,
 }
 
@@ -68,7 +69,7 @@ impl Network {
         fs::write(self.hosts_file(), format!("127.0.0.1 localhost\n{names}"))?;
         fs::write(self.folder.join("nsswitch.conf"), "passwd: files\ngroup: files\nhosts: files\n")?;
         let namespaces = HOSTS.iter().chain([&SWITCH]).map(|host| format!("netns add {}\n", namespace(host)));
-        feed(Command::new("ip").args(["-batch", "-"]), &namespaces.collect::<String>())?;
+        run_with_input(Command::new("ip").args(["-batch", "-"]), &namespaces.collect::<String>())?;
         let mut links = format!(
             "link add site-a up type bridge\nlink add site-b up type bridge\nlink add link-a type veth peer name {LINK}\n\
              link set link-a master site-a up\nlink set {LINK} master site-b up\n"
@@ -78,19 +79,19 @@ impl Network {
             links += &format!("link add name {host} type veth peer name eth0 netns {}\n", namespace(host));
             links += &format!("link set dev {host} master {site} up\n");
         }
-        script(SWITCH, &["ip", "-batch", "-"], &links)?;
+        run_on(SWITCH, &["ip", "-batch", "-"], &links)?;
         HOSTS.iter().try_for_each(|host| {
             let steps = format!("address add {}/22 dev eth0\nlink set eth0 up\nlink set lo up\n", address(host));
-            script(host, &["ip", "-batch", "-"], &steps).map(drop)
+            run_on(host, &["ip", "-batch", "-"], &steps).map(drop)
         })
     }
 
     /// Also ends every process on the hosts.
     pub fn remove(&self) -> Result<()> {
         for host in HOSTS.iter().chain([&SWITCH]).filter(|host| handle(host).exists()) {
-            let pids = feed(Command::new("ip").args(["netns", "pids", &namespace(host)]), "")?;
+            let pids = run_with_input(Command::new("ip").args(["netns", "pids", &namespace(host)]), "")?;
             pids.split_whitespace().try_for_each(|pid| process::signal(pid.parse()?, Signal::SIGKILL))?;
-            feed(Command::new("ip").args(["netns", "delete", &namespace(host)]), "")?;
+            run_with_input(Command::new("ip").args(["netns", "delete", &namespace(host)]), "")?;
         }
         Ok(())
     }
@@ -118,10 +119,9 @@ pub fn cut(host: &str, cut: Cut) -> Result<()> {
     let drop_all = |peers: &str| {
         let rules = format!("iifname {host} ip daddr {peers} drop; oifname {host} ip saddr {peers} drop");
         let table = format!("table bridge {host} {{ chain cut {{ type filter hook forward priority 0; {rules}; }}; }}");
-        script(SWITCH, &["nft", "-f", "-"], &table).map(drop)
+        run_on(SWITCH, &["nft", "-f", "-"], &table).map(drop)
     };
     let refuse = |what: &str| firewall(host, "output", &format!("ip daddr {SITE_B} {what} reject with tcp reset"));
-    const SITE_B: &str = "198.18.2.0/24";
     match cut {
         Cut::Dropped => drop_all(SITE_B),
         Cut::Everything => drop_all("0.0.0.0/0"),
@@ -133,19 +133,19 @@ pub fn cut(host: &str, cut: Cut) -> Result<()> {
 /// Adds an nftables rule to a host's `input` or `output`.
 pub fn firewall(host: &str, hook: &str, rule: &str) -> Result<()> {
     let table = format!("table ip firewall {{ chain {hook} {{ type filter hook {hook} priority 0; {rule}; }}; }}");
-    script(host, &["nft", "-f", "-"], &table).map(drop)
+    run_on(host, &["nft", "-f", "-"], &table).map(drop)
 }
 
 /// Undoes every cut and firewall.
 pub fn heal() -> Result<()> {
-    HOSTS.iter().chain([&SWITCH]).try_for_each(|host| script(host, &["nft", "flush ruleset"], "").map(drop))
+    HOSTS.iter().chain([&SWITCH]).try_for_each(|host| run_on(host, &["nft", "flush ruleset"], "").map(drop))
 }
 
 /// Limits the link between the sites, each way.
 pub fn limit_link(bytes_per_second: Option<u64>) -> Result<()> {
     let queue = bytes_per_second.map_or("pfifo".into(), |rate| format!("tbf rate {rate}bps burst 64kb latency 50ms"));
     let steps = ["link-a", LINK].map(|end| format!("qdisc replace dev {end} root {queue}\n"));
-    script(SWITCH, &["tc", "-batch", "-"], &steps.concat()).map(drop)
+    run_on(SWITCH, &["tc", "-batch", "-"], &steps.concat()).map(drop)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -154,9 +154,9 @@ pub struct Traffic {
     pub received: u64,
 }
 
-/// A host's bytes so far. For [`LINK`], those of site a as a whole.
+/// The bytes that a host has sent and received so far. [`LINK`] stands for all of site a.
 pub fn traffic(host: &str) -> Result<Traffic> {
-    let links: Value = serde_json::from_str(&script(SWITCH, &["ip", "-s", "-j", "link", "show", "dev", host], "")?)?;
+    let links: Value = serde_json::from_str(&run_on(SWITCH, &["ip", "-s", "-j", "link", "show", "dev", host], "")?)?;
     // The switch receives what the host sends.
     let bytes = |way: &str| links[0]["stats64"][way]["bytes"].as_u64().context("ip shows no counters");
     Ok(Traffic { sent: bytes("rx")?, received: bytes("tx")? })
@@ -170,11 +170,11 @@ fn handle(host: &str) -> PathBuf {
     Path::new("/run/netns").join(namespace(host))
 }
 
-fn script(host: &str, command: &[&str], input: &str) -> Result<String> {
-    feed(Command::new("ip").args(["netns", "exec", &namespace(host)]).args(command), input)
+fn run_on(host: &str, command: &[&str], input: &str) -> Result<String> {
+    run_with_input(Command::new("ip").args(["netns", "exec", &namespace(host)]).args(command), input)
 }
 
-fn feed(command: &mut Command, input: &str) -> Result<String> {
+fn run_with_input(command: &mut Command, input: &str) -> Result<String> {
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
     let mut child = child.with_context(|| format!("cannot run {command:?}"))?;
     child.stdin.take().context("no pipe")?.write_all(input.as_bytes())?;

@@ -36,7 +36,7 @@ fn probe(role: Role) -> Option<bool> {
         }
         Role::KeyServer => TcpStream::connect((HOST, KEY_SERVER_PORT)).is_ok(),
         Role::Minio => Bucket::ALL.iter().all(|bucket| bucket.list("ready").is_ok()),
-        // They start empty.
+        // The emulators start with no buckets.
         Role::Emulator(Cloud::Gcs) => Bucket::ALL.iter().all(|bucket| gcs::make_bucket(bucket.name).is_ok()),
         Role::Emulator(Cloud::Azure) => Bucket::ALL.iter().all(|bucket| azure::make_container(bucket.name).is_ok()),
     })

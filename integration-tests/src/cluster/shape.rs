@@ -7,19 +7,15 @@ use super::site::Settings;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shape {
     pub purpose: Purpose,
-    /// In each HDFS cluster.
+    /// The number in each HDFS cluster.
     pub datanodes: u16,
-    /// More DataNodes in cluster B. They stay idle, but for files whose storage policy asks for `ARCHIVE`.
-    #[serde(default)]
+    /// More DataNodes in cluster B. They hold only files whose storage policy asks for `ARCHIVE`.
     pub archive_datanodes: u16,
     pub nodemanagers: u16,
     /// Without the object stores, nothing has to come from conda-forge.
-    #[serde(default)]
     pub is_hadoop_only: bool,
-    #[serde(default)]
     pub has_key_server: bool,
     /// Kerberos, private RPC, and AES to the DataNodes. Only the web ports still believe any user name.
-    #[serde(default)]
     pub is_secure: bool,
     /// Added to every site file.
     pub overrides: Settings,
@@ -48,7 +44,7 @@ impl Shape {
         }
     }
 
-    /// Replicas and shards fit only where a policy asks for them, so that one DataNode serves all other workloads.
+    /// One DataNode on each side serves most workloads. The archive ones take further replicas and shards.
     pub fn bench() -> Self {
         Self { archive_datanodes: 5, has_key_server: true, is_hadoop_only: false, ..Self::small_bench() }
     }

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::site::{self, Settings, settings};
 use super::{HOST, Hdfs, Purpose, RELEASE, installation, jvm};
+use crate::content::site_xml;
 use crate::process::{self, Signal};
 use crate::{Cluster, OrPanic, wait_for};
 
@@ -23,7 +24,7 @@ pub struct SideCluster {
 impl SideCluster {
     /// `own` settings go into every site file, and into `ssl-server.xml`.
     pub fn configure(release: &str, own: &[(impl ToString, impl ToString)]) -> Self {
-        // Its hosts file serves these JVMs too.
+        // These JVMs use the shared cluster's hosts file.
         Cluster::attach().or_panic();
         let (home, any_port) = (TempDir::new().or_panic(), format!("{HOST}:0"));
         let mut all = settings! {
@@ -40,7 +41,7 @@ impl SideCluster {
         };
         all.extend(own.iter().map(|(key, value)| (key.to_string(), value.to_string())));
         for name in ["core-site.xml", "hdfs-site.xml", "ssl-server.xml"] {
-            fs::write(home.path().join(name), site::to_xml(&all)).or_panic();
+            fs::write(home.path().join(name), site_xml(&all)).or_panic();
         }
         fs::write(home.path().join("log4j.properties"), site::LOG4J).or_panic();
         // JMX caches its answers for this many seconds.
@@ -49,7 +50,7 @@ impl SideCluster {
         Self { home, jars: installation::jars(release).or_panic(), daemons: Vec::new() }
     }
 
-    /// A running pair that a sandbox can know as `own`. `{port}` in a key stands for its NameNode's.
+    /// Starts a NameNode and a DataNode, which a sandbox calls `own`. `{port}` in a key stands for the RPC port.
     pub fn own_hdfs(own: &[(&str, &str)]) -> (Hdfs, Self) {
         let [rpc_port, web_port] = free_ports();
         let hdfs = Hdfs { name: "own", rpc_port, web_port, release: RELEASE };

@@ -10,6 +10,7 @@ use super::profiles::shared_realm;
 use super::topology::KEY_SERVER_PORT;
 use super::{HOST, Hdfs, Purpose, Shape, jvm, root};
 use crate::clouds::Cloud;
+use crate::content::site_xml;
 use crate::s3;
 
 pub type Settings = BTreeMap<String, String>;
@@ -54,12 +55,12 @@ pub(super) fn write(folder: &Path, shape: &Shape, jars: &Path, own: &Settings) -
         }
         settings.extend(shape.overrides.clone());
         settings.extend(own.clone());
-        fs::write(folder.join(name), to_xml(&settings))?;
+        fs::write(folder.join(name), site_xml(&settings))?;
     }
     Ok(())
 }
 
-/// These are not in the jars. WebHDFS and JMX need only the folders.
+/// Hadoop's web applications are not in its jars. Empty folders are enough for WebHDFS and JMX.
 pub(super) fn make_webapps(conf: &Path) -> Result<()> {
     for webapp in ["hdfs", "datanode", "static"] {
         fs::create_dir_all(conf.join("webapps").join(webapp))?;
@@ -142,13 +143,4 @@ fn queues() -> Settings {
         "yarn.scheduler.capacity.root.etl.user-limit-factor" => 10,
         "yarn.scheduler.capacity.maximum-am-resource-percent" => 0.5,
     }
-}
-
-pub(super) fn to_xml(settings: &Settings) -> String {
-    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let mut xml = String::from("<configuration>\n");
-    for (key, value) in settings {
-        xml += &format!("  <property><name>{}</name><value>{}</value></property>\n", escape(key), escape(value));
-    }
-    xml + "</configuration>\n"
 }

@@ -17,6 +17,8 @@ pub const RELEASE: &str = "3.4.1";
 
 pub const NAMENODE: &str = "org.apache.hadoop.hdfs.server.namenode.NameNode";
 pub const DATANODE: &str = "org.apache.hadoop.hdfs.server.datanode.DataNode";
+pub(super) const RESOURCE_MANAGER: &str = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
+pub(super) const NODE_MANAGER: &str = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
 pub(super) const KEY_SERVER: &str = "org.apache.hadoop.crypto.key.kms.server.KMSWebServer";
 
 /// One HDFS cluster.
@@ -34,7 +36,7 @@ impl Hdfs {
     pub const B: Self = Self { name: "b", rpc_port: 8021, web_port: 9871, release: RELEASE };
     pub const ALL: [Self; 2] = [Self::A, Self::B];
 
-    /// That of the NameNode. On the gateway, the two names stand for the sites of [`super::profiles::Hosts`].
+    /// The NameNode's host. On the gateway, `A` and `B` stand for the sites of [`super::profiles::Hosts`].
     pub fn host(self) -> String {
         if network::is_on_gateway() { format!("{}0", self.name) } else { HOST.into() }
     }
@@ -111,8 +113,8 @@ impl Role {
         Some(match self {
             Self::NameNode(_) => NAMENODE,
             Self::DataNode { .. } => DATANODE,
-            Self::ResourceManager => "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
-            Self::NodeManager { .. } => "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
+            Self::ResourceManager => RESOURCE_MANAGER,
+            Self::NodeManager { .. } => NODE_MANAGER,
             Self::KeyServer => KEY_SERVER,
             Self::Minio | Self::Emulator(_) => return None,
         })
@@ -166,7 +168,7 @@ impl Role {
             },
         };
         if let (Self::NameNode(hdfs) | Self::DataNode { hdfs, .. }, Purpose::Bench) = (self, purpose) {
-            // DataNodes report there, so a link that delays the clients' port leaves them alone.
+            // DataNodes report to a port of their own, which the benchmark's slow link does not delay.
             all.extend(settings! { "dfs.namenode.servicerpc-address" => format!("{HOST}:{}", hdfs.rpc_port + 2) });
         }
         all

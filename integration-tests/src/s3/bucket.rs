@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{element, elements, listed_key, send};
 use crate::clouds::{Cloud, azure, gcs};
-use crate::http::{self, Response};
+use crate::http::{self, Pairs, Response, succeeded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bucket {
@@ -20,8 +20,6 @@ pub struct Object {
     pub key: String,
     pub size: u64,
 }
-
-type Pairs<'a> = &'a [(&'a str, &'a str)];
 
 impl Bucket {
     pub const FIRST: Self = Self { name: "first", cloud: None };
@@ -40,7 +38,7 @@ impl Bucket {
         }
     }
 
-    /// Without a checksum among the `headers`, an object on MinIO has none. On GCS they are its metadata.
+    /// On MinIO, the object has a checksum only if `headers` bring one. On GCS, `headers` become its metadata.
     pub fn put(self, key: &str, content: &[u8], headers: Pairs) -> Result<()> {
         match self.cloud {
             None => succeeded(self.call("PUT", key, &[], headers, content)?).map(drop),
@@ -149,12 +147,6 @@ impl Bucket {
 
     fn call(self, method: &str, key: &str, query: Pairs, headers: Pairs, body: &[u8]) -> Result<Response> {
         let uri = format!("/{}/{}?{}", self.name, http::escape(key), http::query_string(query));
-        let start = ureq::http::Request::builder().method(method).uri(uri);
-        send(headers.iter().fold(start, |request, (name, value)| request.header(*name, *value)).body(body.to_vec())?)
+        send(http::request(method, &uri, headers, body)?)
     }
-}
-
-fn succeeded(reply: Response) -> Result<Response> {
-    ensure!(reply.status().is_success(), "MinIO: {}: {:.400}", reply.status(), String::from_utf8_lossy(reply.body()));
-    Ok(reply)
 }

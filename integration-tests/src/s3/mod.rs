@@ -6,7 +6,6 @@ mod roles;
 mod seaweed;
 mod signature;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -50,13 +49,7 @@ fn send_to(port: u16, mut request: Request) -> Result<Response> {
     http::exchange(request)
 }
 
-pub(crate) fn query(request: &Request) -> BTreeMap<String, String> {
-    let pairs = request.uri().query().unwrap_or("").split_terminator('&');
-    let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-    pairs.map(|(name, value)| (http::unescape(name), http::unescape(value))).collect()
-}
-
-/// What each element of this name holds, as it is written.
+/// The content of each XML element of this name, still escaped.
 pub(crate) fn elements<'a>(xml: &'a str, name: &str) -> Vec<&'a str> {
     let (open, close) = (format!("<{name}>"), format!("</{name}>"));
     xml.split(&open).skip(1).filter_map(|rest| Some(rest.split_once(&close)?.0)).collect()

@@ -8,7 +8,7 @@ use chrono::{SecondsFormat, Utc};
 use serde_json::json;
 
 use super::proxy::{Proxy, Secret, Shared};
-use super::signature::Claim;
+use super::signature::Authorization;
 use super::{ACCESS_KEY, SECRET_KEY};
 use crate::cluster::HOST;
 use crate::http::{self, Request, Response, header};
@@ -32,7 +32,7 @@ struct Issuer {
 }
 
 impl Roles {
-    /// That of the instance.
+    /// The instance's region.
     pub const REGION: &str = "cn-north-1";
 
     pub fn start(proxy: &Proxy, lifetime: Duration) -> Self {
@@ -41,7 +41,7 @@ impl Roles {
         Self { server: Server::start(move |request| Ok((shared.answer(&request)?, Delivery::Whole))), issuer }
     }
 
-    /// That of instance metadata and of STS. A container's keys are at `/container`.
+    /// The endpoint of instance metadata and of STS. A container's keys are at `/container`.
     pub fn endpoint(&self) -> String {
         format!("http://{HOST}:{}", self.server.port)
     }
@@ -55,8 +55,9 @@ impl Roles {
 impl Issuer {
     fn answer(&self, request: &Request) -> Result<Response> {
         let has_token = header(request.headers(), "x-aws-ec2-metadata-token") == Some(METADATA_TOKEN);
-        let may_assume = Claim::of(request)
-            .is_some_and(|claim| claim.access_key == ACCESS_KEY && claim.is_signed_with(SECRET_KEY, request));
+        let may_assume = Authorization::of(request).is_some_and(|authorization| {
+            authorization.access_key == ACCESS_KEY && authorization.is_signed_with(SECRET_KEY, request)
+        });
         let reply = ureq::http::Response::builder();
         let (reply, body) = match (request.method().as_str(), request.uri().path()) {
             ("PUT", "/latest/api/token") => (reply.header(TOKEN_LIFE, 21600), METADATA_TOKEN.into()),
@@ -90,7 +91,7 @@ impl Issuer {
         Ok(reply.body(body.into_bytes())?)
     }
 
-    /// The access key, the secret key, the token and their end.
+    /// The access key, the secret key, the session token and their expiry.
     fn issue(&self, question: &str) -> [String; 4] {
         let mut asked = self.asked.lock().expect("no holder panics");
         asked.push(question.into());

@@ -16,7 +16,7 @@ const SERVICES: [&str; 4] = ["master", "volume", "filer", "s3"];
 /// It has MinIO's keys and the bucket [`Bucket::FIRST`], and runs until it is dropped.
 pub struct Seaweed {
     process: Child,
-    /// For each service, that of HTTP and that of gRPC.
+    /// An HTTP port and a gRPC port for each of [`SERVICES`].
     ports: [u16; 8],
     home: TempDir,
 }
@@ -76,7 +76,7 @@ impl Seaweed {
 impl Drop for Seaweed {
     fn drop(&mut self) {
         self.process.kill().and_then(|()| self.process.wait()).ok();
-        // No option moves these.
+        // No option moves these sockets out of /tmp.
         for (service, pair) in SERVICES.iter().zip(self.ports.chunks(2)) {
             fs::remove_file(format!("/tmp/seaweedfs-{service}-grpc-{}.sock", pair[1])).ok();
         }

@@ -4,14 +4,14 @@ use anyhow::Result;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
-use super::{ACCESS_KEY, REGION, SECRET_KEY, query};
-use crate::http::{self, Request, header, set_header};
+use super::{ACCESS_KEY, REGION, SECRET_KEY};
+use crate::http::{self, Request, header, query, set_header};
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 pub const PAYLOAD_HASH: &str = "x-amz-content-sha256";
 
 /// The parts of an `Authorization` header.
-pub struct Claim<'a> {
+pub struct Authorization<'a> {
     pub access_key: &'a str,
     /// `date/region/service/aws4_request`
     scope: &'a str,
@@ -19,7 +19,7 @@ pub struct Claim<'a> {
     signature: &'a str,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> Authorization<'a> {
     pub fn of(request: &'a Request) -> Option<Self> {
         let fields = header(request.headers(), "authorization")?.strip_prefix(ALGORITHM)?;
         let field = |name: &str| fields.split(',').find_map(|field| field.trim().strip_prefix(name));

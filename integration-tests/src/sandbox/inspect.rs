@@ -29,7 +29,7 @@ impl Sandbox {
         hdfs.read(&path).or_panic()
     }
 
-    /// On any side.
+    /// Whether a file or directory exists, on any side.
     #[track_caller]
     pub fn exists(&self, path: &str) -> bool {
         if let Some((bucket, key)) = self.in_bucket(path) {
@@ -66,7 +66,7 @@ impl Sandbox {
         if self.in_bucket(path).is_some() { self.object_tree(path) } else { self.tree_showing(path, &[]) }
     }
 
-    /// The files below a directory, on any side, as `path=label` without quotes. None if it is missing.
+    /// The files below a directory, on any side, as `path=label` without quotes. Empty if it is missing.
     #[track_caller]
     pub fn files(&self, path: &str) -> Vec<String> {
         let tree = self.exists(path).then(|| self.tree(path)).into_iter().flatten();
@@ -91,7 +91,7 @@ impl Sandbox {
         self.exists(path).then(|| self.children(path)).into_iter().flatten().flat_map(below).collect()
     }
 
-    /// The ids and lengths of an HDFS file's blocks. None if it is missing.
+    /// The ids and lengths of an HDFS file's blocks. Empty if it is missing.
     pub fn blocks(&self, path: &str) -> Vec<(u64, u64)> {
         let (hdfs, path) = self.locate(path);
         let located = hdfs.call("GET", &path, "GET_BLOCK_LOCATIONS", &[]).unwrap_or_default();

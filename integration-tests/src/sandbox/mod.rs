@@ -16,12 +16,18 @@ use crate::cluster::Hdfs;
 use crate::s3::Bucket;
 use crate::{Cluster, OrPanic};
 
-/// A new directory on each HDFS cluster, in two buckets of each cloud and on local disk, removed on drop unless the test has failed.
+/// A new directory on every side, which is removed on drop unless the test has failed.
 ///
-/// Methods take paths that read `a/...`, `b/...` or, where they say so, `local/...`, and `s3/...`, `gs/...` or `az/...`
-/// for a bucket, which has a second one in `s3-b` and so on. In a command line, `{a}` and the like stand for the
-/// directories, `{web-a}`, `{oss}` and `{wasb}` for `{a}`, `{s3}` and `{az}` under those schemes, and `{root}` for the
-/// path that all but `{local}` share.
+/// | Side | Is |
+/// |---|---|
+/// | `a`, `b` | The two HDFS clusters |
+/// | `local` | The local disk |
+/// | `s3`, `gs`, `az` | A bucket of each cloud. `s3-b`, `gs-b` and `az-b` are second buckets |
+///
+/// Methods take paths that start with a side, such as `a/s/f`. They work only on HDFS unless they say otherwise.
+///
+/// In a command line, a side in braces stands for its directory's URI, and `{local}` for its path. `{web-a}`, `{oss}`
+/// and `{wasb}` are `{a}`, `{s3}` and `{az}` under those schemes. `{root}` is the path that all but `{local}` share.
 #[derive(Debug)]
 pub struct Sandbox {
     root: String,

@@ -18,7 +18,7 @@ pub(super) const SIDES: [(&str, Bucket); 6] = [
     ("az", Bucket::FIRST.on(Cloud::Azure)),
     ("az-b", Bucket::SECOND.on(Cloud::Azure)),
 ];
-/// Such objects are there to stay, and are no files.
+/// In the key of an object that `--keep-attributes` writes. It counts neither as a file nor as a leftover.
 pub(super) const ATTRIBUTES: &str = ".distcp.attributes";
 const MARKER_ENDINGS: [&str; 2] = ["/", "_$folder$"];
 

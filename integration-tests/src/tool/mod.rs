@@ -28,7 +28,7 @@ impl Tool {
         Self::jar_at(&artifact("rdistcp.jar"))
     }
 
-    /// The same with the jar of another build.
+    /// Like [`Self::jar`], with the jar of another build.
     pub fn jar_at(jar: &Path) -> Self {
         Self::new("hadoop").arg("jar").arg(jar).arg("-Drdistcp.fallback=false")
     }

@@ -4,21 +4,18 @@ use std::collections::BTreeMap;
 
 use integration_tests::clouds::{Cloud, azure};
 use integration_tests::content::pattern;
-use integration_tests::s3::Operation;
-use integration_tests::{Outcome, Sandbox, Tool, paths};
+use integration_tests::s3::{self, Operation};
+use integration_tests::{FAILED, MIB, Outcome, REFUSED, Sandbox, Tool, paths};
 
-use crate::support::{FAILED, MIB, REFUSED, SMALL_PARTS, Setup};
+use crate::support::{SMALL_PARTS, Setup};
 
 const KEEP: &str = "-prbugpaxt --keep-attributes";
 const SHOWN: [&str; 8] = ["mode", "owner", "group", "mtime", "replication", "blocksize", "acl", "xattr"];
 
 #[track_caller]
 fn run(sandbox: &Sandbox, command: &str) -> Outcome {
-    let oss = ["endpoint", "accessKeyId", "accessKeySecret"].into_iter().zip([
-        integration_tests::s3::endpoint(),
-        integration_tests::s3::ACCESS_KEY.into(),
-        integration_tests::s3::SECRET_KEY.into(),
-    ]);
+    let endpoint = s3::endpoint();
+    let oss = [("endpoint", endpoint.as_str()), ("accessKeyId", s3::ACCESS_KEY), ("accessKeySecret", s3::SECRET_KEY)];
     let tool =
         Tool::local().within(sandbox).args(SMALL_PARTS).args(oss.map(|(key, value)| format!("-Dfs.oss.{key}={value}")));
     tool.arg("-Dfs.s3a.multipart.size=5m").run(command.split_whitespace())
@@ -224,7 +221,7 @@ fn a_sidecar_goes_with_its_file_or_once_it_is_an_old_orphan() {
 }
 
 fn write_fixture(sandbox: &Sandbox, edit: impl Fn(&str) -> String) {
-    let path = paths::workspace().join("integration-tests/fixtures/attributes-1/objects.jsonl");
+    let path = paths::fixture("attributes-1/objects.jsonl");
     for line in std::fs::read_to_string(path).unwrap().lines() {
         let [key, attributes, content]: [String; 3] = serde_json::from_str(&edit(line)).unwrap();
         let (bucket, key) = sandbox.locate_object(&format!("s3/s/{key}"));
@@ -240,7 +237,7 @@ fn version_1_is_restored_and_a_later_one_is_refused() {
     write_fixture(&sandbox, str::to_owned);
     run(&sandbox, &format!("{KEEP} {{s3}}/s {{b}}/s")).success();
     let restored = Vec::from_iter(shown(&sandbox, "b/s").into_iter().map(|(path, shown)| format!("{path} {shown}\n")));
-    let expected = paths::workspace().join("integration-tests/fixtures/attributes-1/restored.txt");
+    let expected = paths::fixture("attributes-1/restored.txt");
     assert_eq!(restored.concat(), std::fs::read_to_string(expected).unwrap());
 
     write_fixture(&sandbox, |line| line.replace("v=1", "v=2"));

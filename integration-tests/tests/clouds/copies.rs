@@ -4,9 +4,9 @@ use integration_tests::clouds::Cloud;
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
 use integration_tests::s3::Operation::*;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, NOTHING, Sandbox, Tool};
 
-use crate::support::{MIB, NOTHING, SMALL_PARTS, Setup, write_tree};
+use crate::support::{SMALL_PARTS, Setup, write_tree};
 
 #[test]
 fn a_tree_goes_there_and_back_in_both_dialects() {

@@ -2,10 +2,10 @@
 
 use integration_tests::clouds::{Cloud, Tokens, azure};
 use integration_tests::s3::Operation;
-use integration_tests::{Outcome, Tool, paths};
+use integration_tests::{Outcome, REFUSED, Tool, paths};
 use serde_json::json;
 
-use crate::support::{REFUSED, Setup};
+use crate::support::Setup;
 
 const OAUTH: &str = "-Dfs.azure.account.auth.type=OAuth -Dfs.azure.account.oauth2.client.id=me \
     -Dfs.azure.account.oauth.provider.type=org.apache.hadoop.fs.azurebfs.oauth2.";

@@ -2,9 +2,9 @@
 
 use integration_tests::clouds::{self, Cloud, azure};
 use integration_tests::s3::{Fault, Operation};
-use integration_tests::{Sandbox, Tool, paths};
+use integration_tests::{REFUSED, Sandbox, Tool, paths};
 
-use crate::support::{REFUSED, Setup};
+use crate::support::Setup;
 
 #[track_caller]
 fn assert_is_not_ours(setup: &Setup, flags: &str, cause: &str) {

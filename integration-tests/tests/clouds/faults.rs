@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use integration_tests::clouds::Cloud;
 use integration_tests::s3::{Fault, Operation::*};
+use integration_tests::{FAILED, NOTHING};
 
-use crate::support::{FAILED, NOTHING, Setup, write_tree};
+use crate::support::{Setup, write_tree};
 
 #[test]
 fn throttling_slows_a_job_and_does_not_fail_it() {

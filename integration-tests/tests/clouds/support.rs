@@ -1,11 +1,9 @@
+//! A sandbox with one cloud behind its proxy, and the tree that most tests copy.
+
 use integration_tests::clouds::{Cloud, Proxy};
 use integration_tests::content::pattern;
-use integration_tests::{Outcome, Sandbox, Tool};
+use integration_tests::{MIB, NOTHING, Outcome, Sandbox, Tool};
 
-pub const MIB: usize = 1 << 20;
-pub const FAILED: i32 = 25;
-pub const REFUSED: i32 = 255;
-pub const NOTHING: [&str; 0] = [];
 pub const SMALL_PARTS: [&str; 2] = ["-Drdistcp.gs.part.size=5m", "-Drdistcp.azure.part.size=5m"];
 
 /// One cloud behind its proxy. In paths and commands, `cloud` stands for its side of the sandbox.
@@ -60,7 +58,7 @@ impl Setup {
     }
 }
 
-/// A file for one request, one for three parts, and what only a marker shows.
+/// A file that takes one request, one that takes three parts, an empty file and an empty directory.
 pub fn write_tree(sandbox: &Sandbox, directory: &str) {
     sandbox.write(&format!("{directory}/größe +%41/small"), pattern(1000, 1));
     sandbox.write(&format!("{directory}/large"), pattern(11 * MIB + 7, 2));

@@ -1,19 +1,21 @@
+//! `--check` and `--verify`.
+
 use integration_tests::content::pattern;
 use integration_tests::{Sandbox, Tool};
 
-use crate::{Mirror, on_each_target};
+use crate::support::{Setup, on_each_target};
 
 #[test]
 fn names_each_difference_and_exits_1() {
-    on_each_target(|mirror| {
-        mirror.fill(&["same=1", "edited=new", "longer=123", "lost=l"], &[]);
-        mirror.run(&["-update"]).success();
+    on_each_target(|setup| {
+        setup.fill(&["same=1", "edited=new", "longer=123", "lost=l"], &[]);
+        setup.run(&["-update"]).success();
         for flags in [&["--check", "-update", "-delete"][..], &["--check", "--verify=readback", "-update"]] {
-            assert_eq!(mirror.run(flags).success().says("Source and target are equal: 4 files").stdout, "");
+            assert_eq!(setup.run(flags).success().says("Source and target are equal: 4 files").stdout, "");
         }
-        mirror.sandbox.remove(&mirror.path("t/lost"));
-        mirror.fill(&[], &["edited=NEW", "longer=1", "extra=x"]);
-        let before = mirror.files("t");
+        setup.sandbox.remove(&setup.path("t/lost"));
+        setup.fill(&[], &["edited=NEW", "longer=1", "extra=x"]);
+        let before = setup.files("t");
         let expected = [
             "differs edited the contents differ",
             "differs longer the lengths differ",
@@ -21,48 +23,48 @@ fn names_each_difference_and_exits_1() {
             "missing lost missing on the target",
         ];
         for verify in ["--verify=checksum", "--verify=readback"] {
-            assert_eq!(mirror.findings(&mirror.run(&["--check", verify, "-update", "-delete"]).exits(1)), expected);
+            assert_eq!(setup.findings(&setup.run(&["--check", verify, "-update", "-delete"]).exits(1)), expected);
         }
-        assert_eq!(mirror.findings(&mirror.run(&["--check", "-update"]).exits(1)).len(), 3);
-        assert_eq!(mirror.files("t"), before);
+        assert_eq!(setup.findings(&setup.run(&["--check", "-update"]).exits(1)).len(), 3);
+        assert_eq!(setup.files("t"), before);
     });
 }
 
 #[test]
 fn compares_attributes_only_under_p_and_runs_on_yarn() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["d/f=1", "g=2"], &[]);
-    mirror.run(&["-update", "-pugpt"]).success();
-    mirror.run(&["--check", "-update", "-pugpt"]).success();
-    mirror.sandbox.set("b/t/d", &["mode=700"]);
-    mirror.sandbox.set("b/t/g", &["owner=alice"]);
-    mirror.run(&["--check", "-update"]).success();
-    let outcome = mirror.run_by(Tool::jar(), &["--check", "-update", "-pugpt"]).exits(1);
-    assert_eq!(mirror.findings(&outcome), ["differs d/ the mode differs", "differs g the owner differs"]);
-    assert_eq!(mirror.sandbox.status("b/t/g").owner, "alice");
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["d/f=1", "g=2"], &[]);
+    setup.run(&["-update", "-pugpt"]).success();
+    setup.run(&["--check", "-update", "-pugpt"]).success();
+    setup.sandbox.set("b/t/d", &["mode=700"]);
+    setup.sandbox.set("b/t/g", &["owner=alice"]);
+    setup.run(&["--check", "-update"]).success();
+    let outcome = setup.run_by(Tool::jar(), &["--check", "-update", "-pugpt"]).exits(1);
+    assert_eq!(setup.findings(&outcome), ["differs d/ the mode differs", "differs g the owner differs"]);
+    assert_eq!(setup.sandbox.status("b/t/g").owner, "alice");
 }
 
 #[test]
 fn pairs_files_as_the_copy_would_and_says_so() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["f=1"], &[]);
-    mirror.run(&[]).success();
-    mirror.run(&["--check"]).exits(1).says("Add -update to compare with the target itself");
-    mirror.sandbox.remove("a/s");
-    mirror.run(&["--check"]).exits(255);
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["f=1"], &[]);
+    setup.run(&[]).success();
+    setup.run(&["--check"]).exits(1).says("Add -update to compare with the target itself");
+    setup.sandbox.remove("a/s");
+    setup.run(&["--check"]).exits(255);
 }
 
 #[test]
 fn a_copy_can_be_read_back_whole_or_in_ranges() {
-    on_each_target(|mirror| {
-        mirror.fill(&["small=1"], &[]);
-        mirror.sandbox.write_with("a/s/large", pattern(12 << 20, 1), &["blocksize=1048576"]);
+    on_each_target(|setup| {
+        setup.fill(&["small=1"], &[]);
+        setup.sandbox.write_with("a/s/large", pattern(12 << 20, 1), &["blocksize=1048576"]);
         let settings = ["-Drdistcp.divide.from.bytes=8m", "-Dfs.s3a.multipart.size=5m"];
-        mirror.run(&[&settings[..], &["--verify=readback", "--report=report", "-pb"]].concat()).success();
+        setup.run(&[&settings[..], &["--verify=readback", "--report=report", "-pb"]].concat()).success();
         let evidence: Vec<_> =
-            mirror.report("local/report").0.into_iter().map(|line| line["evidence"].clone()).collect();
+            setup.report("local/report").0.into_iter().map(|line| line["evidence"].clone()).collect();
         assert_eq!(evidence, ["readback"; 2]);
-        assert_eq!(mirror.sandbox.tree(&mirror.path("t")), mirror.sandbox.tree("a/s"));
+        assert_eq!(setup.sandbox.tree(&setup.path("t")), setup.sandbox.tree("a/s"));
     });
 }
 
@@ -82,16 +84,16 @@ fn reading_back_sees_an_edit_that_length_and_time_hide() {
 
 #[test]
 fn says_what_it_has_not_compared() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["f=1"], &[]);
-    mirror.run(&["-update", "-pp"]).success();
-    mirror.sandbox.set("a/s", &["mode=750"]);
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["f=1"], &[]);
+    setup.run(&["-update", "-pp"]).success();
+    setup.sandbox.set("a/s", &["mode=750"]);
     let outcome =
-        mirror.run(&["--check", "-update", "-pp"]).success().says("Extra files in the target were not looked for");
+        setup.run(&["--check", "-update", "-pp"]).success().says("Extra files in the target were not looked for");
     outcome.says("The mode of the top directory differs").says("-updateRoot copies");
-    mirror.run(&["--check", "-update", "-pp", "-updateRoot"]).exits(1);
-    mirror.run(&["-update", "-pp", "-updateRoot"]).success();
-    mirror
+    setup.run(&["--check", "-update", "-pp", "-updateRoot"]).exits(1);
+    setup.run(&["-update", "-pp", "-updateRoot"]).success();
+    setup
         .run(&["--check", "-update", "-delete", "-pp"])
         .success()
         .never_says("top directory")
@@ -100,15 +102,10 @@ fn says_what_it_has_not_compared() {
 
 #[test]
 fn an_xattr_that_only_the_target_has_is_an_extra() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["f=1"], &["f=1"]);
-    mirror.sandbox.call(
-        "PUT",
-        "b/t/f",
-        "SETXATTR",
-        &[("xattr.name", "user.x"), ("xattr.value", "1"), ("flag", "CREATE")],
-    );
-    mirror.run(&["--check", "-update", "-px"]).success();
-    let found = mirror.findings(&mirror.run(&["--check", "-update", "-px", "-delete"]).exits(1));
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["f=1"], &["f=1"]);
+    setup.sandbox.add_xattr("b/t/f", "user.x", "1");
+    setup.run(&["--check", "-update", "-px"]).success();
+    let found = setup.findings(&setup.run(&["--check", "-update", "-px", "-delete"]).exits(1));
     assert_eq!(found, ["differs f the set of xattrs differs"]);
 }

@@ -1,68 +1,70 @@
-use integration_tests::{Sandbox, Tool};
+//! `--max-delete`, `--backup-dir` and `--trash`.
 
-use crate::{Mirror, on_each_target};
+use integration_tests::Tool;
+
+use crate::support::{Setup, on_each_target};
 
 #[test]
 fn the_cap_counts_files_inside_directories_and_stops_before_the_first_delete() {
-    on_each_target(|mirror| {
-        mirror.fill(&["kept=k", "new=n"], &["kept=k", "old=o", "d/e/1=1", "d/2=2"]);
+    on_each_target(|setup| {
+        setup.fill(&["kept=k", "new=n"], &["kept=k", "old=o", "d/e/1=1", "d/2=2"]);
         for cap in ["2", "74%"] {
-            mirror.run(&["--dry-run", "--max-delete", cap, "-update", "-delete"]).exits(25).says("3 of the 4 files");
+            setup.run(&["--dry-run", "--max-delete", cap, "-update", "-delete"]).exits(25).says("3 of the 4 files");
         }
-        mirror.run(&["--max-delete", "74%", "-update", "-delete"]).exits(25).says("3 of the 4 files");
-        assert_eq!(mirror.files("t"), ["d/2=2", "d/e/1=1", "kept=k", "old=o"]);
-        mirror.run(&["--max-delete", "2", "-update", "-delete"]).exits(25).says("over --max-delete 2");
-        assert_eq!(mirror.files("t"), ["d/2=2", "d/e/1=1", "kept=k", "new=n", "old=o"]);
-        assert_eq!(mirror.run(&["--max-delete", "3", "-update", "-delete"]).success().counter("Files Deleted"), 3);
-        assert_eq!(mirror.files("t"), ["kept=k", "new=n"]);
+        setup.run(&["--max-delete", "74%", "-update", "-delete"]).exits(25).says("3 of the 4 files");
+        assert_eq!(setup.files("t"), ["d/2=2", "d/e/1=1", "kept=k", "old=o"]);
+        setup.run(&["--max-delete", "2", "-update", "-delete"]).exits(25).says("over --max-delete 2");
+        assert_eq!(setup.files("t"), ["d/2=2", "d/e/1=1", "kept=k", "new=n", "old=o"]);
+        assert_eq!(setup.run(&["--max-delete", "3", "-update", "-delete"]).success().counter("Files Deleted"), 3);
+        assert_eq!(setup.files("t"), ["kept=k", "new=n"]);
     });
 }
 
 /// Not on MinIO, whose listings hide the keys below an object's name.
 #[test]
 fn cap_and_backup_cover_a_directory_that_a_file_replaces() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["x=file"], &["x/1=1", "x/2=2"]);
-    mirror.run(&["--max-delete", "1", "-update", "-delete"]).exits(25).says("over --max-delete 1");
-    assert_eq!(mirror.files("t"), ["x/1=1", "x/2=2"]);
-    mirror.run(&["--max-delete", "2", "--backup-dir", "{b}/kept", "-update", "-delete"]).success();
-    assert_eq!(mirror.files("t"), ["x=file"]);
-    assert_eq!(mirror.files("kept"), ["x/1=1", "x/2=2"]);
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["x=file"], &["x/1=1", "x/2=2"]);
+    setup.run(&["--max-delete", "1", "-update", "-delete"]).exits(25).says("over --max-delete 1");
+    assert_eq!(setup.files("t"), ["x/1=1", "x/2=2"]);
+    setup.run(&["--max-delete", "2", "--backup-dir", "{b}/kept", "-update", "-delete"]).success();
+    assert_eq!(setup.files("t"), ["x=file"]);
+    assert_eq!(setup.files("kept"), ["x/1=1", "x/2=2"]);
 }
 
 #[test]
 fn what_is_deleted_or_replaced_goes_to_the_backup_and_no_older_one_is_lost() {
-    on_each_target(|mirror| {
-        mirror.fill(&["d/f=second", "kind/y=y"], &["d/f=first", "gone/x=x", "kind=file"]);
-        let flags = ["--backup-dir", &mirror.uri("kept"), "-update", "-delete"];
-        mirror.run(&flags).success();
-        assert_eq!(mirror.files("t"), ["d/f=second", "kind/y=y"]);
-        assert_eq!(mirror.files("kept"), ["d/f=first", "gone/x=x", "kind=file"]);
-        mirror.fill(&["d/f=the third"], &[]);
-        mirror.run(&[&flags[..], &["-direct"]].concat()).success();
-        let kept = mirror.files("kept/d");
+    on_each_target(|setup| {
+        setup.fill(&["d/f=second", "kind/y=y"], &["d/f=first", "gone/x=x", "kind=file"]);
+        let flags = ["--backup-dir", &setup.uri("kept"), "-update", "-delete"];
+        setup.run(&flags).success();
+        assert_eq!(setup.files("t"), ["d/f=second", "kind/y=y"]);
+        assert_eq!(setup.files("kept"), ["d/f=first", "gone/x=x", "kind=file"]);
+        setup.fill(&["d/f=the third"], &[]);
+        setup.run(&[&flags[..], &["-direct"]].concat()).success();
+        let kept = setup.files("kept/d");
         assert!(kept[0] == "f=second" && kept[1].starts_with("f.") && kept[1].ends_with("=first"), "{kept:?}");
     });
 }
 
 #[test]
 fn the_trash_has_hadoops_layout() {
-    on_each_target(|mirror| {
-        mirror.fill(&["f=new"], &["f=older", "d/gone=g"]);
-        let homes = mirror.sandbox.expand("-Ddfs.user.home.dir.prefix={root}/homes");
-        mirror.run_by(Tool::standalone(), &[&homes, "--trash", "-update", "-delete"]).success();
-        assert_eq!(mirror.files("t"), ["f=new"]);
+    on_each_target(|setup| {
+        setup.fill(&["f=new"], &["f=older", "d/gone=g"]);
+        let homes = setup.sandbox.expand("-Ddfs.user.home.dir.prefix={root}/homes");
+        setup.run_by(Tool::standalone(), &[&homes, "--trash", "-update", "-delete"]).success();
+        assert_eq!(setup.files("t"), ["f=new"]);
         let user = integration_tests::process::user_name();
-        let trash = mirror.sandbox.expand(&format!("homes/{user}/.Trash/Current{{root}}/t"));
-        assert_eq!(mirror.files(&trash), ["d/gone=g", "f=older"]);
+        let trash = setup.sandbox.expand(&format!("homes/{user}/.Trash/Current{{root}}/t"));
+        assert_eq!(setup.files(&trash), ["d/gone=g", "f=older"]);
     });
 }
 
 #[test]
 fn a_single_file_is_kept_under_its_name() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.sandbox.write("a/s", "new");
-    mirror.sandbox.write("b/t", "old");
-    mirror.run(&["--backup-dir", "{b}/kept"]).success();
-    assert_eq!(mirror.files("kept"), ["t=old"]);
+    let setup = Setup::with_target_on("b");
+    setup.sandbox.write("a/s", "new");
+    setup.sandbox.write("b/t", "old");
+    setup.run(&["--backup-dir", "{b}/kept"]).success();
+    assert_eq!(setup.files("kept"), ["t=old"]);
 }

@@ -1,19 +1,21 @@
-use integration_tests::{Sandbox, Tool};
+//! `--dry-run`.
 
-use crate::{Mirror, on_each_target};
+use integration_tests::Tool;
+
+use crate::support::{Setup, on_each_target};
 
 #[test]
 fn prints_each_change_with_its_reason_and_makes_none() {
-    on_each_target(|mirror| {
-        mirror.fill(&["same=1", "edited=new", "longer=123", "d/new=n"], &[]);
-        mirror.run(&["-update"]).success();
-        mirror.sandbox.remove(&mirror.path("t/d"));
-        mirror.fill(&["edited=NEW", "longer=12345"], &["gone/x=x"]);
-        let before = mirror.sandbox.tree(mirror.side);
-        let outcome = mirror.run(&["--dry-run", "-update", "-delete", "-log", &mirror.uri("log")]).success();
+    on_each_target(|setup| {
+        setup.fill(&["same=1", "edited=new", "longer=123", "d/new=n"], &[]);
+        setup.run(&["-update"]).success();
+        setup.sandbox.remove(&setup.path("t/d"));
+        setup.fill(&["edited=NEW", "longer=12345"], &["gone/x=x"]);
+        let before = setup.sandbox.tree(setup.side);
+        let outcome = setup.run(&["--dry-run", "-update", "-delete", "-log", &setup.uri("log")]).success();
         let outcome = outcome.says("would copy 3 files (9 B), skip 1 file (1 B) and delete 1 file (1 B)");
         assert_eq!(
-            mirror.findings(&outcome),
+            setup.findings(&outcome),
             [
                 "create d/ missing on the target",
                 "create d/new missing on the target",
@@ -24,39 +26,39 @@ fn prints_each_change_with_its_reason_and_makes_none() {
             ]
         );
         assert!(!outcome.output().contains("Files Copied"));
-        assert_eq!(mirror.sandbox.tree(mirror.side), before);
+        assert_eq!(setup.sandbox.tree(setup.side), before);
     });
 }
 
 #[test]
 fn runs_on_yarn_and_keeps_a_name_on_one_line() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["grown=12345", "two\nlines=x"], &["grown=123"]);
-    let outcome = mirror.run_by(Tool::jar(), &["--dry-run", "-update", "-append"]).success();
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["grown=12345", "two\nlines=x"], &["grown=123"]);
+    let outcome = setup.run_by(Tool::jar(), &["--dry-run", "-update", "-append"]).success();
     assert_eq!(
-        mirror.findings(&outcome),
+        setup.findings(&outcome),
         ["append grown the source has grown", r"create two\nlines missing on the target"]
     );
-    assert_eq!(mirror.files("t"), ["grown=123"]);
+    assert_eq!(setup.files("t"), ["grown=123"]);
 }
 
 #[test]
 fn shows_merges_and_deleted_sources_in_the_other_dialect() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["x-1=1", "x-2=2"], &[]);
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["x-1=1", "x-2=2"], &[]);
     let flags = ["--dry-run", "--src", "{a}/s", "--dest", "{b}/t", "--groupBy", ".*/(x)-.*", "--deleteOnSuccess"];
-    let outcome = Tool::local().within(&mirror.sandbox).run(flags).success();
-    let verbs: Vec<_> = mirror.findings(&outcome).into_iter().map(|line| line[..8].to_owned()).collect();
+    let outcome = Tool::local().within(&setup.sandbox).run(flags).success();
+    let verbs: Vec<_> = setup.findings(&outcome).into_iter().map(|line| line[..8].to_owned()).collect();
     assert_eq!(verbs, ["create x", "create x", "delete h", "delete h"]);
-    assert!(!mirror.sandbox.exists("b/t") && mirror.sandbox.tree("a/s").len() == 2);
+    assert!(!setup.sandbox.exists("b/t") && setup.sandbox.tree("a/s").len() == 2);
 }
 
 #[test]
 fn tells_where_the_user_may_not_write() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["open/new/f=1", "closed/same=2", "closed/new/deep/g=3"], &["closed/same=2", "open/old=o"]);
-    ["b", "b/t", "b/t/closed"].iter().for_each(|path| mirror.sandbox.set(path, &["mode=755"]));
-    let alice = Tool::local().user("alice").within(&mirror.sandbox);
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["open/new/f=1", "closed/same=2", "closed/new/deep/g=3"], &["closed/same=2", "open/old=o"]);
+    ["b", "b/t", "b/t/closed"].iter().for_each(|path| setup.sandbox.set(path, &["mode=755"]));
+    let alice = Tool::local().user("alice").within(&setup.sandbox);
     for target in ["{b}/t", "{web-b}/t"] {
         let outcome = alice.run(["--dry-run", "-update", "-delete", "{a}/s", target]).exits(25).says("may not write");
         let denied: Vec<_> = outcome.stdout.lines().filter(|line| line.starts_with("fail\t")).collect();

@@ -1,17 +1,19 @@
+//! `--include` and `--exclude`.
+
 use integration_tests::{Sandbox, Tool};
 
-use crate::{Mirror, on_each_target};
+use crate::support::{Setup, on_each_target};
 
 #[test]
 fn what_is_not_selected_is_neither_copied_nor_deleted() {
-    on_each_target(|mirror| {
+    on_each_target(|setup| {
         let sources = ["a.csv=a", "d/b.csv=b", "d/b.tmp=t", "old/c.csv=c", "d/old/e.csv=e", "top.csv=t", "d/top.csv=d"];
-        mirror.fill(&sources, &["gone.csv=x", "gone.txt=x", "old/gone.csv=x", "lost/gone.csv=x", "lost/gone.txt=x"]);
+        setup.fill(&sources, &["gone.csv=x", "gone.txt=x", "old/gone.csv=x", "lost/gone.csv=x", "lost/gone.txt=x"]);
         let flags = ["--include", "*.csv", "--exclude=old/", "--exclude", "/top.csv", "-update", "-delete"];
-        mirror.run_by(Tool::standalone(), &flags).success().says("The filters excluded 4 paths");
+        setup.run_by(Tool::standalone(), &flags).success().says("The filters excluded 4 paths");
         let expected = ["a.csv=a", "d/b.csv=b", "d/top.csv=d", "gone.txt=x", "lost/gone.txt=x", "old/gone.csv=x"];
-        assert_eq!(mirror.files("t"), expected);
-        mirror.run(&[&["--check"], &flags[..]].concat()).success();
+        assert_eq!(setup.files("t"), expected);
+        setup.run(&[&["--check"], &flags[..]].concat()).success();
     });
 }
 
@@ -43,22 +45,22 @@ fn an_anchored_pattern_starts_at_the_source_wherever_that_lands() {
 
 #[test]
 fn a_flag_adds_to_the_excluded_key_and_keeps_its_blanks() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
+    let setup = Setup::with_target_on("b");
     let spared = [" first=1", "last =2", "x.keep=3"];
-    mirror.fill(&["z=z"], &[&spared[..], &["first=4"]].concat());
+    setup.fill(&["z=z"], &[&spared[..], &["first=4"]].concat());
     let patterns = ["-Drdistcp.exclude=*.keep", "--exclude", " first", "--exclude", r"last\ "];
-    mirror.run(&[&patterns[..], &["-update", "-delete"]].concat()).success();
-    assert_eq!(mirror.files("t"), [&spared[..], &["z=z"]].concat());
+    setup.run(&[&patterns[..], &["-update", "-delete"]].concat()).success();
+    assert_eq!(setup.files("t"), [&spared[..], &["z=z"]].concat());
 }
 
 #[test]
 fn directories_alone_do_not_let_the_other_dialect_empty_a_target() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.fill(&["p/a.txt=a"], &["k.csv=k", "p/old.csv=o"]);
-    mirror.sandbox.mkdir("a/bare/p");
+    let setup = Setup::with_target_on("b");
+    setup.fill(&["p/a.txt=a"], &["k.csv=k", "p/old.csv=o"]);
+    setup.sandbox.mkdir("a/bare/p");
     for words in ["{a}/s --include *.csv", "{a}/s --exclude *.txt", "{a}/bare"] {
         let command = format!("--update --syncSourceDelete --dest {{b}}/t --src {words}");
-        Tool::local().within(&mirror.sandbox).run(command.split(' ')).exits(1).says("no file to copy");
-        assert_eq!(mirror.files("t"), ["k.csv=k", "p/old.csv=o"]);
+        Tool::local().within(&setup.sandbox).run(command.split(' ')).exits(1).says("no file to copy");
+        assert_eq!(setup.files("t"), ["k.csv=k", "p/old.csv=o"]);
     }
 }

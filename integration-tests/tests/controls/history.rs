@@ -1,3 +1,5 @@
+//! `--jobs` and `--status`.
+
 use std::os::unix::fs::MetadataExt;
 
 use integration_tests::content::pattern;
@@ -5,7 +7,7 @@ use integration_tests::{Sandbox, Tool, paths, wait_for, yarn};
 use serde_json::Value;
 
 /// With a staging and a history that no other test shares.
-fn apart(tool: Tool, sandbox: &Sandbox) -> Tool {
+fn isolated(tool: Tool, sandbox: &Sandbox) -> Tool {
     let staging = sandbox.expand("-Dyarn.app.mapreduce.am.staging-dir={root}/staging");
     tool.within(sandbox).env("XDG_STATE_HOME", sandbox.local_dir().join("state")).arg(staging)
 }
@@ -20,7 +22,8 @@ fn every_job_is_listed_and_shown_to_its_user_alone() {
     sandbox.fill("a", &["s/f=one", "s/<locked>=two", "staging/.keep="]);
     sandbox.set("a/s/<locked>", &["mode=600"]);
     ["b", "a/staging"].iter().for_each(|path| sandbox.set(path, &["mode=777"]));
-    let (alice, jar) = (apart(Tool::standalone(), &sandbox).user("alice"), apart(Tool::jar(), &sandbox).user("alice"));
+    let (alice, jar) =
+        (isolated(Tool::standalone(), &sandbox).user("alice"), isolated(Tool::jar(), &sandbox).user("alice"));
     let on_yarn =
         alice.run(["--src", "{a}/s", "--dest", "{b}/t", "--ignore", "--s3Secret", "hush-hush"]).success().job_id();
     let local = alice.run(["--local", "--report", "page.html", "{a}/s", "{b}/u"]).exits(25).job_id();
@@ -56,7 +59,7 @@ fn every_job_is_listed_and_shown_to_its_user_alone() {
 fn a_running_job_shows_its_progress_and_a_dead_one_is_not_called_running() {
     let sandbox = Sandbox::new();
     sandbox.write("a/s/large", pattern(9 << 20, 0));
-    let tool = apart(Tool::standalone(), &sandbox).arg("-Dmapreduce.am.max-attempts=1");
+    let tool = isolated(Tool::standalone(), &sandbox).arg("-Dmapreduce.am.max-attempts=1");
     for place in ["-Drdistcp.local=false", "--local"] {
         let mut job = tool.spawn([place, "--max-bandwidth=200K", "-overwrite", "{a}/s", "{b}/t"]);
         let id = job.job_id();
@@ -75,7 +78,7 @@ fn a_running_job_shows_its_progress_and_a_dead_one_is_not_called_running() {
 fn a_master_records_the_end_of_a_detached_job() {
     let sandbox = Sandbox::new();
     sandbox.fill("a/s", &["f=one"]);
-    let tool = apart(Tool::standalone(), &sandbox);
+    let tool = isolated(Tool::standalone(), &sandbox);
     let outcome = tool.run(["--json", "-async", "{a}/s", "{b}/t"]).success();
     let summary = &serde_json::from_str::<Value>(&outcome.stdout).unwrap()["summary"];
     assert_eq!(summary["result"], "unfinished");
@@ -95,7 +98,7 @@ fn the_newest_thousand_are_kept_and_version_1_is_read() {
         .unwrap();
     sandbox.write(&path(1002), stored.replacen("\"version\":1", "\"version\":2", 1));
     sandbox.fill("local/s", &["f=one"]);
-    let tool = apart(Tool::local(), &sandbox).user("alice");
+    let tool = isolated(Tool::local(), &sandbox).user("alice");
     let id = tool.run(["file://{local}/s", "file://{local}/t"]).success().job_id();
     assert_eq!(sandbox.tree("local/state/rdistcp/history").len(), 1000);
     assert!(!sandbox.exists(&path(7)) && record(&tool, &id)["result"] == "succeeded");

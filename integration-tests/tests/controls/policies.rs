@@ -1,6 +1,8 @@
+//! `--preserve-policies`.
+
 use integration_tests::{Sandbox, Tool};
 
-use crate::Mirror;
+use crate::support::Setup;
 
 fn set_quota(sandbox: &Sandbox, path: &str, names: &str, space: &str) {
     sandbox.call("PUT", path, "SETQUOTA", &[("namespacequota", names), ("storagespacequota", space)]);
@@ -23,9 +25,9 @@ fn policies(sandbox: &Sandbox, root: &str) -> Vec<String> {
 
 #[test]
 fn storage_policies_and_quotas_are_copied_and_checked() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    let sandbox = &mirror.sandbox;
-    mirror.fill(&["d/f=1", "d/e/g=2", "h=3"], &[]);
+    let setup = Setup::with_target_on("b");
+    let sandbox = &setup.sandbox;
+    setup.fill(&["d/f=1", "d/e/g=2", "h=3"], &[]);
     set_policy(sandbox, "a/s/d", "ONE_SSD");
     set_policy(sandbox, "a/s/h", "ALL_SSD");
     set_quota(sandbox, "a/s", "100", "1099511627776");
@@ -38,8 +40,8 @@ fn storage_policies_and_quotas_are_copied_and_checked() {
         &[("storagetype", "SSD"), ("storagespacequota", "1099511627776")],
     );
     let flags = ["--preserve-policies", "-update"];
-    let check = || mirror.run(&[&["--check"], &flags[..]].concat());
-    mirror.run_by(Tool::standalone(), &flags).success();
+    let check = || setup.run(&[&["--check"], &flags[..]].concat());
+    setup.run_by(Tool::standalone(), &flags).success();
     assert_eq!(policies(sandbox, "b/t"), policies(sandbox, "a/s"));
     check().success();
     // The files below it have no policy of their own, as in the source.
@@ -49,12 +51,12 @@ fn storage_policies_and_quotas_are_copied_and_checked() {
     set_policy(sandbox, "a/s/h", "HOT");
     set_quota(sandbox, "a/s", "-1", "-1");
     set_quota(sandbox, "a/s/d/e", "5", "-1");
-    mirror.fill(&["d/e/more=m"], &[]);
+    setup.fill(&["d/e/more=m"], &[]);
     let expected =
         ["differs d/e/ the quota differs", "differs h the storage policy differs", "differs  the quota differs"];
-    let found = mirror.findings(&check().exits(1));
+    let found = setup.findings(&check().exits(1));
     assert!(found.len() == 4 && expected.iter().all(|line| found.iter().any(|it| it == line)), "{found:?}");
-    mirror.run(&flags).success();
+    setup.run(&flags).success();
     assert_eq!(policies(sandbox, "b/t"), policies(sandbox, "a/s"));
 
     Tool::local().within(sandbox).run(["--preserve-policies", "{a}/s", "{s3}/t"]).exits(255).says("needs hdfs://");
@@ -62,19 +64,19 @@ fn storage_policies_and_quotas_are_copied_and_checked() {
 
 #[test]
 fn a_snapshot_job_moves_and_replaces_inside_full_quotas() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    let sandbox = &mirror.sandbox;
-    mirror.fill(&["d/f=1", "d/e/g=2", "h=3", "in/i=4", "in/j=5"], &[]);
+    let setup = Setup::with_target_on("b");
+    let sandbox = &setup.sandbox;
+    setup.fill(&["d/f=1", "d/e/g=2", "h=3", "in/i=4", "in/j=5"], &[]);
     for (path, names) in [("a/s", "9"), ("a/s/d", "4"), ("a/s/d/e", "2")] {
         set_quota(sandbox, path, names, "-1");
     }
-    mirror.run(&["--preserve-policies", "-update"]).success();
+    setup.run(&["--preserve-policies", "-update"]).success();
     ["a/s", "b/t"].iter().for_each(|root| sandbox.snapshot(root, "s1"));
     ["a/s", "a/s/d"].iter().for_each(|path| set_quota(sandbox, path, "20", "-1"));
     sandbox.rename("a/s/in", "a/s/d/in");
     sandbox.append("a/s/d/e/g", "more");
     sandbox.snapshot("a/s", "s2");
-    mirror.run(&["--preserve-policies", "-update", "-diff", "s1", "s2"]).success();
+    setup.run(&["--preserve-policies", "-update", "-diff", "s1", "s2"]).success();
     assert_eq!(sandbox.tree("b/t"), sandbox.tree("a/s"));
     assert_eq!(policies(sandbox, "b/t"), policies(sandbox, "a/s"));
 }

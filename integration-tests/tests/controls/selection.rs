@@ -1,37 +1,39 @@
+//! Selection by size and time, bandwidth timetables, and `--allow-empty`.
+
 use integration_tests::{Sandbox, Tool};
 
-use crate::{Mirror, on_each_target};
+use crate::support::{Setup, on_each_target};
 
 #[test]
 fn sizes_select_and_what_they_leave_out_is_not_deleted() {
-    on_each_target(|mirror| {
-        mirror.fill(&["tiny=1", "fits=123", "huge=123456"], &["huge=old", "extra-fits=123", "d/extra-tiny=1"]);
-        mirror.run(&["--min-size", "2", "--max-size", "3", "-update", "-delete"]).success();
-        assert_eq!(mirror.files("t"), ["d/extra-tiny=1", "fits=123", "huge=old"]);
+    on_each_target(|setup| {
+        setup.fill(&["tiny=1", "fits=123", "huge=123456"], &["huge=old", "extra-fits=123", "d/extra-tiny=1"]);
+        setup.run(&["--min-size", "2", "--max-size", "3", "-update", "-delete"]).success();
+        assert_eq!(setup.files("t"), ["d/extra-tiny=1", "fits=123", "huge=old"]);
     });
 }
 
 #[test]
 fn times_select_in_both_dialects() {
-    on_each_target(|mirror| {
-        mirror.fill(&["old=o", "new=n"], &["old=stale"]);
-        mirror.sandbox.set("a/s/old", &["mtime=86400000"]);
-        mirror.run(&["--newer-than", "1d", "-update", "-delete"]).success();
-        assert_eq!(mirror.files("t"), ["new=n", "old=stale"]);
-        let flags = ["--older-than", "1970-01-02T00:00:01Z", "--src", "{a}/s", "--dest", &mirror.uri("u")];
-        Tool::local().within(&mirror.sandbox).run(flags).success();
-        assert_eq!(mirror.files("u"), ["old=o"]);
+    on_each_target(|setup| {
+        setup.fill(&["old=o", "new=n"], &["old=stale"]);
+        setup.sandbox.set("a/s/old", &["mtime=86400000"]);
+        setup.run(&["--newer-than", "1d", "-update", "-delete"]).success();
+        assert_eq!(setup.files("t"), ["new=n", "old=stale"]);
+        let flags = ["--older-than", "1970-01-02T00:00:01Z", "--src", "{a}/s", "--dest", &setup.uri("u")];
+        Tool::local().within(&setup.sandbox).run(flags).success();
+        assert_eq!(setup.files("u"), ["old=o"]);
     });
 }
 
 #[test]
 fn a_timetable_applies_the_step_of_the_clients_present_hour() {
-    let mirror = Mirror { sandbox: Sandbox::new(), side: "b" };
-    mirror.sandbox.write("a/s/f", vec![0; 2 << 20]);
+    let setup = Setup::with_target_on("b");
+    setup.sandbox.write("a/s/f", vec![0; 2 << 20]);
     let now = chrono::Utc::now() + chrono::Duration::hours(9);
     let [before, after] = [-2, 2].map(|hours| (now + chrono::Duration::hours(hours)).format("%H:%M").to_string());
     let run = |timetable: String| {
-        mirror.run_by(Tool::local().env("TZ", "JST-9"), &["--max-bandwidth", &timetable, "-overwrite"])
+        setup.run_by(Tool::local().env("TZ", "JST-9"), &["--max-bandwidth", &timetable, "-overwrite"])
     };
     run(format!("{before}=1M,{after}=off")).success().says("The bandwidth ceiling of 1.0 MiB/s is slowing");
     assert!(!run(format!("{before}=off,{after}=1M")).success().output().contains("ceiling"));

@@ -8,7 +8,7 @@ use crate::support::local;
 
 const FILES: u64 = 200_000;
 const LIMIT_MIB: u64 = 60;
-/// Fewer than a file system allows for one file.
+/// Fewer hard links than a file system allows for one file.
 const LINKS_PER_FILE: u64 = 20_000;
 
 /// The target has every file already, so that the test waits for no disk.

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use integration_tests::{Outcome, Sandbox, paths};
+use integration_tests::{NOTHING, Outcome, Sandbox, paths};
 
-use crate::support::{NOTHING, local};
+use crate::support::local;
 
 const FORMATS: [&str; 4] =
     ["containers/rows.parquet", "containers/rows.orc", "containers/rows.avro", "eb786f4/listing.seq"];

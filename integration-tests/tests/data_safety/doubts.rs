@@ -9,9 +9,10 @@ use std::time::Duration;
 use integration_tests::cluster::Hdfs;
 use integration_tests::content::pattern;
 use integration_tests::s3::{Operation, Proxy};
-use integration_tests::{Gateway, Sandbox, poll, wait_for};
+use integration_tests::{Gateway, MIB, NOTHING, Sandbox, poll, wait_for};
 
-use crate::support::{MIB, NOTHING, OtherWriter, SMALL_PARTS, local};
+use crate::open_file::OpenFile;
+use crate::support::{SMALL_PARTS, local};
 
 #[test]
 fn a_directory_that_vanishes_before_it_is_listed_keeps_its_copy_and_is_named() {
@@ -100,7 +101,7 @@ fn a_file_that_was_open_in_a_snapshot_arrives_or_is_named() {
     for start in ["", "closed once"] {
         let sandbox = Sandbox::new();
         sandbox.write("a/s/log", start);
-        let mut writer = OtherWriter::open(&sandbox, "a/s/log");
+        let mut writer = OpenFile::append_to(&sandbox, "a/s/log");
         writer.write(&pattern(3_000_000, 0));
         sandbox.snapshot("a/s", "s1");
         let mut outcome = local(&sandbox).run(["-update", "{a}/s/.snapshot/s1", "{b}/t"]);

@@ -33,7 +33,7 @@ fn unicode_blanks_around_a_line_are_trimmed_and_the_summary_counts_what_was_excl
 #[test]
 fn a_control_character_is_refused_with_its_line() {
     for (args, exit) in DIALECTS {
-        // The second is how a file in UTF-16 reads.
+        // The second line is how a file in UTF-16 reads.
         for line in [".*/keep(/.*)?\0", ".\0*\0/\0k\0", ".*/keep\u{1b}(/.*)?"] {
             let (outcome, target) = mirror(args, line);
             assert_eq!(target, ["keep/x=x"], "{outcome}");

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use integration_tests::{Outcome, Sandbox};
+use integration_tests::{NOTHING, Outcome, Sandbox};
 
 use crate::support::local;
 
@@ -137,7 +137,7 @@ fn a_moved_link_goes_with_the_file_that_it_leads_to() {
         .for_each(|(link, to)| sandbox.link(&format!("local/s/{link}"), to));
     local(&sandbox).run(["--src", "file://{local}/s", "--dest", "{b}/t", "--deleteOnSuccess"]).success();
     assert_eq!(sandbox.files("b/t"), ["a=1", "d/x=1", "d/y=1", "z=1"]);
-    assert_eq!(sandbox.files("local/s"), [""; 0]);
+    assert_eq!(sandbox.files("local/s"), NOTHING);
 }
 
 #[test]

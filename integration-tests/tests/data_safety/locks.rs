@@ -1,9 +1,9 @@
 //! Two jobs that delete on one target.
 
 use integration_tests::cluster::Hdfs;
-use integration_tests::{Gateway, Job, Place, Running, Sandbox};
+use integration_tests::{Gateway, Job, NOTHING, Place, Running, Sandbox};
 
-use crate::support::{NOTHING, local};
+use crate::support::local;
 
 /// Returns when a mirror of `a/s` is about to read its one file.
 fn held_mirror(sandbox: &Sandbox, gateway: &Gateway, flags: &str, target: &str) -> Running {

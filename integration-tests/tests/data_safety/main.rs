@@ -6,6 +6,8 @@ mod doubts;
 mod filters;
 mod local_files;
 mod locks;
+#[path = "../harness/open_file.rs"]
+mod open_file;
 mod outputs;
 mod reach;
 mod restarts;

@@ -18,7 +18,7 @@ fn copy_with_report(sandbox: &Sandbox, report: &str) -> Outcome {
     local(sandbox).run(["--report", report, "-overwrite", "file://{local}/s", "file://{local}/t"]).success()
 }
 
-/// `pipe` does not block.
+/// `pipe` must be non-blocking.
 fn await_report(mut pipe: File) {
     let mut bytes = Vec::new();
     wait_for("the report's last line", || {

@@ -2,9 +2,9 @@
 
 use integration_tests::content::pattern;
 use integration_tests::s3::{Operation, Proxy};
-use integration_tests::{Job, Place, Sandbox, process};
+use integration_tests::{Job, MIB, NOTHING, Place, Sandbox, process};
 
-use crate::support::{MIB, NOTHING, SMALL_PARTS, local};
+use crate::support::{SMALL_PARTS, local};
 
 /// MinIO's listings hide the keys below an object's name, so the proxy shows one there and records the deletes.
 #[test]

@@ -4,9 +4,10 @@ use integration_tests::cluster::Hdfs;
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
 use integration_tests::s3::{Operation, Proxy};
-use integration_tests::{Gateway, Job, Place, Rerun, Running, Sandbox, yarn};
+use integration_tests::{Gateway, Job, MIB, NOTHING, Place, Rerun, Running, Sandbox, yarn};
 
-use crate::support::{MIB, NOTHING, OtherWriter, SMALL_PARTS, length, local};
+use crate::open_file::OpenFile;
+use crate::support::{SMALL_PARTS, length, local};
 
 const TWO_MASTERS: [&str; 1] = ["-Dmapreduce.am.max-attempts=2"];
 
@@ -107,7 +108,7 @@ fn a_restart_leaves_another_clients_open_file_alone() {
         let (mut first, copies) = (job.spawn(), names.map(|name| format!("b/t/{name}")));
         first.wait_until("a block", || copies.iter().any(|copy| length(&sandbox, copy) >= MIB));
         let theirs = copies.iter().find(|copy| length(&sandbox, copy) == 3).unwrap();
-        let mut writer = OtherWriter::open(&sandbox, theirs);
+        let mut writer = OpenFile::append_to(&sandbox, theirs);
         let outcome = match place {
             Place::Yarn => {
                 kill_master(&mut first);

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use integration_tests::cluster::Hdfs;
 use integration_tests::content::pattern;
-use integration_tests::{Gateway, Sandbox};
+use integration_tests::{Gateway, MIB, Sandbox};
 
-use crate::support::{MIB, local};
+use crate::support::local;
 
 #[test]
 fn erasure_coded_readers_and_writers_do_not_wait_for_each_other() {

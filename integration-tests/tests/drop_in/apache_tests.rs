@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use integration_tests::content::site_xml;
 use integration_tests::{Sandbox, Tool, cluster};
 
 use crate::{apache_3_jar, drop_in_jar};
@@ -28,9 +29,7 @@ fn all_pass_but_those_that_look_inside_apaches_classes() {
     let sandbox = Sandbox::new();
     // Without a size, two tests of HDFS skip themselves.
     let settings = [("rdistcp.fallback", "false"), ("scale.test.distcp.file.size.kb", "1024")];
-    let settings =
-        settings.map(|(key, value)| format!("<property><name>{key}</name><value>{value}</value></property>"));
-    sandbox.write("local/conf/core-site.xml", format!("<configuration>{}</configuration>", settings.concat()));
+    sandbox.write("local/conf/core-site.xml", site_xml(settings));
     let class_path =
         format!("{}:{}:{}/*", drop_in_jar(), apache_3_jar(), cluster::jars("distcp-tests").unwrap().display());
     let junit = Tool::new("hadoop")

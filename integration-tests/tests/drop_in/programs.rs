@@ -1,13 +1,14 @@
+//! The Java programs of this folder, which use Apache DistCp's API.
+
 use std::path::Path;
 use std::sync::LazyLock;
 
-use integration_tests::cluster::{self, HOST, Hdfs};
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool, staging, wait_for, yarn};
+use integration_tests::{Sandbox, Tool, cluster, har, staging, wait_for, yarn};
 
 use crate::{apache_2_jar, apache_3_jar, drop_in_jar};
 
-/// Each is compiled against Apache's jar alone.
+/// The folder of the compiled programs. Each is compiled against Apache's jar alone.
 static CLASSES: LazyLock<String> = LazyLock::new(|| {
     let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("drop-in");
     let hadoop = Tool::new("hadoop").run(["classpath"]).success().stdout;
@@ -20,7 +21,7 @@ static CLASSES: LazyLock<String> = LazyLock::new(|| {
     classes.display().to_string()
 });
 
-/// `behind` is Apache's jar, or nothing.
+/// `behind` follows the drop-in on the class path. It is Apache's jar, or empty.
 fn main_class(class: &str, behind: &str, sandbox: &Sandbox) -> Tool {
     let class_path = format!("{}:{behind}:{}", drop_in_jar(), *CLASSES).replace("::", ":");
     Tool::new("hadoop").env("HADOOP_CLASSPATH", class_path).arg(class).within(sandbox)
@@ -189,11 +190,7 @@ fn a_program_for_hadoop_2_runs_with_or_without_its_jar() {
 #[test]
 fn a_scheme_that_only_java_knows_gives_apaches_own_job() {
     let sandbox = Sandbox::new();
-    let index = "%2F dir 1000+493+alice+staff 0 0 f \n%2Ff file part-0 0 3 1000+420+alice+staff \n";
-    sandbox.write("a/x.har/_index", index);
-    sandbox.write("a/x.har/_masterindex", format!("3 \n0 {} 0 {} \n", i32::MAX, index.len()));
-    sandbox.write("a/x.har/part-0", "one");
-    let source = format!("har://hdfs-{HOST}:{}{{root}}/x.har/f", Hdfs::A.rpc_port);
+    let source = har::write_file(&sandbox);
     let outcome =
         program(&sandbox).run(["execute", "-jt", "local", "-m", "1", &source, "{b}/t"]).says("Only Java knows");
     outcome.says("SUCCEEDED complete=true progress=1.0 copied=1");

@@ -1,6 +1,8 @@
+//! Our classes have every member of Apache's.
+
 use std::collections::BTreeSet;
 
-use integration_tests::Tool;
+use integration_tests::{NOTHING, Tool};
 
 use crate::{apache_2_jar, apache_3_jar, drop_in_jar};
 
@@ -26,6 +28,6 @@ fn the_classes_that_ours_hide_have_no_member_that_ours_lack() {
     let ours = members(&drop_in_jar(), &all);
     for theirs in [members(&apache_3_jar(), &all), members(&apache_2_jar(), &shared)] {
         assert!(theirs.len() > 100, "{theirs:?}");
-        assert_eq!(Vec::from_iter(theirs.difference(&ours)), [""; 0]);
+        assert_eq!(Vec::from_iter(theirs.difference(&ours)), NOTHING);
     }
 }

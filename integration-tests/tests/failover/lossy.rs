@@ -32,7 +32,7 @@ impl LossyRelay {
         relay
     }
 
-    /// The methods that were never called.
+    /// The methods whose answer was to be lost, but that were never called.
     pub fn unused(&self) -> Vec<&'static str> {
         self.waiting.lock().unwrap().clone()
     }

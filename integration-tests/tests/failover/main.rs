@@ -10,19 +10,19 @@ mod support;
 
 use std::process::ExitCode;
 
-use integration_tests::cluster::profiles::{Available, Profile};
+use integration_tests::cluster::profiles::{HighAvailability, Profile};
 use libtest_mimic::{Arguments, Trial};
 
 use crate::harness::{Test, sharing, tests};
 
 /// These start the `ha` profile and restart its daemons.
-const QUICK: &[Test<Available>] = tests![
+const QUICK: &[Test<HighAvailability>] = tests![
     namenodes::a_job_survives_a_killed_one,
     resource_managers::a_master_with_a_rolled_token_survives_a_killed_one
 ];
 
 /// They run with `--include-ignored`.
-const LONG: &[Test<Available>] = tests![
+const LONG: &[Test<HighAvailability>] = tests![
     namenodes::a_job_survives_a_frozen_one,
     namenodes::a_mirror_reads_on_from_the_other_one,
     namenodes::a_rename_that_the_dead_one_applied_is_not_applied_again,
@@ -35,7 +35,7 @@ fn main() -> ExitCode {
         namenodes::changes_whose_answers_are_lost_are_applied_once();
         Ok(())
     });
-    let mut trials = sharing("", || Available::borrow().unwrap(), QUICK, LONG);
+    let mut trials = sharing("", || HighAvailability::borrow().unwrap(), QUICK, LONG);
     trials.push(quick);
     libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, trials).exit_code()
 }

@@ -1,13 +1,15 @@
-use integration_tests::cluster::profiles::Available;
+//! A container that YARN takes back.
+
+use integration_tests::cluster::profiles::HighAvailability;
 use integration_tests::{Sandbox, Tool};
 
-use crate::support::Job;
+use crate::support::RunningCopy;
 
 /// The worker fills the node, far beyond its queue's share, and the other queue then needs half of the node.
-pub fn a_preempted_worker_costs_no_try(cluster: &Available) {
+pub fn a_preempted_worker_costs_no_try(cluster: &HighAvailability) {
     let settings =
         ["-Dmapreduce.map.memory.mb=30720", "-Dmapreduce.map.maxattempts=1", "-Drdistcp.worker.lease.ms=8000"];
-    let mut job = Job::start_with(cluster, "400K", &settings);
+    let mut job = RunningCopy::start_with(cluster, "400K", &settings);
     job.await_worker();
 
     let sandbox = Sandbox::new();

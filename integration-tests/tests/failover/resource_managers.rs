@@ -1,19 +1,21 @@
+//! A ResourceManager that dies.
+
 use std::fs;
 
-use integration_tests::cluster::profiles::{Available, Profile};
+use integration_tests::cluster::profiles::{HighAvailability, Profile};
 use integration_tests::process::Signal;
 use integration_tests::{Sandbox, Tool};
 
 use crate::lossy::LossyRelay;
-use crate::support::Job;
+use crate::support::RunningCopy;
 
 const ROLLED: &str = "Rolling master-key for amrm-tokens";
 const OLD_KEY_DROPPED: &str = "Activating next master key";
 
 /// The master shows its token only on connecting, so the failover is also what proves that it took the new one.
-pub fn a_master_with_a_rolled_token_survives_a_killed_one(cluster: &Available) {
+pub fn a_master_with_a_rolled_token_survives_a_killed_one(cluster: &HighAvailability) {
     let ([active, standby], daemons) = (cluster.resource_managers().unwrap(), &cluster.daemons);
-    let mut job = Job::start(cluster, "130K");
+    let mut job = RunningCopy::start(cluster, "130K");
     let rolls = daemons.log(active).matches(ROLLED).count();
     daemons.await_log(active, OLD_KEY_DROPPED, rolls + 1).unwrap();
     job.assert_running();
@@ -29,17 +31,18 @@ pub fn a_master_with_a_rolled_token_survives_a_killed_one(cluster: &Available) {
 }
 
 /// No test can hit the moment before an application is saved, so this one removes what was saved.
-pub fn a_submission_that_a_failover_loses_is_made_again(cluster: &Available) {
+pub fn a_submission_that_a_failover_loses_is_made_again(cluster: &HighAvailability) {
     let [active, standby] = cluster.resource_managers().unwrap();
-    let same_cluster = Available::of(cluster.daemons.clone());
+    let same_cluster = HighAvailability::of(cluster.daemons.clone());
     // Without a node's heartbeat, no master starts for the first submission.
     cluster.daemons.signal("nm", Signal::SIGSTOP).unwrap();
-    let relay = LossyRelay::start(Available::client_port(active).unwrap(), &["getApplicationReport"], move || {
-        same_cluster.daemons.kill(active).unwrap();
-        same_cluster.daemons.signal("nm", Signal::SIGCONT).unwrap();
-        fs::remove_dir_all(same_cluster.daemons.path("state/FSRMStateRoot/RMAppRoot")).unwrap();
-        same_cluster.activate(standby).unwrap();
-    });
+    let relay =
+        LossyRelay::start(HighAvailability::client_port(active).unwrap(), &["getApplicationReport"], move || {
+            same_cluster.daemons.kill(active).unwrap();
+            same_cluster.daemons.signal("nm", Signal::SIGCONT).unwrap();
+            fs::remove_dir_all(same_cluster.daemons.path("state/FSRMStateRoot/RMAppRoot")).unwrap();
+            same_cluster.activate(standby).unwrap();
+        });
     let sandbox = Sandbox::new();
     sandbox.write("a/s/f", "once");
     let tool = cluster.client(Tool::standalone()).within(&sandbox);

@@ -1,26 +1,28 @@
+//! A slow copy for a failover to interrupt.
+
 use integration_tests::cluster::Hdfs;
-use integration_tests::cluster::profiles::Available;
+use integration_tests::cluster::profiles::HighAvailability;
 use integration_tests::content::pattern;
 use integration_tests::{Outcome, Running, Sandbox, Tool, wait_for};
 
 const SMALL_FILES: usize = 40;
 const LARGE_FILES: usize = 2;
 
-/// A job from `s` to `t` on the name service, which also stages there. It moves 20 MiB, on several containers.
-pub struct Job {
+/// A job from `s` to `t` on the name service, which also holds its staging. It copies 20 MiB in several containers.
+pub struct RunningCopy {
     sandbox: Sandbox,
     running: Running,
     first_namenode: Hdfs,
     pub id: String,
 }
 
-impl Job {
+impl RunningCopy {
     /// Returns when the job is writing.
-    pub fn start(cluster: &Available, bandwidth: &str) -> Job {
+    pub fn start(cluster: &HighAvailability, bandwidth: &str) -> RunningCopy {
         Self::start_with(cluster, bandwidth, &[])
     }
 
-    pub fn start_with(cluster: &Available, bandwidth: &str, settings: &[&str]) -> Job {
+    pub fn start_with(cluster: &HighAvailability, bandwidth: &str, settings: &[&str]) -> RunningCopy {
         let [first_namenode, _] = cluster.namenodes().unwrap();
         let sandbox = Sandbox::new().also_on(Hdfs { name: "before", ..first_namenode });
         for index in 0..SMALL_FILES {
@@ -38,7 +40,7 @@ impl Job {
             assert!(!running.has_ended(), "{}", running.output());
             (sandbox.exists("before/t/d0") && !sandbox.list("before/t/d0").is_empty()).then_some(())
         });
-        Job { sandbox, running, first_namenode, id }
+        RunningCopy { sandbox, running, first_namenode, id }
     }
 
     /// Returns when the first worker container is in the middle of a file.
@@ -59,7 +61,7 @@ impl Job {
 
     /// Each file must have been copied once, and nothing else may be left. A failed NameNode comes back as the standby.
     #[track_caller]
-    pub fn assert_finishes(self, cluster: &Available, active: Hdfs) -> Outcome {
+    pub fn assert_finishes(self, cluster: &HighAvailability, active: Hdfs) -> Outcome {
         let outcome = self.running.wait();
         if active.rpc_port != self.first_namenode.rpc_port {
             // It may be frozen, or dead already.

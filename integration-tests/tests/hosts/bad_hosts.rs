@@ -1,12 +1,14 @@
+//! A host that cannot reach a store.
+
 use std::thread;
 use std::time::Duration;
 
 use integration_tests::cluster::network::{self, Cut, DATANODE_PORT};
 use integration_tests::cluster::profiles::Hosts;
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool, wait_for, yarn};
+use integration_tests::{MIB, NOTHING, Sandbox, Tool, wait_for, yarn};
 
-use crate::support::{Job, MIB, SHORT_LEASE, assert_copied, write_on};
+use crate::support::{RunningCopy, SHORT_LEASE, assert_copied, write_on};
 
 const CUTS: [Cut; 3] = [Cut::Refused, Cut::Dropped, Cut::DataNodes];
 const WORKER_LEAVES: &str = "leaves its work to other hosts";
@@ -15,7 +17,7 @@ pub fn one_that_is_bad_from_the_start(hosts: &Hosts) {
     for (cut, host) in CUTS.into_iter().zip(Hosts::NODES) {
         hosts.on_gateway(|| {
             network::cut(host, cut).unwrap();
-            Job::start(&[SHORT_LEASE]).assert_finishes();
+            RunningCopy::start(&[SHORT_LEASE]).assert_finishes();
         });
     }
 }
@@ -23,9 +25,9 @@ pub fn one_that_is_bad_from_the_start(hosts: &Hosts) {
 pub fn a_workers_goes_bad_for_good(hosts: &Hosts) {
     for cut in CUTS {
         hosts.on_gateway(|| {
-            let mut job = Job::start(&[SHORT_LEASE]);
-            let masters = job.masters_host();
-            let host = job.sending_host(|host| host != masters);
+            let mut job = RunningCopy::start(&[SHORT_LEASE]);
+            let master_host = job.master_host();
+            let host = job.sending_host(|host| host != master_host);
             network::cut(host, cut).unwrap();
             job.assert_finishes().says(&format!("on {host} {WORKER_LEAVES}")).never_says("The master leaves");
         });
@@ -35,25 +37,25 @@ pub fn a_workers_goes_bad_for_good(hosts: &Hosts) {
 pub fn the_masters_goes_bad_for_good(hosts: &Hosts) {
     for cut in CUTS {
         hosts.on_gateway(|| {
-            let mut job = Job::start(&[SHORT_LEASE]);
-            let masters = job.masters_host();
-            network::cut(job.sending_host(|host| host == masters), cut).unwrap();
+            let mut job = RunningCopy::start(&[SHORT_LEASE]);
+            let master_host = job.master_host();
+            network::cut(job.sending_host(|host| host == master_host), cut).unwrap();
             job.assert_finishes().says(&match cut {
-                Cut::DataNodes => format!("worker 0 on {masters} {WORKER_LEAVES}"),
-                _ => format!("The master leaves {masters}"),
+                Cut::DataNodes => format!("worker 0 on {master_host} {WORKER_LEAVES}"),
+                _ => format!("The master leaves {master_host}"),
             });
         });
     }
 }
 
-/// The job has two attempts.
+/// The job has only two attempts, and its master leaves two hosts.
 pub fn leaving_one_costs_no_attempt(hosts: &Hosts) {
     hosts.on_gateway(|| {
-        let job = Job::start(&[SHORT_LEASE, "-Drdistcp.max.bandwidth=1M"]);
+        let job = RunningCopy::start(&[SHORT_LEASE, "-Drdistcp.max.bandwidth=1M"]);
         for _ in 0..2 {
-            let masters = job.masters_host();
-            network::heal().and_then(|()| network::cut(&masters, Cut::Refused)).unwrap();
-            wait_for("another master", || yarn::master_host(&job.id).filter(|host| *host != masters));
+            let master_host = job.master_host();
+            network::heal().and_then(|()| network::cut(&master_host, Cut::Refused)).unwrap();
+            wait_for("another master", || yarn::master_host(&job.id).filter(|host| *host != master_host));
         }
         job.assert_finishes();
     });
@@ -62,9 +64,9 @@ pub fn leaving_one_costs_no_attempt(hosts: &Hosts) {
 pub fn one_that_is_bad_for_ten_seconds(hosts: &Hosts) {
     for (cut, is_masters) in CUTS.into_iter().flat_map(|cut| [(cut, false), (cut, true)]) {
         hosts.on_gateway(|| {
-            let mut job = Job::start(&[]);
-            let masters = job.masters_host();
-            network::cut(job.sending_host(|host| (host == masters) == is_masters), cut).unwrap();
+            let mut job = RunningCopy::start(&[]);
+            let master_host = job.master_host();
+            network::cut(job.sending_host(|host| (host == master_host) == is_masters), cut).unwrap();
             thread::sleep(Duration::from_secs(10));
             network::heal().unwrap();
             job.assert_finishes().never_says("The master leaves");
@@ -94,9 +96,9 @@ pub fn a_source_is_not_ignored_for_the_fault_of_one(hosts: &Hosts) {
 pub fn a_fault_that_all_meet_fails_the_job(hosts: &Hosts) {
     hosts.on_gateway(|| {
         Hosts::NODES.iter().for_each(|host| network::cut(host, Cut::DataNodes).unwrap());
-        let Job { sandbox, running, .. } = Job::start(&[SHORT_LEASE]);
+        let RunningCopy { sandbox, running, .. } = RunningCopy::start(&[SHORT_LEASE]);
         running.wait().exits(25).says(WORKER_LEAVES).says("Connection refused");
-        assert_eq!(sandbox.files("b/t"), [""; 0]);
+        assert_eq!(sandbox.files("b/t"), NOTHING);
     });
 }
 
@@ -110,7 +112,7 @@ pub fn a_dead_datanode_of_the_source_costs_only_its_first_files_their_tries(host
         let tool = Tool::standalone().within(&sandbox).args([SHORT_LEASE, "-Drdistcp.split.entries=2"]);
         Hosts::NODES.iter().for_each(|host| network::firewall(host, "output", &rule).unwrap());
         let outcome = tool.run(["-i", "{a}/s", "{b}/t"]).success();
-        // Without that, each split with such a file is given up three times.
+        // If the dead DataNode were not remembered, each split with such a file would be given up three times.
         assert!(outcome.output().matches(WORKER_LEAVES).count() < 30, "{outcome}");
         outcome.says("Copied 30 files").says("Failed to read 30 files");
         assert_eq!(sandbox.files("b/t").len(), 30);

@@ -1,3 +1,5 @@
+//! A DataNode that hangs.
+
 use std::collections::BTreeSet;
 use std::thread;
 use std::time::Duration;
@@ -6,9 +8,9 @@ use integration_tests::cluster::network::{self, GATEWAY};
 use integration_tests::cluster::profiles::Hosts;
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Sandbox, Tool, wait_for};
+use integration_tests::{MIB, Sandbox, Tool, wait_for};
 
-use crate::support::{MIB, sent_to_target, write_on};
+use crate::support::{sent_to_target, write_on};
 
 /// The DataNodes of the target's newest pipeline, in their order. Each logs where its block comes from.
 fn pipeline(hosts: &Hosts, block: u64) -> Option<Vec<&'static str>> {

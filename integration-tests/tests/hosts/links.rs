@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use integration_tests::cluster::network;
 use integration_tests::cluster::profiles::Hosts;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, Sandbox, Tool};
 
-use crate::support::{MIB, sent_to_target, tree};
+use crate::support::{sent_to_target, tree};
 
 /// Bytes per second on the link, from the first fifth of the job's bytes to the last.
 fn rate_on_the_wire(sandbox: &Sandbox, bytes: usize, flags: &[&str]) -> f64 {

@@ -1,9 +1,11 @@
-use integration_tests::Sandbox;
+//! Which hosts a job runs on.
+
 use integration_tests::cluster::network::{self, Traffic};
 use integration_tests::cluster::profiles::Hosts;
 use integration_tests::content::pattern;
+use integration_tests::{MIB, Sandbox};
 
-use crate::support::{MIB, tree, write_on};
+use crate::support::{tree, write_on};
 
 /// What each host of site a sends and receives during the copy.
 fn traffic_of(hosts: &Hosts, sandbox: &Sandbox, flags: &[&str]) -> [Traffic; 3] {

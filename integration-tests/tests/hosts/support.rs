@@ -1,12 +1,13 @@
+//! A copy between the two sites, and files on chosen hosts.
+
 use integration_tests::cluster::network::{self, LINK};
 use integration_tests::cluster::profiles::{Hosts, Profile};
 use integration_tests::content::pattern;
-use integration_tests::{Outcome, Running, Sandbox, Tool, process, staging, wait_for, yarn};
+use integration_tests::{MIB, Outcome, Running, Sandbox, Tool, process, staging, wait_for, yarn};
 
-pub const MIB: usize = 1 << 20;
 /// A bad host is given up after a few seconds.
 pub const SHORT_LEASE: &str = "-Drdistcp.worker.lease.ms=6000";
-/// They give even a small job a worker on each host.
+/// These settings give even a small job a worker on each host.
 const SPREADING: [&str; 3] =
     ["-Drdistcp.container.work.bytes=1m", "-Drdistcp.worker.streams=1", "-Drdistcp.large.from.bytes=1m"];
 
@@ -17,7 +18,7 @@ pub fn tree(files: usize, len: usize, replicas: u8) -> Sandbox {
     sandbox
 }
 
-/// Its only replica lies on `host`.
+/// Writes a file whose only replica lies on `host`.
 pub fn write_on(sandbox: &Sandbox, host: &str, path: &str, content: &[u8]) {
     let ((hdfs, place), others) =
         (sandbox.locate(path), Vec::from_iter(Hosts::NODES.into_iter().filter(|it| *it != host)));
@@ -43,21 +44,21 @@ pub fn assert_copied(sandbox: &Sandbox, outcome: Outcome) -> Outcome {
 }
 
 /// A copy of 36 MiB that takes nine seconds, with work on all three hosts.
-pub struct Job {
+pub struct RunningCopy {
     pub sandbox: Sandbox,
     pub running: Running,
     pub id: String,
 }
 
-impl Job {
-    pub fn start(options: &[&str]) -> Job {
+impl RunningCopy {
+    pub fn start(options: &[&str]) -> RunningCopy {
         let sandbox = tree(12, 3 * MIB, 3);
         let tool = Tool::standalone().within(&sandbox).args(SPREADING).arg("-Drdistcp.max.bandwidth=4M");
         let mut running = tool.args(options).spawn(["{a}/s", "{b}/t"]);
-        Job { id: running.application_id(), sandbox, running }
+        RunningCopy { id: running.application_id(), sandbox, running }
     }
 
-    pub fn masters_host(&self) -> String {
+    pub fn master_host(&self) -> String {
         wait_for("a master", || yarn::master_host(&self.id))
     }
 
@@ -66,7 +67,7 @@ impl Job {
         let sent = |host| network::traffic(host).unwrap().sent;
         // Until then, the hosts send each other the executable.
         let at_start = sent_to_target();
-        self.running.wait_until("the first MiB", || sent_to_target() > at_start + 4 * MIB as u64);
+        self.running.wait_until("the first 4 MiB", || sent_to_target() > at_start + 4 * MIB as u64);
         let before = Hosts::NODES.map(|host| (host, sent(host)));
         let find = || before.into_iter().find(|&(host, before)| is_wanted(host) && sent(host) > before + 300_000);
         self.running.wait_until("a host that sends", || find().is_some());

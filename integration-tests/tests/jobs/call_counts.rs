@@ -21,7 +21,7 @@ fn per_file<K: Ord>(counts: impl IntoIterator<Item = (K, u64)>) -> Vec<(K, u64)>
     counts.into_iter().map(|(call, count)| (call, count / FILES)).filter(|(_, count)| *count > 0).collect()
 }
 
-/// By method. JMX answers from a cache, so it is asked until it stands still.
+/// The clients' calls by method. JMX answers from a cache, so it is asked until the counts stand still.
 fn calls_so_far(hdfs: Hdfs) -> BTreeMap<String, u64> {
     let read = || -> BTreeMap<String, u64> {
         let bean = hdfs.bean(&format!("RpcDetailedActivityForPort{}", hdfs.rpc_port)).unwrap();

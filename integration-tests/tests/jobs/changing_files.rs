@@ -1,22 +1,10 @@
 //! Files that are open, or that change while the job runs.
 
-use std::any::Any;
-
 use integration_tests::content::pattern;
-use integration_tests::{Running, Sandbox, Tool, process, wait_for};
+use integration_tests::{MIB, Running, Sandbox, Tool, wait_for};
 
-use crate::support::{MIB, assert_copied, temporary_files};
-
-/// Another client appends to the file, and keeps it open until the result is dropped.
-pub fn hold_open(sandbox: &Sandbox, path: &str) -> impl Any {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let uri = store::Uri::parse(&sandbox.expand(&format!("{{{}}}{}", &path[..1], &path[1..]))).unwrap();
-    let writer = runtime.block_on(async {
-        let builder = hdfs_native::ClientBuilder::new().with_url(format!("hdfs://{}", uri.authority));
-        builder.with_user(process::user_name()).build().unwrap().append(&uri.path).await.unwrap()
-    });
-    (writer, runtime)
-}
+use crate::open_file::OpenFile;
+use crate::support::{assert_copied, temporary_files};
 
 /// Returns when the job is in the middle of its first file.
 fn start_slowly(sandbox: &Sandbox, flags: &[&str]) -> Running {
@@ -30,7 +18,7 @@ fn start_slowly(sandbox: &Sandbox, flags: &[&str]) -> Running {
 fn an_open_source_is_named_and_not_copied() {
     let sandbox = Sandbox::new();
     sandbox.write("a/s/open", "half");
-    let _writer = hold_open(&sandbox, "a/s/open");
+    let _writer = OpenFile::append_to(&sandbox, "a/s/open");
     let outcome =
         Tool::local().within(&sandbox).run(["-i", "{a}/s", "{b}/t"]).success().says("s/open: it is open for writing");
     assert_eq!(outcome.counter("Files Failed"), 1);
@@ -41,7 +29,7 @@ fn an_open_source_is_named_and_not_copied() {
 fn an_open_source_that_shows_no_bytes_does_not_equal_an_empty_copy() {
     let sandbox = Sandbox::new();
     ["a/s/open", "b/t/open"].iter().for_each(|path| sandbox.write(path, ""));
-    let _writer = hold_open(&sandbox, "a/s/open");
+    let _writer = OpenFile::append_to(&sandbox, "a/s/open");
     let tool = Tool::local().within(&sandbox);
     tool.run(["-update", "{a}/s", "{b}/t"]).exits(25).says("s/open: it is open for writing");
     assert_ne!(tool.run(["--src", "{a}/s", "--dest", "{b}/t", "--update", "--deleteOnSuccess"]).exit, 0);
@@ -53,7 +41,7 @@ fn a_target_that_another_client_writes_is_left_alone() {
     let sandbox = Sandbox::new();
     sandbox.write("a/s/f", "new content");
     sandbox.write("b/t/f", "old");
-    let _writer = hold_open(&sandbox, "b/t/f");
+    let _writer = OpenFile::append_to(&sandbox, "b/t/f");
     for flags in [&["-update", "-i"][..], &["-overwrite", "-direct"]] {
         let outcome = Tool::local().within(&sandbox).run(flags.iter().chain(&["{a}/s", "{b}/t"]));
         outcome.exits(25).says("t/f: another client has it open for writing");

@@ -1,9 +1,9 @@
 //! Ranges, checksum types, quotas and wide directories.
 
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, Sandbox, Tool};
 
-use crate::support::{MIB, assert_copied, temporary_files};
+use crate::support::{assert_copied, temporary_files};
 
 #[test]
 fn a_large_file_goes_in_ranges_and_appears_only_when_joined() {

@@ -8,6 +8,9 @@ mod crashes;
 mod large_files;
 mod manners;
 mod on_yarn;
+#[path = "../harness/open_file.rs"]
+#[expect(dead_code, reason = "these tests only hold files open")]
+mod open_file;
 mod shared_targets;
 mod snapshots;
 mod spoilt_data;

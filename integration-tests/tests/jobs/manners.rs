@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use integration_tests::cluster::SideCluster;
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Sandbox, Tool, poll, wait_for};
+use integration_tests::{MIB, Sandbox, Tool, poll, wait_for};
 
-use crate::support::{MIB, assert_copied, spreading, workers_that_copied, write_large_files};
+use crate::support::{assert_copied, spreading, workers_that_copied, write_large_files};
 
 fn write_small_files(sandbox: &Sandbox, count: usize) {
     (0..count).for_each(|index| sandbox.write(&format!("local/s/f{index}"), pattern(1000, index)));

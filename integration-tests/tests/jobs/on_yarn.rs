@@ -7,9 +7,9 @@ use std::net::TcpStream;
 use integration_tests::process::Signal;
 use integration_tests::{Sandbox, Tool, paths, wait_for, yarn};
 
+use crate::open_file::OpenFile;
 use crate::support::{
-    assert_copied, assert_only_kept_parts_are_left, containers, has_staging, spreading, workers_that_copied,
-    write_large_files,
+    assert_copied, assert_only_kept_parts_are_left, has_staging, spreading, workers_that_copied, write_large_files,
 };
 
 #[test]
@@ -45,7 +45,7 @@ fn a_small_job_runs_in_the_master_under_the_mapreduce_settings() {
     assert_eq!((report.queue.as_str(), report.name.as_str()), ("root.etl", "distcp: nightly $(id) `x`"));
     assert_eq!(report.application_tags.split(',').collect::<HashSet<_>>(), ["one", "two"].into());
     assert_eq!(report.priority, 4);
-    let [master] = &containers(&id)[..] else { panic!("more than one container") };
+    let [master] = &yarn::containers(&id)[..] else { panic!("more than one container") };
     assert!(master.log("launch_container.sh").contains("./rdistcp master"));
     let visible = ["launch_container.sh", "stdout", "stderr"].map(|name| master.log(name)).concat() + &outcome.output();
     assert!(!visible.contains("hush-hush") && !master.log("launch_container.sh").contains("nightly"));
@@ -143,7 +143,7 @@ fn a_failed_job_is_failed_in_yarn_and_keeps_its_finished_files() {
     let sandbox = Sandbox::new();
     sandbox.write("a/s/ok", "fine");
     sandbox.write("a/s/d/open", "");
-    let _writer = crate::changing_files::hold_open(&sandbox, "a/s/d/open");
+    let _writer = OpenFile::append_to(&sandbox, "a/s/d/open");
     let outcome = Tool::standalone().within(&sandbox).run(["{a}/s", "{b}/t"]).exits(25).says("s/d/open: it is open");
     let id = outcome.application_id().unwrap();
     let report = yarn::ended_application(&id).unwrap();

@@ -1,9 +1,9 @@
 //! Targets that fill up, lock a job out, or have another job in them.
 
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool, wait_for};
+use integration_tests::{MIB, NOTHING, Sandbox, Tool, wait_for};
 
-use crate::support::{MIB, assert_copied, temporary_files};
+use crate::support::{assert_copied, temporary_files};
 
 #[test]
 fn a_full_quota_fails_the_job_with_the_arguments_that_resume_it() {
@@ -12,7 +12,7 @@ fn a_full_quota_fails_the_job_with_the_arguments_that_resume_it() {
     sandbox.call("PUT", "b", "SETQUOTA", &[("namespacequota", "5")]);
     let tool = Tool::local().within(&sandbox).arg("-Drdistcp.worker.small.files=2");
     let outcome = tool.run(["{a}/s", "{b}/t"]).exits(25).says("NameSpace quota");
-    assert_eq!(temporary_files(&sandbox, "b"), [""; 0]);
+    assert_eq!(temporary_files(&sandbox, "b"), NOTHING);
     sandbox.call("PUT", "b", "SETQUOTA", &[("namespacequota", "100")]);
     assert!(Tool::standalone().run_typed(&outcome.advice()).success().counter("Files Skipped") > 0);
     assert_copied(&sandbox);

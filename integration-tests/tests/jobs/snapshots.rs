@@ -2,9 +2,9 @@
 
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Sandbox, Tool, wait_for};
+use integration_tests::{MIB, Sandbox, Tool, wait_for};
 
-use crate::support::{MIB, assert_copied, temporary_files};
+use crate::support::{assert_copied, temporary_files};
 
 const DIFF: [&str; 6] = ["-update", "-diff", "s1", "s2", "{a}/s", "{b}/t"];
 
@@ -49,7 +49,7 @@ fn a_run_that_was_interrupted_while_copying_can_be_repeated() {
 
 #[test]
 fn a_run_that_failed_among_its_moves_can_be_repeated() {
-    // The first makes it fail while parking, and the second while placing.
+    // Locking the first fails the job while it parks the moved files, and the second while it places them.
     for locked in ["b/t/from", "b/t/to"] {
         let sandbox = history(b"new");
         sandbox.set(locked, &["mode=555"]);

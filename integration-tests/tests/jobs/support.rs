@@ -1,9 +1,9 @@
+//! Jobs with several containers, and ways to look at their files and containers.
+
 use integration_tests::content::pattern;
 use integration_tests::webhdfs::{Kind, Status};
 use integration_tests::yarn::{self, Container};
-use integration_tests::{Cluster, Outcome, Sandbox, Tool, cluster::Hdfs, staging, wait_for};
-
-pub const MIB: usize = 1 << 20;
+use integration_tests::{MIB, NOTHING, Outcome, Sandbox, Tool, cluster::Hdfs, staging, wait_for};
 
 /// On YARN, with a container for every few MiB, and one replica to spare the disk.
 pub fn spreading(tool: Tool, sandbox: &Sandbox) -> Tool {
@@ -13,7 +13,7 @@ pub fn spreading(tool: Tool, sandbox: &Sandbox) -> Tool {
         .arg("-Ddfs.replication=1")
 }
 
-/// Files in `a/s` that are large enough to be streams, and few enough to a split.
+/// Writes files of 9 MiB into `a/s`, which count as large and so are spread over containers.
 pub fn write_large_files(sandbox: &Sandbox, count: usize) {
     for index in 0..count {
         sandbox.write_with(
@@ -42,11 +42,7 @@ pub fn temporary_files(sandbox: &Sandbox, directory: &str) -> Vec<String> {
     entries.unwrap().into_iter().flat_map(below).collect()
 }
 
-pub fn containers(application: &str) -> Vec<Container> {
-    yarn::containers(&Cluster::attach().unwrap(), application)
-}
-
-/// Of a job that has ended.
+/// The job must have ended.
 pub fn workers_that_copied(application: &str) -> Vec<Container> {
     let has_copied = |container: &Container| {
         let log = wait_for("a worker's last words", || {
@@ -54,7 +50,7 @@ pub fn workers_that_copied(application: &str) -> Vec<Container> {
         });
         log.contains("handled") && !log.contains(" and 0 bytes")
     };
-    containers(application).into_iter().filter(|container| !container.is_master()).filter(has_copied).collect()
+    yarn::containers(application).into_iter().filter(|container| !container.is_master()).filter(has_copied).collect()
 }
 
 /// A container that is in the middle of a file.
@@ -66,7 +62,7 @@ pub fn writing_container(sandbox: &Sandbox, application: &str, is_master: bool) 
     };
     wait_for("a container that writes", || {
         let temporary = temporary_files(sandbox, "b");
-        containers(application).into_iter().find(|container| writes(container, &temporary))
+        yarn::containers(application).into_iter().find(|container| writes(container, &temporary))
     })
 }
 
@@ -93,6 +89,6 @@ pub fn assert_only_kept_parts_are_left(sandbox: &Sandbox, outcome: &Outcome) {
     assert!(left.iter().all(|path| path.contains("_kept.")), "{left:?} after {outcome}");
     assert_eq!(outcome.output().contains(&format!("--discard {id}")), !left.is_empty(), "{left:?} after {outcome}");
     Tool::standalone().run(["--discard", &id]).success();
-    assert_eq!(temporary_files(sandbox, "b"), [""; 0]);
+    assert_eq!(temporary_files(sandbox, "b"), NOTHING);
     assert!(!has_staging(&id));
 }

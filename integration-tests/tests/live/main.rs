@@ -3,5 +3,7 @@
 mod markers;
 mod mirror;
 mod moving_source;
+#[path = "../harness/open_file.rs"]
+mod open_file;
 mod state;
 mod support;

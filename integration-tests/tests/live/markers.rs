@@ -1,9 +1,9 @@
 //! `_SUCCESS`, in jobs without any of the flags for live data.
 
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{FAILED, MIB, Sandbox, Tool};
 
-use crate::support::{FAILED, MIB, local, start_slowly, words};
+use crate::support::{local, start_slowly, words};
 
 #[test]
 fn an_old_marker_goes_first_and_the_new_one_comes_last() {

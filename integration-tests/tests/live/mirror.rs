@@ -2,10 +2,11 @@
 
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Outcome, Running, Sandbox, Tool, yarn};
+use integration_tests::{FAILED, MIB, NOTHING, Outcome, Running, Sandbox, Tool, yarn};
 use serde_json::Value;
 
-use crate::support::{FAILED, MIB, OpenFile, words};
+use crate::open_file::OpenFile;
+use crate::support::{await_readable, words};
 
 const EVENTS: &str = "The mirror follows the NameNode's events";
 const COMPARISONS: &str = "The mirror compares both sides every 1 s";
@@ -28,7 +29,7 @@ impl<'a> Mirror<'a> {
         Mirror { sandbox, running: tool.spawn(words(&command)), tool, target }
     }
 
-    /// Without `--catch-up`, whose full comparison would hide a change that was missed.
+    /// This does not use `--catch-up`, whose full comparison would hide a change that was missed.
     #[track_caller]
     fn await_equal_trees(&mut self) {
         let (source, target) = (self.sandbox.expand("{a}/s"), self.sandbox.uri(self.target));
@@ -68,7 +69,8 @@ fn follows_every_kind_of_change(user: Option<&str>, flags: &str, target: &str, w
     sandbox.fill("a/s", &["edited=new", "kind/f=directory", "job/part=1", "job/_SUCCESS="]);
     sandbox.mkdir("a/s/empty");
     let mut log = OpenFile::append_to(&sandbox, "a/s/log");
-    log.write(&sandbox, "a/s/log", &pattern(MIB, 0), MIB / 2);
+    log.write(&pattern(MIB, 0));
+    await_readable(&sandbox, "a/s/log", MIB / 2);
     mirror.await_equal_trees();
     assert!(sandbox.read(&format!("{target}/log")).len() > MIB / 2);
 
@@ -77,7 +79,7 @@ fn follows_every_kind_of_change(user: Option<&str>, flags: &str, target: &str, w
     let outcome = mirror.stop().exits(143).says("The copy is whole up to");
     assert!(outcome.counter("Paths Renamed") > 0, "{outcome}");
     assert_eq!(sandbox.tree(target), sandbox.tree("a/s"));
-    assert_eq!(sandbox.leftovers(target), [""; 0]);
+    assert_eq!(sandbox.leftovers(target), NOTHING);
 }
 
 #[test]
@@ -271,7 +273,8 @@ fn a_marker_waits_for_what_an_open_file_beside_it_holds() {
     let mut mirror = Mirror::start(&sandbox, tool, "--local", "b/t");
     mirror.await_equal_trees();
     let mut open = OpenFile::append_to(&sandbox, "a/s/d/part");
-    open.write(&sandbox, "a/s/d/part", &pattern(MIB, 0), 3);
+    open.write(&pattern(MIB, 0));
+    await_readable(&sandbox, "a/s/d/part", 3);
     sandbox.write("a/s/d/_SUCCESS", "");
     mirror.running.wait_until("the marker", || sandbox.exists("b/t/d/_SUCCESS"));
     assert!(sandbox.read("b/t/d/part").len() > 3);
@@ -304,7 +307,7 @@ fn a_file_may_take_the_name_of_its_directory_between_two_comparisons() {
 }
 
 #[test]
-#[ignore = "it waits for most of a minute"]
+#[ignore = "long: waits for most of a minute"]
 fn a_mirror_on_yarn_stops_when_its_client_is_killed() {
     let sandbox = Sandbox::new();
     sandbox.fill("a/s", &["f=one"]);
@@ -313,6 +316,6 @@ fn a_mirror_on_yarn_stops_when_its_client_is_killed() {
     let application = mirror.running.application_id();
     mirror.running.signal(Signal::SIGKILL);
     yarn::await_end(&application);
-    assert_eq!(sandbox.leftovers("b/t"), [""; 0]);
+    assert_eq!(sandbox.leftovers("b/t"), NOTHING);
     Mirror::start(&sandbox, tool(&sandbox), "", "b/t").running.wait_for_output(EVENTS);
 }

@@ -1,9 +1,10 @@
 //! `--live`.
 
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{FAILED, MIB, Sandbox, Tool};
 
-use crate::support::{FAILED, MIB, OpenFile, local, start_slowly, words};
+use crate::open_file::OpenFile;
+use crate::support::{await_readable, local, start_slowly, words};
 
 #[test]
 fn a_file_that_vanishes_is_named_and_keeps_its_copy() {
@@ -30,7 +31,8 @@ fn an_open_file_is_copied_so_far_and_extended_later() {
         let (sandbox, content) = (Sandbox::new(), pattern(3 * MIB / 2, 0));
         sandbox.write_with("a/s/log", &content[..1000], &["blocksize=1048576"]);
         let mut log = OpenFile::append_to(&sandbox, "a/s/log");
-        log.write(&sandbox, "a/s/log", &content[1000..], 5 * MIB / 4);
+        log.write(&content[1000..]);
+        await_readable(&sandbox, "a/s/log", 5 * MIB / 4);
         let copy =
             || local(&sandbox).run(["--live", "-update", "--report", "-", source, &sandbox.uri(target)]).success();
 

@@ -1,8 +1,8 @@
 //! `--state`.
 
-use integration_tests::{Outcome, Sandbox, Tool};
+use integration_tests::{FAILED, Outcome, REFUSED, Sandbox, Tool};
 
-use crate::support::{FAILED, REFUSED, local, words};
+use crate::support::{local, words};
 
 fn sync(tool: &Tool, flags: &str, target: &str) -> Outcome {
     tool.run(words(&format!("-update --state {{b}}/state {flags} {{a}}/s {target}")))

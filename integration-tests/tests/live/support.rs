@@ -1,10 +1,6 @@
-use hdfs_native::file::FileWriter;
-use integration_tests::{Running, Sandbox, Tool, process, wait_for};
-use tokio::runtime::Runtime;
+//! Shorthands for local jobs whose source changes.
 
-pub const FAILED: i32 = 25;
-pub const REFUSED: i32 = 255;
-pub const MIB: usize = 1 << 20;
+use integration_tests::{Running, Sandbox, Tool, wait_for};
 
 pub fn local(sandbox: &Sandbox) -> Tool {
     Tool::standalone().within(sandbox).args(["-Ddfs.replication=1", "--local"])
@@ -21,26 +17,7 @@ pub fn start_slowly(sandbox: &Sandbox, flags: &str) -> Running {
     job
 }
 
-/// Another client's file, which is open until it is closed.
-pub struct OpenFile(FileWriter, Runtime);
-
-impl OpenFile {
-    pub fn append_to(sandbox: &Sandbox, path: &str) -> Self {
-        let (runtime, (hdfs, path)) = (Runtime::new().unwrap(), sandbox.locate(path));
-        let writer = runtime.block_on(async {
-            let builder = hdfs_native::ClientBuilder::new().with_url(hdfs.uri("")).with_user(process::user_name());
-            builder.build().unwrap().append(&path).await.unwrap()
-        });
-        OpenFile(writer, runtime)
-    }
-
-    /// Returns when readers get more than `visible` bytes. The last packet stays with the writer.
-    pub fn write(&mut self, sandbox: &Sandbox, path: &str, bytes: &[u8], visible: usize) {
-        self.1.block_on(self.0.write_bytes(bytes.to_vec().into())).unwrap();
-        wait_for("the bytes to be readable", || (sandbox.read(path).len() > visible).then_some(()));
-    }
-
-    pub fn close(mut self) {
-        self.1.block_on(self.0.close()).unwrap();
-    }
+/// Waits until readers get more than `length` bytes of a file that is open.
+pub fn await_readable(sandbox: &Sandbox, path: &str, length: usize) {
+    wait_for("the bytes to be readable", || (sandbox.read(path).len() > length).then_some(()));
 }

@@ -9,7 +9,7 @@ fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), max_shrink_iters: 60, failure_persistence: None, ..Config::default() }
 }
 
-/// Few, so that they meet often. `a.b` sorts between `a` and `a/b`, and `é` differently as signed bytes.
+/// Few names, so that they often collide. `a.b` sorts between `a` and `a/b`, and `é` differently as signed bytes.
 const NAMES: [&str; 4] = ["a", "a.b", "b", "é"];
 
 fn is_at_or_below(path: &str, ancestor: &str) -> bool {

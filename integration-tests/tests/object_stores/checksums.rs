@@ -2,11 +2,11 @@
 
 use integration_tests::content::pattern;
 use integration_tests::s3::{Call, Fault, Operation, Proxy};
-use integration_tests::{Outcome, Sandbox, Tool};
+use integration_tests::{MIB, Outcome, Sandbox, Tool};
 use store::{ErrorKind, Evidence, NewFile, Store};
 
 use crate::direct::{Direct, MD5, assert_fails, fill};
-use crate::support::{MIB, assert_no_pending_uploads, assert_same, through, write_small_and_large};
+use crate::support::{assert_no_pending_uploads, assert_same, through, write_small_and_large};
 
 const NINE: &[u8] = b"123456789";
 const OSS_CRC_OF_NINE: (&str, &str) = ("x-oss-hash-crc64ecma", "11051210869376104954");

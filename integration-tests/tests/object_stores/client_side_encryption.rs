@@ -1,11 +1,11 @@
 //! Objects whose key lies in their metadata.
 
-use integration_tests::Sandbox;
 use integration_tests::content::pattern;
+use integration_tests::{MIB, Sandbox};
 use store::{ErrorKind, NewFile, Original};
 
 use crate::direct::{Direct, assert_fails, put};
-use crate::support::{MIB, local};
+use crate::support::local;
 
 const WRAPPED_KEY: (&str, &str) = ("x-amz-meta-x-amz-key-v2", "d3JhcHBlZA==");
 

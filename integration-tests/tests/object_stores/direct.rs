@@ -52,7 +52,7 @@ impl Direct {
         self.root.join(name).path
     }
 
-    /// As another program would, past the proxy.
+    /// Writes an object as another program would, without the proxy.
     pub fn put(&self, name: &str, content: &[u8], headers: &[(&str, &str)]) {
         put(&self.sandbox, &format!("s3/{name}"), content, headers);
     }

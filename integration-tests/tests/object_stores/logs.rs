@@ -3,9 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use integration_tests::cluster::Hdfs;
 use integration_tests::s3::{Fault, Operation, Proxy, Roles, SECRET_KEY};
-use integration_tests::{Cluster, Sandbox, Tool, paths, yarn};
+use integration_tests::{Sandbox, Tool, paths, yarn};
 
 use crate::support::through;
 
@@ -50,7 +49,7 @@ fn a_container_logs_a_retry_by_default() {
     });
     let tool = Tool::standalone().within(&sandbox).args(proxy.options());
     let id = tool.run(["file://{local}/s", "{s3}/t"]).success().application_id().unwrap();
-    let log: String = yarn::containers(&Cluster::attach().unwrap(), &id).iter().map(|one| one.log("stderr")).collect();
+    let log: String = yarn::containers(&id).iter().map(|one| one.log("stderr")).collect();
     assert_tells_of_the_retry(&log, &proxy);
     assert!(!log.contains("quiet"), "{log}");
 }
@@ -96,7 +95,6 @@ fn debug_shows_no_block_token_of_a_striped_file() {
     let sandbox = Sandbox::new();
     sandbox.write("local/s/f", "one");
     sandbox.mkdir("a/t");
-    Hdfs::A.call("PUT", "/", "ENABLEECPOLICY", &[("ecpolicy", "RS-3-2-1024k")]).unwrap();
     sandbox.set_ec_policy("a/t", "RS-3-2-1024k");
     let tool = Tool::local().within(&sandbox).arg("-Drdistcp.log.level=debug");
     let log = tool.run(["file://{local}/s/f", "{a}/t"]).success().output();

@@ -6,7 +6,7 @@ use integration_tests::{Outcome, Sandbox};
 
 use crate::support::{assert_same, large, local, through, write_small_and_large};
 
-fn copied_and_skipped(outcome: &Outcome) -> [u64; 3] {
+fn copied_skipped_unverified(outcome: &Outcome) -> [u64; 3] {
     ["Files Copied", "Files Skipped", "Skips Without Checksum"].map(|name| outcome.counter(name))
 }
 
@@ -21,12 +21,12 @@ fn update_sees_an_edit_of_equal_size_without_reading_an_object() {
     // Older than the objects, so that times would not tell.
     sandbox.write_with("a/s/edited/small", pattern(1000, 9), &["mtime=1000"]);
     sandbox.write_with("a/s/edited/large", large(9), &["mtime=1000", "blocksize=1048576"]);
-    assert_eq!(copied_and_skipped(&tool.run(["{a}/s", "{s3}/t"]).success()), [2, 2, 0]);
+    assert_eq!(copied_skipped_unverified(&tool.run(["{a}/s", "{s3}/t"]).success()), [2, 2, 0]);
     assert_same(&sandbox, "a/s", "s3/t");
     assert_eq!(proxy.count(Operation::Get), 0);
 
     sandbox.write("a/s/same/small", pattern(1000, 8));
-    assert_eq!(copied_and_skipped(&tool.run(["{s3}/t", "{a}/s"]).success()), [1, 3, 0]);
+    assert_eq!(copied_skipped_unverified(&tool.run(["{s3}/t", "{a}/s"]).success()), [1, 3, 0]);
     assert_same(&sandbox, "s3/t", "a/s");
 }
 
@@ -37,7 +37,7 @@ fn update_goes_by_time_and_says_so_where_an_object_has_no_checksum() {
     sandbox.write("s3/t/newer", "same");
     sandbox.write_with("a/s/older", "same", &["mtime=1000"]);
     sandbox.write_with("a/s/newer", "edit", &["mtime=4000000000000"]);
-    assert_eq!(copied_and_skipped(&local(&sandbox).run(["-update", "{a}/s", "{s3}/t"]).success()), [1, 1, 1]);
+    assert_eq!(copied_skipped_unverified(&local(&sandbox).run(["-update", "{a}/s", "{s3}/t"]).success()), [1, 1, 1]);
     assert_same(&sandbox, "a/s", "s3/t");
 }
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 use integration_tests::process::{self, Signal};
 use integration_tests::s3::{Fault, Operation, Proxy};
 use integration_tests::yarn::{self, Container};
-use integration_tests::{Cluster, Running, Sandbox, Tool, wait_for};
+use integration_tests::{MIB, Running, Sandbox, Tool, wait_for};
 
-use crate::support::{MIB, SMALL_PARTS, assert_no_pending_uploads};
+use crate::support::{SMALL_PARTS, assert_no_pending_uploads};
 
 /// Starts a job whose master and worker each stall in an upload of their own. Returns the two containers.
 fn stalled(tool: Tool, sandbox: &Sandbox, proxy: &Proxy, target: &str) -> (Running, Vec<Container>) {
@@ -31,7 +31,7 @@ fn stalled(tool: Tool, sandbox: &Sandbox, proxy: &Proxy, target: &str) -> (Runni
     });
     // Uploads are reported to the master and saved within moments, but nothing shows when.
     thread::sleep(Duration::from_secs(2));
-    let mut containers = yarn::containers(&Cluster::attach().unwrap(), &id);
+    let mut containers = yarn::containers(&id);
     containers.retain(|container| container.pid().is_some());
     (job, containers)
 }

@@ -1,7 +1,7 @@
 //! OSS, as played by MinIO behind a proxy that rejects what OSS documents as unsupported.
 
-use integration_tests::Sandbox;
 use integration_tests::s3::{ACCESS_KEY, Bucket, Fault, Operation, Proxy, SECRET_KEY};
+use integration_tests::{NOTHING, Sandbox};
 
 use crate::support::{assert_no_pending_uploads, assert_same, local, through, write_small_and_large};
 
@@ -24,7 +24,7 @@ fn a_tree_goes_there_and_back_within_what_oss_supports() {
     assert_eq!(proxy.count(Operation::Get), 0);
     tool.run(["{oss}/u", "{b}/back"]).success();
     assert_same(&sandbox, "a/s", "b/back");
-    assert_eq!(proxy.unsupported(), [""; 0]);
+    assert_eq!(proxy.unsupported(), NOTHING);
 }
 
 #[test]

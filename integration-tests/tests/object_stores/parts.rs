@@ -1,12 +1,12 @@
 //! An upload that another process goes on with.
 
-use integration_tests::Sandbox;
 use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation, Proxy};
+use integration_tests::{MIB, Sandbox};
 use store::{Checksum, CrcKind, ErrorKind, Upload};
 
 use crate::direct::{Direct, MD5, assert_fails, fill};
-use crate::support::{MIB, large, through};
+use crate::support::{large, through};
 
 const PART: usize = 5 * MIB;
 const LEN: usize = 2 * PART + 3;

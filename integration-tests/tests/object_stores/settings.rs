@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use integration_tests::content::site_xml;
 use integration_tests::s3::{KMS_KEY, Operation, Proxy};
 use integration_tests::{Sandbox, Tool};
 
@@ -86,10 +87,7 @@ fn both_launchers_read_emrfs_site() {
     let conf = sandbox.local_dir().join("conf");
     let site = Tool::new("sh").run(["-c", "echo $HADOOP_CONF_DIR"]).success().stdout;
     Tool::new("cp").run(["-r", site.trim(), conf.to_str().unwrap()]).success();
-    let set = |key: &str| {
-        let property = format!("<property><name>{key}</name><value>true</value></property>");
-        sandbox.write("local/conf/emrfs-site.xml", format!("<configuration>{property}</configuration>"));
-    };
+    let set = |key: &str| sandbox.write("local/conf/emrfs-site.xml", site_xml([(key, "true")]));
     for tool in [Tool::standalone(), Tool::jar()] {
         let tool = tool.within(&sandbox).env("HADOOP_CONF_DIR", &conf).args(proxy.options());
         let args = ["--local", "-overwrite", "{a}/s", "{s3}/t"];

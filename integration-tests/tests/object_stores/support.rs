@@ -1,9 +1,10 @@
+//! Local jobs with small parts, and checks of their results.
+
 use integration_tests::content::pattern;
 use integration_tests::s3::Proxy;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, NOTHING, Sandbox, Tool};
 
-pub const MIB: usize = 1 << 20;
-/// The least that S3 allows.
+/// The smallest parts that S3 allows.
 pub const SMALL_PARTS: [&str; 2] = ["-Dfs.s3a.multipart.size=5m", "-Dfs.s3a.multipart.threshold=5m"];
 
 /// Enough for three small parts.
@@ -34,5 +35,5 @@ pub fn assert_same(sandbox: &Sandbox, source: &str, target: &str) {
 
 #[track_caller]
 pub fn assert_no_pending_uploads(sandbox: &Sandbox) {
-    assert_eq!([sandbox.pending_uploads("s3"), sandbox.pending_uploads("s3-b")].concat(), [""; 0]);
+    assert_eq!([sandbox.pending_uploads("s3"), sandbox.pending_uploads("s3-b")].concat(), NOTHING);
 }

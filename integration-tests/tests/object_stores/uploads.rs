@@ -3,9 +3,9 @@
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
 use integration_tests::s3::{Fault, Operation, Proxy};
-use integration_tests::{Sandbox, wait_for};
+use integration_tests::{MIB, Sandbox, wait_for};
 
-use crate::support::{MIB, assert_no_pending_uploads, assert_same, large, local, through, write_small_and_large};
+use crate::support::{assert_no_pending_uploads, assert_same, large, local, through, write_small_and_large};
 
 #[test]
 fn files_go_straight_to_their_keys_with_a_checksum() {

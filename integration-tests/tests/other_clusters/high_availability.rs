@@ -4,6 +4,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
 use std::{io, thread};
 
+use integration_tests::cluster::profiles::FAILOVER_PROXY_PROVIDER;
 use integration_tests::cluster::{DATANODE, HOST, Hdfs, NAMENODE, RELEASE, SideCluster, free_ports};
 use integration_tests::content::pattern;
 use integration_tests::{Sandbox, Tool, paths, process};
@@ -11,11 +12,10 @@ use integration_tests::{Sandbox, Tool, paths, process};
 use crate::{Test, tests};
 
 pub const TESTS: &[Test<NameService>] = tests![is_a_source_on_yarn, is_a_target_on_yarn, serves_webhdfs_both_ways];
-/// It needs user namespaces.
+/// This test needs user namespaces.
 pub const LONG: &[Test<NameService>] = tests![is_found_behind_one_host_name];
 
 const HA_ADMIN: &str = "org.apache.hadoop.hdfs.tools.DFSHAAdmin";
-const PROXY_PROVIDER: &str = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
 
 pub struct NameService {
     standby: Hdfs,
@@ -71,7 +71,7 @@ fn client_settings(namenodes: [Hdfs; 2]) -> Vec<(String, String)> {
     let mut settings = vec![
         ("dfs.nameservices".into(), "pair".into()),
         ("dfs.ha.namenodes.pair".into(), namenodes.map(|namenode| namenode.name).join(",")),
-        ("dfs.client.failover.proxy.provider.pair".into(), PROXY_PROVIDER.into()),
+        ("dfs.client.failover.proxy.provider.pair".into(), FAILOVER_PROXY_PROVIDER.into()),
         ("dfs.client.failover.random.order".into(), "false".into()),
     ];
     for Hdfs { name, rpc_port, web_port, .. } in namenodes {

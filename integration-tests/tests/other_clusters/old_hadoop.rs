@@ -2,7 +2,7 @@
 
 use integration_tests::cluster::{HOST, Hdfs, SideCluster, free_ports};
 use integration_tests::content::pattern;
-use integration_tests::{Outcome, Sandbox, Tool};
+use integration_tests::{MIB, Outcome, Sandbox, Tool};
 
 use crate::{Test, tests};
 
@@ -19,7 +19,6 @@ pub const TESTS: &[Test<OldCluster>] = tests![
     update_to_it_compares_across_block_sizes,
 ];
 
-const MIB: usize = 1 << 20;
 const SMALL_BLOCKS: &str = "blocksize=1048576";
 
 pub struct OldCluster {

@@ -6,9 +6,9 @@ use std::io::Write;
 use flate2::read::GzDecoder;
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Job, Outcome, Place, Sandbox};
+use integration_tests::{Job, MIB, Outcome, Place, Sandbox};
 
-use crate::support::{CONTINUING, MIB};
+use crate::support::CONTINUING;
 
 const MERGE: &str = "--groupBy .*/(.)-.* --outputCodec none";
 
@@ -20,7 +20,7 @@ fn run(sandbox: &Sandbox, flags: &str) -> Outcome {
     job(sandbox, &format!("--src file://{{local}}/s --dest file://{{local}}/t {flags}")).run()
 }
 
-/// A job that has made `output` of the inputs `a-*`, and was stopped on the way through one that is now gone.
+/// A job that has made `output` of the inputs `a-*`, and was stopped in the middle of `z-1`, which is now gone.
 fn unfinished(flags: &str, output: &str) -> Sandbox {
     unfinished_among(&[], flags, |sandbox| sandbox.exists(&format!("local/t/{output}")))
 }

@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
 use integration_tests::s3::{Operation, Proxy};
-use integration_tests::{Job, Outcome, Place, Rerun, Running, Sandbox, staging};
-
-use crate::support::{MIB, NOTHING};
+use integration_tests::{Job, MIB, NOTHING, Outcome, Place, Rerun, Running, Sandbox, staging};
 
 const SIDES: [&str; 2] = ["b", "s3"];
 /// What is sent in this time before a SIGKILL may be sent again.
@@ -51,7 +49,7 @@ impl LargeCopy {
         job
     }
 
-    /// Ends in good order, after some pieces.
+    /// A copy that SIGTERM has stopped after some pieces.
     fn interrupted(side: &'static str) -> (Self, Outcome) {
         let copy = Self::new(Place::Local, side, SMALL);
         let mut job = copy.start(2 * SMALL.piece);

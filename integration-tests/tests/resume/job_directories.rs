@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use integration_tests::cluster::Hdfs;
-use integration_tests::{Gateway, Job, Place, Rerun, Sandbox, process, staging};
+use integration_tests::{Gateway, Job, NOTHING, Place, Rerun, Sandbox, process, staging};
 use serde_json::Value;
 
-use crate::support::{CONTINUING, Failed, NOTHING};
+use crate::support::{CONTINUING, FailedJob};
 
 const FLAGS: [&str; 2] = ["--resume", "--discard"];
 
@@ -26,7 +26,7 @@ fn an_unknown_id_is_refused() {
 
 #[test]
 fn an_id_is_neither_a_path_nor_a_prefix_and_takes_no_other_arguments() {
-    let failed = Failed::new(Place::Local, "{a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "{a}/s {b}/t");
     let id = failed.outcome.job_id();
     for flag in FLAGS {
         for rest in ["..", "*", &id[..id.len() - 1], &format!("{id} -overwrite"), &format!("{id} {{a}}/s {{b}}/u")] {
@@ -59,7 +59,7 @@ fn a_running_job_is_neither_resumed_nor_discarded_nor_continued() {
 
 #[test]
 fn a_directory_from_a_later_release_is_refused_and_left_alone() {
-    let failed = Failed::new(Place::Local, "{a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "{a}/s {b}/t");
     let (sandbox, path) = (&failed.sandbox, failed.directory().unwrap() + "/job.json");
     let description: Value = serde_json::from_slice(&sandbox.read(&path)).unwrap();
     assert_eq!(description["version"], 1);
@@ -74,7 +74,7 @@ fn a_directory_from_a_later_release_is_refused_and_left_alone() {
 
 #[test]
 fn a_discarded_job_is_gone_and_its_finished_files_stay() {
-    let failed = Failed::new(Place::Local, "{a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "{a}/s {b}/t");
     let id = failed.outcome.job_id();
     failed.run(&format!("--discard {id}")).success();
     failed.assert_no_job_directory();
@@ -84,7 +84,7 @@ fn a_discarded_job_is_gone_and_its_finished_files_stay() {
 
 #[test]
 fn a_later_job_removes_a_directory_seven_days_after_its_last_change() {
-    let failed = Failed::new(Place::Local, "-atomic {a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "-atomic {a}/s {b}/t");
     let (sandbox, directory) = (&failed.sandbox, failed.directory().unwrap());
     for (hours, stays) in [(7 * 24 - 1, true), (7 * 24 + 1, false)] {
         let time = SystemTime::now() - Duration::from_secs(hours * 3600);

@@ -3,15 +3,13 @@
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
 use integration_tests::s3::{Fault, Operation, Proxy, SECRET_KEY};
-use integration_tests::{Cluster, Outcome, Sandbox, Tool, yarn};
-
-use crate::support::MIB;
+use integration_tests::{MIB, Outcome, Sandbox, Tool, yarn};
 
 /// The `stderr` of each container, one after the other.
 fn container_logs(outcome: &Outcome) -> String {
     let id = outcome.application_id().unwrap();
     yarn::await_end(&id);
-    yarn::containers(&Cluster::attach().unwrap(), &id).iter().map(|container| container.log("stderr")).collect()
+    yarn::containers(&id).iter().map(|container| container.log("stderr")).collect()
 }
 
 /// Some line must have a time of day, and all these words in any letter case.

@@ -10,10 +10,8 @@ use hadoop_io::listing::Reader;
 use integration_tests::cluster::{HOST, RESOURCE_MANAGER_WEB_PORT};
 use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation, Proxy};
-use integration_tests::{Job, Place, Sandbox, Tool, paths, process, wait_for, yarn};
+use integration_tests::{Job, MIB, NOTHING, Place, Sandbox, Tool, paths, process, wait_for, yarn};
 use serde_json::Value;
-
-use crate::support::{MIB, NOTHING};
 
 /// The files that the report, the manifest and the listing were made of.
 const SOURCES: [&str; 3] = ["d/copied=one", "same=two", "secret=three"];

@@ -1,20 +1,20 @@
+//! A job that has failed, ready to be resumed.
+
 use integration_tests::cluster::Hdfs;
 use integration_tests::webhdfs::Kind;
-use integration_tests::{Gateway, Job, Outcome, Place, Sandbox, staging};
+use integration_tests::{Gateway, Job, NOTHING, Outcome, Place, Sandbox, staging};
 
-pub const MIB: usize = 1 << 20;
-pub const NOTHING: [&str; 0] = [];
 pub const CONTINUING: &str = "Continuing the unfinished job";
 
 /// A job that has copied `done`, `edited` and `z/gone`, and failed on `z/secret`, which can now be read.
-pub struct Failed {
+pub struct FailedJob {
     pub sandbox: Sandbox,
     pub job: Job,
     pub outcome: Outcome,
     _gateway: Gateway,
 }
 
-impl Failed {
+impl FailedJob {
     /// It runs as alice, reads `{a}/s` through a gateway, and stages in `a/staging`.
     #[track_caller]
     pub fn new(place: Place, args: &str) -> Self {
@@ -54,7 +54,7 @@ impl Failed {
     }
 }
 
-/// Wherever they are, which for an atomic job is its hidden directory.
+/// Counts the finished copies anywhere on `b` and `s3`, also in an atomic job's hidden directory.
 fn count_copies(sandbox: &Sandbox) -> usize {
     let is_copy = |name: &str| ["done", "edited", "gone"].iter().any(|copy| name.ends_with(copy));
     let (mut directories, mut count) =

@@ -4,9 +4,9 @@ use integration_tests::cluster::Hdfs;
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
 use integration_tests::s3::{ACCESS_KEY, SECRET_KEY};
-use integration_tests::{Gateway, Job, Place, Rerun, Sandbox, Tool, staging};
+use integration_tests::{Gateway, Job, MIB, NOTHING, Place, Rerun, Sandbox, Tool, staging};
 
-use crate::support::{CONTINUING, Failed, MIB, NOTHING};
+use crate::support::{CONTINUING, FailedJob};
 
 /// The target was missing, so the first run made it the copy of the source. A new job would copy into it.
 #[test]
@@ -20,7 +20,7 @@ fn a_failed_job_is_finished_in_its_own_layout_from_the_sources_as_they_are_now()
         (Place::Yarn, apache, Rerun::SameCommand),
         (Place::Yarn, src_dest, Rerun::ById),
     ] {
-        let failed = Failed::new(place, args);
+        let failed = FailedJob::new(place, args);
         let (sandbox, id) = (&failed.sandbox, failed.outcome.job_id());
         assert_eq!(failed.outcome.advice(), format!("--resume {id}"));
         let done = sandbox.status("b/t/done").file_id;
@@ -45,7 +45,7 @@ fn a_failed_job_is_finished_in_its_own_layout_from_the_sources_as_they_are_now()
 fn a_resumed_mirror_deletes_what_has_left_the_source_and_restores_what_has_left_the_target() {
     for (how, target) in [(Rerun::ById, "b/t"), (Rerun::SameCommand, "s3/t")] {
         let side = target.trim_end_matches("/t");
-        let failed = Failed::new(Place::Local, &format!("-overwrite -delete {{a}}/s {{{side}}}/t"));
+        let failed = FailedJob::new(Place::Local, &format!("-overwrite -delete {{a}}/s {{{side}}}/t"));
         failed.sandbox.remove("a/s/z/gone");
         failed.sandbox.remove(&format!("{target}/done"));
         let outcome = failed.job.rerun(how, &failed.outcome).success();
@@ -55,7 +55,7 @@ fn a_resumed_mirror_deletes_what_has_left_the_source_and_restores_what_has_left_
 
 #[test]
 fn a_job_can_fail_and_be_resumed_more_than_once() {
-    let failed = Failed::new(Place::Local, "{a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "{a}/s {b}/t");
     failed.sandbox.set("a/s/z/secret", &["mode=600"]);
     let second = failed.job.run().exits(25).says(CONTINUING);
     let third = failed.job.follow_advice(&second).exits(25);
@@ -68,7 +68,7 @@ fn a_job_can_fail_and_be_resumed_more_than_once() {
 #[test]
 fn an_atomic_job_publishes_once_when_it_is_resumed() {
     for how in Rerun::BOTH {
-        let failed = Failed::new(Place::Local, "-atomic {a}/s {b}/t");
+        let failed = FailedJob::new(Place::Local, "-atomic {a}/s {b}/t");
         assert!(!failed.sandbox.exists("b/t"));
         failed.sandbox.remove("a/s/z/gone");
         failed.job.rerun(how, &failed.outcome).success();
@@ -79,7 +79,7 @@ fn an_atomic_job_publishes_once_when_it_is_resumed() {
 
 #[test]
 fn a_job_is_resumed_from_another_host() {
-    let failed = Failed::new(Place::Local, "{a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "{a}/s {b}/t");
     let elsewhere = Sandbox::new();
     let tool = failed.job.generic.clone().within(&elsewhere).env("TMPDIR", elsewhere.local_dir());
     tool.run(["--resume", &failed.outcome.job_id()]).success();
@@ -88,7 +88,7 @@ fn a_job_is_resumed_from_another_host() {
 
 #[test]
 fn a_resumed_job_keeps_its_delete_cap() {
-    let failed = Failed::new(Place::Local, "--max-delete 1 -update -delete {a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "--max-delete 1 -update -delete {a}/s {b}/t");
     failed.sandbox.fill("b/t", &["x=1", "y=2"]);
     failed.job.rerun(Rerun::ById, &failed.outcome).exits(25).says("--max-delete");
     assert!(failed.sandbox.exists("b/t/x") && failed.sandbox.exists("b/t/y"));
@@ -124,7 +124,7 @@ fn a_job_whose_client_and_master_were_killed_is_resumed_under_hadoop_jar() {
 
 #[test]
 fn another_command_or_one_that_has_succeeded_is_not_continued() {
-    let failed = Failed::new(Place::Local, "{a}/s {b}/t");
+    let failed = FailedJob::new(Place::Local, "{a}/s {b}/t");
     failed.run("--local {a}/s {b}/u").success().never_says(CONTINUING);
     failed.job.run().success().says(CONTINUING);
     failed.job.run().success().never_says(CONTINUING);
@@ -134,7 +134,7 @@ fn another_command_or_one_that_has_succeeded_is_not_continued() {
 #[test]
 fn the_same_command_copies_everything_again_if_the_target_was_removed() {
     for args in ["{a}/s {b}/t", "--src {a}/s --dest {b}/t"] {
-        let failed = Failed::new(Place::Local, args);
+        let failed = FailedJob::new(Place::Local, args);
         failed.sandbox.remove("b/t");
         let outcome = failed.job.run().success();
         assert_eq!(failed.sandbox.files("b/t"), failed.sandbox.files("a/s"), "{outcome}");
@@ -144,7 +144,7 @@ fn the_same_command_copies_everything_again_if_the_target_was_removed() {
 #[test]
 fn a_secret_among_the_arguments_is_not_stored_and_the_same_command_continues() {
     let args = format!("--src {{a}}/s --dest {{s3}}/t --s3Key {ACCESS_KEY} --s3Secret {SECRET_KEY}");
-    let failed = Failed::new(Place::Local, &args);
+    let failed = FailedJob::new(Place::Local, &args);
     let (sandbox, directory) = (&failed.sandbox, failed.directory().unwrap());
     failed.outcome.clone().says("To resume, run the same command again.").never_says(SECRET_KEY);
     for (name, _) in sandbox.tree(&directory).into_iter().filter(|(_, label)| label != "dir") {

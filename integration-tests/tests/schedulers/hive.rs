@@ -1,7 +1,6 @@
 //! Hive's shims, which call `new DistCp(conf, null).run(args)`, with the drop-in jar.
 
-use integration_tests::cluster::{self, HOST, Hdfs};
-use integration_tests::{Sandbox, Tool, yarn};
+use integration_tests::{Sandbox, Tool, cluster, har, yarn};
 
 use crate::support::{assert_copied, drop_in_jar, main_class, with_source};
 
@@ -62,11 +61,7 @@ fn hive_rolls_a_changed_replica_back_and_then_syncs_it_by_snapshots() {
 #[ignore = "long: starts MapReduce's local runner"]
 fn the_drop_in_still_reaches_apaches_class_for_a_scheme_that_only_java_knows() {
     let sandbox = Sandbox::new();
-    let index = "%2F dir 1000+493+alice+staff 0 0 f \n%2Ff file part-0 0 3 1000+420+alice+staff \n";
-    sandbox.write("a/x.har/_index", index);
-    sandbox.write("a/x.har/_masterindex", format!("3 \n0 {} 0 {} \n", i32::MAX, index.len()));
-    sandbox.write("a/x.har/part-0", "one");
-    let source = format!("har://hdfs-{HOST}:{}{{root}}/x.har/f", Hdfs::A.rpc_port);
+    let source = har::write_file(&sandbox);
     let apache_jars = format!(":{}/share/hadoop/tools/lib/*", cluster::root().display());
     for (more_jars, target) in [("", "found"), (apache_jars.as_str(), "shadowed")] {
         let hadoop = Tool::new("hadoop").env("HADOOP_CLASSPATH", format!("{}{more_jars}", drop_in_jar().display()));

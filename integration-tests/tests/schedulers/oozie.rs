@@ -3,7 +3,7 @@
 use std::fs;
 
 use integration_tests::cluster::profiles::{Profile, Secure};
-use integration_tests::{Cluster, Outcome, Sandbox, Tool, paths, yarn};
+use integration_tests::{Outcome, Sandbox, Tool, paths, yarn};
 
 use crate::support::{assert_copied, drop_in_jar, jar, main_class, with_source};
 
@@ -45,7 +45,7 @@ fn server(action: Action, sandbox: &Sandbox, queue: &str) -> Tool {
 fn run(action: Action, sandbox: &Sandbox, args: &[&str]) -> Report {
     let data = server(action, sandbox, "etl").user("alice").run(args);
     let launcher = data.application_id().unwrap_or_else(|| panic!("no launcher from {data}"));
-    let stdout = yarn::containers(&Cluster::attach().unwrap(), &launcher)[0].log("stdout");
+    let stdout = yarn::containers(&launcher)[0].log("stdout");
     let log = Outcome { command_line: "Oozie's launcher".into(), exit: 0, stdout, stderr: String::new() };
     assert_eq!(data.exit, 0, "{data}\n{log}");
     Report { data, log }

@@ -1,3 +1,5 @@
+//! Our jars, this folder's Java classes, and a small source.
+
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 

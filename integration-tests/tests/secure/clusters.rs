@@ -1,11 +1,9 @@
 //! Protected connections, and copies between clusters that are secured differently.
 
-use integration_tests::Tool;
-use integration_tests::cluster::profiles::Secure;
+use integration_tests::cluster::profiles::{FAILOVER_PROXY_PROVIDER, Secure};
+use integration_tests::{FAILED, Tool};
 
-use crate::support::{FAILED, Scene, assert_verified};
-
-const PROXY_PROVIDER: &str = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
+use crate::support::{Scene, assert_verified};
 
 pub fn datanodes_are_reached_at_each_level_of_protection(cluster: &Secure) {
     let scene = Scene::with_source_on(cluster, Secure::FAR);
@@ -51,7 +49,7 @@ pub fn a_name_service_that_yarn_does_not_know_is_excluded_or_described(cluster: 
         "-Ddfs.ha.namenodes.far=down,up",
         "-Ddfs.namenode.rpc-address.far.down=localhost:21029",
         &format!("-Ddfs.namenode.rpc-address.far.up={}", Secure::FAR.trim_start_matches("hdfs://")),
-        &format!("-Ddfs.client.failover.proxy.provider.far={PROXY_PROVIDER}"),
+        &format!("-Ddfs.client.failover.proxy.provider.far={FAILOVER_PROXY_PROVIDER}"),
     ]);
     let (source, target) = (scene.home("s"), |name| format!("hdfs://far{}/{name}", scene.root));
     let refused = tool.run([&source, &target("t")]).exits(FAILED);

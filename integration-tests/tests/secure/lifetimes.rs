@@ -1,11 +1,11 @@
 //! Jobs that take longer than the far cluster's tokens last.
 
-use integration_tests::Running;
 use integration_tests::cluster::profiles::Secure;
 use integration_tests::content::pattern;
+use integration_tests::{FAILED, Running};
 
 use crate::relay;
-use crate::support::{FAILED, Scene};
+use crate::support::Scene;
 
 /// One file, whose blocks are located at once and then read for a minute and a half.
 fn slow_copy<'a>(cluster: &'a Secure, options: &[&str]) -> (Scene<'a>, Running) {

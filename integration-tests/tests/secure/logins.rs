@@ -4,9 +4,9 @@ use std::fs;
 
 use integration_tests::cluster::profiles::Secure;
 use integration_tests::content::pattern;
-use integration_tests::{Tool, paths, wait_for};
+use integration_tests::{FAILED, Tool, paths, wait_for};
 
-use crate::support::{FAILED, Scene, assert_verified};
+use crate::support::{Scene, assert_verified};
 
 pub fn a_ticket_cache_serves_a_job_whose_containers_have_only_tokens(cluster: &Secure) {
     let scene = Scene::new(cluster);
@@ -28,7 +28,7 @@ pub fn a_ticket_cache_serves_a_job_whose_containers_have_only_tokens(cluster: &S
     });
     assert!(!script.contains("KRB5") && !script.contains("keytab"), "{script}");
     let outcome = job.wait().success();
-    assert!(!outcome.output().contains("resumed with -update"), "{outcome}");
+    assert!(!outcome.output().contains("A job that runs longer fails"), "{outcome}");
     assert!(!outcome.output().contains("A worker was lost"), "{outcome}");
     scene.assert_copied(&[&scene.home("t")]);
 }

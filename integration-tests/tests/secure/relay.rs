@@ -1,4 +1,4 @@
-//! A token is shown only on connecting, so its end goes unnoticed unless something ends the connections.
+//! A relay that drops idle connections. A token is checked only on connecting, so its expiry would go unnoticed.
 
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};

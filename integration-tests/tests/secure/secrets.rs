@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use hadoop_rpc::Credentials;
 use integration_tests::cluster::profiles::Secure;
-use integration_tests::content::pattern;
+use integration_tests::content::{pattern, site_xml};
 use integration_tests::s3::Proxy;
-use integration_tests::{process, wait_for};
+use integration_tests::{NOTHING, process, wait_for};
 
 use crate::support::Scene;
 
 const S3_SECRET: &str = "s3-hush-hush";
 
-/// Each with its name.
+/// Contents, each with its name.
 type Blobs = Vec<(String, Vec<u8>)>;
 
 pub fn none_shows_during_or_after_a_job_to_s3(cluster: &Secure) {
@@ -23,8 +23,7 @@ pub fn none_shows_during_or_after_a_job_to_s3(cluster: &Secure) {
     sandbox.write("local/s/large", pattern(21 << 20, 0));
     scene.shell("alice", ["-Ddfs.blocksize=1m", "-put", "s", &scene.root]);
     proxy.accept_keys("own-key", S3_SECRET);
-    let property = format!("<property><name>fs.s3a.secret.key</name><value>{S3_SECRET}</value></property>");
-    sandbox.write("local/keys.xml", format!("<configuration>{property}</configuration>"));
+    sandbox.write("local/keys.xml", site_xml([("fs.s3a.secret.key", S3_SECRET)]));
     let tool = scene.jar("alice").args(["-conf", "keys.xml", "-Dfs.s3a.access.key=own-key"]).args(proxy.options());
     let tool = tool.args(["-Dfs.s3a.path.style.access=true", "-Dfs.s3a.endpoint.region=us-east-1"]);
     let tool = tool.args(["-Dfs.s3a.multipart.size=5m", "-Dfs.s3a.multipart.threshold=5m"]);
@@ -62,7 +61,7 @@ pub fn none_shows_during_or_after_a_job_to_s3(cluster: &Secure) {
     for expected in ["/environ", "/launch_container.sh", "/job.json", "/report", "/stderr"] {
         assert!(places.iter().any(|(name, content)| name.ends_with(expected) && !content.is_empty()), "no {expected}");
     }
-    assert_eq!(leaks(&places, &secrets), [""; 0]);
+    assert_eq!(leaks(&places, &secrets), NOTHING);
 }
 
 /// A file, or those below a folder. The link to the executable is left out.

@@ -1,9 +1,10 @@
+//! A tree on the secure clusters, which Hadoop's shell writes and reads back.
+
 use integration_tests::cluster::profiles::Secure;
 use integration_tests::content::pattern;
 use integration_tests::{Outcome, Sandbox, Tool};
 
 pub const FILES: u64 = 3;
-pub const FAILED: i32 = 25;
 pub const POLICY: &str = "RS-1-1-64k";
 
 /// A tree in `local/s`, and a directory of its own on each secure cluster.
@@ -24,7 +25,7 @@ impl<'a> Scene<'a> {
         Scene { cluster, sandbox, root }
     }
 
-    /// The same, with the tree also in `s` on a cluster, put there by Hadoop.
+    /// Hadoop's shell also puts the tree into `s` on that cluster.
     pub fn with_source_on(cluster: &'a Secure, file_system: &str) -> Self {
         let scene = Scene::new(cluster);
         // The shell makes the root only for a folder that it is given, so it gets one that holds `s`.

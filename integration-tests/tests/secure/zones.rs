@@ -1,10 +1,10 @@
 //! Encryption zones. The key server lets only alice decrypt.
 
-use integration_tests::Tool;
 use integration_tests::cluster::profiles::Secure;
 use integration_tests::content::pattern;
+use integration_tests::{FAILED, Tool};
 
-use crate::support::{FAILED, FILES, POLICY, Scene, assert_verified};
+use crate::support::{FILES, POLICY, Scene, assert_verified};
 
 const KEY_SERVER: &str = "kms://https@localhost:21600/kms";
 

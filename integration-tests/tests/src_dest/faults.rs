@@ -3,9 +3,9 @@
 use integration_tests::content::{noise, pattern};
 use integration_tests::process::Signal;
 use integration_tests::s3::{Fault, Operation, Proxy};
-use integration_tests::{Cluster, Tool, wait_for, yarn};
+use integration_tests::{MIB, NOTHING, Tool, wait_for, yarn};
 
-use crate::support::{MIB, Route, piped};
+use crate::support::{Route, piped};
 
 #[test]
 fn a_merge_outlasts_a_store_that_fails_on_both_sides() {
@@ -19,7 +19,7 @@ fn a_merge_outlasts_a_store_that_fails_on_both_sides() {
     route.run_with(Tool::local().args(proxy.options()), flags).success();
     assert_eq!(proxy.take_unused_faults(), []);
     assert!(piped("lzop", &["-d"], &route.read("x.lzo")) == content);
-    assert_eq!([route.source_names(), route.sandbox.pending_uploads("s3-b")].concat(), [""; 0]);
+    assert_eq!([route.source_names(), route.sandbox.pending_uploads("s3-b")].concat(), NOTHING);
 }
 
 #[test]
@@ -34,8 +34,8 @@ fn a_second_master_does_not_append_again() {
     wait_for("the append", || {
         route.sandbox.list("b/t").into_iter().find(|file| file.name == "early" && file.length == 2)
     });
-    yarn::containers(&Cluster::attach().unwrap(), &id)[0].signal(Signal::SIGKILL).unwrap();
+    yarn::containers(&id)[0].signal(Signal::SIGKILL).unwrap();
     job.wait().success();
     assert_eq!(route.copies(), ["early '01'", "late @4194304+0"]);
-    assert_eq!(route.source_names(), [""; 0]);
+    assert_eq!(route.source_names(), NOTHING);
 }

@@ -1,8 +1,10 @@
 //! Manifests, as S3DistCp and Jindo DistCp write and read them.
 
+use integration_tests::NOTHING;
+
 use crate::support::{Route, both_ways, files, gunzip, gzip};
 
-/// Without the source's time, which each must have behind S3DistCp's fields.
+/// The manifest's sorted lines, without the `srcModified` that each must have behind S3DistCp's fields.
 fn lines(route: &Route, manifest: &str) -> Vec<String> {
     let text = gunzip(&route.read(manifest)).replace(&route.expand("{dest}"), "{dest}");
     assert!(text.ends_with('\n'));
@@ -118,7 +120,7 @@ fn a_manifest_cannot_make_the_job_write_outside_dest() {
     let line = r#"{"path":"{src}/../outside","baseName":"../outside","srcDir":"{src}","size":1}"#;
     route.sandbox.write("a/m.gz", gzip(route.expand(line)));
     route.run("--previousManifest {a}/m.gz --copyFromManifest").exits(1).says("outside");
-    assert_eq!(files(&route.sandbox, "b"), [""; 0]);
+    assert_eq!(files(&route.sandbox, "b"), NOTHING);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! `--groupBy` and the flags that go with it.
 
-use integration_tests::Tool;
 use integration_tests::content::pattern;
+use integration_tests::{MIB, NOTHING, Tool};
 
-use crate::support::{MIB, Route, both_ways, every_way, gunzip, gzip, piped};
+use crate::support::{Route, both_ways, every_way, gunzip, gzip, piped};
 
 const BY_APP: &str = r"--groupBy .*/(app)-.*(\.log).*";
 
@@ -135,5 +135,5 @@ fn groups_are_shared_among_containers() {
     for (index, members) in contents.chunks(3).enumerate() {
         assert!(route.read(&format!("g{index}")) == members.concat(), "g{index}");
     }
-    assert_eq!(route.source_names(), [""; 0]);
+    assert_eq!(route.source_names(), NOTHING);
 }

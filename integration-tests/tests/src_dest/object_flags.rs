@@ -1,12 +1,12 @@
 //! The flags for S3 and OSS, seen in the requests that they cause.
 
-use integration_tests::Tool;
 use integration_tests::content::pattern;
 use integration_tests::s3::{Operation, Proxy};
+use integration_tests::{MIB, Tool};
 
-use crate::support::{MIB, Route, files};
+use crate::support::{Route, files};
 
-/// That header of each request that created an object.
+/// The value of `header` in each request that created an object.
 fn written_with(proxy: &Proxy, header: &str) -> Vec<String> {
     let creations = proxy.take_calls().into_iter().filter(|call| call.creates_object());
     creations.map(|call| call.header(header).unwrap_or("unset").to_owned()).collect()

@@ -1,13 +1,13 @@
+//! A source and a target on any two sides, and compressors.
+
 use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use integration_tests::{Outcome, Sandbox, Tool};
+use integration_tests::{NOTHING, Outcome, Sandbox, Tool};
 use store::CrcKind;
-
-pub const MIB: usize = 1 << 20;
 
 /// A source directory and a target directory, which flags can name as `{src}` and `{dest}`.
 pub struct Route {
@@ -89,7 +89,7 @@ impl Route {
 
     #[track_caller]
     pub fn assert_target_is_empty(&self) {
-        assert_eq!(self.copies(), [""; 0]);
+        assert_eq!(self.copies(), NOTHING);
     }
 }
 

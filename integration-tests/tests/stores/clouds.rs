@@ -4,12 +4,13 @@ use std::env;
 use std::sync::Arc;
 
 use hadoop_conf::Loader;
+use integration_tests::MIB;
 use integration_tests::clouds::{Cloud, Proxy, azure, gcs};
 use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation};
 use store::{Content, CrcKind, ErrorKind, Kind, NewFile, Uri};
 
-use crate::fixture::{Backends, Fixture, MIB, assert_fails, assert_same, fill};
+use crate::fixture::{Backends, Fixture, assert_fails, assert_same, fill};
 use crate::objects::{of_len, stored_crc};
 
 const NAMED_BUCKET: &str = "RDISTCP_CHECK_STORE";
@@ -29,7 +30,7 @@ impl Fixture {
         Self::behind_proxy(Cloud::Azure)
     }
 
-    /// A new directory in the user's bucket. Unless one is named, it is WASB's turn on the emulator.
+    /// A new directory in the user's bucket. If none is named, the checks run on `wasb://` on the emulator.
     pub fn named_bucket() -> Self {
         let Ok(uri) = env::var(NAMED_BUCKET) else { return Self::new("{wasb}", &[]) };
         let mut loader = Loader::new();
@@ -59,7 +60,7 @@ impl Fixture {
         self.proxy.as_ref().unwrap()
     }
 
-    /// As someone else would.
+    /// Writes an object without the store under test.
     fn write_behind_its_back(&self, name: &str, content: &str) {
         self.sandbox.write(&format!("{}/{name}", if self.root.scheme == "gs" { "gs" } else { "az" }), content);
     }

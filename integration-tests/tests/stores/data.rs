@@ -1,10 +1,11 @@
 //! Bytes: writing, reading, checksums, append and concat.
 
 use futures::future::join_all;
+use integration_tests::MIB;
 use integration_tests::content::pattern;
 use store::{Attribute, ErrorKind, Flavor, Flow, Kind, NewFile};
 
-use crate::fixture::{Fixture, MIB, assert_fails, assert_same, checksums, fill};
+use crate::fixture::{Fixture, assert_fails, assert_same, checksums, fill};
 
 /// Around the edges of chunks, packets, blocks or cells, and stripes or block groups.
 const SIZES: [usize; 14] =
@@ -113,7 +114,7 @@ async fn checksums_a_prefix(fixture: &Fixture) {
 }
 
 async fn appends(fixture: &Fixture) {
-    // To nothing, within a chunk, from a partial chunk, up to a block's end, from there, and across one.
+    // Appends to an empty file, within a chunk, from a partial chunk, up to a block's end, from there, and across one.
     let ends = [0, 100, 200, 70_000, MIB, MIB + 512, 2 * MIB + 3];
     let content = pattern(2 * MIB + 3, 3);
     let layout = fixture.write("f", b"").await;

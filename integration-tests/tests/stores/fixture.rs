@@ -17,7 +17,6 @@ use store_hdfs::{DIRECT_SCHEME, HdfsStore, ViewStore};
 use store_s3::S3Store;
 use store_webhdfs::WebHdfsStore;
 
-pub const MIB: usize = 1 << 20;
 pub const POLICY: &str = "RS-3-2-1024k";
 
 pub struct Fixture {
@@ -107,7 +106,7 @@ impl Fixture {
         Self::new("{s3}", &[])
     }
 
-    /// As on OSS.
+    /// S3 with MD5 as its only checksum, as on OSS.
     pub fn s3_with_md5() -> Self {
         Self::new("{s3}", &[("rdistcp.s3.checksum", "md5")])
     }

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
+use integration_tests::MIB;
 use simulation::memory::{Disk, MemoryStore, PerfectLink, Shape, StoreKind};
 use store::{Result, Store, Stores, Uri};
 
-use crate::fixture::{Fixture, MIB};
+use crate::fixture::Fixture;
 
 struct OneDisk(Arc<Mutex<Disk>>);
 

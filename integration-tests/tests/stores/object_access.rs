@@ -7,11 +7,11 @@ use std::time::Duration;
 use integration_tests::cluster::{HOST, free_ports};
 use integration_tests::content::pattern;
 use integration_tests::s3::{ACCESS_KEY, Operation, Proxy, Roles, SECRET_KEY};
-use integration_tests::{conda, wait_for};
+use integration_tests::{MIB, conda, wait_for};
 use store::{ErrorKind, NewFile, Original};
 use tempfile::TempDir;
 
-use crate::fixture::{Fixture, MIB, assert_fails, assert_same, refusing_port};
+use crate::fixture::{Fixture, assert_fails, assert_same, refusing_port};
 
 /// A MinIO that serves only HTTPS, in another region than clients assume.
 struct TlsServer {

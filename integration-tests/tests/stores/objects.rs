@@ -4,13 +4,13 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation, Proxy};
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, NOTHING, Sandbox, Tool};
 use store::{
     Checksum, Content, CrcKind, ErrorKind, Evidence, Flavor, Flow, Kind, ListOptions, MAX_ATTRIBUTES_BYTES, NewFile,
     Original, Upload, Writer,
 };
 
-use crate::fixture::{Fixture, MIB, assert_fails, assert_same, fill};
+use crate::fixture::{Fixture, assert_fails, assert_same, fill};
 
 mod with_either_checksum {
     use super::*;
@@ -272,7 +272,7 @@ async fn a_directory_with_both_markers_is_listed_once_across_pages() {
     fixture.store.delete(&fixture.path("only"), Kind::Directory).await.unwrap();
     assert_eq!(fixture.store.stat(&fixture.path("only")).await.unwrap(), None);
     fixture.store.delete(&fixture.path(""), Kind::Directory).await.unwrap();
-    assert_eq!(fixture.sandbox.keys("s3"), [""; 0]);
+    assert_eq!(fixture.sandbox.keys("s3"), NOTHING);
 }
 
 #[tokio::test]

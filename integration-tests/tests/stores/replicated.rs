@@ -1,10 +1,10 @@
 //! Our own block transfer, seen by other clients.
 
 use integration_tests::content::pattern;
-use integration_tests::process;
+use integration_tests::{MIB, process};
 use store::{Checksum, Chunking, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Stores};
 
-use crate::fixture::{Backends, Fixture, MIB, assert_fails, assert_same, checksums, fill, hadoop};
+use crate::fixture::{Backends, Fixture, assert_fails, assert_same, checksums, fill, hadoop};
 
 const CRC32: Chunking = Chunking { kind: CrcKind::Crc32, bytes_per_crc: 1024 };
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use integration_tests::content::pattern;
 use integration_tests::s3::Seaweed;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, Sandbox, Tool};
 use store::{Content, ErrorKind, Flavor, NewFile, Original, Result, Store, Stores, Uri};
 
-use crate::fixture::{Fixture, MIB, assert_fails, assert_same, checksums};
+use crate::fixture::{Fixture, assert_fails, assert_same, checksums};
 use crate::objects::with_a_part_sent_twice;
 
 /// Keeps the server running for as long as a fixture has its stores.

@@ -6,11 +6,11 @@ use hdfs_client::Hdfs;
 use integration_tests::cluster::{DATANODE, SideCluster};
 use integration_tests::content::pattern;
 use integration_tests::process::{self, Signal};
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, NOTHING, Sandbox, Tool};
 use store::{Chunking, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Redundancy};
 
 use crate::fixture::{
-    Backends, Fixture, MIB, POLICY, assert_fails, assert_same, checksums, enable, fill, hadoop, refusing_port,
+    Backends, Fixture, POLICY, assert_fails, assert_same, checksums, enable, fill, hadoop, refusing_port,
 };
 
 const XOR: &str = "XOR-2-1-1024k";
@@ -67,7 +67,7 @@ async fn the_legacy_codec_is_not_written() {
     for file in [NewFile::default(), with(Redundancy::ErasureCoded(LEGACY.into()))] {
         assert_fails(fixture.store.create(&fixture.path("f"), &file).await, ErrorKind::Refused, LEGACY);
     }
-    assert_eq!(fixture.names_in("").await, [""; 0]);
+    assert_eq!(fixture.names_in("").await, NOTHING);
 }
 
 #[tokio::test]
@@ -91,7 +91,7 @@ async fn hadoop_agrees_with_our_parity() {
 async fn shards_that_cannot_be_reached_are_rebuilt_from_hadoops_parity() {
     let ((_held, dead), content) = (refusing_port(), pattern(7 * MIB + 9, 5));
     let dead_port = dead.rsplit_once(':').unwrap().1.parse().unwrap();
-    // With the last of each, too few are left, and the NameNode is asked again.
+    // The last loss of each policy leaves too few shards, and the NameNode is asked again.
     for (policy, losses) in [(POLICY, &[&[0][..], &[1, 2], &[0, 3], &[0, 1, 4]][..]), (XOR, &[&[0], &[1], &[0, 2]])] {
         let fixture = Fixture::hdfs().erasure_coded(policy);
         fixture.sandbox.write_with("a/f", &content, &["blocksize=2097152"]);
@@ -167,7 +167,7 @@ async fn a_dropped_writer_leaves_its_file_open_for_the_caller_to_delete() {
     drop(writer);
     assert!(fixture.file_system().is_open(&fixture.path("f")).await.unwrap());
     fixture.store.delete(&fixture.path("f"), store::Kind::File).await.unwrap();
-    assert_eq!(fixture.names_in("").await, [""; 0]);
+    assert_eq!(fixture.names_in("").await, NOTHING);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use crate::certificates::{NEW_KEY, openssl};
 pub const PASSWORD: &str = "for-one-test";
 
 pub struct TlsCluster {
-    /// Of the NameNode's HTTPS server.
+    /// The address of the NameNode's HTTPS server.
     pub address: String,
     daemons: SideCluster,
 }
@@ -31,7 +31,7 @@ impl TlsCluster {
         TlsCluster { address, daemons }
     }
 
-    /// The issuer's, as PEM.
+    /// The issuer's certificate, as PEM.
     pub fn certificate(&self) -> PathBuf {
         self.daemons.home().join("certificate.pem")
     }

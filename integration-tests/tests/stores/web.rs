@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use integration_tests::content::pattern;
-use integration_tests::{Sandbox, Tool};
+use integration_tests::{MIB, Sandbox, Tool};
 use store::{ErrorKind, Kind, ListOptions, NewFile, Redundancy, Store, Stores, Uri, read_all, write_all};
 
-use crate::fixture::{Backends, Fixture, MIB, POLICY, assert_fails, assert_same, refusing_port};
+use crate::fixture::{Backends, Fixture, POLICY, assert_fails, assert_same, refusing_port};
 use crate::tls_cluster::{PASSWORD, TlsCluster};
 
 const FILE: &str = r#"{"pathSuffix":"f","type":"FILE","length":10,"replication":1,"blockSize":1024,

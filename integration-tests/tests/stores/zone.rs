@@ -3,40 +3,22 @@
 use std::net::TcpStream;
 
 use integration_tests::cluster::{HOST, SideCluster, free_ports};
-use integration_tests::content::pattern;
-use integration_tests::wait_for;
+use integration_tests::content::{pattern, site_xml};
+use integration_tests::{MIB, wait_for};
 use store::{ErrorKind, Flavor, read_all};
 
-use crate::fixture::{Fixture, MIB, assert_fails, assert_same, checksums, fill, hadoop};
+use crate::fixture::{Fixture, assert_fails, assert_same, checksums, fill, hadoop};
 
 fn start_key_server(port: u16) -> SideCluster {
     let mut daemons = SideCluster::configure("kms-server", &[("hadoop.kms.http.host", HOST)]);
     let home = daemons.home().to_owned();
-    let property =
-        |(key, value): (&str, &str)| format!("<property><name>{key}</name><value>{value}</value></property>");
-    let write = |name: &str, settings: &[(&str, &str)]| {
-        let properties: String = settings.iter().copied().map(property).collect();
-        std::fs::write(home.join(name), format!("<configuration>{properties}</configuration>")).unwrap();
-    };
-    let keys = format!("jceks://file@{}/keys.jceks", home.display());
-    write(
-        "kms-site.xml",
-        &[
-            ("hadoop.kms.http.host", HOST),
-            ("hadoop.kms.http.port", &port.to_string()),
-            ("hadoop.kms.key.provider.uri", &keys),
-        ],
-    );
-    write(
-        "kms-acls.xml",
-        &[
-            "default.key.acl.MANAGEMENT",
-            "default.key.acl.GENERATE_EEK",
-            "default.key.acl.DECRYPT_EEK",
-            "default.key.acl.READ",
-        ]
-        .map(|key| (key, "*")),
-    );
+    let (port_text, keys) = (port.to_string(), format!("jceks://file@{}/keys.jceks", home.display()));
+    let site = [("http.host", HOST), ("http.port", &port_text), ("key.provider.uri", &keys)];
+    let site = site.map(|(name, value)| (format!("hadoop.kms.{name}"), value));
+    let acls =
+        ["MANAGEMENT", "GENERATE_EEK", "DECRYPT_EEK", "READ"].map(|name| (format!("default.key.acl.{name}"), "*"));
+    std::fs::write(home.join("kms-site.xml"), site_xml(site)).unwrap();
+    std::fs::write(home.join("kms-acls.xml"), site_xml(acls)).unwrap();
     let options = [&format!("-Dkms.config.dir={}", home.display()), "-Dlog4j.configuration=log4j.properties"];
     daemons.start(options[0], &[options[1], "org.apache.hadoop.crypto.key.kms.server.KMSWebServer"]);
     wait_for("the key server", || {
@@ -59,7 +41,7 @@ async fn an_encrypted_file_is_extended_and_read_with_the_key_of_the_chosen_serve
 
     let content = pattern(2 * MIB + 3, 1);
     let layout = fixture.write("f", b"").await;
-    // To nothing, inside a block of the cipher, up to the end of a block of the file, and from there.
+    // Appends to an empty file, inside a block of the cipher, up to the end of a block of the file, and from there.
     for [from, to] in [0, 101, MIB, content.len()].array_windows().copied() {
         fill(fixture.file_system().append(&fixture.path("f")).await.unwrap(), &content[from..to]).await.unwrap();
         let stored = fixture.checksum("f", to as u64, Flavor::Composite).await.unwrap();

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use integration_tests::{Sandbox, Tool, tables};
+use integration_tests::{FAILED, Sandbox, Tool, tables};
 use serde_json::Value;
 
-use crate::support::{FAILED, copy, edit, last_file, move_away, names, read, tool, write};
+use crate::support::{copy, edit, last_file, move_away, names, read, tool, write};
 
 const SOURCE: &str = "a-source-whose-name-is-long";
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use integration_tests::content::pattern;
 use integration_tests::process::Signal;
-use integration_tests::{Job, Place, Rerun, Sandbox, tables};
+use integration_tests::{Job, NOTHING, Place, Rerun, Sandbox, tables};
 
 use crate::support::{copy, move_away, read, tool, write};
 
@@ -37,7 +37,7 @@ fn no_read_of_the_target_fails_while_the_copy_is_killed_and_resumed() {
     reader.wait().success();
     copy(&sandbox, "-update -delete", "s", "t").success();
     copy(&sandbox, "--check -update -delete", "s", "t").success();
-    assert_eq!(sandbox.leftovers("local/t"), [""; 0]);
+    assert_eq!(sandbox.leftovers("local/t"), NOTHING);
 }
 
 #[test]
@@ -80,5 +80,5 @@ fn a_job_on_yarn_that_has_crashed_among_the_data_is_resumed_by_its_id() {
     assert!(sandbox.files("b/t/db/delta/_delta_log").is_empty());
     job.rerun(Rerun::ById, &crashed).success().says("Tables found: 3.");
     tool(&sandbox).run(["--local", "--tables", "--check", "-p", "-update", "-delete", "{a}/s", "{b}/t"]).success();
-    assert_eq!(sandbox.leftovers("b/t"), [""; 0]);
+    assert_eq!(sandbox.leftovers("b/t"), NOTHING);
 }

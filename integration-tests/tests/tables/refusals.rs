@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use integration_tests::Sandbox;
+use integration_tests::{FAILED, REFUSED, Sandbox};
 
-use crate::support::{FAILED, REFUSED, copy, edit, last_file, tool, write};
+use crate::support::{copy, edit, last_file, tool, write};
 
 #[test]
 fn a_target_with_commits_of_its_own_or_of_another_table_is_left_alone() {

@@ -1,16 +1,15 @@
+//! Writing, copying and reading tables on the local disk.
+
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use integration_tests::{Outcome, Sandbox, Tool, tables};
-
-pub const FAILED: i32 = 25;
-pub const REFUSED: i32 = 255;
 
 pub fn tool(sandbox: &Sandbox) -> Tool {
     Tool::standalone().within(sandbox).args(["-Ddfs.replication=1", "-Drdistcp.worker.lease.ms=2000"])
 }
 
-/// Between two local directories.
+/// Runs `--tables` between two local directories.
 #[track_caller]
 pub fn copy(sandbox: &Sandbox, flags: &str, source: &str, target: &str) -> Outcome {
     let paths = [source, target].map(|name| sandbox.uri(&format!("local/{name}")));
@@ -32,7 +31,7 @@ pub fn read(sandbox: &Sandbox, name: &str, what: &str) -> String {
     tables::reader().unwrap().within(sandbox).run([what, &format!("{{local}}/{name}")]).success().stdout
 }
 
-/// So that a path which still leads there fails.
+/// Renames a source, so that a copy that still points at it cannot be read.
 pub fn move_away(sandbox: &Sandbox, name: &str) {
     fs::rename(sandbox.local_dir().join(name), sandbox.local_dir().join(format!("{name}.away"))).unwrap();
 }
@@ -43,7 +42,7 @@ pub fn last_file(sandbox: &Sandbox, directory: &str, end: &str) -> PathBuf {
     paths.filter(|path| path.to_string_lossy().ends_with(end)).max().unwrap()
 }
 
-pub fn edit(file: &PathBuf, old: &str, new: &str) {
+pub fn edit(file: &Path, old: &str, new: &str) {
     let text = fs::read_to_string(file).unwrap();
     assert!(text.contains(old), "{text}");
     fs::write(file, text.replace(old, new)).unwrap();

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::{Call, Ways, forward};
+use super::{Behaviour, Call, forward};
 use crate::OrPanic;
 use crate::clouds::{Cloud, azure};
-use crate::http::{self, Request, Response, set_header, unescape};
-use crate::s3::{Operation, query};
+use crate::http::{self, Request, Response, query, set_header, unescape};
+use crate::s3::Operation;
 
 /// The operation, and the container and name that it is about.
-pub fn subject(request: &Request) -> (Operation, String, String) {
+pub fn classify(request: &Request) -> (Operation, String, String) {
     let (mut names, query) = (request.uri().path().splitn(4, '/').skip(2).map(unescape), query(request));
     let (container, key) = (names.next().unwrap_or_default(), names.next().unwrap_or_default());
     let has = |name: &str| request.headers().contains_key(name);
@@ -38,11 +38,11 @@ pub fn error(request: &Request, status: u16, code: &str, message: &str) -> Respo
     ureq::http::Response::builder().status(status).header("x-ms-error-code", code).body(body).or_panic()
 }
 
-pub fn serve(call: &Call, mut request: Request, ways: &Ways) -> Result<Response> {
-    if let Some((status, code, message)) = objection(call, ways)? {
+pub fn serve(call: &Call, mut request: Request, behaviour: &Behaviour) -> Result<Response> {
+    if let Some((status, code, message)) = rejection(call, behaviour)? {
         return Ok(error(&request, status, code, message));
     }
-    let page_size = ways.page_size.filter(|_| call.operation == Operation::List);
+    let page_size = behaviour.page_size.filter(|_| call.operation == Operation::List);
     if let Some(size) = page_size {
         let mut query = call.query.clone();
         query.insert(
@@ -52,26 +52,26 @@ pub fn serve(call: &Call, mut request: Request, ways: &Ways) -> Result<Response>
         *request.uri_mut() =
             format!("{}?{}", request.uri().path(), http::query_string(&Vec::from_iter(query))).parse()?;
     }
-    if let Some(source) = call.header("x-ms-copy-source").filter(|_| ways.tokens.is_some()) {
+    if let Some(source) = call.header("x-ms-copy-source").filter(|_| behaviour.tokens.is_some()) {
         request.headers_mut().remove("x-ms-copy-source-authorization");
         set_header(request.headers_mut(), "x-ms-copy-source", &format!("{source}?{}", azure::sas("r")))?;
     }
     // Otherwise Azurite checks the client's own signature.
-    if page_size.is_some() || ways.tokens.is_some() {
+    if page_size.is_some() || behaviour.tokens.is_some() {
         azure::sign(&mut request)?;
     }
     let mut reply = forward(Cloud::Azure, request)?;
     if call.parameter("restype") == Some("account") {
-        set_header(reply.headers_mut(), "x-ms-is-hns-enabled", &ways.is_hierarchical.to_string())?;
+        set_header(reply.headers_mut(), "x-ms-is-hns-enabled", &behaviour.is_hierarchical.to_string())?;
     }
     Ok(reply)
 }
 
-fn objection(call: &Call, ways: &Ways) -> Result<Option<(u16, &'static str, &'static str)>> {
+fn rejection(call: &Call, behaviour: &Behaviour) -> Result<Option<(u16, &'static str, &'static str)>> {
     use Operation::*;
     let has_any = |names: &[&str]| names.iter().any(|name| call.header(name).is_some());
     let may_read_source =
-        ways.tokens.as_ref().is_none_or(|it| it.accepts(call.header("x-ms-copy-source-authorization")));
+        behaviour.tokens.as_ref().is_none_or(|it| it.accepts(call.header("x-ms-copy-source-authorization")));
     Ok(match call.operation {
         Put | CreateUpload | UploadPart if !has_any(&["content-md5", "x-ms-content-crc64"]) => {
             Some((400, "Proxy", "The write has no checksum."))
@@ -82,7 +82,7 @@ fn objection(call: &Call, ways: &Ways) -> Result<Option<(u16, &'static str, &'st
             Some((400, "Proxy", "The request has no condition."))
         }
         CopyPart if !may_read_source => Some((400, "Proxy", "The source has no token.")),
-        Delete if ways.is_hierarchical && !azure::list(&call.bucket, &format!("{}/", call.key))?.is_empty() => {
+        Delete if behaviour.is_hierarchical && !azure::list(&call.bucket, &format!("{}/", call.key))?.is_empty() => {
             Some((409, "DirectoryIsNotEmpty", "This operation is not permitted on a non-empty directory."))
         }
         _ => None,

@@ -3,16 +3,17 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Call, Ways, forward};
+use super::{Behaviour, Call, forward};
 use crate::OrPanic;
 use crate::clouds::{Cloud, gcs};
-use crate::http::{Request, Response, unescape};
-use crate::s3::{Operation, query};
+use crate::http::{Request, Response, query, unescape};
+use crate::s3::Operation;
 
+/// In the key of each part of one of rdistcp's uploads.
 const PART: &str = ".distcp.upload.";
 
 /// The operation, and the bucket and key that it is about.
-pub fn subject(request: &Request) -> (Operation, String, String) {
+pub fn classify(request: &Request) -> (Operation, String, String) {
     let (path, query) = (request.uri().path(), query(request));
     let last = path.rsplit_once("/rewriteTo/").map_or(path, |(_, destination)| destination);
     let mut names = last.split('/').skip_while(|name| *name != "b").map(unescape);
@@ -42,8 +43,8 @@ fn json_reply(status: u16, body: &Value) -> Response {
     reply.body(body.to_string().into()).or_panic()
 }
 
-pub fn serve(call: &Call, request: Request, ways: &Ways) -> Result<Response> {
-    if let Some((status, reason, message)) = objection(call, &request)? {
+pub fn serve(call: &Call, request: Request, behaviour: &Behaviour) -> Result<Response> {
+    if let Some((status, reason, message)) = rejection(call, &request)? {
         return Ok(error(&request, status, reason, message));
     }
     if request.uri().path().contains("/rewriteTo/") && call.parameter("rewriteToken").is_none() {
@@ -58,7 +59,7 @@ pub fn serve(call: &Call, request: Request, ways: &Ways) -> Result<Response> {
         return Ok(reply);
     }
     let age = |object: &mut Value| {
-        if ways.old_in.contains(&call.operation) {
+        if behaviour.backdated_in.contains(&call.operation) {
             object["updated"] = "2020-01-01T00:00:00Z".into();
         }
     };
@@ -69,7 +70,7 @@ pub fn serve(call: &Call, request: Request, ways: &Ways) -> Result<Response> {
     }
     body.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().for_each(age);
     let asked = call.parameter("maxResults").map_or(Ok(1000), str::parse)?;
-    Ok(json_reply(200, &one_page(body, ways.page_size.unwrap_or(1000).min(asked))))
+    Ok(json_reply(200, &one_page(body, behaviour.page_size.unwrap_or(1000).min(asked))))
 }
 
 fn text(value: &Value) -> &str {
@@ -80,7 +81,7 @@ fn sources(compose: &Value) -> impl Iterator<Item = &Value> {
     compose["sourceObjects"].as_array().into_iter().flatten()
 }
 
-fn objection(call: &Call, request: &Request) -> Result<Option<(u16, &'static str, &'static str)>> {
+fn rejection(call: &Call, request: &Request) -> Result<Option<(u16, &'static str, &'static str)>> {
     use Operation::*;
     const GONE: (u16, &str, &str) = (404, "notFound", "No such object");
     const UNMET: (u16, &str, &str) = (412, "conditionNotMet", "At least one of the pre-conditions did not hold.");
@@ -119,7 +120,7 @@ fn objection(call: &Call, request: &Request) -> Result<Option<(u16, &'static str
     Ok(None)
 }
 
-/// Objects and prefixes count alike. The emulator takes any name as a token.
+/// Cuts a listing to `size` objects and prefixes. The emulator takes any name as a page token.
 fn one_page(mut page: Value, size: usize) -> Value {
     let name = |entry: &Value| text(entry.get("name").unwrap_or(entry)).to_owned();
     let mut names =

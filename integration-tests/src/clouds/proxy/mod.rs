@@ -13,11 +13,9 @@ use anyhow::Result;
 use super::tokens::Issued;
 use super::{Cloud, Tokens};
 use crate::cluster::HOST;
-use crate::http::{self, Request, Response};
-use crate::s3::{Call, Fault, Operation, deliver, flip, query};
+use crate::http::{self, Request, Response, query};
+use crate::s3::{Call, Fault, Operation, deliver, flip};
 use crate::server::{Delivery, Server};
-
-const OF_THE_CONNECTION: [&str; 4] = ["connection", "content-length", "expect", "transfer-encoding"];
 
 /// It listens on a free port until it is dropped.
 pub struct Proxy {
@@ -29,7 +27,7 @@ pub struct Proxy {
 struct Shared {
     cloud: Cloud,
     state: Arc<Mutex<State>>,
-    /// Held between a condition's check and its request.
+    /// Held from the check of a write's condition until the write is done, which makes the two atomic.
     writing: Arc<Mutex<()>>,
 }
 
@@ -40,17 +38,17 @@ struct State {
     calls: Vec<Call>,
     faults: Vec<(Operation, Fault)>,
     rule: Option<Rule>,
-    ways: Ways,
+    behaviour: Behaviour,
 }
 
-/// How the service behaves.
+/// How the played service differs from its default.
 #[derive(Clone, Default)]
-struct Ways {
+struct Behaviour {
     tokens: Option<Issued>,
     page_size: Option<usize>,
     is_hierarchical: bool,
-    /// The calls in whose replies objects are old.
-    old_in: Vec<Operation>,
+    /// The operations whose replies date every object to 2020.
+    backdated_in: Vec<Operation>,
 }
 
 impl Proxy {
@@ -70,24 +68,24 @@ impl Proxy {
         format!("-D{key}={value}")
     }
 
-    /// From now on, every request needs one of these.
+    /// From now on, every request needs a token that this mock has issued.
     pub fn require(&self, tokens: &Tokens) {
-        self.shared.lock().ways.tokens = Some(tokens.issued());
+        self.shared.lock().behaviour.tokens = Some(tokens.issued());
     }
 
     /// Both clouds may end a page wherever they like.
     pub fn shorten_pages(&self, entries: usize) {
-        self.shared.lock().ways.page_size = Some(entries);
+        self.shared.lock().behaviour.page_size = Some(entries);
     }
 
-    /// Plays an Azure account that has real directories, and lets go only of empty ones.
+    /// Plays an Azure account that has real directories, and deletes only empty ones.
     pub fn play_hierarchical(&self) {
-        self.shared.lock().ways.is_hierarchical = true;
+        self.shared.lock().behaviour.is_hierarchical = true;
     }
 
     /// From now on, GCS's replies to `List` or `Head` say of every object that it was written in 2020.
     pub fn show_as_old(&self, operation: Operation) {
-        self.shared.lock().ways.old_in.push(operation);
+        self.shared.lock().behaviour.backdated_in.push(operation);
     }
 
     /// Spoils this many of the coming calls of one kind, after those that earlier faults spoil.
@@ -122,22 +120,22 @@ impl Shared {
 
     fn answer(&self, mut request: Request) -> Result<(Response, Delivery)> {
         let is_gcs = self.cloud == Cloud::Gcs;
-        let (operation, bucket, key) = if is_gcs { gcs::subject(&request) } else { azure::subject(&request) };
+        let (operation, bucket, key) = if is_gcs { gcs::classify(&request) } else { azure::classify(&request) };
         let (query, headers) = (query(&request), http::header_texts(request.headers()));
         let call = Call { operation, bucket, key, query, headers, is_virtual_hosted: false, access_key: String::new() };
-        let (injected, rule, ways) = {
+        let (injected, rule, behaviour) = {
             let mut state = self.lock();
             state.calls.push(call.clone());
             let next = state.faults.iter().position(|(operation, _)| *operation == call.operation);
-            (next.map(|index| state.faults.remove(index).1), state.rule.clone(), state.ways.clone())
+            (next.map(|index| state.faults.remove(index).1), state.rule.clone(), state.behaviour.clone())
         };
-        let is_stranger = ways.tokens.as_ref().is_some_and(|tokens| !tokens.accepts(call.header("authorization")));
+        let lacks_token = behaviour.tokens.as_ref().is_some_and(|tokens| !tokens.accepts(call.header("authorization")));
         let refusal =
-            is_stranger.then_some(Fault::Error(401, if is_gcs { "authError" } else { "InvalidAuthenticationInfo" }));
+            lacks_token.then_some(Fault::Error(401, if is_gcs { "authError" } else { "InvalidAuthenticationInfo" }));
         let fault = refusal.or(injected).or_else(|| rule.and_then(|rule| rule(&call)));
         let error = if is_gcs { gcs::error } else { azure::error };
         match fault {
-            // With no code, it is the page of some gateway.
+            // An error without a code plays a gateway's HTML page.
             Some(Fault::Error(status, "")) => {
                 let page = if request.method() == "HEAD" { "" } else { "<html>Hello</html>" };
                 return Ok((ureq::http::Response::builder().status(status).body(page.into())?, Delivery::Whole));
@@ -154,20 +152,13 @@ impl Shared {
         }
         let is_write = !matches!(request.method().as_str(), "GET" | "HEAD") && call.operation != Operation::UploadPart;
         let _in_turn = (is_gcs && is_write).then(|| self.writing.lock());
-        let reply = if is_gcs { gcs::serve(&call, request, &ways)? } else { azure::serve(&call, request, &ways)? };
+        let reply =
+            if is_gcs { gcs::serve(&call, request, &behaviour)? } else { azure::serve(&call, request, &behaviour)? };
         Ok(deliver(reply, fault))
     }
 }
 
 fn forward(cloud: Cloud, mut request: Request) -> Result<Response> {
-    let is_head = request.method() == "HEAD";
-    for name in OF_THE_CONNECTION {
-        request.headers_mut().remove(name);
-    }
     *request.uri_mut() = format!("http://{HOST}:{}{}", cloud.port(), request.uri()).parse()?;
-    let mut reply = http::exchange(request)?;
-    for name in OF_THE_CONNECTION.into_iter().filter(|&name| name != "content-length" || !is_head) {
-        reply.headers_mut().remove(name);
-    }
-    Ok(reply)
+    http::relay(request, http::exchange)
 }

@@ -8,7 +8,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{BLOCK_REPORT, Daemons, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER, quietly, together};
+use super::{
+    BLOCK_REPORT, Daemons, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER, run_in_parallel, run_quietly,
+};
 use crate::cluster::network::{self, DATANODE_PORT, GATEWAY, HOSTS, Network};
 use crate::cluster::site::{Settings, settings};
 use crate::cluster::{DATANODE, Hdfs, NAMENODE, make_shared_directories};
@@ -19,8 +21,9 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    /// Those with a NodeManager.
+    /// The hosts with a NodeManager. They are also site a's DataNodes.
     pub const NODES: [&str; 3] = ["a1", "a2", "a3"];
+    /// Site b's DataNodes.
     pub const TARGET_NODES: [&str; 3] = ["b1", "b2", "b3"];
 
     /// Runs `work` on the gateway, with no host cut and no link limited.
@@ -55,14 +58,14 @@ impl Hosts {
         Ok(command)
     }
 
-    /// A daemon's name ends with its host's.
+    /// The daemon is named `<kind>-<host>`.
     fn launch(&self, kind: &str, host: &str, class: &str) -> Result<()> {
         let name = format!("{kind}-{host}");
         self.network().on(host, || self.daemons.launch(&name, &mut self.java(&name, class)?))?
     }
 
     fn start_hdfs(&self, host: &str, nodes: [&str; 3]) -> Result<()> {
-        let format = || quietly(self.java(&format!("nn-{host}"), NAMENODE)?.arg("-format"), &self.daemons.home);
+        let format = || run_quietly(self.java(&format!("nn-{host}"), NAMENODE)?.arg("-format"), &self.daemons.home);
         self.network().on(host, format)??;
         self.launch("nn", host, NAMENODE)?;
         nodes.iter().try_for_each(|node| self.launch("dn", node, DATANODE))?;
@@ -118,7 +121,7 @@ impl Profile for Hosts {
                 .try_for_each(|host| self.daemons.configure(&format!("{kind}-{host}"), &[&self.settings(host)]))?;
         }
         let (site_a, site_b) = (|| self.start_hdfs("a0", Self::NODES), || self.start_hdfs("b0", Self::TARGET_NODES));
-        together(&[&site_a, &site_b, &|| self.start_yarn()])?;
+        run_in_parallel(&[&site_a, &site_b, &|| self.start_yarn()])?;
         self.network().on(GATEWAY, make_shared_directories)?
     }
 

@@ -2,7 +2,7 @@
 //!
 //! They borrow the shared cluster's scripts and hosts file, and keep their state in `target/cluster-<name>`.
 
-mod available;
+mod high_availability;
 mod hosts;
 mod other_realm;
 mod realm;
@@ -18,19 +18,22 @@ use std::{panic, thread};
 
 use anyhow::{Context, Result, ensure};
 
-pub use self::available::Available;
+pub use self::high_availability::HighAvailability;
 pub use self::hosts::Hosts;
 pub use self::other_realm::OtherRealm;
 pub use self::secure::Secure;
 use super::site::{self, Settings, settings};
+use super::topology::{NODE_MANAGER, RESOURCE_MANAGER};
 use super::{HOST, Purpose, RELEASE, installation, jvm};
-use crate::process::{self, Signal};
+use crate::content::site_xml;
+use crate::process::{self, PidFile, Signal};
 use crate::wait::PATIENCE;
 use crate::{Cluster, paths, poll};
 
-const RESOURCE_MANAGER: &str = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
-const NODE_MANAGER: &str = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
+pub const FAILOVER_PROXY_PROVIDER: &str = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
+/// A DataNode logs this once it serves.
 const BLOCK_REPORT: &str = "Successfully sent block report";
+/// A NodeManager logs this once it serves.
 const NODE_REGISTERED: &str = "Registered with ResourceManager";
 const SITE_FILES: [&str; 8] =
     ["core-site", "hdfs-site", "yarn-site", "mapred-site", "capacity-scheduler", "kms-site", "kms-acls", "ssl-server"];
@@ -76,7 +79,7 @@ pub trait Profile: Sized {
         if daemons.home.exists() { Ok(fs::remove_dir_all(&daemons.home)?) } else { Ok(()) }
     }
 
-    /// The cluster that is up, or else a new one, which is stopped with the loan.
+    /// The cluster that is up, or else a new one, which is stopped when the loan is dropped.
     fn borrow() -> Result<Loan<Self>> {
         let daemons = Self::daemons();
         Ok(match daemons.running().is_empty() {
@@ -146,21 +149,22 @@ impl Daemons {
         Ok(())
     }
 
-    /// The process id, provided that the process is still this daemon.
     fn pid(&self, name: &str) -> Option<u32> {
-        let pid = fs::read_to_string(self.path(name).join("pid")).ok()?.parse().ok()?;
-        let folder = self.path(name).display().to_string();
-        process::arguments(pid).iter().any(|argument| argument.starts_with(&folder)).then_some(pid)
+        self.pid_file(name).running_pid()
     }
 
-    /// A container is known by its working directory, since it outlives a NodeManager that is killed.
+    fn pid_file(&self, name: &str) -> PidFile {
+        PidFile { path: self.path(name).join("pid"), argument: self.path(name) }
+    }
+
+    /// Containers outlive a killed NodeManager, so they are found by their working directories.
     fn stop(&self) -> Result<()> {
         self.running().iter().try_for_each(|name| self.kill(name))?;
         let containers = process::working_below(&self.path("nm/nm-local-dir/usercache"));
         containers.into_iter().try_for_each(|pid| process::signal(pid, Signal::SIGKILL))
     }
 
-    /// A daemon's folder is its configuration, its working directory and the home of its data.
+    /// Fills the daemon's folder, which holds its configuration and its data. Later layers override earlier ones.
     fn configure(&self, name: &str, layers: &[&Settings]) -> Result<()> {
         let (folder, any_port) = (self.path(name), format!("{HOST}:0"));
         let mut all = settings! {
@@ -192,12 +196,12 @@ impl Daemons {
         layers.iter().for_each(|&layer| all.extend(layer.clone()));
         site::make_webapps(&folder)?;
         for file in SITE_FILES {
-            fs::write(folder.join(format!("{file}.xml")), site::to_xml(&all))?;
+            fs::write(folder.join(format!("{file}.xml")), site_xml(&all))?;
         }
         Ok(fs::write(folder.join("log4j.properties"), site::LOG4J)?)
     }
 
-    /// Up to the main class.
+    /// A daemon's command line, up to its main class.
     fn java(&self, name: &str) -> Result<Command> {
         let (folder, jars) = (self.path(name), installation::jars(RELEASE)?);
         let mut command = jvm::daemon_command(Purpose::Test, &folder, &jars, File::create(folder.join("log"))?)?;
@@ -207,12 +211,7 @@ impl Daemons {
 
     /// One of the command's arguments must start with the daemon's folder.
     fn launch(&self, name: &str, command: &mut Command) -> Result<()> {
-        let mut child = command.process_group(0).spawn().with_context(|| format!("cannot start {name}"))?;
-        fs::write(self.path(name).join("pid"), child.id().to_string())?;
-        thread::spawn(move || child.wait());
-        // A new process's arguments show in /proc only after a moment.
-        poll(Duration::from_secs(5), || self.pid(name));
-        Ok(())
+        self.pid_file(name).record(command.process_group(0).spawn().with_context(|| format!("cannot start {name}"))?)
     }
 }
 
@@ -224,7 +223,7 @@ fn resource_manager_addresses(suffix: &str, first_port: u16) -> Settings {
 }
 
 /// Runs a program to its end, and shows its output only if it fails.
-fn quietly(command: &mut Command, folder: &Path) -> Result<()> {
+fn run_quietly(command: &mut Command, folder: &Path) -> Result<()> {
     let output = command.current_dir(folder).output().with_context(|| format!("cannot run {command:?}"))?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     ensure!(output.status.success(), "{command:?} failed in {}:\n{text}", folder.display());
@@ -232,7 +231,7 @@ fn quietly(command: &mut Command, folder: &Path) -> Result<()> {
 }
 
 /// Runs all steps at once, and waits for each.
-fn together(steps: &[&(dyn Fn() -> Result<()> + Sync)]) -> Result<()> {
+fn run_in_parallel(steps: &[&(dyn Fn() -> Result<()> + Sync)]) -> Result<()> {
     thread::scope(|scope| {
         let threads: Vec<_> = steps.iter().map(|step| scope.spawn(step)).collect();
         threads.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))

@@ -1,4 +1,4 @@
-//! A name service of two NameNodes and a Router before it, in a realm that trusts the secure cluster's.
+//! A name service of two NameNodes and a Router in front of it, in a realm that trusts the secure cluster's.
 //!
 //! They start with the first test that needs them, and end with that cluster.
 
@@ -7,12 +7,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::available::PROXY_PROVIDER;
 use super::realm::OTHER_SERVICE;
 use super::secure::client_settings;
-use super::{BLOCK_REPORT, Secure, quietly};
-use crate::cluster::site::{self, Settings, settings};
+use super::{BLOCK_REPORT, FAILOVER_PROXY_PROVIDER, Secure, run_quietly};
+use crate::cluster::site::{Settings, settings};
 use crate::cluster::{Cluster, DATANODE, HOST, NAMENODE, installation};
+use crate::content::site_xml;
 
 const FEDERATION: &str = "org.apache.hadoop.hdfs.server.federation";
 const NAMENODES: [(&str, u16); 2] = [("pair-1", 21022), ("pair-2", 21023)];
@@ -26,7 +26,7 @@ pub struct OtherRealm<'a> {
 
 impl<'a> OtherRealm<'a> {
     pub const PAIR: &'static str = "hdfs://pair";
-    /// It shows all of the pair.
+    /// The Router serves the pair's whole name space.
     pub const ROUTER: &'static str = "hdfs://localhost:21024";
 
     pub fn start(cluster: &'a Secure) -> Result<Self> {
@@ -58,7 +58,7 @@ impl<'a> OtherRealm<'a> {
 
     fn hadoop(&self, args: &str) -> Result<()> {
         let mut command = Cluster::attach()?.command("hadoop");
-        quietly(command.envs(self.cluster.environment("hadoop")).args(args.split(' ')), &self.cluster.daemons.home)
+        run_quietly(command.envs(self.cluster.environment("hadoop")).args(args.split(' ')), &self.cluster.daemons.home)
     }
 
     fn start_namenode(&self, name: &str) -> Result<()> {
@@ -75,10 +75,10 @@ impl<'a> OtherRealm<'a> {
             "zoo.cfg",
         ]);
         daemons.launch("zookeeper", &mut zookeeper)?;
-        quietly(cluster.java("pair-1")?.args([NAMENODE, "-format"]), &daemons.home)?;
-        quietly(std::process::Command::new("cp").args(["-r", "pair-1/dfs", "pair-2/dfs"]), &daemons.home)?;
+        run_quietly(cluster.java("pair-1")?.args([NAMENODE, "-format"]), &daemons.home)?;
+        run_quietly(std::process::Command::new("cp").args(["-r", "pair-1/dfs", "pair-2/dfs"]), &daemons.home)?;
         cluster.start("pair-dn", DATANODE)?;
-        super::together(&[&|| cluster.start("pair-1", NAMENODE), &|| cluster.start("pair-2", NAMENODE)])?;
+        super::run_in_parallel(&[&|| cluster.start("pair-1", NAMENODE), &|| cluster.start("pair-2", NAMENODE)])?;
         daemons.await_log("pair-dn", BLOCK_REPORT, 2)?;
         self.admin("-transitionToActive pair-1")?;
         let class_path = format!("{}:{}/*", daemons.path("router").display(), installation::jars("router")?.display());
@@ -124,19 +124,19 @@ impl<'a> OtherRealm<'a> {
         for name in ["pair-1", "pair-2", "pair-dn", "router", "zookeeper"] {
             let id = settings! { "dfs.nameservice.id" => "pair", "dfs.ha.namenode.id" => name };
             daemons.configure(name, &[&client_settings(), &cluster.server_settings(), &name_service(), &own, &id])?;
-            fs::write(daemons.path(name).join("ssl-client.xml"), site::to_xml(&cluster.trust_settings()))?;
+            fs::write(daemons.path(name).join("ssl-client.xml"), site_xml(&cluster.trust_settings()))?;
         }
         let zookeeper = format!("dataDir=data\nclientPortAddress={HOST}\nclientPort={ZOOKEEPER_PORT}\n");
         Ok(fs::write(daemons.path("zookeeper/zoo.cfg"), zookeeper)?)
     }
 }
 
-/// What a client and the ResourceManager have to know.
+/// The settings with which a client and the ResourceManager find the pair.
 pub(super) fn name_service() -> Settings {
     let mut all = settings! {
         "dfs.nameservices" => "pair",
         "dfs.ha.namenodes.pair" => "pair-1,pair-2",
-        "dfs.client.failover.proxy.provider.pair" => PROXY_PROVIDER,
+        "dfs.client.failover.proxy.provider.pair" => FAILOVER_PROXY_PROVIDER,
         "dfs.namenode.kerberos.principal.pattern" => "*",
     };
     for (name, port) in NAMENODES {

@@ -6,20 +6,20 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Daemons, quietly};
+use super::{Daemons, run_quietly};
 use crate::cluster::HOST;
 use crate::conda;
 
 pub const REALM: &str = "EXAMPLE.TEST";
 /// It trusts [`REALM`], and is not trusted in return.
 const OTHER_REALM: &str = "OTHER.TEST";
-/// Also in the keytab `hadoop`. Clients tell its realm by the host's name, which they never resolve.
+/// Runs the other realm's daemons, and is in the keytab `hadoop`. Clients map its host to the realm without DNS.
 pub const OTHER_SERVICE: &str = "hadoop/other.test@OTHER.TEST";
 const GUEST: &str = "guest@OTHER.TEST";
 const NAME: &str = "kdc";
 const PORT: u16 = 21088;
 
-/// In the keytab `hadoop`. Its first principal runs every daemon, and so is the superuser.
+/// The principals in the keytab `hadoop`. The first runs every daemon, and so is the superuser.
 pub const SERVICES: [&str; 2] = ["hadoop/localhost", "HTTP/localhost"];
 const USERS: [&str; 3] = ["alice", "bob", "scheduler"];
 
@@ -37,10 +37,10 @@ pub fn start(daemons: &Daemons) -> Result<()> {
         command
     };
     let admin = |realm: &str, args: &[&str]| {
-        quietly(program("../sbin/kadmin.local").args(["-r", realm, "-p", "admin"]).args(args), &folder)
+        run_quietly(program("../sbin/kadmin.local").args(["-r", realm, "-p", "admin"]).args(args), &folder)
     };
     for realm in [REALM, OTHER_REALM] {
-        quietly(program("../sbin/kdb5_util").args(["-r", realm, "create", "-s", "-P", "for-tests"]), &folder)?;
+        run_quietly(program("../sbin/kdb5_util").args(["-r", realm, "create", "-s", "-P", "for-tests"]), &folder)?;
         admin(realm, &["addprinc", "-pw", "for-tests", &format!("krbtgt/{OTHER_REALM}@{REALM}")])?;
     }
     let users = || USERS.map(|user| (user, user)).into_iter().chain([("guest", GUEST)]);
@@ -62,12 +62,12 @@ pub fn start(daemons: &Daemons) -> Result<()> {
     daemons.await_log(NAME, "commencing operation", 1)?;
     for (name, principal) in [("hadoop", SERVICES[0])].into_iter().chain(users()) {
         let (keytab, cache) = (format!("{name}.keytab"), format!("{name}.tickets"));
-        quietly(program("kinit").args(["-k", "-t", &keytab, "-c", &cache, principal]), &folder)?;
+        run_quietly(program("kinit").args(["-k", "-t", &keytab, "-c", &cache, principal]), &folder)?;
     }
     Ok(())
 }
 
-/// For the KDC and its clients alike.
+/// The `krb5.conf` of the KDC and of its clients.
 fn settings(folder: &str) -> String {
     let realm = |name: &str| {
         format!(

@@ -12,11 +12,14 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::realm::{self, REALM, SERVICES};
-use super::{BLOCK_REPORT, Daemons, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER, quietly, together};
+use super::{
+    BLOCK_REPORT, Daemons, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER, run_in_parallel, run_quietly,
+};
 use crate::Tool;
-use crate::cluster::site::{self, Settings, settings};
+use crate::cluster::site::{Settings, settings};
 use crate::cluster::topology::KEY_SERVER;
 use crate::cluster::{Cluster, DATANODE, HOST, NAMENODE, RELEASE, installation};
+use crate::content::site_xml;
 
 const KEY_SERVER_PORT: u16 = 21600;
 const STORE_PASSWORD: &str = "for-tests";
@@ -32,8 +35,8 @@ impl Secure {
     pub const FAR: &str = "hdfs://localhost:21021";
     pub const FAR_WEB: &str = "swebhdfs://localhost:21872";
 
-    /// Runs with the ticket cache of `alice`, `bob`, `scheduler`, who may act for others, or the superuser `hadoop`.
-    /// `guest` belongs to the other realm. Any other name has no ticket.
+    /// Runs with the user's ticket cache. `alice` and `bob` are ordinary users, `scheduler` may act for others,
+    /// `hadoop` is the superuser, and `guest` belongs to the other realm. Any other name has no ticket.
     pub fn as_user(&self, tool: Tool, user: &str) -> Tool {
         self.environment(user).into_iter().fold(tool, |tool, (name, value)| tool.env(name, value))
     }
@@ -50,7 +53,7 @@ impl Secure {
         realm::file(&self.daemons, &format!("{user}.keytab"))
     }
 
-    /// Of every HTTPS server, as PEM.
+    /// The certificate of every HTTPS server, as PEM.
     pub fn certificate(&self) -> PathBuf {
         self.daemons.path("certificate.pem")
     }
@@ -75,7 +78,7 @@ impl Secure {
     }
 
     fn start_hdfs(&self, namenode: &str, datanodes: &[&str]) -> Result<()> {
-        quietly(self.java(namenode)?.args([NAMENODE, "-format"]), &self.daemons.path(namenode))?;
+        run_quietly(self.java(namenode)?.args([NAMENODE, "-format"]), &self.daemons.path(namenode))?;
         self.start(namenode, NAMENODE)?;
         datanodes.iter().try_for_each(|name| self.start(name, DATANODE))?;
         self.daemons.await_log(namenode, "NameNode RPC up at", 1)?;
@@ -114,7 +117,7 @@ impl Secure {
                 "-keypass",
                 STORE_PASSWORD,
             ];
-            quietly(Command::new("keytool").args(args.split(' ')).args(store), &self.daemons.home)?;
+            run_quietly(Command::new("keytool").args(args.split(' ')).args(store), &self.daemons.home)?;
         }
         Ok(())
     }
@@ -145,7 +148,7 @@ impl Secure {
         ] {
             for name in names {
                 self.daemons.configure(name, layers)?;
-                fs::write(self.daemons.path(name).join("ssl-client.xml"), site::to_xml(&trust))?;
+                fs::write(self.daemons.path(name).join("ssl-client.xml"), site_xml(&trust))?;
             }
         }
         Ok(())
@@ -223,8 +226,8 @@ impl Profile for Secure {
     }
 
     fn boot(&self) -> Result<()> {
-        together(&[&|| realm::start(&self.daemons), &|| self.make_certificate(), &|| self.configure()])?;
-        together(&[
+        run_in_parallel(&[&|| realm::start(&self.daemons), &|| self.make_certificate(), &|| self.configure()])?;
+        run_in_parallel(&[
             &|| self.start_hdfs("nn", &["dn1", "dn2"]),
             &|| self.start_hdfs("far-nn", &["far-dn"]),
             &|| self.start_key_server(),
@@ -232,6 +235,6 @@ impl Profile for Secure {
         ])?;
         let mut shell = Cluster::attach()?.command("hadoop");
         shell.envs(self.environment("hadoop")).args(["fs", "-chmod", "1777", "/", &format!("{}/", Self::FAR)]);
-        quietly(&mut shell, &self.daemons.home)
+        run_quietly(&mut shell, &self.daemons.home)
     }
 }

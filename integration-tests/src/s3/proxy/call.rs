@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::http::{self, Request, header};
-use crate::s3::signature::Claim;
-use crate::s3::{DOMAIN, query};
+use crate::http::{self, Request, header, query};
+use crate::s3::DOMAIN;
+use crate::s3::signature::Authorization;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
@@ -69,7 +69,9 @@ impl Call {
             query,
             headers: http::header_texts(request.headers()),
             is_virtual_hosted: hosted.is_some(),
-            access_key: Claim::of(request).map(|claim| claim.access_key.into()).unwrap_or_default(),
+            access_key: Authorization::of(request)
+                .map(|authorization| authorization.access_key.into())
+                .unwrap_or_default(),
         }
     }
 

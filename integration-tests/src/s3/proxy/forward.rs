@@ -9,7 +9,6 @@ use crate::s3::{elements, listed_key, send};
 use crate::server::read_chunks;
 
 const MINIO_CLASSES: [&str; 2] = ["STANDARD", "REDUCED_REDUNDANCY"];
-const OF_THE_CONNECTION: [&str; 4] = ["connection", "content-length", "expect", "transfer-encoding"];
 
 /// A piece of a key that MinIO stores, and what listings show in its place.
 #[derive(Clone)]
@@ -19,9 +18,7 @@ pub struct Disguise {
 }
 
 pub fn forward(call: &Call, mut request: Request, disguise: Option<&Disguise>) -> Result<Response> {
-    for name in OF_THE_CONNECTION.into_iter().chain(["x-amz-security-token"]) {
-        request.headers_mut().remove(name);
-    }
+    request.headers_mut().remove("x-amz-security-token");
     if call.header("x-amz-storage-class").is_some_and(|class| !MINIO_CLASSES.contains(&class)) {
         request.headers_mut().remove("x-amz-storage-class");
     }
@@ -37,12 +34,7 @@ pub fn forward(call: &Call, mut request: Request, disguise: Option<&Disguise>) -
     let query = http::query_string(&Vec::from_iter(query));
     *request.uri_mut() = format!("{}?{query}", request.uri().path()).parse()?;
 
-    let mut reply = send(request)?;
-    for name in OF_THE_CONNECTION {
-        if name != "content-length" || call.operation != Operation::Head {
-            reply.headers_mut().remove(name);
-        }
-    }
+    let mut reply = http::relay(request, send)?;
     if let Some(prefix) = uploads_prefix {
         *reply.body_mut() = keep_uploads_below(&prefix, &String::from_utf8_lossy(reply.body())).into();
     }

@@ -12,7 +12,7 @@ use chrono::{DateTime, Utc};
 
 pub use self::call::{Call, Operation};
 use self::forward::{Disguise, forward, join_aws_chunks};
-use super::signature::Claim;
+use super::signature::Authorization;
 use super::{ACCESS_KEY, DOMAIN, SECRET_KEY};
 use crate::OrPanic;
 use crate::cluster::HOST;
@@ -23,7 +23,7 @@ use crate::server::{Delivery, Server};
 pub enum Fault {
     /// A status and an error code, such as 503 and `SlowDown`, or 200 and `InternalError`. MinIO sees nothing.
     Error(u16, &'static str),
-    /// The same, with this message.
+    /// As `Error`, with this message.
     Explained(u16, &'static str, &'static str),
     /// No reply until the client gives up. MinIO sees nothing.
     Stall,
@@ -62,7 +62,7 @@ type Edit<T> = Arc<dyn Fn(&Call, &mut T) + Send + Sync>;
 
 pub(super) struct Secret {
     pub key: String,
-    /// The token and the end of a role's keys.
+    /// The session token of a role's keys, and their expiry.
     pub session: Option<(String, DateTime<Utc>)>,
 }
 
@@ -75,7 +75,7 @@ impl Proxy {
         proxy
     }
 
-    /// One that rejects what OSS documents as unsupported.
+    /// A proxy that rejects what OSS documents as unsupported.
     pub fn oss() -> Self {
         let proxy = Self::s3();
         proxy.state.lock().is_oss = true;
@@ -161,7 +161,7 @@ impl Proxy {
         self.state.lock().calls.iter().filter(|call| call.operation == operation).count()
     }
 
-    /// What was rejected because OSS lacks it.
+    /// The features that were asked for and rejected because OSS lacks them.
     pub fn unsupported(&self) -> Vec<String> {
         self.state.lock().unsupported.clone()
     }
@@ -210,7 +210,7 @@ impl Shared {
 }
 
 impl State {
-    /// Records a call, and says what goes wrong with it.
+    /// Records a call, and picks its fault, if it gets one.
     fn judge(&mut self, call: &Call, request: &Request) -> Option<Fault> {
         self.calls.push(call.clone());
         if let Some(refusal) = self.refuse_keys(call, request) {
@@ -228,11 +228,11 @@ impl State {
     }
 
     fn refuse_keys(&self, call: &Call, request: &Request) -> Option<Fault> {
-        let Some(claim) = Claim::of(request) else { return Some(Fault::Error(403, "AccessDenied")) };
-        let Some(secret) = self.secrets.get(claim.access_key) else {
+        let Some(authorization) = Authorization::of(request) else { return Some(Fault::Error(403, "AccessDenied")) };
+        let Some(secret) = self.secrets.get(authorization.access_key) else {
             return Some(Fault::Error(403, "InvalidAccessKeyId"));
         };
-        if !claim.is_signed_with(&secret.key, request) {
+        if !authorization.is_signed_with(&secret.key, request) {
             return Some(Fault::Error(403, "SignatureDoesNotMatch"));
         }
         if call.header("x-amz-security-token") != secret.session.as_ref().map(|(token, _)| token.as_str()) {

@@ -1,26 +1,28 @@
 //! Two NameNodes with a shared edits directory, and two ResourceManagers with recovery. Failover is by command.
 //!
-//! The queue `urgent` is owed most of the node, and gets it from `default` by preemption.
+//! The queue `urgent` is entitled to most of the node, and takes it from `default` by preemption.
 
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{BLOCK_REPORT, Daemons, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER, quietly, together};
+use super::{
+    BLOCK_REPORT, Daemons, FAILOVER_PROXY_PROVIDER, NODE_MANAGER, NODE_REGISTERED, Profile, RESOURCE_MANAGER,
+    run_in_parallel, run_quietly,
+};
 use crate::cluster::site::{Settings, settings};
 use crate::cluster::{Cluster, DATANODE, HOST, Hdfs, NAMENODE, RELEASE};
 use crate::{Tool, http};
 
-pub(super) const PROXY_PROVIDER: &str = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
 const STATE_STORE: &str = "org.apache.hadoop.yarn.server.resourcemanager.recovery.FileSystemRMStateStore";
-/// With the first of their ports. The fifth is the web server's.
+/// Each with the first of its five ports. The last of them is the web server's.
 const RESOURCE_MANAGERS: [(&str, u16); 2] = [("rm1", 22030), ("rm2", 22040)];
 
-pub struct Available {
+pub struct HighAvailability {
     pub daemons: Daemons,
 }
 
-impl Available {
+impl HighAvailability {
     /// The default file system.
     pub const URI: &str = "hdfs://pair";
     pub const NAMENODES: [Hdfs; 2] = [
@@ -45,7 +47,7 @@ impl Available {
         Ok(if is_active { [first, second] } else { [second, first] })
     }
 
-    /// Where a ResourceManager takes submissions.
+    /// The port on which a ResourceManager takes submissions.
     pub fn client_port(resource_manager: &str) -> Option<u16> {
         RESOURCE_MANAGERS.into_iter().find(|&(name, _)| name == resource_manager).map(|(_, port)| port)
     }
@@ -54,11 +56,11 @@ impl Available {
     pub fn activate(&self, name: &str) -> Result<()> {
         let admin = if name.starts_with("nn") { "hdfs.tools.DFSHAAdmin" } else { "yarn.client.cli.RMAdminCLI" };
         let mut command = Cluster::attach()?.command("hadoop");
-        // It asks the other one first.
+        // The command asks the other daemon first, which may not answer.
         let impatient =
             ["-Dha.failover-controller.cli-check.rpc-timeout.ms=4000", "-Dipc.client.connect.max.retries=0"];
         command.env("HADOOP_CONF_DIR", self.daemons.client_conf()).arg(format!("org.apache.hadoop.{admin}"));
-        quietly(command.args(impatient).args(["-transitionToActive", "--forceactive", name]), &self.daemons.home)
+        run_quietly(command.args(impatient).args(["-transitionToActive", "--forceactive", name]), &self.daemons.home)
     }
 
     /// Starts a NameNode or a ResourceManager in standby, and waits until it can take over.
@@ -76,17 +78,17 @@ impl Available {
     }
 
     fn start_hdfs(&self) -> Result<()> {
-        quietly(self.daemons.java("nn1")?.args([NAMENODE, "-format"]), &self.daemons.home)?;
+        run_quietly(self.daemons.java("nn1")?.args([NAMENODE, "-format"]), &self.daemons.home)?;
         // What -bootstrapStandby would fetch, without one more JVM.
-        quietly(Command::new("cp").args(["-r", "nn1/dfs", "nn2/dfs"]), &self.daemons.home)?;
+        run_quietly(Command::new("cp").args(["-r", "nn1/dfs", "nn2/dfs"]), &self.daemons.home)?;
         self.launch("dn", DATANODE)?;
-        together(&[&|| self.start("nn1"), &|| self.start("nn2")])?;
+        run_in_parallel(&[&|| self.start("nn1"), &|| self.start("nn2")])?;
         self.daemons.await_log("dn", BLOCK_REPORT, 2)?;
         self.activate("nn1")
     }
 
     fn start_yarn(&self) -> Result<()> {
-        together(&[&|| self.start("rm1"), &|| self.start("rm2")])?;
+        run_in_parallel(&[&|| self.start("rm1"), &|| self.start("rm2")])?;
         self.activate("rm1")?;
         self.launch("nm", NODE_MANAGER)?;
         self.daemons.await_log("nm", NODE_REGISTERED, 1)
@@ -98,7 +100,7 @@ impl Available {
             "dfs.nameservices" => "pair",
             "dfs.ha.namenodes.pair" => "nn1,nn2",
             "dfs.ha.tail-edits.period" => 1,
-            "dfs.client.failover.proxy.provider.pair" => PROXY_PROVIDER,
+            "dfs.client.failover.proxy.provider.pair" => FAILOVER_PROXY_PROVIDER,
             "dfs.namenode.shared.edits.dir" => format!("file://{}", self.daemons.path("edits").display()),
             "yarn.resourcemanager.cluster-id" => "pair",
             "yarn.resourcemanager.ha.enabled" => true,
@@ -108,7 +110,7 @@ impl Available {
             "yarn.resourcemanager.store.class" => STATE_STORE,
             "yarn.resourcemanager.fs.state-store.uri" => format!("file://{}", self.daemons.path("state").display()),
             "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms" => 1000,
-            // A master's token lapses 30 s after each roll. YARN ties that to these two.
+            // With these two, a master's token lapses 30 s after each roll of the key.
             "yarn.am.liveness-monitor.expiry-interval-ms" => 20_000,
             "yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs" => 61,
             "yarn.scheduler.maximum-allocation-mb" => 32768,
@@ -134,11 +136,11 @@ impl Available {
     }
 }
 
-impl Profile for Available {
+impl Profile for HighAvailability {
     const NAME: &str = "ha";
 
     fn of(daemons: Daemons) -> Self {
-        Available { daemons }
+        HighAvailability { daemons }
     }
 
     fn boot(&self) -> Result<()> {
@@ -152,6 +154,6 @@ impl Profile for Available {
                 .configure(name, &[&self.settings(), &own])
                 .with_context(|| format!("cannot configure {name}"))?;
         }
-        together(&[&|| self.start_hdfs(), &|| self.start_yarn()])
+        run_in_parallel(&[&|| self.start_hdfs(), &|| self.start_yarn()])
     }
 }
