@@ -13,13 +13,13 @@ use integration_tests::{Tool, conda, process, s3};
 use super::fixture::Fixture;
 use super::place::Place;
 use super::tools::Tools;
-use super::workload::{Site, Workload, state_beside};
+use super::workload::{ClusterKind, Workload, state_beside};
 use crate::dist::{EXECUTABLE, JAR};
 
-/// By default Hadoop's client sleeps 400 ms when a file cannot be closed at the first try, which decides `small`.
-const NO_NAP: &str = "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=2 \
+/// By default Hadoop's client sleeps 400 ms when a file's first close fails, which would dominate `small`.
+const NO_SLEEP_ON_CLOSE: &str = "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=2 \
                       -Ddfs.client.block.write.locateFollowingBlock.retries=14";
-const FAST: &str = "-bandwidth 100000 -numListstatusThreads 8 -copybuffersize 1048576";
+const TUNING: &str = "-bandwidth 100000 -numListstatusThreads 8 -copybuffersize 1048576";
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -49,7 +49,6 @@ pub enum Copier {
 }
 
 impl Copier {
-    /// The whole command.
     pub fn command(self, fixture: &Fixture, tools: Tools, baseline: Option<&Path>) -> Result<Tool> {
         let baseline = |name| baseline.map(|dist| dist.join(name)).context("it needs --baseline");
         let (workload, [from, to]) = (fixture.workload, fixture.workload.places());
@@ -59,7 +58,7 @@ impl Copier {
             arguments.insert(0, format!("--state={}", state_beside(&to.uri(target))));
         }
         let replicating = |tool: Tool| tool.args(workload.replication().map(|n| format!("-Ddfs.replication={n}")));
-        let at_once = if workload.is_bulky() { "8" } else { "32" };
+        let at_once = if workload.has_large_files() { "8" } else { "32" };
         let tool = match self {
             Self::Apache => with_s3a(replicating(Tool::apache()), workload)?.args(arguments),
             Self::ApacheTuned => tuned(replicating(Tool::apache()), workload)?.args(["-m", "4"]).args(arguments),
@@ -81,14 +80,17 @@ impl Copier {
 
     pub fn can_run(self, workload: Workload) -> bool {
         // The peers cannot compare HDFS files by checksum, so their update would be another job.
-        let is_plain_copy = !workload.is_ours() && !workload.starts_in_sync();
+        let is_plain_copy = !workload.is_only_for_rdistcp() && !workload.starts_in_sync();
         let (uses_disk, uses_cloud) = (workload.places().contains(&Place::Disk), workload.cloud().is_some());
-        // They know no keys, stripes or storage policies, and would need a Kerberos setup of their own.
-        let is_plain_copy = is_plain_copy && workload.directories() == [""; 2] && workload.site() != Site::Secure;
+        // The peers know no keys, stripes or storage policies, and would need a Kerberos setup of their own.
+        let is_plain_copy =
+            is_plain_copy && workload.directories() == [""; 2] && workload.cluster_kind() != ClusterKind::Secure;
         match self {
-            Self::RdistcpLocal | Self::BaselineLocal => workload.site() != Site::Secure,
+            Self::RdistcpLocal | Self::BaselineLocal => workload.cluster_kind() != ClusterKind::Secure,
             Self::Rdistcp | Self::Baseline => !uses_disk,
-            Self::Apache | Self::ApacheTuned | Self::ApacheLocal => !workload.is_ours() && !uses_disk && !uses_cloud,
+            Self::Apache | Self::ApacheTuned | Self::ApacheLocal => {
+                !workload.is_only_for_rdistcp() && !uses_disk && !uses_cloud
+            }
             Self::Rclone => is_plain_copy && workload.codec().is_none(),
             Self::HdfsNative => is_plain_copy && !workload.uses_s3() && !uses_disk && !uses_cloud,
             Self::S5cmd => uses_disk && workload.uses_s3(),
@@ -96,7 +98,7 @@ impl Copier {
         }
     }
 
-    /// Installs what it needs from the network, which a far cluster cannot reach.
+    /// Installs the program ahead of time, since the far cluster's network namespace has no way out.
     pub fn fetch(self) -> Result<()> {
         if self == Self::Rclone { conda::bin("rclone").map(drop) } else { Ok(()) }
     }
@@ -132,8 +134,8 @@ fn tuned(apache: Tool, workload: Workload) -> Result<Tool> {
         Workload::ToEc | Workload::FromEc | Workload::FromEcDegraded => &["-Ddfs.checksum.combine.mode=COMPOSITE_CRC"],
         _ => &[],
     };
-    let tool = with_s3a(apache, workload)?.args(NO_NAP.split_whitespace()).args(checksums);
-    Ok(tool.args(FAST.split_whitespace().chain(direct)))
+    let tool = with_s3a(apache, workload)?.args(NO_SLEEP_ON_CLOSE.split_whitespace()).args(checksums);
+    Ok(tool.args(TUNING.split_whitespace().chain(direct)))
 }
 
 fn s5cmd() -> Result<Tool> {
@@ -144,7 +146,7 @@ fn s5cmd() -> Result<Tool> {
         .env("AWS_SECRET_ACCESS_KEY", s3::SECRET_KEY))
 }
 
-/// It takes the source and the target, and makes the files that `--groupBy` does.
+/// A shell loop that makes the same files as `--groupBy`. Its arguments are the source and the target.
 fn compressor(workload: Workload) -> Result<Tool> {
     const SCRIPT: &str = r#"cd "$2" && for d in y*/d*; do
         mkdir -p "$3/$d" && cat "$d"/* | "$0" > "$3/$d/${d#*/}.log.$1" || exit

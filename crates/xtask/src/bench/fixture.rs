@@ -14,7 +14,7 @@ use super::tools::Tools;
 use super::tree::Tree;
 use super::workload::{STRIPED_DIRECTORY, WARM_DIRECTORY, Workload, ZONE_DIRECTORY, report_beside};
 
-/// This many files, evenly spaced, are compared with their sources. They are the ones that a mirror has to mend.
+/// This many files, evenly spaced, are compared with their sources. Damage is done to the same files.
 const SAMPLE_SIZE: u64 = 100;
 /// An archive DataNode, which holds a shard of every block group.
 const LOST_DATANODE: &str = "dn-b2";
@@ -26,7 +26,7 @@ pub struct Fixture {
     pub target: Tree,
 }
 
-/// How a mirror's target differs from its source at one file.
+/// How a damaged target differs from its source at one file.
 #[derive(Clone, Copy, PartialEq)]
 enum Damage {
     /// Other bytes of the same length, so that only a checksum tells.
@@ -36,10 +36,11 @@ enum Damage {
     Extra,
 }
 
-/// One bulky source at a time spares the disk and fits the page cache. Crowded trees would weigh on the NameNodes.
+/// Removes other workloads' trees. Large files would fill disk and page cache, and many would slow the NameNodes.
 pub fn make_room(workload: Workload, percent: u64) -> Result<()> {
     let is_in_the_way = |other: &&Workload| {
-        other.site() == workload.site() && (other.is_crowded() || other.is_bulky() && workload.is_bulky())
+        other.cluster_kind() == workload.cluster_kind()
+            && (other.has_many_files() || other.has_large_files() && workload.has_large_files())
     };
     let needed = workload.trees(percent).map(|tree| tree.uri());
     let others = Workload::value_variants().iter().filter(is_in_the_way).flat_map(|other| other.trees(percent));
@@ -56,7 +57,7 @@ impl Fixture {
                 make_special_directory(cluster, hdfs, directory)?;
             }
         }
-        // Each NameNode spends part of its time waiting for its edit log.
+        // Both trees are made at once, since each NameNode spends part of its time waiting for its edit log.
         thread::scope(|scope| {
             let source = scope.spawn(|| source.generate_unless_intact(cluster, tools));
             if workload.starts_in_sync() {
@@ -67,7 +68,7 @@ impl Fixture {
             }
             source.join().ok().context("generating the source panicked")?
         })?;
-        // Also where an earlier benchmark was interrupted while it generated a tree.
+        // Making empty files turns the logging off, and an interrupted benchmark may have left it so.
         Hdfs::ALL.into_iter().try_for_each(|hdfs| hdfs.log_calls(true))?;
         let fixture = Self { workload, source, target };
         fixture.damage().try_for_each(|(n, damage)| fixture.inflict(n, damage))?;
@@ -90,7 +91,7 @@ impl Fixture {
         if self.workload.starts_in_sync() { self.target.mark_intact() } else { self.target.remove() }
     }
 
-    /// How many an update has to copy.
+    /// How many files an update has to copy.
     pub fn files_to_mend(&self) -> usize {
         self.damage().filter(|(_, damage)| *damage != Damage::Extra).count()
     }
@@ -104,7 +105,7 @@ impl Fixture {
         let shares = [Damage::Edited, Damage::Missing, Damage::Edited, Damage::Missing, Damage::Extra];
         let is_possible = |damage| damage != Damage::Edited || self.source.file_size() > 0;
         let all = self.sample().zip(shares.into_iter().cycle());
-        all.filter(move |&(_, damage)| self.workload.is_mirror() && is_possible(damage))
+        all.filter(move |&(_, damage)| self.workload.has_damaged_target() && is_possible(damage))
     }
 
     fn inflict(&self, n: u64, damage: Damage) -> Result<()> {

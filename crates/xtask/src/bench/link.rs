@@ -20,13 +20,13 @@ const ONE_WAY: Duration = Duration::from_millis(20);
 const LONGEST_QUEUE: Duration = Duration::from_millis(40);
 /// Waking for each packet would take a core.
 const TICK: Duration = Duration::from_millis(1);
-/// Of IP and TCP, in each packet of 1,500 bytes.
+/// The headers of IP and TCP in each packet of 1,500 bytes.
 const HEADER_BYTES: usize = 52;
 const SEGMENT_BYTES: usize = 1500 - HEADER_BYTES;
 /// The kernel hands over up to 64 KiB of segments at once, behind a header that says how to cut them.
 const MAX_PACKET_BYTES: usize = 66 << 10;
-/// Each device, with its routing table and the end of a connection at which the far cluster's port is.
-const WAYS: [(&str, u32, &str); 2] = [("there", 101, "dport"), ("back", 102, "sport")];
+/// For each direction: its device, its routing table, and whether the far cluster's port is destination or source.
+const DIRECTIONS: [(&str, u32, &str); 2] = [("there", 101, "dport"), ("back", 102, "sport")];
 
 static CARRIED: AtomicU64 = AtomicU64::new(0);
 
@@ -36,12 +36,14 @@ pub fn in_namespace(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
         unshare(CloneFlags::CLONE_NEWNET).context("the far workloads need root, for a network namespace")?;
         // Local delivery has to come after the link's rules.
         ["ip link set lo up", "ip rule add pref 20 table local", "ip rule del pref 0"].into_iter().try_for_each(run)?;
-        let mut ways =
-            WAYS.map(|(device, table, _)| Way::lay(device, table)).into_iter().collect::<Result<Vec<_>>>()?;
+        let mut directions = DIRECTIONS
+            .map(|(device, table, _)| Direction::create(device, table))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
         thread::spawn(move || {
             let mut packet = vec![0; MAX_PACKET_BYTES];
             loop {
-                ways.iter_mut().for_each(|way| way.step(&mut packet));
+                directions.iter_mut().for_each(|direction| direction.step(&mut packet));
                 thread::sleep(TICK);
             }
         });
@@ -50,7 +52,7 @@ pub fn in_namespace(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
     thread::scope(|scope| scope.spawn(enter).join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
 }
 
-struct Way {
+struct Direction {
     device: SyncDevice,
     /// When the wire will have taken all that is queued.
     free_at: Instant,
@@ -58,8 +60,8 @@ struct Way {
     under_way: VecDeque<(Instant, Vec<u8>)>,
 }
 
-impl Way {
-    fn lay(name: &str, table: u32) -> Result<Self> {
+impl Direction {
+    fn create(name: &str, table: u32) -> Result<Self> {
         let device = DeviceBuilder::new().name(name).offload(true).build_sync()?;
         device.set_nonblocking(true)?;
         for (key, value) in [("route_localnet", "1"), ("accept_local", "1"), ("rp_filter", "0")] {
@@ -68,7 +70,7 @@ impl Way {
         run(&format!("ip link set {name} up mtu 1500 txqueuelen 10000"))?;
         // CUBIC is Linux's default, whatever this machine has chosen.
         run(&format!("ip route add 127.0.0.1 dev {name} src 127.0.0.1 table {table} congctl cubic"))?;
-        Ok(Way { device, free_at: Instant::now(), under_way: VecDeque::new() })
+        Ok(Direction { device, free_at: Instant::now(), under_way: VecDeque::new() })
     }
 
     fn step(&mut self, packet: &mut [u8]) {
@@ -95,13 +97,14 @@ pub struct Link {
 
 impl Link {
     pub fn open(ports: impl Iterator<Item = u16>) -> Result<Self> {
-        let rules = |port| WAYS.map(|(_, table, end)| format!("pref 10 iif lo ipproto tcp {end} {port} table {table}"));
+        let rules =
+            |port| DIRECTIONS.map(|(_, table, end)| format!("pref 10 iif lo ipproto tcp {end} {port} table {table}"));
         let link = Link { rules: ports.flat_map(rules).collect(), carried_before: CARRIED.load(Ordering::Relaxed) };
         link.rules.iter().try_for_each(|rule| run(&format!("ip rule add {rule}")))?;
         Ok(link)
     }
 
-    /// In both directions.
+    /// The bytes that have crossed since it was opened, in both directions.
     pub fn carried_bytes(&self) -> u64 {
         CARRIED.load(Ordering::Relaxed) - self.carried_before
     }

@@ -1,10 +1,10 @@
 //! The peak memory of rdistcp's master and workers.
 
 use std::collections::HashSet;
+use std::iter;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fs, iter};
 
 use integration_tests::cluster::Daemon;
 use integration_tests::{Cluster, process};
@@ -12,7 +12,7 @@ use integration_tests::{Cluster, process};
 /// The kernel keeps the high-water marks, so only the growth in a process's last interval is missed.
 const INTERVAL: Duration = Duration::from_millis(250);
 
-/// The highest of any one process.
+/// Each figure is the highest of any one process.
 #[derive(Clone, Copy)]
 pub struct Peak {
     pub resident_kib: u64,
@@ -38,13 +38,13 @@ pub struct Watcher {
 impl Watcher {
     pub fn start(cluster: &Cluster) -> Self {
         let nodes: Vec<_> = cluster.nodemanagers().filter_map(Daemon::pid).collect();
-        let older: HashSet<_> = all_pids().collect();
+        let older: HashSet<_> = process::all_pids().collect();
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
             let (mut containers, mut peak) = (HashSet::new(), None);
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                // A container begins as a shell, so each new process is looked at until it is known to be one.
-                for pid in all_pids().filter(|pid| !older.contains(pid)) {
+                // A container begins as a shell, so every new process is checked again until it runs rdistcp.
+                for pid in process::all_pids().filter(|pid| !older.contains(pid)) {
                     if containers.contains(&pid) || is_our_container(pid, &nodes) {
                         containers.insert(pid);
                         peak = peak.into_iter().chain(peak_of(pid)).reduce(Peak::max);
@@ -63,12 +63,8 @@ impl Watcher {
     }
 }
 
-fn all_pids() -> impl Iterator<Item = u32> {
-    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-}
-
 fn is_our_container(pid: u32, nodes: &[u32]) -> bool {
-    let parent = |pid: &u32| field(&status(*pid)?, "PPid:")?.try_into().ok();
+    let parent = |pid: &u32| process::status_field(*pid, "PPid")?.try_into().ok();
     let [program, role, ..] = &process::arguments(pid)[..] else { return false };
     program == "./rdistcp"
         && (role == "master" || role == "worker")
@@ -76,16 +72,7 @@ fn is_our_container(pid: u32, nodes: &[u32]) -> bool {
 }
 
 fn peak_of(pid: u32) -> Option<Peak> {
-    let status = status(pid)?;
-    let (resident_kib, virtual_kib) = (field(&status, "VmHWM:")?, field(&status, "VmPeak:")?);
+    let (resident_kib, virtual_kib) = (process::peak_resident_kib(pid)?, process::status_field(pid, "VmPeak")?);
     let is_master = process::arguments(pid).get(1)? == "master";
     Some(Peak { resident_kib, virtual_kib, master_resident_kib: if is_master { resident_kib } else { 0 } })
-}
-
-fn status(pid: u32) -> Option<String> {
-    fs::read_to_string(format!("/proc/{pid}/status")).ok()
-}
-
-fn field(status: &str, name: &str) -> Option<u64> {
-    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }

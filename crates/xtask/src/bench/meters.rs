@@ -26,13 +26,13 @@ pub struct Figures {
     pub wall: f64,
     /// The whole machine's CPU time less that of the storage daemons, so it includes YARN's.
     pub copier_cpu: f64,
-    /// NameNodes, DataNodes, the key server, the object stores and the link.
+    /// The CPU time of NameNodes, DataNodes, the key server, the object stores and the link.
     pub storage_cpu: f64,
     /// How long the cluster's disk had requests in flight.
     pub disk_busy: f64,
-    /// Of clients, on both NameNodes.
+    /// The clients' calls to both NameNodes.
     pub namenode_calls: f64,
-    /// To the emulator of GCS or Azure.
+    /// The requests to the emulator of GCS or Azure.
     pub requests: f64,
     pub memory: Option<Peak>,
     /// The source's bytes over the target's.
@@ -114,7 +114,7 @@ fn namenode_calls() -> Result<f64> {
     Hdfs::ALL.iter().map(calls).sum()
 }
 
-/// `None` where the file system is on no one block device.
+/// The seconds that the cluster's disk has been busy so far. `None` unless it is a single block device.
 fn disk_busy() -> Option<f64> {
     let device = fs::metadata(cluster::root()).ok()?.dev();
     let figures = fs::read_to_string(format!("/sys/dev/block/{}:{}/stat", major(device), minor(device))).ok()?;

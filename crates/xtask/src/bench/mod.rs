@@ -2,10 +2,10 @@
 
 mod copier;
 mod fixture;
-mod following;
 mod link;
 mod memory;
 mod meters;
+mod mirror;
 mod place;
 mod report;
 mod tables;
@@ -27,7 +27,7 @@ use self::fixture::Fixture;
 use self::meters::{Figures, Scope};
 use self::report::Row;
 pub use self::tools::Tools;
-use self::workload::{Site, Workload};
+use self::workload::{ClusterKind, Workload};
 use crate::{cluster, dist};
 
 const USUAL_WORKLOADS: [&str; 10] =
@@ -100,37 +100,34 @@ pub fn run(options: &Options) -> Result<()> {
         running.as_ref().is_none_or(|cluster| cluster.shape().purpose == Purpose::Bench),
         "the test cluster is up, and its JVMs are not tuned for speed: run `cargo xtask cluster down` first"
     );
-    if options.uses_rdistcp() && !options.no_build {
-        dist::run(&dist::Options::default())?;
-    }
-    let needs_tools = options.workloads.iter().any(|workload| workload.is_crowded() || *workload == Workload::Lag);
-    if (options.tools.contains(&Copier::HdfsNative) || needs_tools) && !options.no_build {
-        Tools::build_release()?;
+    if !options.no_build {
+        build(options)?;
     }
     let mut results = Results::start();
-    for site in [Site::Open, Site::Secure, Site::Far] {
-        let workloads = Vec::from_iter(options.workloads.iter().copied().filter(|workload| workload.site() == site));
+    for cluster_kind in [ClusterKind::Open, ClusterKind::Secure, ClusterKind::Far] {
+        let workloads = Vec::from_iter(
+            options.workloads.iter().copied().filter(|workload| workload.cluster_kind() == cluster_kind),
+        );
         if workloads.is_empty() {
             continue;
         }
-        let fits = |cluster: &Cluster| site != Site::Far && cluster.shape().is_secure == site.shape().is_secure;
+        let fits = |cluster: &Cluster| {
+            cluster_kind != ClusterKind::Far && cluster.shape().is_secure == cluster_kind.shape().is_secure
+        };
         ensure!(
             running.as_ref().is_none_or(fits),
             "{} needs another cluster: run `cargo xtask cluster down`",
             workloads[0]
         );
         let mut measure = || {
-            cluster::with(running.clone(), site.shape(), |cluster| {
-                for copier in options.copiers().into_iter().filter(|_| running.is_none()) {
-                    if workloads.iter().any(|&workload| copier.can_run(workload)) && copier.can_run(Workload::WarmUp) {
-                        eprintln!("Warming the daemons up with {copier}");
-                        run_untimed(cluster, Workload::WarmUp, copier, options)?;
-                    }
+            cluster::with(running.clone(), cluster_kind.shape(), |cluster| {
+                if running.is_none() {
+                    warm_up(cluster, &workloads, options)?;
                 }
                 results.measure(cluster, &workloads, options)
             })
         };
-        if site == Site::Far {
+        if cluster_kind == ClusterKind::Far {
             jars(RELEASE)?;
             options.copiers().into_iter().try_for_each(Copier::fetch)?;
             link::in_namespace(measure)?;
@@ -141,9 +138,31 @@ pub fn run(options: &Options) -> Result<()> {
     results.finish(options)
 }
 
+fn build(options: &Options) -> Result<()> {
+    if options.uses_rdistcp() {
+        dist::run(&dist::Options::default())?;
+    }
+    let needs_tools = options.workloads.iter().any(|workload| workload.has_many_files() || *workload == Workload::Lag);
+    if options.tools.contains(&Copier::HdfsNative) || needs_tools {
+        Tools::build_release()?;
+    }
+    Ok(())
+}
+
+/// A new cluster's JVMs are slow until they have compiled the code that each copier exercises.
+fn warm_up(cluster: &Cluster, workloads: &[Workload], options: &Options) -> Result<()> {
+    for copier in options.copiers() {
+        if workloads.iter().any(|&workload| copier.can_run(workload)) && copier.can_run(Workload::WarmUp) {
+            eprintln!("Warming the daemons up with {copier}");
+            run_untimed(cluster, Workload::WarmUp, copier, options)?;
+        }
+    }
+    Ok(())
+}
+
 struct Results {
     rows: Vec<Row>,
-    /// The results of the workloads that follow a source, or copy a table.
+    /// The workloads of `--mirror` and `--tables` give lines of text, and no rows.
     lines: String,
     failures: Vec<String>,
 }
@@ -164,65 +183,76 @@ impl Results {
 
     /// Rows are printed as they come, and a failed run costs only its own row.
     fn measure(&mut self, cluster: &Cluster, workloads: &[Workload], options: &Options) -> Result<()> {
-        let Results { rows, lines, failures } = self;
         for &workload in workloads {
-            if let Workload::Lag | Workload::Backlog | Workload::Table100k | Workload::Table1m = workload {
-                fixture::make_room(workload, options.scale)?;
-                let measured = match workload {
-                    Workload::Lag => following::lag(cluster, options.scale, options.programs()),
-                    Workload::Backlog => following::backlog(cluster, options.scale, options.programs()),
-                    Workload::Table100k => tables::rewrite(1_000 * options.scale),
-                    _ => tables::rewrite(10_000 * options.scale),
-                };
-                match measured {
-                    Ok(text) => *lines += &text,
-                    Err(error) => failures.push(format!("{workload} ({error:#})")),
-                }
-                continue;
-            }
-            let able = options.copiers().into_iter().filter(|copier| copier.can_run(workload));
-            let mut turns: Vec<_> = able.map(|copier| (copier, Vec::new())).collect();
-            let [source, _] = workload.trees(options.scale);
             fixture::make_room(workload, options.scale)?;
-            // The first reader of a new source pays for bringing it into memory, so that one is not timed.
-            if workload.is_bulky() && !options.trial && options.uses_rdistcp() && !source.is_intact()? {
-                let reader = if workload.site() == Site::Secure { Copier::Rdistcp } else { Copier::RdistcpLocal };
-                run_untimed(cluster, workload, reader, options)?;
-            }
-            if workload.has_state() && options.uses_rdistcp() {
-                run_untimed(cluster, workload, Copier::Rdistcp, options)?;
-            }
-            for turn in 0..options.runs {
-                let has_turn = |copier: Copier| copier.is_ours() || options.peer_runs.is_none_or(|most| turn < most);
-                turns.retain_mut(|(copier, runs)| {
-                    match has_turn(*copier).then(|| run_once(cluster, workload, *copier, options)) {
-                        None => true,
-                        Some(Ok(figures)) => {
-                            eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
-                            runs.push(figures);
-                            true
-                        }
-                        Some(Err(error)) => {
-                            eprintln!("error: {workload} with {copier}: {error:#}");
-                            failures.push(format!("{workload} with {copier}"));
-                            false
-                        }
-                    }
-                });
-            }
-            let row = |(copier, runs): (_, Vec<_>)| Row {
-                workload,
-                copier,
-                files: source.files,
-                bytes: source.files * source.file_size(),
-                figures: Figures::typical(&runs),
+            let text = match workload {
+                Workload::Lag => mirror::lag(cluster, options.scale, options.programs()),
+                Workload::Backlog => mirror::backlog(cluster, options.scale, options.programs()),
+                Workload::Table100k => tables::rewrite(1_000 * options.scale),
+                Workload::Table1m => tables::rewrite(10_000 * options.scale),
+                _ => {
+                    self.compare_copiers(cluster, workload, options)?;
+                    continue;
+                }
             };
-            let new: Vec<_> = turns.into_iter().map(row).collect();
-            io::stdout().write_all(report::lines(&new).as_bytes())?;
-            rows.extend(new);
+            match text {
+                Ok(text) => self.lines += &text,
+                Err(error) => self.failures.push(format!("{workload} ({error:#})")),
+            }
         }
         Ok(())
     }
+
+    /// The copiers take turns at one workload. One that fails drops out.
+    fn compare_copiers(&mut self, cluster: &Cluster, workload: Workload, options: &Options) -> Result<()> {
+        prime(cluster, workload, options)?;
+        let able = options.copiers().into_iter().filter(|copier| copier.can_run(workload));
+        let mut runs_by_copier: Vec<_> = able.map(|copier| (copier, Vec::new())).collect();
+        for turn in 0..options.runs {
+            runs_by_copier.retain_mut(|(copier, runs)| {
+                if !copier.is_ours() && options.peer_runs.is_some_and(|most| turn >= most) {
+                    return true;
+                }
+                match run_once(cluster, workload, *copier, options) {
+                    Ok(figures) => {
+                        eprintln!("{workload} with {copier}: {:.2} s", figures.wall);
+                        runs.push(figures);
+                        true
+                    }
+                    Err(error) => {
+                        eprintln!("error: {workload} with {copier}: {error:#}");
+                        self.failures.push(format!("{workload} with {copier}"));
+                        false
+                    }
+                }
+            });
+        }
+        let [source, _] = workload.trees(options.scale);
+        let (files, bytes) = (source.files, source.files * source.file_size());
+        let row =
+            |(copier, runs): (_, Vec<_>)| Row { workload, copier, files, bytes, figures: Figures::typical(&runs) };
+        let rows: Vec<_> = runs_by_copier.into_iter().map(row).collect();
+        io::stdout().write_all(report::lines(&rows).as_bytes())?;
+        self.rows.extend(rows);
+        Ok(())
+    }
+}
+
+/// Untimed runs that bring a new large source into the page cache, and that make the first `--state`.
+fn prime(cluster: &Cluster, workload: Workload, options: &Options) -> Result<()> {
+    if !options.uses_rdistcp() {
+        return Ok(());
+    }
+    let [source, _] = workload.trees(options.scale);
+    if workload.has_large_files() && !options.trial && !source.is_intact()? {
+        let reader =
+            if workload.cluster_kind() == ClusterKind::Secure { Copier::Rdistcp } else { Copier::RdistcpLocal };
+        run_untimed(cluster, workload, reader, options)?;
+    }
+    if workload.has_state() {
+        run_untimed(cluster, workload, Copier::Rdistcp, options)?;
+    }
+    Ok(())
 }
 
 fn run_once(cluster: &Cluster, workload: Workload, copier: Copier, options: &Options) -> Result<Figures> {
@@ -247,7 +277,7 @@ fn run_once(cluster: &Cluster, workload: Workload, copier: Copier, options: &Opt
     fixture.finish().map(|()| figures)
 }
 
-/// It does not settle, and its target is removed before most of it has reached the disk.
+/// Does not wait for an idle machine, and removes the target before most of it has reached the disk.
 fn run_untimed(cluster: &Cluster, workload: Workload, copier: Copier, options: &Options) -> Result<()> {
     let fixture = Fixture::prepare(cluster, workload, options.scale, options.programs())?;
     let outcome = copier.command(&fixture, options.programs(), options.baseline.as_deref())?.run([""; 0]);

@@ -37,7 +37,7 @@ impl Place {
         }
     }
 
-    /// With the names that the remotes have in rclone's environment.
+    /// Uses the names of the remotes that `copier::rclone` configures.
     pub fn rclone_path(self, path: &str) -> String {
         match self {
             Self::Hdfs(hdfs) => format!("hdfs{}:{path}", hdfs.name),

@@ -11,7 +11,7 @@ use super::workload::Workload;
 const VIRTUAL_LIMIT_MIB: u64 = 2150;
 const MASTER_LIMIT_MIB: u64 = 256;
 const LINK_SHARE_TARGET: f64 = 0.9;
-/// What rebuilding a lost shard may multiply the wall time and the copier's CPU by.
+/// The factor by which rebuilding a lost shard may raise the wall time and the copier's CPU.
 const REBUILD_TARGET: f64 = 1.5;
 
 pub const HEADER: &str = "\
@@ -39,7 +39,7 @@ pub struct Row {
     pub figures: Figures,
 }
 
-/// How many times less wall time, copier CPU and NameNode calls than tuned Apache DistCp rdistcp is to take on YARN.
+/// The factors by which rdistcp on YARN is to beat tuned Apache DistCp in wall time, copier CPU and NameNode calls.
 fn targets(workload: Workload) -> [Option<f64>; 3] {
     match workload {
         Workload::One => [Some(8.0), None, None],
@@ -59,8 +59,8 @@ fn targets(workload: Workload) -> [Option<f64>; 3] {
 
 /// The table's lines for the rows of one workload.
 pub fn lines(rows: &[Row]) -> String {
-    let baseline = rows.iter().find(|row| row.copier == Copier::ApacheTuned);
-    rows.iter().map(|row| format!("| {} |\n", cells(row, baseline, cores()).join(" | "))).collect()
+    let apache = rows.iter().find(|row| row.copier == Copier::ApacheTuned);
+    rows.iter().map(|row| format!("| {} |\n", cells(row, apache, cores()).join(" | "))).collect()
 }
 
 /// The method, and the comparisons that are not with Apache DistCp.
@@ -75,32 +75,33 @@ pub fn notes(rows: &[Row], runs: u16, percent: u64) -> String {
     );
     for row in rows {
         text.extend(rows.iter().filter_map(|other| comparison(row, other)));
-        if row.workload.is_far() && row.workload.is_bulky() {
-            let share = row.bytes as f64 / row.figures.wall / f64::from(link::BYTES_PER_SECOND);
-            let (percent, verdict) = ((1000.0 * share).floor() / 10.0, verdict(share >= LINK_SHARE_TARGET));
-            text += &format!(
-                "- {} with {} fills {percent}% of the link (target 90%: {verdict}).\n",
-                row.workload, row.copier
-            );
-        }
-        if row.workload.has_state() && row.copier.is_ours() {
-            let calls = row.figures.namenode_calls / row.files as f64;
-            let (workload, copier, verdict) = (row.workload, row.copier, verdict(calls < 0.1));
-            text +=
-                &format!("- {workload} with {copier} makes {calls:.3} calls for each file (target 0.1: {verdict}).\n");
-        }
-        if row.workload.cloud().is_some() && !row.workload.is_bulky() {
-            let (workload, copier, each) = (row.workload, row.copier, row.figures.requests / row.files as f64);
-            let target =
-                if copier.is_ours() { format!(" (target 1.1: {})", verdict(each <= 1.1)) } else { String::new() };
-            text += &format!("- {workload} with {copier} makes {each:.2} requests for each file{target}.\n");
-        }
-        if row.workload.codec().is_some() {
-            text +=
-                &format!("- {} with {} compresses {:.2} to 1.\n", row.workload, row.copier, row.figures.compression);
-        }
+        text += &remarks(row);
     }
     text + &growth(rows) + &beside_baseline(rows)
+}
+
+/// The lines about one row by itself.
+fn remarks(row: &Row) -> String {
+    let Row { workload, copier, files, bytes, figures } = *row;
+    let mut remarks = Vec::new();
+    if workload.is_far() && workload.has_large_files() {
+        let share = bytes as f64 / figures.wall / f64::from(link::BYTES_PER_SECOND);
+        let percent = (1000.0 * share).floor() / 10.0;
+        remarks.push(format!("fills {percent}% of the link (target 90%: {})", verdict(share >= LINK_SHARE_TARGET)));
+    }
+    if workload.has_state() && copier.is_ours() {
+        let calls = figures.namenode_calls / files as f64;
+        remarks.push(format!("makes {calls:.3} calls for each file (target 0.1: {})", verdict(calls < 0.1)));
+    }
+    if workload.cloud().is_some() && !workload.has_large_files() {
+        let each = figures.requests / files as f64;
+        let target = if copier.is_ours() { format!(" (target 1.1: {})", verdict(each <= 1.1)) } else { String::new() };
+        remarks.push(format!("makes {each:.2} requests for each file{target}"));
+    }
+    if workload.codec().is_some() {
+        remarks.push(format!("compresses {:.2} to 1", figures.compression));
+    }
+    remarks.iter().map(|remark| format!("- {workload} with {copier} {remark}.\n")).collect()
 }
 
 /// A table of the rows that another build of rdistcp has run too, if any.
@@ -125,7 +126,7 @@ fn beside_baseline(rows: &[Row]) -> String {
     if lines.is_empty() { lines } else { format!("\n{BASELINE_HEADER}{lines}") }
 }
 
-/// `None` unless `other` is a counterpart of `row`.
+/// A line that sets `row` against a peer on the same workload, or against its plain variant. `None` for other pairs.
 fn comparison(row: &Row, other: &Row) -> Option<String> {
     let is_race = row.workload == other.workload && row.copier == Copier::RdistcpLocal && other.copier.is_local_peer();
     let pair = (row.workload, other.workload);
@@ -152,7 +153,7 @@ fn comparison(row: &Row, other: &Row) -> Option<String> {
     })
 }
 
-/// A table of the crowded workloads, if any ran. Time is linear if a file costs no more in the larger tree.
+/// A table of the workloads with many files, if any ran. Time is linear if a file costs no more in the larger tree.
 fn growth(rows: &[Row]) -> String {
     let micros_per_file = |row: &Row| 1e6 * row.figures.wall / row.files as f64;
     let line = |row: &Row| {
@@ -172,7 +173,7 @@ fn growth(rows: &[Row]) -> String {
         let master = figures.memory.map(|peak| memory(peak.master_resident_kib, MASTER_LIMIT_MIB)).unwrap_or_default();
         format!("| {workload} | {copier} | {files} | {:.2} | {each:.1}{linear} | {master} |\n", figures.wall)
     };
-    let lines: String = rows.iter().filter(|row| row.workload.is_crowded()).map(line).collect();
+    let lines: String = rows.iter().filter(|row| row.workload.has_many_files()).map(line).collect();
     if lines.is_empty() { lines } else { format!("\n{GROWTH_HEADER}{lines}") }
 }
 
@@ -180,10 +181,10 @@ fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
-fn cells(row: &Row, baseline: Option<&Row>, cores: usize) -> [String; 12] {
+fn cells(row: &Row, apache: Option<&Row>, cores: usize) -> [String; 12] {
     let figures = &row.figures;
     let [wall, cpu, calls] = if row.copier == Copier::Rdistcp { targets(row.workload) } else { [None; 3] };
-    let baseline = baseline.filter(|_| row.copier != Copier::ApacheTuned).map(|baseline| baseline.figures);
+    let apache = apache.filter(|_| row.copier != Copier::ApacheTuned).map(|apache| apache.figures);
     let resident_limit_mib = if row.workload.uses_s3() { 512 } else { 256 };
     [
         row.workload.to_string(),
@@ -195,9 +196,9 @@ fn cells(row: &Row, baseline: Option<&Row>, cores: usize) -> [String; 12] {
         format!("{:.0}", figures.namenode_calls),
         figures.memory.map(|peak| memory(peak.resident_kib, resident_limit_mib)).unwrap_or_default(),
         figures.memory.map(|peak| memory(peak.virtual_kib, VIRTUAL_LIMIT_MIB)).unwrap_or_default(),
-        baseline.map(|apache| ratio(apache.wall / figures.wall, wall)).unwrap_or_default(),
-        baseline.map(|apache| ratio(apache.copier_cpu / figures.copier_cpu, cpu)).unwrap_or_default(),
-        baseline.map(|apache| ratio(apache.namenode_calls / figures.namenode_calls, calls)).unwrap_or_default(),
+        apache.map(|apache| ratio(apache.wall / figures.wall, wall)).unwrap_or_default(),
+        apache.map(|apache| ratio(apache.copier_cpu / figures.copier_cpu, cpu)).unwrap_or_default(),
+        apache.map(|apache| ratio(apache.namenode_calls / figures.namenode_calls, calls)).unwrap_or_default(),
     ]
 }
 

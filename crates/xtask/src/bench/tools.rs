@@ -7,6 +7,7 @@ use integration_tests::{paths, process};
 
 use crate::cargo;
 
+/// Which build of them is used.
 #[derive(Clone, Copy)]
 pub enum Tools {
     /// As `cargo xtask dist --debug` left them.
@@ -15,7 +16,7 @@ pub enum Tools {
 }
 
 impl Tools {
-    /// Together with the product's packages, Cargo picks their features, and so compiles nothing twice.
+    /// Builds them together with the product, so that Cargo picks the same features and compiles nothing twice.
     pub fn build_release() -> Result<()> {
         let packages = ["rdistcp", "launcher-jni", "bench-tools"].map(|name| format!("--package={name}"));
         process::run(cargo::command().args(["build", "--release"]).args(packages))

@@ -12,7 +12,7 @@ use super::tools::Tools;
 
 pub const FILES_PER_DIRECTORY: u64 = 100;
 
-/// A place for a tree. A marker beside it says that it holds just what was generated.
+/// A tree that may not exist yet. A marker file beside it says that it holds just what was generated.
 pub struct Tree {
     pub place: Place,
     pub root: String,
@@ -24,7 +24,7 @@ pub struct Tree {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contents {
     Random(u64),
-    /// With the length before compression.
+    /// The number is the length before compression.
     GzippedText(u64),
     /// Lines as a web server logs them.
     Log(u64),

@@ -15,7 +15,7 @@ use super::workload::{Workload, report_beside};
 
 /// How much of a file's end is compared where there is no common checksum.
 const TAIL: u64 = 1 << 20;
-/// Less than it takes to ask a DataNode for one checksum.
+/// Fewer bytes than it takes to ask a DataNode for one checksum.
 const CHECKSUM_TRAFFIC: u64 = 32;
 
 impl Fixture {

@@ -20,20 +20,20 @@ pub const STRIPED_DIRECTORY: &str = "/striped";
 /// On both clusters, each with a key of its own.
 pub const ZONE_DIRECTORY: &str = "/zone";
 
-/// Each needs a cluster of its own.
+/// The kind of cluster that a workload needs. Only one is up at a time.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Site {
+pub enum ClusterKind {
     Open,
     Secure,
     Far,
 }
 
-impl Site {
+impl ClusterKind {
     pub fn shape(self) -> Shape {
         match self {
-            Site::Open => Shape::bench(),
-            Site::Secure => Shape::secure_bench(),
-            Site::Far => Shape::small_bench(),
+            ClusterKind::Open => Shape::bench(),
+            ClusterKind::Secure => Shape::secure_bench(),
+            ClusterKind::Far => Shape::small_bench(),
         }
     }
 }
@@ -142,10 +142,6 @@ pub enum Workload {
 }
 
 impl Workload {
-    /// These show how rdistcp's time and memory grow with the number of files.
-    pub const CROWDED: [Self; 6] =
-        [Self::Flat100k, Self::Flat1m, Self::Nested100k, Self::Nested1m, Self::State100k, Self::State1m];
-
     /// The source and the target, at this percentage of their size.
     pub fn trees(self, percent: u64) -> [Tree; 2] {
         let scaled = |amount: u64| amount * percent / 100;
@@ -197,7 +193,7 @@ impl Workload {
         }
     }
 
-    /// Those with a policy or a key, in which the source and the target lie.
+    /// The directories with a policy or a key in which the source and the target lie. Empty for a plain one.
     pub fn directories(self) -> [&'static str; 2] {
         match self {
             Self::Large3 => ["", WARM_DIRECTORY],
@@ -208,15 +204,15 @@ impl Workload {
         }
     }
 
-    pub fn site(self) -> Site {
+    pub fn cluster_kind(self) -> ClusterKind {
         match self {
-            Self::FarSmall | Self::FarSync | Self::FarHuge | Self::FarLarge => Site::Far,
-            Self::SecureLarge | Self::SecureSmall | Self::SecureSync | Self::SecureState => Site::Secure,
-            _ => Site::Open,
+            Self::FarSmall | Self::FarSync | Self::FarHuge | Self::FarLarge => ClusterKind::Far,
+            Self::SecureLarge | Self::SecureSmall | Self::SecureSync | Self::SecureState => ClusterKind::Secure,
+            _ => ClusterKind::Open,
         }
     }
 
-    /// The name of the output's codec, and of the program that makes the same format.
+    /// The output's codec, and the program that makes the same format.
     pub fn codec(self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Gzip => Some(("gz", "pigz")),
@@ -233,20 +229,22 @@ impl Workload {
         self.places().into_iter().find_map(Place::cloud)
     }
 
-    pub fn is_bulky(self) -> bool {
+    pub fn has_large_files(self) -> bool {
         self.trees(100)[0].file_size() >= 64 * MIB
     }
 
-    pub fn is_crowded(self) -> bool {
-        Self::CROWDED.contains(&self) || self == Self::Backlog
+    /// These show how rdistcp's time and memory grow with the number of files.
+    pub fn has_many_files(self) -> bool {
+        use Workload::*;
+        matches!(self, Flat100k | Flat1m | Nested100k | Nested1m | State100k | State1m | Backlog)
     }
 
     pub fn is_far(self) -> bool {
-        self.site() == Site::Far
+        self.cluster_kind() == ClusterKind::Far
     }
 
     pub fn starts_in_sync(self) -> bool {
-        self.is_mirror()
+        self.has_damaged_target()
             || self.has_state()
             || matches!(self, Self::Sync | Self::Check | Self::FarSync | Self::SecureSync)
     }
@@ -255,26 +253,25 @@ impl Workload {
         matches!(self, Self::State100k | Self::State1m | Self::SecureState)
     }
 
-    /// Whether the target is damaged before each run.
-    pub fn is_mirror(self) -> bool {
-        self == Self::Mirror || self.is_crowded() && !self.has_state()
+    /// Whether the target is damaged before each run, for `-update -delete` to mend.
+    pub fn has_damaged_target(self) -> bool {
+        self == Self::Mirror || self.has_many_files() && !self.has_state()
     }
 
-    /// Whether only rdistcp runs it.
-    pub fn is_ours(self) -> bool {
-        self.is_crowded()
+    pub fn is_only_for_rdistcp(self) -> bool {
+        self.has_many_files()
             || matches!(
                 self,
                 Self::Report | Self::Check | Self::Merge | Self::FarHuge | Self::FarLarge | Self::FromEcDegraded
             )
     }
 
-    /// `None` for the cluster's own.
+    /// `None` for the cluster's default.
     pub fn replication(self) -> Option<u16> {
         (self == Self::Large3).then_some(3)
     }
 
-    /// For any DistCp.
+    /// The command line for Apache DistCp and rdistcp alike.
     pub fn arguments(self, from: &str, to: &str) -> Vec<String> {
         let words: &[&str] = match self {
             Self::Sync | Self::FarSync | Self::SecureSync => &["-update", from, to],
@@ -285,7 +282,7 @@ impl Workload {
             _ if let Some((codec, _)) = self.codec() => {
                 &["--src", from, "--dest", to, "--groupBy", r".*/(d\d+)/part-\d+(\.log)", "--outputCodec", codec]
             }
-            _ if self.is_mirror() => &["-update", "-delete", from, to],
+            _ if self.has_damaged_target() => &["-update", "-delete", from, to],
             _ => &[from, to],
         };
         words.iter().map(ToString::to_string).collect()

@@ -21,7 +21,7 @@ pub fn zsh(help: &str) -> String {
     format!("#compdef rdistcp\nif [[ $PREFIX == -* ]]; then\n  compadd -- {}\nelse\n  _files\nfi\n", flags(help))
 }
 
-/// Separated by blanks. The examples are left out, since they also have values that start with a dash.
+/// The help's flags, separated by blanks. The examples are left out, since some of their values start with a dash.
 fn flags(help: &str) -> String {
     let reference = help.split("\nExamples\n").next().unwrap_or(help);
     let words = reference.split(|character: char| !character.is_ascii_alphanumeric() && character != '-');

@@ -53,7 +53,7 @@ fn heading(line: &str) -> String {
     }
 }
 
-/// Two blanks part the flags from what is said of them.
+/// Two blanks separate the flags from their description.
 fn entry(line: &str) -> String {
     match line.split_once("  ") {
         Some((flags, text)) => format!(".TP\n\\fB{}\\fR\n{}\n", escape(flags), escape(text)),
@@ -62,7 +62,7 @@ fn entry(line: &str) -> String {
     }
 }
 
-/// So that commands can be pasted from the page, and no line is taken for a request.
+/// Escapes for roff, so that commands can be pasted from the page and no line is taken for a roff request.
 fn escape(line: &str) -> String {
     format!("\\&{}", line.trim().replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq"))
 }

@@ -1,4 +1,4 @@
-//! `cargo xtask release`.
+//! `cargo xtask release`: packs the programs, the manual and the examples into one archive.
 
 mod completions;
 mod man_page;

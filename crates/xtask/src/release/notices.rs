@@ -39,7 +39,7 @@ pub fn render() -> Result<String> {
     Ok(notices)
 }
 
-/// A C library that a crate carries has its own, one folder down.
+/// The licence files down to `depth` folders. A C library that a crate carries has its own, one folder down.
 fn texts_in(folder: &Path, depth: u32) -> Result<Vec<String>> {
     let mut texts = Vec::new();
     for entry in fs::read_dir(folder)? {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use integration_tests::cluster::Hdfs;
-use integration_tests::{Cluster, Running, Tool, yarn};
+use integration_tests::{Cluster, Running, Tool, process, yarn};
 
 use super::meters::{self, Scope};
 use super::report::verdict;
@@ -62,7 +62,7 @@ pub fn lag(cluster: &Cluster, percent: u64, tools: Tools) -> Result<String> {
     let ((), idle) = meters::measure(cluster, SCOPE, || sleep(IDLE_TIME))?;
     let containers = yarn::living_containers(&running.application_id());
     let pid = containers.iter().find(|it| it.is_master()).and_then(yarn::Container::pid).context("no master runs")?;
-    let resident = integration_tests::process::peak_resident_kib(pid).unwrap_or_default() / 1024;
+    let resident = process::peak_resident_kib(pid).unwrap_or_default() / 1024;
     mirror.check()?;
 
     let at = |lags: &[f64], share: f64| lags[((lags.len() - 1) as f64 * share).ceil() as usize];
@@ -84,7 +84,7 @@ pub fn lag(cluster: &Cluster, percent: u64, tools: Tools) -> Result<String> {
     ))
 }
 
-/// In seconds, in order.
+/// Changes the source at this rate, and returns each file's lag in seconds, sorted.
 fn lags(tools: Tools, name: &str, rate: f64, seconds: u64) -> Result<Vec<f64>> {
     let (mut command, root) = (Command::new(tools.path("churn")), format!("{ROOT}/{name}"));
     command.args([&Hdfs::A.uri(""), &root, &rate.to_string(), &seconds.to_string(), &Hdfs::B.uri(""), &root]);
