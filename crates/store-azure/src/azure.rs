@@ -12,11 +12,11 @@ use store_objects::digests::md5_text;
 use store_objects::http::Incoming;
 use store_objects::reader::changed;
 use store_objects::rest::{Client, Failure, Reply, Request, escape_path, header};
-use store_objects::service::{Facts, Metadata, Naming, Part, Service, Written};
+use store_objects::service::{Metadata, ObjectInfo, Service, WriteTarget, Written};
 use store_objects::tree::{Conventions, KeyPage, Query};
-use store_objects::write::Buffer;
+use store_objects::write::{Buffer, Part};
 
-use crate::blob::{Blob, CRC_RECORD, FOLDER_FLAGS, METADATA, Proof, bare, crc_record};
+use crate::blob::{Blob, CRC_RECORD, CrcBinding, FOLDER_FLAGS, METADATA, crc_record, unquoted};
 use crate::block_id::UploadId;
 use crate::listing::MAX_KEYS;
 use crate::location::Location;
@@ -36,7 +36,7 @@ pub(crate) struct Account {
     blob_host: String,
     server: String,
     user: String,
-    /// What the configuration says.
+    /// `fs.azure.account.hns.enabled`, if it is set.
     is_hierarchical: Option<bool>,
     pub relays_copies: AtomicBool,
 }
@@ -91,7 +91,7 @@ impl Azure {
     }
 
     pub(crate) async fn blob(&self, key: &str) -> Result<Option<Blob>, Failure> {
-        // The service would answer for another name.
+        // The service would turn a backslash into a slash, and answer for another blob.
         if key.contains('\\') {
             return Ok(None);
         }
@@ -120,7 +120,7 @@ impl Service for Azure {
     /// Flat accounts sort by UTF-16, and hierarchical ones as a tree.
     const CONVENTIONS: Conventions = Conventions { page_keys: MAX_KEYS, is_sorted: false, has_s3_markers: false };
     const OWN_PREFIX: &str = "rdistcp.azure.";
-    const MARK: &str = "x-ms-meta-rdistcp_write";
+    const WRITE_ID: &str = "x-ms-meta-rdistcp_write";
     const ATTRIBUTES: &str = "x-ms-meta-rdistcp_attributes";
 
     fn client(&self) -> &Client<BlobApi> {
@@ -162,18 +162,20 @@ impl Service for Azure {
         self.page(query).await
     }
 
-    async fn look(&self, key: &str) -> Result<Option<Status>, Failure> {
+    async fn stat_key(&self, key: &str) -> Result<Option<Status>, Failure> {
         Ok(self.blob(key).await?.map(|blob| blob.status(self.user())))
     }
 
     async fn crc(&self, key: &str, seen: &Status) -> Result<Option<u32>> {
-        match Facts::of(seen) {
-            Facts { crc_of_upload: Some((crc, upload)), .. } => {
+        match ObjectInfo::of(seen) {
+            ObjectInfo { crc_of_upload: Some((crc, upload)), .. } => {
                 Ok(self.consists_of(key, seen, upload).await?.then_some(*crc))
             }
-            // The MD5 of a blob in blocks is only its writer's word.
-            Facts { crc: Some(crc), .. } if seen.len > 0 => Ok(self.came_in_one_request(key).await?.then_some(*crc)),
-            facts => Ok(facts.crc),
+            // The service does not check the MD5 of a blob in blocks, so there it proves nothing.
+            ObjectInfo { crc: Some(crc), .. } if seen.len > 0 => {
+                Ok(self.came_in_one_request(key).await?.then_some(*crc))
+            }
+            info => Ok(info.crc),
         }
     }
 
@@ -191,17 +193,17 @@ impl Service for Azure {
     }
 
     /// The service keeps the MD5 that it has checked, which ties our CRC32C to these bytes.
-    async fn put(&self, naming: Naming<'_>, content: &Buffer) -> Result<Written, Failure> {
+    async fn put(&self, target: WriteTarget<'_>, content: &Buffer) -> Result<Written, Failure> {
         let (crc, md5) = (content.crc(), md5_text(content.md5()));
-        let request = with_condition(self.on_blob("Put Blob", Method::PUT, naming.key), naming.replaces)
+        let request = with_condition(self.on_blob("Put Blob", Method::PUT, target.key), target.replaces)
             .header("x-ms-blob-type", "BlockBlob")
             .header("content-md5", &md5)
-            .header(CRC_RECORD, crc_record(crc, content.len(), Proof::Md5(&md5)))
-            .headers(naming.metadata)
+            .header(CRC_RECORD, crc_record(crc, content.len(), CrcBinding::Md5(&md5)))
+            .headers(target.metadata)
             .body(content.in_memory());
         let read = |reply: &Reply| {
             let crc = (header(reply, "content-md5") == Some(&md5)).then_some(crc);
-            Some(Written { version: bare(header(reply, "etag")?), crc })
+            Some(Written { version: unquoted(header(reply, "etag")?), crc })
         };
         self.client().fetch(&request, read).await
     }
@@ -236,12 +238,12 @@ impl Service for Azure {
 
     async fn join(
         &self,
-        naming: Naming<'_>,
+        target: WriteTarget<'_>,
         upload: &str,
         parts: &[Part],
         crc: Option<u32>,
     ) -> Result<Written, Failure> {
-        self.commit(naming, upload, parts, crc).await
+        self.commit(target, upload, parts, crc).await
     }
 
     async fn abort(&self, key: &str, upload: &str) -> Result<()> {
@@ -252,8 +254,8 @@ impl Service for Azure {
         self.uploads_below(prefix).await
     }
 
-    async fn copy(&self, original: Original<'_>, naming: Naming<'_>, part_size: u64) -> Result<Written, Failure> {
-        self.copy_blob(original, naming, part_size).await
+    async fn copy(&self, original: Original<'_>, target: WriteTarget<'_>, part_size: u64) -> Result<Written, Failure> {
+        self.copy_blob(original, target, part_size).await
     }
 
     async fn metadata_for_parts(&self, original: Original<'_>) -> Result<Option<Metadata>> {

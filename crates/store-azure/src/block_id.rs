@@ -7,13 +7,13 @@ use store_objects::service::random_id;
 /// The last byte is the version.
 const MAGIC: [u8; 2] = [b'r', 1];
 const MIN_BYTES: usize = 23;
-/// That of most of Microsoft's own clients.
-const USUAL_BYTES: usize = 48;
+/// The length of a block id in most of Microsoft's own clients.
+const DEFAULT_BYTES: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct UploadId {
     random: u64,
-    /// Of each block's id. All staged blocks of a blob must agree on it.
+    /// The length of each block's id. All staged blocks of a blob must agree on it.
     bytes: usize,
 }
 
@@ -23,14 +23,14 @@ pub struct BlockId {
     /// Block 0 only marks the upload as open.
     pub number: u16,
     pub crc: Option<u32>,
-    /// Tells the later of two tries. Epoch milliseconds.
+    /// When the block was staged, in epoch milliseconds. It tells the later of two tries.
     pub time: u64,
 }
 
 impl UploadId {
     /// `neighbour` is the id of a block that the blob has staged already. `None` if ours cannot be as short.
     pub fn new(neighbour: Option<&str>) -> Result<Option<Self>> {
-        let bytes = neighbour.and_then(|id| BASE64_STANDARD.decode(id).ok()).map_or(USUAL_BYTES, |id| id.len());
+        let bytes = neighbour.and_then(|id| BASE64_STANDARD.decode(id).ok()).map_or(DEFAULT_BYTES, |id| id.len());
         Ok(Some(UploadId { random: random_id()?, bytes }).filter(|_| bytes >= MIN_BYTES))
     }
 
@@ -63,7 +63,7 @@ impl BlockId {
         BASE64_STANDARD.encode(id)
     }
 
-    /// `None` for another program's.
+    /// `None` for a block of another program.
     pub fn parse(text: &str) -> Option<Self> {
         let id = BASE64_STANDARD.decode(text).ok().filter(|id| id.len() >= MIN_BYTES && id.starts_with(&MAGIC))?;
         let number = |from: usize, to: usize| id[from..to].iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));

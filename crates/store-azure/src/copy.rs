@@ -5,31 +5,30 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use store::{Error, ErrorKind, Original, Result};
+use store::{Error, ErrorKind, Original, Result, Status};
 use store_objects::keys::key_of;
 use store_objects::reader::changed;
 use store_objects::rest::{Failure, Request, escape_path};
-use store_objects::service::{Metadata, Naming, Part, Service, Written, crc_of_all, read};
-use store_objects::write::{Buffer, Span, parts_differ};
+use store_objects::service::{Metadata, Service, WriteTarget, Written, read};
+use store_objects::write::{Buffer, Part, Span, crc_of_all, parts_differ};
 
 use crate::Azure;
 use crate::azure::quoted;
 use crate::blob::Blob;
 use crate::block_id::UploadId;
-use crate::credentials::Way;
+use crate::credentials::AuthMethod;
 use crate::location::Location;
 
 const BLOCKS_AT_ONCE: usize = 8;
 const SAS_LIFETIME: Duration = Duration::from_hours(1);
 
 impl Azure {
-    /// The container of an original, and its key.
-    fn place_of<'a>(&self, original: Original<'a>) -> Result<(Azure, &'a str)> {
+    fn container_and_key<'a>(&self, original: Original<'a>) -> Result<(Azure, &'a str)> {
         Ok((self.sibling(Location::of(original.uri)?.container), key_of(&original.uri.path)))
     }
 
     pub(crate) async fn describe(&self, original: Original<'_>) -> Result<Blob> {
-        let (container, key) = self.place_of(original)?;
+        let (container, key) = self.container_and_key(original)?;
         let blob = container.blob(key).await?.ok_or_else(Error::not_found)?;
         if blob.status(self.user()).is_same_version(original.seen) { Ok(blob) } else { Err(changed()) }
     }
@@ -37,17 +36,18 @@ impl Azure {
     pub(crate) async fn copy_blob(
         &self,
         original: Original<'_>,
-        naming: Naming<'_>,
+        target: WriteTarget<'_>,
         part_size: u64,
     ) -> Result<Written, Failure> {
-        let ((container, from), blob, key) = (self.place_of(original)?, self.describe(original).await?, naming.key);
+        let ((container, from), blob, key) =
+            (self.container_and_key(original)?, self.describe(original).await?, target.key);
         let expected = container.crc(from, &blob.status(self.user())).await?;
         let upload = match blob.len > part_size {
             true => UploadId::parse(&self.open_upload(key).await?)?,
             false => UploadId::new(None)?.expect("our usual ids are long enough"),
         };
         let span = Span { range: 0..blob.len, part_size };
-        let metadata: Metadata = blob.metadata.into_iter().chain(naming.metadata.clone()).collect();
+        let metadata: Metadata = blob.metadata.into_iter().chain(target.metadata.clone()).collect();
         let copied = async {
             let copies: Vec<_> = span.parts().map(|part| self.copy_block(original, key, upload, part)).collect();
             let parts: Vec<Part> = stream::iter(copies).buffered(BLOCKS_AT_ONCE).try_collect().await?;
@@ -55,7 +55,7 @@ impl Azure {
             if crc.zip(expected).is_some_and(|(crc, expected)| crc != expected) {
                 return Err(parts_differ().into());
             }
-            self.commit(Naming { metadata: &metadata, ..naming }, &upload.text(), &parts, crc.or(expected)).await
+            self.commit(WriteTarget { metadata: &metadata, ..target }, &upload.text(), &parts, crc.or(expected)).await
         };
         let copied = copied.await;
         if copied.as_ref().is_err_and(|failure| failure.error.kind != ErrorKind::Unreachable) {
@@ -64,7 +64,7 @@ impl Azure {
         copied
     }
 
-    /// An account with a firewall may not let its own server read from it. The bytes then pass through here.
+    /// An account with a firewall may not let its own server read from it. The bytes then pass through this process.
     pub(crate) async fn copy_block(
         &self,
         original: Original<'_>,
@@ -72,7 +72,7 @@ impl Azure {
         upload: UploadId,
         (number, range): (u64, Range<u64>),
     ) -> Result<Part> {
-        let ((container, from), len) = (self.place_of(original)?, range.end - range.start);
+        let ((container, from), len) = (self.container_and_key(original)?, range.end - range.start);
         let mut refusal = None;
         if !self.account.relays_copies.load(Relaxed) {
             let block = upload.block(number, None);
@@ -85,16 +85,21 @@ impl Azure {
                 Err(failure) => return Err(failure.into()),
             }
         }
-        let (mut reader, mut content) =
-            (read(Box::new(container), from, original.seen, range).await?, Buffer::new(len));
-        while let Some(mut packet) = reader.next().await? {
-            content.fill_from(&mut packet.data).await;
-        }
-        let part = self.stage(key, upload, number, &content).await?;
+        let part =
+            self.stage(key, upload, number, &container.download_block(from, original.seen, range).await?).await?;
         if let Some(cause) = refusal.filter(|_| !self.account.relays_copies.swap(true, Relaxed)) {
             tracing::warn!(%cause, "the server does not copy, so the bytes pass through this process");
         }
         Ok(part)
+    }
+
+    async fn download_block(self, key: &str, seen: &Status, range: Range<u64>) -> Result<Buffer> {
+        let mut content = Buffer::new(range.end - range.start);
+        let mut reader = read(Box::new(self), key, seen, range).await?;
+        while let Some(mut packet) = reader.next().await? {
+            content.fill_from(&mut packet.data).await;
+        }
+        Ok(content)
     }
 
     /// Lets the server read a blob of this container with our rights.
@@ -104,7 +109,7 @@ impl Azure {
         // The library takes the path's first name for the container, which on an emulator is the account.
         let plain = http::Request::get(format!("https://account/{}/{}", self.container, escape_path(key)));
         let (mut signed, ()) = plain.body(()).map_err(Error::refused)?.into_parts();
-        login.signing.sign(&mut signed, (login.way == Way::SharedKey).then_some(SAS_LIFETIME)).await?;
+        login.signing.sign(&mut signed, (login.method == AuthMethod::SharedKey).then_some(SAS_LIFETIME)).await?;
         Ok(match signed.headers.get("authorization").and_then(|token| token.to_str().ok()) {
             Some(token) => request.header("x-ms-copy-source", url).header("x-ms-copy-source-authorization", token),
             None => request.header("x-ms-copy-source", format!("{url}?{}", signed.uri.query().unwrap_or_default())),

@@ -13,33 +13,33 @@ use store_objects::settings::{KEYSTORE_PREFIX, refuse_unread_keystore};
 use crate::location::Location;
 
 const METADATA_KEY: &str = "rdistcp.azure.metadata.endpoint";
-/// The starts of keys, after `fs.azure.`, without which a job would encrypt otherwise.
+/// Prefixes of keys, after `fs.azure.`, that ask for an encryption which we do not have.
 const ENCRYPTION: [&str; 2] = ["encryption.", "client-provided-encryption-key"];
 /// With any of these on, a connector gets its rights from another service.
 const SWITCHES: [&str; 3] = ["enable.delegation.token", "secure.mode", "authorization"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Way {
+pub enum AuthMethod {
     SharedKey,
     Sas,
     Token,
 }
 
 pub struct Login {
-    pub way: Way,
+    pub method: AuthMethod,
     pub signing: Signing<Credential>,
     /// Equal for containers that the job reaches as the same party.
     pub identity: String,
 }
 
-struct Account<'a> {
+struct AccountSettings<'a> {
     conf: &'a Configuration,
     location: Location<'a>,
 }
 
 /// `None` if requests are not signed.
 pub fn login(conf: &Configuration, location: Location<'_>) -> Result<Option<Login>> {
-    let account = Account { conf, location };
+    let account = AccountSettings { conf, location };
     account.refuse_unsupported()?;
     if location.is_wasb {
         return match (account.text("sas"), account.text("account.key")) {
@@ -63,16 +63,16 @@ fn unsupported(key: &str, value: &str) -> Error {
     Error::refused(format!("{key}={value} is not supported"))
 }
 
-/// It can also sign a URL by which the server reads a blob for a copy.
+/// The signer can also make a read-only SAS, by which the server reads the source of a copy.
 fn signer() -> RequestSigner {
     RequestSigner::new().with_service_sas_permissions("r")
 }
 
-fn login_as(way: Way, signing: Signing<Credential>, who: &str) -> Login {
-    Login { way, signing, identity: format!("{:032x}", u128::from_be_bytes(Md5::digest(who).into())) }
+fn login_as(method: AuthMethod, signing: Signing<Credential>, who: &str) -> Login {
+    Login { method, signing, identity: format!("{:032x}", u128::from_be_bytes(Md5::digest(who).into())) }
 }
 
-impl<'a> Account<'a> {
+impl<'a> AccountSettings<'a> {
     fn text(&self, name: &str) -> Option<&'a str> {
         self.location.find(self.conf, name).map(|(_, value)| value)
     }
@@ -99,12 +99,12 @@ impl<'a> Account<'a> {
 
     fn with_key(&self, key: &str) -> Login {
         let provider = StaticCredentialProvider::new_shared_key(self.location.account(), key);
-        login_as(Way::SharedKey, Signing::new(self.conf, "the account's key", &[], provider, signer()), key)
+        login_as(AuthMethod::SharedKey, Signing::new(self.conf, "the account's key", &[], provider, signer()), key)
     }
 
     fn with_sas(&self, token: &str) -> Login {
         let provider = StaticCredentialProvider::new_sas_token(token.trim_start_matches('?'));
-        login_as(Way::Sas, Signing::new(self.conf, "the SAS token", &[], provider, signer()), token)
+        login_as(AuthMethod::Sas, Signing::new(self.conf, "the SAS token", &[], provider, signer()), token)
     }
 
     fn with_oauth(&self) -> Result<Login> {
@@ -145,6 +145,6 @@ impl<'a> Account<'a> {
             }
             _ => return Err(unsupported("fs.azure.account.oauth.provider.type", class)),
         };
-        Ok(login_as(Way::Token, signing, &format!("{class} {:?}", optional("client.id"))))
+        Ok(login_as(AuthMethod::Token, signing, &format!("{class} {:?}", optional("client.id"))))
     }
 }

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use store::{Error, Result};
 use store_objects::rest::{Failure, Reply};
 use store_objects::service::{Metadata, Service};
-use store_objects::tree::{KeyPage, Listed, Query};
+use store_objects::tree::{KeyPage, ListedKey, Query};
 
 use crate::Azure;
-use crate::blob::{Blob, MD5, METADATA, bare, seconds};
+use crate::blob::{Blob, MD5, METADATA, seconds, unquoted};
 
 pub const MAX_KEYS: usize = 5000;
 
@@ -77,7 +77,7 @@ impl Properties {
         let named =
             metadata.into_iter().flatten().map(|(name, value)| (format!("{METADATA}{}", name.to_lowercase()), value));
         let metadata: Metadata = named.chain(self.md5.map(|md5| (MD5.into(), md5))).collect();
-        let (etag, is_archived) = (bare(&self.etag?), self.tier.as_deref() == Some("Archive"));
+        let (etag, is_archived) = (unquoted(&self.etag?), self.tier.as_deref() == Some("Archive"));
         Some(Blob { len: self.len, seconds: seconds(&self.modified?)?, etag, is_archived, metadata })
     }
 }
@@ -107,12 +107,12 @@ impl Azure {
     pub(crate) async fn page(&self, query: Query<'_>) -> Result<KeyPage, Failure> {
         let (entries, token) = self.listing(query, "metadata").await?;
         let listed = |entry| match entry {
-            Entry::BlobPrefix { name } => Ok(Listed { key: name.key()?, object: None }),
+            Entry::BlobPrefix { name } => Ok(ListedKey { key: name.key()?, object: None }),
             Entry::Blob { name, properties, metadata } => {
                 let key = name.key()?;
                 let blob = properties.with(metadata);
                 let blob = blob.ok_or_else(|| Error::other(format!("the listing describes {key:?} wrongly")))?;
-                Ok(Listed { key, object: Some(blob.status(self.user())) })
+                Ok(ListedKey { key, object: Some(blob.status(self.user())) })
             }
         };
         let keys = entries.into_iter().map(listed).collect::<Result<_>>()?;

@@ -11,7 +11,7 @@ const ENDPOINT_KEY: &str = "rdistcp.azure.endpoint";
 pub struct Location<'a> {
     pub container: &'a str,
     pub host: &'a str,
-    /// Otherwise it is ABFS, which has other keys.
+    /// WASB and ABFS have different configuration keys.
     pub is_wasb: bool,
 }
 
@@ -37,7 +37,7 @@ impl<'a> Location<'a> {
         self.host.to_ascii_lowercase().replacen(".dfs.", ".blob.", 1)
     }
 
-    /// `name` comes after `fs.azure.`. Returns the key that has the value, too.
+    /// Finds `fs.azure.<name>` for this container, this account or all accounts. Returns the key and its value.
     pub fn find<'c>(self, conf: &'c Configuration, name: &str) -> Option<(String, &'c str)> {
         let Location { container, host, .. } = self;
         let keys = [format!(".{container}.{host}"), format!(".{host}"), String::new()];

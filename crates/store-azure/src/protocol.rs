@@ -5,12 +5,12 @@ use http::HeaderValue;
 use http::request::Parts;
 use serde::Deserialize;
 use store::ErrorKind;
-use store_objects::Setback;
+use store_objects::RetryCause;
 use store_objects::rest::{Failure, Protocol, Reply, header};
 
-use crate::credentials::{Login, Way};
+use crate::credentials::{AuthMethod, Login};
 
-/// It has blocks of over 100 MiB, tokens for the source of a copy, and listings of any name.
+/// This version has blocks of over 100 MiB, tokens for the source of a copy, and listings of any name.
 const API_VERSION: &str = "2021-12-02";
 
 pub struct BlobApi(pub Option<Login>);
@@ -30,7 +30,11 @@ impl Protocol for BlobApi {
     }
 
     fn forget_token(&self) -> bool {
-        self.0.as_ref().filter(|login| login.way == Way::Token).map(|login| login.signing.forget_token()).is_some()
+        self.0
+            .as_ref()
+            .filter(|login| login.method == AuthMethod::Token)
+            .map(|login| login.signing.forget_token())
+            .is_some()
     }
 
     /// The message's later lines are an id and a time.
@@ -40,12 +44,12 @@ impl Protocol for BlobApi {
         Some((header(reply, "x-ms-error-code")?.into(), said.lines().next().unwrap_or_default().into()))
     }
 
-    fn classify(&self, status: u16, code: &str, _message: &str) -> Option<(ErrorKind, Option<Setback>)> {
+    fn classify(&self, status: u16, code: &str, _message: &str) -> Option<(ErrorKind, Option<RetryCause>)> {
         Some(match (code, status) {
-            ("ServerBusy" | "OperationTimedOut", _) => (ErrorKind::Unreachable, Some(Setback::Throttled)),
-            ("AuthenticationFailed", _) => (ErrorKind::PermissionDenied, Some(Setback::Corrected)),
+            ("ServerBusy" | "OperationTimedOut", _) => (ErrorKind::Unreachable, Some(RetryCause::Throttled)),
+            ("AuthenticationFailed", _) => (ErrorKind::PermissionDenied, Some(RetryCause::Corrected)),
             ("BlobAlreadyExists", _) => (ErrorKind::Changed, None),
-            ("Md5Mismatch" | "Crc64Mismatch", _) => (ErrorKind::Corrupt, Some(Setback::Transient)),
+            ("Md5Mismatch" | "Crc64Mismatch", _) => (ErrorKind::Corrupt, Some(RetryCause::Transient)),
             // Another commit to the name has dropped the blocks.
             ("InvalidBlockList", _) => (ErrorKind::Other, None),
             ("APINotImplemented" | "CannotVerifyCopySource" | "LeaseIdMissing", _) => (ErrorKind::Refused, None),

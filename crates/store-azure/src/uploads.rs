@@ -11,12 +11,12 @@ use serde::Deserialize;
 use store::{Error, ErrorKind, Result, Status};
 use store_objects::reader::changed;
 use store_objects::rest::{Failure, Reply, Request, header};
-use store_objects::service::{Naming, Part, Service, Written};
-use store_objects::write::Buffer;
+use store_objects::service::{Service, WriteTarget, Written};
+use store_objects::write::{Buffer, Part};
 
 use crate::Azure;
 use crate::azure::with_condition;
-use crate::blob::{CRC_RECORD, Proof, bare, crc_record, seconds};
+use crate::blob::{CRC_RECORD, CrcBinding, crc_record, seconds, unquoted};
 use crate::block_id::{BlockId, UploadId};
 
 #[derive(Default, Deserialize)]
@@ -39,35 +39,35 @@ struct Block {
     size: u64,
 }
 
-/// The blocks of one kind, and what the server has said with them.
+/// The committed or the staged blocks of a blob, and what the reply's headers say.
 #[derive(Default)]
-struct Found {
+struct BlockListing {
     /// False if the name has nothing, or a page blob or an append blob.
     is_block_blob: bool,
     blocks: Vec<Block>,
     etag: Option<String>,
-    /// By the server's clock.
+    /// The time of the reply, by the server's clock.
     seconds: Option<i64>,
 }
 
-impl Found {
+impl BlockListing {
     fn ours(&self) -> impl Iterator<Item = (BlockId, &Block)> {
         self.blocks.iter().filter_map(|block| Some((BlockId::parse(&block.name)?, block)))
     }
 }
 
 impl Azure {
-    async fn blocks(&self, key: &str, kind: &str) -> Result<Found> {
+    async fn blocks(&self, key: &str, kind: &str) -> Result<BlockListing> {
         let request =
             self.on_blob("Get Block List", Method::GET, key).query("comp", "blocklist").query("blocklisttype", kind);
         let read = |reply: &Reply| {
             let list: BlockList = quick_xml::de::from_reader(&reply.body()[..]).ok()?;
             let blocks = if kind == "committed" { list.committed_blocks } else { list.uncommitted_blocks };
-            let (etag, seconds) = (header(reply, "etag").map(bare), header(reply, "date").and_then(seconds));
-            Some(Found { is_block_blob: true, blocks: blocks.block, etag, seconds })
+            let (etag, seconds) = (header(reply, "etag").map(unquoted), header(reply, "date").and_then(seconds));
+            Some(BlockListing { is_block_blob: true, blocks: blocks.block, etag, seconds })
         };
         match self.client().fetch(&request, read).await {
-            Err(failure) if failure.is_missing() || failure.code == "InvalidBlobType" => Ok(Found::default()),
+            Err(failure) if failure.is_missing() || failure.code == "InvalidBlobType" => Ok(BlockListing::default()),
             found => Ok(found?),
         }
     }
@@ -84,7 +84,7 @@ impl Azure {
         Ok(sizes.len() == found.blocks.len() && sizes.iter().sum::<u64>() == seen.len)
     }
 
-    /// Only then has the service itself computed the blob's MD5.
+    /// Only for a blob that came in one request has the service itself computed the MD5.
     pub(crate) async fn came_in_one_request(&self, key: &str) -> Result<bool> {
         let found = self.blocks(key, "committed").await?;
         Ok(found.is_block_blob && found.blocks.is_empty())
@@ -94,12 +94,12 @@ impl Azure {
         let staged = self.blocks(key, "uncommitted").await?;
         let upload = match UploadId::new(staged.blocks.first().map(|block| block.name.as_str()))? {
             Some(upload) => upload,
-            // Our commit would drop them too.
+            // Another program's blocks have ids too short for ours. Our commit would drop them anyway.
             None => self.drop_blocks(key).await.and(UploadId::new(None))?.expect("our usual ids are long enough"),
         };
-        let mut mark = Buffer::new(1);
-        mark.fill_from(&mut "r".into()).await;
-        self.stage(key, upload, 0, &mark).await.map(|_| upload.text())
+        let mut first_block = Buffer::new(1);
+        first_block.fill_from(&mut "r".into()).await;
+        self.stage(key, upload, 0, &first_block).await.map(|_| upload.text())
     }
 
     pub(crate) fn staging(&self, name: &'static str, key: &str, block: BlockId) -> Request {
@@ -143,19 +143,19 @@ impl Azure {
 
     pub(crate) async fn commit(
         &self,
-        naming: Naming<'_>,
+        target: WriteTarget<'_>,
         upload: &str,
         parts: &[Part],
         crc: Option<u32>,
     ) -> Result<Written, Failure> {
-        let (mut metadata, len) = (naming.metadata.clone(), parts.iter().map(|part| part.len).sum());
+        let (mut metadata, len) = (target.metadata.clone(), parts.iter().map(|part| part.len).sum());
         metadata.remove(CRC_RECORD);
-        metadata.extend(crc.map(|crc| (CRC_RECORD.into(), crc_record(crc, len, Proof::Upload(upload)))));
+        metadata.extend(crc.map(|crc| (CRC_RECORD.into(), crc_record(crc, len, CrcBinding::Upload(upload)))));
         let blocks: String = parts.iter().map(|part| format!("<Uncommitted>{}</Uncommitted>", part.id)).collect();
         let body = format!(r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{blocks}</BlockList>"#);
-        let request = self.on_blob("Put Block List", Method::PUT, naming.key).query("comp", "blocklist");
-        let request = with_condition(request, naming.replaces).headers(&metadata).body(vec![body.into()]);
-        self.client().fetch(&request, |reply| Some(Written { version: bare(header(reply, "etag")?), crc })).await
+        let request = self.on_blob("Put Block List", Method::PUT, target.key).query("comp", "blocklist");
+        let request = with_condition(request, target.replaces).headers(&metadata).body(vec![body.into()]);
+        self.client().fetch(&request, |reply| Some(Written { version: unquoted(header(reply, "etag")?), crc })).await
     }
 
     /// The blocks of a later upload to the name are spared. Its commit drops ours.
@@ -171,7 +171,7 @@ impl Azure {
     async fn drop_blocks(&self, key: &str) -> Result<()> {
         for _ in 0..2 {
             let Some(now) = self.blocks(key, "uncommitted").await?.seconds else { break };
-            if self.look(key).await?.is_some() {
+            if self.stat_key(key).await?.is_some() {
                 break;
             }
             // Whatever has been committed since that look is newer than this.
@@ -189,7 +189,7 @@ impl Azure {
         Ok(())
     }
 
-    /// Only those under a name that no blob has. The others can be neither listed nor aborted.
+    /// Finds only the uploads under a name that no blob has. The others can be neither listed nor aborted.
     pub(crate) async fn uploads_below(&self, prefix: &str) -> Result<Vec<(String, String)>> {
         let uploads_of = async |key: String| {
             let mut ids =

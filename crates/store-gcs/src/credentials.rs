@@ -14,7 +14,7 @@ use store_objects::settings::refuse_unread_keystore;
 
 use crate::settings::find;
 
-/// Holds the text of the client's key file.
+/// The configuration key that carries the text of the client's key file to containers.
 const INLINED_KEY: &str = "rdistcp.env.GOOGLE_KEY_FILE";
 const KEY_FILE: &str = "auth.service.account.json.keyfile";
 const METADATA_KEY: &str = "rdistcp.gs.metadata.endpoint";
@@ -67,7 +67,8 @@ pub fn signing(conf: &Configuration) -> Result<Option<Signing<Credential>>> {
     of_key(conf, &origin, key.map_err(|_| Error::refused(format!("{origin} is not a JSON key file")))?).map(Some)
 }
 
-/// Containers then need no copy of the file. If it cannot be read, only a job on GCS says so.
+/// Copies the client's key file into the configuration, so that containers need no copy of it. A file that cannot be
+/// read is reported when a store is opened.
 pub fn inline_key_file(conf: &mut Configuration) {
     let path = match source(conf) {
         Ok(Source::KeyFile(path)) => Some(path),
@@ -80,51 +81,62 @@ pub fn inline_key_file(conf: &mut Configuration) {
 }
 
 fn source(conf: &Configuration) -> Result<Source> {
-    let needed = |name: &str| match find(conf, name) {
-        Some(value) => Ok(value.to_owned()),
-        None => refuse_unread_keystore(conf).and(Err(Error::refused(format!("fs.gs.{name} is not set")))),
-    };
-    let user = || {
-        let (client_id, client_secret) = (needed("auth.client.id")?, needed("auth.client.secret")?);
-        Ok(Source::Key(Key::AuthorizedUser { client_id, client_secret, refresh_token: needed("auth.refresh.token")? }))
-    };
-    let is = |name: &str, value: &str| find(conf, name).is_some_and(|found| found.eq_ignore_ascii_case(value));
     match find(conf, "auth.type").map(str::to_ascii_uppercase).as_deref() {
         Some("UNAUTHENTICATED") => Ok(Source::Anonymous),
         Some("COMPUTE_ENGINE") => Ok(Source::Instance),
         Some("APPLICATION_DEFAULT") => Ok(Source::Default),
-        Some("SERVICE_ACCOUNT_JSON_KEYFILE") => Ok(Source::KeyFile(needed(KEY_FILE)?.into())),
-        Some("USER_CREDENTIALS") => user(),
+        Some("SERVICE_ACCOUNT_JSON_KEYFILE") => Ok(Source::KeyFile(needed(conf, KEY_FILE)?.into())),
+        Some("USER_CREDENTIALS") => user_key(conf).map(Source::Key),
         Some(other) => Err(Error::refused(format!("fs.gs.auth.type={other} is not supported"))),
-        // The rest is version 2, which has no type.
-        None if is("auth.service.account.enable", "false") || is("enable.service.account.auth", "false") => {
-            let is_anonymous = is("auth.null.enable", "true") && find(conf, "auth.client.id").is_none();
-            if is_anonymous { Ok(Source::Anonymous) } else { user() }
-        }
-        None if ["private.key.id", "email"]
-            .iter()
-            .any(|name| find(conf, &format!("auth.service.account.{name}")).is_some())
-            && find(conf, KEY_FILE).is_none() =>
-        {
-            let private_key = needed("auth.service.account.private.key")?.replace("\\n", "\n");
-            let client_email = needed("auth.service.account.email")?;
-            Ok(Source::Key(Key::ServiceAccount { client_email, private_key, token_uri: None }))
-        }
-        None => Ok(match find(conf, KEY_FILE) {
-            Some(path) => Source::KeyFile(path.into()),
-            None if conf.get(INLINED_KEY).is_some() || variable().is_some() => Source::Default,
-            None => Source::Instance,
-        }),
+        None => source_without_type(conf),
     }
 }
 
-fn variable() -> Option<PathBuf> {
+/// Version 2 of the connector has no `auth.type`, and goes by which keys are set.
+fn source_without_type(conf: &Configuration) -> Result<Source> {
+    let is = |name: &str, value: &str| find(conf, name).is_some_and(|found| found.eq_ignore_ascii_case(value));
+    let is_set = |name: &str| find(conf, name).is_some();
+    if is("auth.service.account.enable", "false") || is("enable.service.account.auth", "false") {
+        let is_anonymous = is("auth.null.enable", "true") && !is_set("auth.client.id");
+        return if is_anonymous { Ok(Source::Anonymous) } else { user_key(conf).map(Source::Key) };
+    }
+    if let Some(path) = find(conf, KEY_FILE) {
+        return Ok(Source::KeyFile(path.into()));
+    }
+    if is_set("auth.service.account.private.key.id") || is_set("auth.service.account.email") {
+        let private_key = needed(conf, "auth.service.account.private.key")?.replace("\\n", "\n");
+        let client_email = needed(conf, "auth.service.account.email")?;
+        return Ok(Source::Key(Key::ServiceAccount { client_email, private_key, token_uri: None }));
+    }
+    Ok(if conf.get(INLINED_KEY).is_some() || file_in_environment().is_some() {
+        Source::Default
+    } else {
+        Source::Instance
+    })
+}
+
+fn user_key(conf: &Configuration) -> Result<Key> {
+    Ok(Key::AuthorizedUser {
+        client_id: needed(conf, "auth.client.id")?,
+        client_secret: needed(conf, "auth.client.secret")?,
+        refresh_token: needed(conf, "auth.refresh.token")?,
+    })
+}
+
+fn needed(conf: &Configuration, name: &str) -> Result<String> {
+    match find(conf, name) {
+        Some(value) => Ok(value.to_owned()),
+        None => refuse_unread_keystore(conf).and(Err(Error::refused(format!("fs.gs.{name} is not set")))),
+    }
+}
+
+fn file_in_environment() -> Option<PathBuf> {
     std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 fn default_file() -> Option<PathBuf> {
     let of_gcloud = std::env::home_dir().map(|home| home.join(".config/gcloud/application_default_credentials.json"));
-    variable().or(of_gcloud.filter(|path| path.exists()))
+    file_in_environment().or(of_gcloud.filter(|path| path.exists()))
 }
 
 fn of_instance(conf: &Configuration) -> Result<Signing<Credential>> {

@@ -13,9 +13,9 @@ use store_objects::digests::{crc_text, parse_crc};
 use store_objects::http::Incoming;
 use store_objects::keys::key_of;
 use store_objects::rest::{Client, Failure, Reply, Request, escape, header};
-use store_objects::service::{Facts, Metadata, Naming, Part, Service, Written, random_id};
+use store_objects::service::{Metadata, ObjectInfo, Service, WriteTarget, Written, random_id};
 use store_objects::tree::{Conventions, KeyPage, Query};
-use store_objects::write::Buffer;
+use store_objects::write::{Buffer, Part};
 
 use crate::listing::MAX_KEYS;
 use crate::object::{FIELDS, Object};
@@ -23,7 +23,7 @@ use crate::protocol::JsonApi;
 use crate::{SCHEMES, credentials, settings};
 
 pub(crate) const CONTENT_TYPE: &str = "application/octet-stream";
-/// A copy between locations moves bytes, and shows a worker's master no progress. That waits for twice this.
+/// A copy between locations moves bytes, and shows the master no progress. The master waits for twice this long.
 const REWRITE_LIMIT: Duration = Duration::from_mins(5);
 
 pub struct Gcs {
@@ -80,7 +80,7 @@ impl Gcs {
         }
     }
 
-    /// The description goes ahead of the bytes, and holds their CRC32C.
+    /// The request that uploads an object. Its description goes ahead of the bytes, and holds their CRC32C.
     pub(crate) fn insertion(&self, key: &str, metadata: &Metadata, content: &Buffer) -> Result<Request> {
         let boundary = format!("{:016x}{:016x}", random_id()?, random_id()?);
         let object = json!({"name": key, "crc32c": crc_text(content.crc()), "metadata": metadata});
@@ -97,8 +97,8 @@ impl Gcs {
 }
 
 /// As a condition, 0 means that the name is free.
-pub(crate) fn generation(naming: Naming<'_>) -> &str {
-    naming.replaces.unwrap_or("0")
+pub(crate) fn generation(target: WriteTarget<'_>) -> &str {
+    target.replaces.unwrap_or("0")
 }
 
 pub(crate) fn with_json(request: Request, body: &Value) -> Request {
@@ -111,7 +111,7 @@ impl Service for Gcs {
 
     const CONVENTIONS: Conventions = Conventions { page_keys: MAX_KEYS, is_sorted: true, has_s3_markers: false };
     const OWN_PREFIX: &str = "rdistcp.gs.";
-    const MARK: &str = "rdistcp-write";
+    const WRITE_ID: &str = "rdistcp-write";
     const ATTRIBUTES: &str = "rdistcp-attributes";
 
     fn client(&self) -> &Client<JsonApi> {
@@ -146,12 +146,12 @@ impl Service for Gcs {
         self.page(query).await
     }
 
-    async fn look(&self, key: &str) -> Result<Option<Status>, Failure> {
+    async fn stat_key(&self, key: &str) -> Result<Option<Status>, Failure> {
         let status = |object: Object| object.status(&self.user).ok_or_else(|| Error::other("it is described wrongly"));
         Ok(self.object(key).await?.map(status).transpose()?)
     }
 
-    /// Unless the request accepts gzip, the server unpacks an object that is stored so.
+    /// Unless the request accepts gzip, the server unzips an object that is stored with that encoding.
     fn download(&self, key: &str, version: &str) -> Request {
         let request = self.on_object("objects.get", Method::GET, key).query("alt", "media");
         request.query("ifGenerationMatch", version).header("accept-encoding", "gzip").with_bare_404()
@@ -165,13 +165,13 @@ impl Service for Gcs {
         }
         let hashes = reply.headers().get_all("x-goog-hash").iter().filter_map(|value| value.to_str().ok());
         let crc = hashes.flat_map(|value| value.split(',')).find_map(|hash| hash.trim().strip_prefix("crc32c="));
-        let hint = Hint::new(Facts { crc: parse_crc(crc), ..Facts::default() });
+        let hint = Hint::new(ObjectInfo { crc: parse_crc(crc), ..ObjectInfo::default() });
         Ok(header(reply, "x-goog-generation").map(|it| Status { version: Some(it.into()), hint, ..Status::default() }))
     }
 
-    async fn put(&self, naming: Naming<'_>, content: &Buffer) -> Result<Written, Failure> {
+    async fn put(&self, target: WriteTarget<'_>, content: &Buffer) -> Result<Written, Failure> {
         let request =
-            self.insertion(naming.key, naming.metadata, content)?.query("ifGenerationMatch", generation(naming));
+            self.insertion(target.key, target.metadata, content)?.query("ifGenerationMatch", generation(target));
         Ok(self.client.fetch(&request, Object::of).await?.written())
     }
 
@@ -203,11 +203,17 @@ impl Service for Gcs {
         self.has_upload(key, upload).await
     }
 
-    async fn join(&self, naming: Naming<'_>, upload: &str, parts: &[Part], _: Option<u32>) -> Result<Written, Failure> {
-        self.compose_parts(naming, upload, parts).await
+    async fn join(
+        &self,
+        target: WriteTarget<'_>,
+        upload: &str,
+        parts: &[Part],
+        _: Option<u32>,
+    ) -> Result<Written, Failure> {
+        self.compose_parts(target, upload, parts).await
     }
 
-    async fn tidy(&self, key: &str, upload: &str) -> Result<()> {
+    async fn clean_up(&self, key: &str, upload: &str) -> Result<()> {
         self.remove_parts(key, upload).await
     }
 
@@ -219,15 +225,15 @@ impl Service for Gcs {
         self.uploads_below(prefix).await
     }
 
-    /// It gets no mark, since any metadata in the request would replace the original's.
-    async fn copy(&self, original: Original<'_>, naming: Naming<'_>, _part_size: u64) -> Result<Written, Failure> {
+    /// The copy gets no write id, since any metadata in the request would replace the original's.
+    async fn copy(&self, original: Original<'_>, target: WriteTarget<'_>, _part_size: u64) -> Result<Written, Failure> {
         let from = self.object_url(&original.uri.authority, key_of(&original.uri.path));
-        let (url, began) = (format!("{from}/rewriteTo/b/{}/o/{}", self.bucket, escape(naming.key)), Instant::now());
+        let (url, began) = (format!("{from}/rewriteTo/b/{}/o/{}", self.bucket, escape(target.key)), Instant::now());
         let mut token = None;
         loop {
             let request = self
-                .request("objects.rewrite", naming.key, Method::POST, url.clone())
-                .query("ifGenerationMatch", generation(naming))
+                .request("objects.rewrite", target.key, Method::POST, url.clone())
+                .query("ifGenerationMatch", generation(target))
                 .query_if("ifSourceGenerationMatch", original.seen.version.as_deref())
                 .query_if("rewriteToken", token.as_deref());
             let is_whole = |it: &Rewrite| if it.done { it.resource.is_some() } else { it.rewrite_token.is_some() };

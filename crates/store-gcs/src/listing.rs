@@ -5,13 +5,13 @@ use serde::Deserialize;
 use store::{Error, ErrorKind, Result};
 use store_objects::rest::{Failure, Reply};
 use store_objects::service::Service;
-use store_objects::tree::{KeyPage, Listed, Query};
+use store_objects::tree::{KeyPage, ListedKey, Query};
 
 use crate::Gcs;
 use crate::object::{FIELDS, Object};
 
 pub const MAX_KEYS: usize = 1000;
-/// Starts a token of our own, which holds the last key so far. None of the server's has a blank.
+/// The prefix of a page token of our own, which holds the last key so far. The server's tokens have no blank.
 const AFTER: &str = "after ";
 
 #[derive(Deserialize)]
@@ -52,10 +52,10 @@ impl Gcs {
         let last = query.token.and_then(|token| token.strip_prefix(AFTER));
         let query = if last.is_some() { Query { after: last, token: None, ..query } } else { query };
         let Listing { items, prefixes, next_page_token, .. } = self.listing(query, None).await?;
-        let mut keys = Vec::from_iter(prefixes.into_iter().flatten().map(|key| Listed { key, object: None }));
+        let mut keys = Vec::from_iter(prefixes.into_iter().flatten().map(|key| ListedKey { key, object: None }));
         for object in items.into_iter().flatten() {
             let unreadable = || Error::other(format!("the listing describes {:?} wrongly", object.name));
-            keys.push(Listed { object: Some(object.status(self.user()).ok_or_else(unreadable)?), key: object.name });
+            keys.push(ListedKey { object: Some(object.status(self.user()).ok_or_else(unreadable)?), key: object.name });
         }
         let token = next_page_token.filter(|token| !token.is_empty());
         let mut page = KeyPage::checked(keys, token, query, &self.client.endpoint)?;

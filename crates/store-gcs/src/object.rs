@@ -5,18 +5,18 @@ use serde::Deserialize;
 use store::{Hint, Status};
 use store_objects::digests::parse_crc;
 use store_objects::rest::Reply;
-use store_objects::service::{Facts, Metadata, Service, Written};
+use store_objects::service::{Metadata, ObjectInfo, Service, Written};
 use store_objects::tree::file_status;
 
 use crate::Gcs;
 
-/// All that we read. The rest would triple a listing.
+/// The fields that we read. The rest would triple a listing.
 pub const FIELDS: &str = "name,size,generation,updated,crc32c,metadata";
 
 #[derive(Deserialize)]
 pub struct Object {
     pub name: String,
-    /// Emulators leave out a 0.
+    /// Emulators leave it out for an empty object.
     size: Option<String>,
     pub generation: String,
     updated: String,
@@ -39,13 +39,14 @@ impl Object {
 
     pub fn status(&self, user: &str) -> Option<Status> {
         let own = |name: &str| self.metadata.as_ref()?.get(name).cloned();
-        let facts =
-            Facts { mark: own(Gcs::MARK), attributes: own(Gcs::ATTRIBUTES), crc: self.crc(), ..Facts::default() };
+        let info = ObjectInfo {
+            write_id: own(Gcs::WRITE_ID),
+            attributes: own(Gcs::ATTRIBUTES),
+            crc: self.crc(),
+            ..ObjectInfo::default()
+        };
         let seconds = DateTime::parse_from_rfc3339(&self.updated).ok()?.timestamp();
-        Some(Status {
-            hint: Hint::new(facts),
-            ..file_status(user, self.len()?, seconds, Some(self.generation.clone()))
-        })
+        Some(Status { hint: Hint::new(info), ..file_status(user, self.len()?, seconds, Some(self.generation.clone())) })
     }
 
     pub fn written(self) -> Written {

@@ -5,7 +5,7 @@ use http::request::Parts;
 use reqsign_google::Credential;
 use serde_json::Value;
 use store::ErrorKind;
-use store_objects::Setback;
+use store_objects::RetryCause;
 use store_objects::rest::{Failure, Protocol, Reply, Signing};
 
 pub struct JsonApi(pub Option<Signing<Credential>>);
@@ -29,13 +29,13 @@ impl Protocol for JsonApi {
             .then(|| (reason.unwrap_or("error").into(), error["message"].as_str().unwrap_or("").into()))
     }
 
-    fn classify(&self, status: u16, code: &str, message: &str) -> Option<(ErrorKind, Option<Setback>)> {
+    fn classify(&self, status: u16, code: &str, message: &str) -> Option<(ErrorKind, Option<RetryCause>)> {
         let says = |words: &str| message.to_ascii_lowercase().contains(words);
         match (status, code) {
             (403, "rateLimitExceeded" | "userRateLimitExceeded") => {
-                Some((ErrorKind::Unreachable, Some(Setback::Throttled)))
+                Some((ErrorKind::Unreachable, Some(RetryCause::Throttled)))
             }
-            (400, _) if says("crc32c") => Some((ErrorKind::Corrupt, Some(Setback::Transient))),
+            (400, _) if says("crc32c") => Some((ErrorKind::Corrupt, Some(RetryCause::Transient))),
             (404, _) if says("bucket does not exist") => Some((ErrorKind::Refused, None)),
             _ => None,
         }

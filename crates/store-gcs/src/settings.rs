@@ -5,7 +5,8 @@ use store::{Error, Result};
 use store_objects::settings::{KEYSTORE_PREFIX, endpoint, value_of};
 
 const PREFIXES: [&str; 2] = ["fs.gs.", "google.cloud."];
-/// The starts of keys without which a job would run as someone else, encrypt otherwise, or take another way.
+/// Prefixes of keys that we cannot honour. If we ignored one, a job would run as someone else, encrypt differently, or
+/// take another route.
 const UNSUPPORTED: [&str; 11] = [
     "auth.access.token.provider",
     "auth.impersonation.",
@@ -19,7 +20,7 @@ const UNSUPPORTED: [&str; 11] = [
     "storage.http.headers.",
     "universe.domain",
 ];
-/// Each with the only value that we honour.
+/// Keys of which we honour only one value.
 const FIXED: [(&str, &str); 3] = [
     ("hierarchical.namespace.folders.enable", "false"),
     ("inputstream.support.gzip.encoding.enable", "false"),

@@ -11,8 +11,8 @@ use store::{CrcKind, Error, ErrorKind, PART_PREFIX, Result};
 use store_objects::digests::crc_text;
 use store_objects::keys::writable;
 use store_objects::rest::Failure;
-use store_objects::service::{Metadata, Naming, Part, Service, Written, random_id};
-use store_objects::write::Buffer;
+use store_objects::service::{Metadata, Service, WriteTarget, Written, random_id};
+use store_objects::write::{Buffer, Part, joined_wrongly};
 
 use crate::Gcs;
 use crate::gcs::{CONTENT_TYPE, generation, with_json};
@@ -23,7 +23,7 @@ const FILE_METADATA: &str = "rdistcp-part-of";
 const MAX_SOURCES: usize = 32;
 const CALLS_AT_ONCE: usize = 16;
 
-/// An object that goes into another.
+/// A source object of a compose request.
 #[derive(Clone)]
 struct Source {
     name: String,
@@ -32,7 +32,7 @@ struct Source {
     crc: u32,
 }
 
-/// The directory of a key with its slash, and the name.
+/// Splits a key into its directory, with the last slash, and its name.
 fn split(key: &str) -> (&str, &str) {
     key.split_at(key.rfind('/').map_or(0, |slash| slash + 1))
 }
@@ -62,7 +62,7 @@ impl Gcs {
         self.write_part(key, &upload, 0, &Buffer::new(0)).await.map(|_| upload)
     }
 
-    /// It has no condition: only this upload knows the name, and every try has the same bytes.
+    /// The write has no condition: only this upload knows the name, and every try has the same bytes.
     pub(crate) async fn write_part(&self, key: &str, upload: &str, number: u64, content: &Buffer) -> Result<Part> {
         let name = format!("{}{number}", start_of_parts(key, upload));
         let request = self.insertion(writable(&name)?, &metadata_of_part(key), content)?;
@@ -77,7 +77,7 @@ impl Gcs {
     }
 
     pub(crate) async fn has_upload(&self, key: &str, upload: &str) -> Result<bool> {
-        Ok(self.look(&format!("{}0", start_of_parts(key, upload))).await?.is_some())
+        Ok(self.stat_key(&format!("{}0", start_of_parts(key, upload))).await?.is_some())
     }
 
     pub(crate) async fn list_parts(&self, key: &str, upload: &str) -> Result<Option<Vec<Part>>> {
@@ -94,11 +94,11 @@ impl Gcs {
     /// One call takes 32 objects, so more are first composed in groups.
     pub(crate) async fn compose_parts(
         &self,
-        naming: Naming<'_>,
+        target: WriteTarget<'_>,
         upload: &str,
         parts: &[Part],
     ) -> Result<Written, Failure> {
-        let (start, metadata) = (start_of_parts(naming.key, upload), &metadata_of_part(naming.key));
+        let (start, metadata) = (start_of_parts(target.key, upload), &metadata_of_part(target.key));
         let source = |part: &Part| {
             let name = format!("{start}{}", part.number);
             Some(Source { name, generation: part.id.clone(), len: part.len, crc: part.crc? })
@@ -112,7 +112,7 @@ impl Gcs {
                 groups.map(|(index, group)| self.compose_group(name(index), metadata, group)).collect();
             sources = stream::iter(groups).buffered(CALLS_AT_ONCE).try_collect().await?;
         }
-        match self.compose(naming, &sources).await {
+        match self.compose(target, &sources).await {
             Err(failure) if failure.is_missing() => {
                 Err(Failure { error: Error::other("a part is missing"), ..failure })
             }
@@ -122,7 +122,7 @@ impl Gcs {
 
     async fn compose_group(&self, name: String, metadata: &Metadata, group: &[Source]) -> Result<Source> {
         let (crc, len) = (crc_of(group), group.iter().map(|source| source.len).sum());
-        let object = match self.compose(Naming { key: &name, metadata, replaces: None }, group).await {
+        let object = match self.compose(WriteTarget { key: &name, metadata, replaces: None }, group).await {
             Ok(object) => object,
             // An earlier try may have made it, and deleted its sources.
             Err(failure) if matches!(failure.status, 404 | 412) => {
@@ -132,21 +132,22 @@ impl Gcs {
         };
         match object.crc() == Some(crc) {
             true => Ok(Source { name, generation: object.generation, len, crc }),
-            false => Err(Error::new(ErrorKind::Corrupt, "the store has joined its parts wrongly")),
+            false => Err(joined_wrongly()),
         }
     }
 
     /// Sources that are deleted this way are not billed for a minimum time, nor kept by soft delete.
-    async fn compose(&self, naming: Naming<'_>, sources: &[Source]) -> Result<Object, Failure> {
+    async fn compose(&self, target: WriteTarget<'_>, sources: &[Source]) -> Result<Object, Failure> {
         let pinned = sources.iter().map(|source| json!({"name": source.name, "generation": source.generation}));
+        let crc = crc_text(crc_of(sources));
         let body = json!({
             "sourceObjects": Vec::from_iter(pinned),
-            "destination": {"contentType": CONTENT_TYPE, "crc32c": crc_text(crc_of(sources)), "metadata": naming.metadata},
+            "destination": {"contentType": CONTENT_TYPE, "crc32c": crc, "metadata": target.metadata},
             "deleteSourceObjects": true,
         });
-        let url = format!("{}/compose", self.object_url(&self.bucket, naming.key));
-        let request = self.request("objects.compose", naming.key, Method::POST, url);
-        let request = request.query("fields", FIELDS).query("ifGenerationMatch", generation(naming));
+        let url = format!("{}/compose", self.object_url(&self.bucket, target.key));
+        let request = self.request("objects.compose", target.key, Method::POST, url);
+        let request = request.query("fields", FIELDS).query("ifGenerationMatch", generation(target));
         self.client.fetch(&with_json(request, &body), Object::of).await
     }
 

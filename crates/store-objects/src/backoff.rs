@@ -7,31 +7,31 @@ use hadoop_conf::{Configuration, FIRST_CONTACT_PATIENCE, patience};
 use store::Result;
 use tokio::time::{Instant, sleep};
 
-use crate::pace::Pace;
+use crate::throttle::Throttle;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const MAX_PAUSE: Duration = Duration::from_secs(10);
-/// A bucket is in one region, and new keys that are rejected too will not be bettered.
+/// A few corrections must do: a bucket is in one region, and if renewed credentials fail too, so will the next.
 const MAX_CORRECTIONS: u32 = 3;
 
 /// Why another try may succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Setback {
+pub enum RetryCause {
     Transient,
     Throttled,
     /// The server cannot be connected to.
-    Away,
-    /// The next try has other keys, or goes elsewhere.
+    NoConnection,
+    /// The next try has new credentials, a corrected clock or another region.
     Corrected,
 }
 
-/// One for each bucket.
+/// The retry policy and the throttle that all requests to one bucket share.
 pub struct Backoff {
     /// How often a request is repeated after a transient failure.
     retries: u32,
     /// How long a request is repeated while the server is away or asks us to slow down.
     patience: Duration,
-    pace: Pace,
+    throttle: Throttle,
     has_answered: AtomicBool,
 }
 
@@ -47,36 +47,41 @@ pub struct Tries {
 impl Backoff {
     pub fn new(conf: &Configuration, retries: Option<u32>) -> Result<Self> {
         let patience = patience(conf)?;
-        Ok(Backoff { retries: retries.unwrap_or(7), patience, pace: Pace::default(), has_answered: false.into() })
+        Ok(Backoff {
+            retries: retries.unwrap_or(7),
+            patience,
+            throttle: Throttle::default(),
+            has_answered: false.into(),
+        })
     }
 
-    /// Comes before each request.
-    pub async fn turn(&self) {
-        self.pace.turn().await;
+    /// Waits until the throttle lets the next request go.
+    pub async fn wait_turn(&self) {
+        self.throttle.wait_turn().await;
     }
 
     pub fn note_answer(&self, is_success: bool) {
         self.has_answered.store(true, Relaxed);
         if is_success {
-            self.pace.speed_up();
+            self.throttle.speed_up();
         }
     }
 
     /// Counts a failure, and says whether there is to be another try.
-    pub fn allows(&self, tries: &mut Tries, setback: Setback) -> bool {
+    pub fn allows(&self, tries: &mut Tries, retry_cause: RetryCause) -> bool {
         let waited = tries.first_failure.get_or_insert_with(Instant::now).elapsed();
-        match setback {
-            Setback::Transient => {
+        match retry_cause {
+            RetryCause::Transient => {
                 tries.repeats += 1;
                 tries.repeats <= self.retries
             }
-            Setback::Throttled => {
-                self.pace.slow_down(Instant::now());
+            RetryCause::Throttled => {
+                self.throttle.slow_down(Instant::now());
                 waited < self.patience
             }
-            Setback::Away if self.has_answered.load(Relaxed) => waited < self.patience,
-            Setback::Away => waited < FIRST_CONTACT_PATIENCE,
-            Setback::Corrected => {
+            RetryCause::NoConnection if self.has_answered.load(Relaxed) => waited < self.patience,
+            RetryCause::NoConnection => waited < FIRST_CONTACT_PATIENCE,
+            RetryCause::Corrected => {
                 tries.corrections += 1;
                 tries.corrections <= MAX_CORRECTIONS
             }

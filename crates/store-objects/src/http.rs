@@ -50,7 +50,7 @@ pub fn client_builder(conf: &Configuration, uses_tls: bool) -> Result<ClientBuil
 }
 
 impl Http {
-    /// `local_name` stands for this machine, whatever the resolver says.
+    /// `local_name` is a host name that resolves to loopback, whatever DNS says.
     pub fn new(
         conf: &Configuration,
         uses_tls: bool,
@@ -116,7 +116,7 @@ pub fn certificate_error(error: &(dyn StdError + 'static)) -> Option<Error> {
     tls_trust::certificate_error(causes(error).trim_start_matches(CONNECT_LAYER))
 }
 
-/// The last links of an error's chain. The first ones only name a library's layers.
+/// The last two causes of an error. The outer ones only name a library's layers.
 pub fn causes(error: &(dyn StdError + 'static)) -> String {
     let mut chain: Vec<String> =
         std::iter::successors(Some(error), |&error| error.source()).map(|e| e.to_string()).collect();
@@ -128,7 +128,7 @@ pub fn one_line(text: &str) -> String {
     text.chars().take(MAX_MESSAGE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
-/// When the server last took bytes, or `None` while it is we who have none to give.
+/// When the server last took bytes, or `None` while the body is waiting for its own source.
 #[derive(Clone)]
 struct Progress(Arc<Mutex<Option<Instant>>>);
 

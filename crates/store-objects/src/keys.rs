@@ -4,7 +4,7 @@ use store::{Error, Result};
 
 const MAX_KEY_BYTES: usize = 1024;
 
-/// Empty for the root.
+/// The key of a path. It is empty for the root.
 pub fn key_of(path: &str) -> &str {
     path.strip_prefix('/').unwrap_or(path)
 }
@@ -17,7 +17,7 @@ pub fn prefix_of(directory: &str) -> String {
     }
 }
 
-/// Refuses what no object can be called.
+/// Refuses a key that no object can have.
 pub fn writable(key: &str) -> Result<&str> {
     match key.len() {
         0 => Err(Error::refused("a file cannot take the place of a bucket; name a key in it")),

@@ -14,51 +14,51 @@ use crate::Tries;
 /// Smaller pieces are gathered, since each packet costs its writer a system call or more.
 const MIN_PACKET_BYTES: u64 = 128 << 10;
 
-/// One version of an object.
+/// One version of an object, as a store downloads it.
 #[async_trait]
-pub trait Origin: Send + Sync {
+pub trait ObjectSource: Send + Sync {
     fn server(&self) -> &str;
 
     /// Repeats the request for as long as that may help. Another version fails with `Changed`.
     async fn request(&self, range: Range<u64>, tries: &mut Tries) -> Result<Download>;
 
-    /// Follows a body that has gone wrong. Returns when it is time to ask for the rest.
+    /// Called when a body has broken off. Returns when it is time to ask for the rest.
     async fn recover(&self, tries: &mut Tries, cause: String) -> Result<()>;
 }
 
 pub struct Download {
-    /// An error is its cause.
+    /// An `Err` says why the body broke off.
     pub body: BoxStream<'static, Result<Bytes, String>>,
-    /// Only if the whole object was asked for.
-    pub expected: Option<Expected>,
+    /// Set only if the whole object was asked for.
+    pub expected: Option<ExpectedChecksum>,
 }
 
-/// What all of an object's bytes must add up to.
-pub enum Expected {
+/// A running digest of an object's bytes, and the value that it must reach.
+pub enum ExpectedChecksum {
     Crc(Box<crc_fast::Digest>, u64),
     Md5(Md5, u128),
 }
 
-impl Expected {
+impl ExpectedChecksum {
     pub fn crc32c(crc: u32) -> Self {
-        Expected::Crc(Box::new(CrcKind::Crc32c.digest()), crc.into())
+        ExpectedChecksum::Crc(Box::new(CrcKind::Crc32c.digest()), crc.into())
     }
 
     pub fn md5(md5: u128) -> Self {
-        Expected::Md5(Md5::new(), md5)
+        ExpectedChecksum::Md5(Md5::new(), md5)
     }
 
     fn update(&mut self, data: &[u8]) {
         match self {
-            Expected::Crc(digest, _) => digest.update(data),
-            Expected::Md5(digest, _) => digest.update(data),
+            ExpectedChecksum::Crc(digest, _) => digest.update(data),
+            ExpectedChecksum::Md5(digest, _) => digest.update(data),
         }
     }
 
     fn holds(self) -> bool {
         match self {
-            Expected::Crc(digest, value) => crc_fast::Digest::finalize(&digest) == value,
-            Expected::Md5(digest, value) => u128::from_be_bytes(digest.finalize().into()) == value,
+            ExpectedChecksum::Crc(digest, value) => crc_fast::Digest::finalize(&digest) == value,
+            ExpectedChecksum::Md5(digest, value) => u128::from_be_bytes(digest.finalize().into()) == value,
         }
     }
 }
@@ -68,16 +68,16 @@ pub fn changed() -> Error {
 }
 
 pub struct ObjectReader<O> {
-    origin: O,
+    source: O,
     /// What has not been received yet.
     left: Range<u64>,
     body: Option<BoxStream<'static, Result<Bytes, String>>>,
-    expected: Option<Expected>,
+    expected: Option<ExpectedChecksum>,
 }
 
-impl<O: Origin> ObjectReader<O> {
-    pub fn new(origin: O, range: Range<u64>) -> Self {
-        ObjectReader { origin, left: range, body: None, expected: None }
+impl<O: ObjectSource> ObjectReader<O> {
+    pub fn new(source: O, range: Range<u64>) -> Self {
+        ObjectReader { source, left: range, body: None, expected: None }
     }
 
     async fn receive(&mut self) -> Result<Bytes> {
@@ -86,7 +86,7 @@ impl<O: Origin> ObjectReader<O> {
             let mut body = match self.body.take() {
                 Some(body) => body,
                 None => {
-                    let download = self.origin.request(self.left.clone(), &mut tries).await?;
+                    let download = self.source.request(self.left.clone(), &mut tries).await?;
                     self.expected = download.expected.or(self.expected.take());
                     download.body
                 }
@@ -101,13 +101,13 @@ impl<O: Origin> ObjectReader<O> {
                 Some(Err(cause)) => cause,
                 None => format!("it ended the data early, at offset {}", self.left.start),
             };
-            self.origin.recover(&mut tries, cause).await?;
+            self.source.recover(&mut tries, cause).await?;
         }
     }
 }
 
 #[async_trait]
-impl<O: Origin> Reader for ObjectReader<O> {
+impl<O: ObjectSource> Reader for ObjectReader<O> {
     /// The last packet is given only if the checksum is right, so that no writer ever has all of a corrupt file.
     async fn next(&mut self) -> Result<Option<Packet>> {
         if self.left.is_empty() {
@@ -129,7 +129,7 @@ impl<O: Origin> Reader for ObjectReader<O> {
         if self.left.is_empty() {
             self.body = None;
             if self.expected.take().is_some_and(|expected| !expected.holds()) {
-                let mismatch = format!("the bytes from {} do not match the object's checksum", self.origin.server());
+                let mismatch = format!("the bytes from {} do not match the object's checksum", self.source.server());
                 return Err(Error::new(ErrorKind::Corrupt, mismatch));
             }
         }

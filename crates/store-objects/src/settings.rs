@@ -1,4 +1,5 @@
-//! Where the configuration holds what only the client had. Containers get it as a YARN credential.
+//! Settings that all object stores share. The client copies its variables and keystore entries into the configuration,
+//! which containers get as a YARN credential.
 
 use hadoop_conf::Configuration;
 use store::{Error, Result};
@@ -18,7 +19,8 @@ pub fn has_read_keystores(conf: &Configuration) -> bool {
     conf.get(&format!("{KEYSTORE_PREFIX}read")).is_some()
 }
 
-/// For a store that has found no secret in the configuration. Going on might mean running as someone else.
+/// Refuses a keystore that was not read, for a store that found no secret elsewhere. It might otherwise run as someone
+/// else.
 pub fn refuse_unread_keystore(conf: &Configuration) -> Result<()> {
     match conf.get(SHARED_KEYSTORE).is_some() && !has_read_keystores(conf) {
         true => Err(unread_keystore(SHARED_KEYSTORE)),
@@ -37,7 +39,7 @@ pub fn without_environment_keys(conf: &Configuration) -> Configuration {
     Configuration::from_pairs(kept.map(|(key, value)| (key.into(), value.into())))
 }
 
-/// An endpoint, without its last slash. The error does not show it, since it may hold a login.
+/// Checks the URL of an endpoint, and cuts its last slash. The error does not show it, since it may hold a login.
 pub fn endpoint(key: &str, text: &str) -> Result<String> {
     let is_plain = |url: &reqwest::Url| {
         let has_login = !url.username().is_empty() || url.password().is_some();

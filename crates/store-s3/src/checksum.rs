@@ -7,18 +7,18 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crc_fast::CrcAlgorithm;
 use store::{Checksum, Crc64, CrcKind};
 use store_objects::digests::{crc_text, parse_crc};
-use store_objects::reader::Expected;
+use store_objects::reader::ExpectedChecksum;
 
-use crate::envelope::{self, Metadata};
+use crate::client_encryption::{self, Metadata};
 use crate::etag;
 use crate::headers::ExtraHeaders;
 
-/// The user metadata that keeps an object's CRC32C on a store that knows only MD5,
+/// The user metadata that keeps an object's CRC32C on a store that knows only MD5.
 const CRC_METADATA: &str = "rdistcp-crc32c";
-/// and the ETag of the bytes that it is the CRC of. Another program may replace those and keep the metadata.
+/// The ETag of the bytes that the CRC belongs to. Another program may replace the bytes and keep the metadata.
 const ETAG_METADATA: &str = "rdistcp-etag";
 
-/// For an object that goes in one request, and so gets its MD5 as its ETag.
+/// The metadata that records the CRC32C of an object that goes in one request, and so gets its MD5 as its ETag.
 pub fn crc_note(crc: u32, md5: u128) -> [(String, String); 2] {
     [(CRC_METADATA.into(), crc_text(crc)), (ETAG_METADATA.into(), format!("{md5:032x}"))]
 }
@@ -32,9 +32,9 @@ fn parse_any_crc(text: &str) -> Option<u64> {
     Some(BASE64_STANDARD.decode(text).ok()?.into_iter().fold(0, |sum, byte| sum << 8 | u64::from(byte)))
 }
 
-/// What a file is compared by.
+/// The checksum that `-update` compares.
 pub fn of_file(head: &HeadObjectOutput) -> Option<Checksum> {
-    envelope::checksum(head.metadata()).or_else(|| stored(head))
+    client_encryption::checksum(head.metadata()).or_else(|| stored(head))
 }
 
 /// A CRC of all of an object's bytes is what HDFS calls a composite CRC.
@@ -48,11 +48,12 @@ pub fn stored(head: &HeadObjectOutput) -> Option<Checksum> {
 pub fn crc64(head: &HeadObjectOutput, extra: ExtraHeaders) -> Option<Crc64> {
     let of_all = head.checksum_crc64_nvme().filter(|_| head.checksum_type() != Some(&ChecksumType::Composite));
     let crc = of_all.and_then(parse_any_crc).map(Crc64::Nvme).or(extra.crc64.map(Crc64::Xz));
-    crc.filter(|_| envelope::wrapped_key(head.metadata()).is_none())
+    crc.filter(|_| client_encryption::wrapped_key(head.metadata()).is_none())
 }
 
-/// MD5 costs more than all the rest of a download, so it is computed only where TLS does not guard the bytes.
-pub fn expected(reply: &GetObjectOutput, extra: ExtraHeaders, uses_tls: bool) -> Option<Expected> {
+/// The checksum that a whole download must have. MD5 costs more than all the rest of a download, so it is used only
+/// where TLS does not guard the bytes.
+pub fn expected(reply: &GetObjectOutput, extra: ExtraHeaders, uses_tls: bool) -> Option<ExpectedChecksum> {
     let of_all = |text| Option::filter(text, |_| reply.checksum_type() != Some(&ChecksumType::Composite));
     let crcs = [
         (CrcAlgorithm::Crc32Iscsi, of_all(reply.checksum_crc32_c())),
@@ -62,13 +63,13 @@ pub fn expected(reply: &GetObjectOutput, extra: ExtraHeaders, uses_tls: bool) ->
     ];
     let crc = crcs.into_iter().find_map(|(algorithm, text)| Some((algorithm, parse_any_crc(text?)?)));
     let crc = crc.or(extra.crc64.map(|value| (CrcAlgorithm::Crc64Xz, value)));
-    let crc = crc.map(|(algorithm, value)| Expected::Crc(Box::new(crc_fast::Digest::new(algorithm)), value));
+    let crc = crc.map(|(algorithm, value)| ExpectedChecksum::Crc(Box::new(crc_fast::Digest::new(algorithm)), value));
     let has_plain_etag = !extra.is_appendable
         && reply.sse_customer_algorithm().is_none()
         && reply.server_side_encryption().is_none_or(|kind| *kind == ServerSideEncryption::Aes256);
     crc.or_else(|| {
         let etag = reply.e_tag().filter(|_| has_plain_etag && !uses_tls)?.trim_matches('"');
         let is_digest = etag::is_digest(etag, reply.content_length().unwrap_or(0).cast_unsigned());
-        Some(Expected::md5(u128::from_str_radix(etag, 16).ok().filter(|_| is_digest)?))
+        Some(ExpectedChecksum::md5(u128::from_str_radix(etag, 16).ok().filter(|_| is_digest)?))
     })
 }

@@ -9,11 +9,12 @@ use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::operation::upload_part_copy::UploadPartCopyOutput;
 use aws_sdk_s3::types::{ChecksumAlgorithm, MetadataDirective};
 use futures::{StreamExt, TryStreamExt, stream};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use store::{Error, Result, Status, Upload};
 use store_objects::digests::parse_crc;
 use store_objects::keys::key_of;
-use store_objects::write::Span;
+use store_objects::rest::escape_path;
+use store_objects::write::{Part, Span};
 
 use crate::bucket::Bucket;
 use crate::etag::{if_match, pinned_time};
@@ -21,30 +22,29 @@ use crate::failure::Failure;
 use crate::location::Location;
 use crate::objects::ATTRIBUTES_METADATA;
 use crate::request::{described_like, stored_like, to_bucket, to_new_object, to_object};
-use crate::settings::Proof;
-use crate::write::{CopiedFrom, Creation, Multipart, Part};
+use crate::settings::UploadChecksum;
+use crate::write::{CopiedFrom, CreateOptions, MultipartUpload, stored_part};
 
 const PARTS_AT_ONCE: usize = 8;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// One version of an object on the same server.
-pub struct Original<'a> {
+pub struct CopySource<'a> {
     bucket: &'a str,
     key: &'a str,
     status: &'a Status,
 }
 
-impl<'a> Original<'a> {
+impl<'a> CopySource<'a> {
     pub fn new(store::Original { uri, seen: status }: store::Original<'a>) -> Result<Self> {
-        Ok(Original { bucket: Location::of(uri)?.bucket, key: key_of(&uri.path), status })
+        Ok(CopySource { bucket: Location::of(uri)?.bucket, key: key_of(&uri.path), status })
     }
 }
 
-/// Buckets of one server have the same customer key, if any.
+/// Names a copy's source. We copy on the server only between buckets with the same SSE-C key, so the target's will do.
 macro_rules! from_original {
     ($bucket:expr, $original:expr, $request:expr) => {{
         let request = $request
-            .copy_source(format!("/{}/{}", $original.bucket, utf8_percent_encode($original.key, ESCAPED)))
+            .copy_source(format!("/{}/{}", $original.bucket, escape_path($original.key)))
             .set_copy_source_if_match(if_match($original.status))
             .set_copy_source_if_unmodified_since(pinned_time($original.status));
         match &$bucket.settings.objects.customer_key {
@@ -58,50 +58,53 @@ macro_rules! from_original {
 }
 
 impl Bucket {
-    pub async fn copy(self: &Arc<Self>, original: &Original<'_>, key: &str) -> Result<()> {
+    pub async fn copy(self: &Arc<Self>, original: &CopySource<'_>, key: &str) -> Result<()> {
         let Some(upload) = self.begin_copy(original, key).await? else {
             return self.copy_whole(original, key, None).await;
         };
-        let multipart = Multipart::resume(self, key, &upload.id);
+        let multipart = MultipartUpload::resume(self, key, &upload.id);
         let copied = async { multipart.finish(self.copy_range(original, key, &upload, 0..upload.len).await?).await };
         multipart.aborting_on_error(copied.await).await
     }
 
     /// S3 changes metadata only by a copy of the object onto itself.
-    pub async fn set_attributes(self: &Arc<Self>, object: &Original<'_>, attributes: &str) -> Result<()> {
-        let (key, mut head) = (object.key, self.look_at(object).await?);
+    pub async fn set_attributes(self: &Arc<Self>, object: &CopySource<'_>, attributes: &str) -> Result<()> {
+        let (key, mut head) = (object.key, self.head_unchanged(object).await?);
         head.metadata.get_or_insert_default().insert(ATTRIBUTES_METADATA.into(), attributes.into());
         if object.status.len <= self.settings.parts.largest_copy {
             return self.copy_whole(object, key, Some(&head)).await;
         }
         let upload = self.begin_copy_like(object, key, &head, true).await?;
-        let multipart = Multipart::resume(self, key, &upload.id);
+        let multipart = MultipartUpload::resume(self, key, &upload.id);
         let copied = async {
             let parts = self.copy_range(object, key, &upload, 0..upload.len).await?;
-            // It must not bring back what has been replaced meanwhile.
-            self.look_at(object).await?;
+            // If the object has been replaced meanwhile, completing the upload would bring the old bytes back.
+            self.head_unchanged(object).await?;
             multipart.finish(parts).await
         };
         multipart.aborting_on_error(copied.await).await
     }
 
-    /// With `own`, the object is rewritten in place: it gets that metadata, and keeps its class and its encryption.
-    async fn copy_whole(&self, original: &Original<'_>, key: &str, own: Option<&HeadObjectOutput>) -> Result<()> {
-        let request = |client: &Client, proof| {
+    /// With `own`, the object is rewritten in place: it gets that metadata, and keeps its storage class and encryption.
+    async fn copy_whole(&self, original: &CopySource<'_>, key: &str, own: Option<&HeadObjectOutput>) -> Result<()> {
+        let request = |client: &Client, algorithm| {
             let mut request = from_original!(self, original, to_new_object!(self, key, client.copy_object()));
             if let Some(own) = own {
                 request =
                     stored_like!(own, described_like!(own, request.metadata_directive(MetadataDirective::Replace)));
             }
-            request.set_checksum_algorithm((proof == Proof::Crc32c).then_some(ChecksumAlgorithm::Crc32C)).send()
+            request
+                .set_checksum_algorithm((algorithm == UploadChecksum::Crc32c).then_some(ChecksumAlgorithm::Crc32C))
+                .send()
         };
         let has_etag = |reply: &CopyObjectOutput| reply.copy_object_result().is_some_and(|made| made.e_tag.is_some());
-        let send = |proof| self.call_until(key, move |client| request(client, proof), has_etag);
-        self.doubting_a_change(original, self.proofs.with_either(send).await).await.map(drop)
+        let send = |algorithm| self.call_until(key, move |client| request(client, algorithm), has_etag);
+        self.confirm_change(original, self.checksums.with_md5_fallback(send).await).await.map(drop)
     }
 
-    /// SeaweedFS fails the condition for an object that was uploaded in parts. A copy without it would prove nothing.
-    async fn doubting_a_change<T>(&self, original: &Original<'_>, copied: Result<T, Failure>) -> Result<T> {
+    /// Tells a source that has really changed from a server that fails the condition wrongly, as SeaweedFS does for an
+    /// object that was uploaded in parts. A copy without the condition would prove nothing.
+    async fn confirm_change<T>(&self, original: &CopySource<'_>, copied: Result<T, Failure>) -> Result<T> {
         if copied.as_ref().is_err_and(Failure::is_failed_condition) {
             let look =
                 |client: &Client| to_object!(self, original.key, client.head_object()).bucket(original.bucket).send();
@@ -114,16 +117,16 @@ impl Bucket {
     }
 
     /// `None` if the object goes in one request. Parts bring no metadata or tags, so the upload is given them here.
-    pub async fn begin_copy(self: &Arc<Self>, original: &Original<'_>, key: &str) -> Result<Option<Upload>> {
+    pub async fn begin_copy(self: &Arc<Self>, original: &CopySource<'_>, key: &str) -> Result<Option<Upload>> {
         if original.status.len <= self.settings.parts.copy_limit {
             return Ok(None);
         }
-        self.begin_copy_like(original, key, &self.look_at(original).await?, false).await.map(Some)
+        self.begin_copy_like(original, key, &self.head_unchanged(original).await?, false).await.map(Some)
     }
 
     async fn begin_copy_like(
         self: &Arc<Self>,
-        original: &Original<'_>,
+        original: &CopySource<'_>,
         key: &str,
         head: &HeadObjectOutput,
         is_in_place: bool,
@@ -137,12 +140,13 @@ impl Bucket {
         let tags =
             if head.tag_count.is_some_and(|count| count > 0) { Some(self.tags_of(original).await?) } else { None };
         let from = CopiedFrom { head, tags, is_in_place };
-        let Multipart { id, proof, .. } = Multipart::begin(self, key, Some(from), &Creation::default()).await?;
-        Ok(Upload { id, part_size, len, lacks_crcs: proof == Proof::Md5, ..Upload::default() })
+        let MultipartUpload { id, algorithm, .. } =
+            MultipartUpload::begin(self, key, Some(from), &CreateOptions::default()).await?;
+        Ok(Upload { id, part_size, len, lacks_crcs: algorithm == UploadChecksum::Md5, ..Upload::default() })
     }
 
     /// Any other version fails with `Changed`.
-    async fn look_at(&self, original: &Original<'_>) -> Result<HeadObjectOutput> {
+    async fn head_unchanged(&self, original: &CopySource<'_>) -> Result<HeadObjectOutput> {
         let look = |client: &Client| {
             let request = to_object!(self, original.key, client.head_object()).bucket(original.bucket);
             request.set_if_match(if_match(original.status)).set_if_unmodified_since(pinned_time(original.status)).send()
@@ -150,8 +154,8 @@ impl Bucket {
         Ok(self.call(original.key, look).await?)
     }
 
-    /// As a query string.
-    async fn tags_of(&self, original: &Original<'_>) -> Result<String> {
+    /// The object's tags, as a query string.
+    async fn tags_of(&self, original: &CopySource<'_>) -> Result<String> {
         let request = |client: &Client| {
             to_bucket!(self, client.get_object_tagging()).bucket(original.bucket).key(original.key).send()
         };
@@ -162,7 +166,7 @@ impl Bucket {
 
     pub async fn copy_range(
         &self,
-        original: &Original<'_>,
+        original: &CopySource<'_>,
         key: &str,
         upload: &Upload,
         range: Range<u64>,
@@ -179,9 +183,9 @@ impl Bucket {
             let has_etag =
                 |reply: &UploadPartCopyOutput| reply.copy_part_result().is_some_and(|part| part.e_tag.is_some());
             let made =
-                self.doubting_a_change(original, self.call_until(key, request, has_etag).await).await?.copy_part_result;
+                self.confirm_change(original, self.call_until(key, request, has_etag).await).await?.copy_part_result;
             let (etag, crc) = made.map(|made| (made.e_tag, made.checksum_crc32_c)).unwrap_or_default();
-            Ok(Part::new(number, end - start, etag.as_deref(), parse_crc(crc.as_deref())))
+            Ok(stored_part(number, end - start, etag.as_deref(), parse_crc(crc.as_deref())))
         };
         stream::iter(span.parts()).map(copy_part).buffer_unordered(PARTS_AT_ONCE).try_collect().await
     }

@@ -10,7 +10,7 @@ use md5::{Digest, Md5};
 use store::{Error, Result};
 use store_objects::Tries;
 use store_objects::http::one_line;
-use store_objects::tree::{FOLDER_ENDING, Keys, Query};
+use store_objects::tree::{FOLDER_SUFFIX, Keyspace, Query};
 
 use crate::bucket::Bucket;
 use crate::failure::{Failure, classify};
@@ -46,35 +46,35 @@ impl Bucket {
                 break;
             }
         }
-        let emrs = format!("{key}{FOLDER_ENDING}");
+        let folder_marker = format!("{key}{FOLDER_SUFFIX}");
         let is_empty = |head: &HeadObjectOutput| head.content_length == Some(0);
         tokio::try_join!(
-            self.delete_if(&emrs, is_empty),
+            self.delete_if(&folder_marker, is_empty),
             self.delete_if(key, has_directory_type),
             self.delete_folders(prefix)
         )
         .map(drop)
     }
 
-    /// A server with real directories keeps them when their keys have gone, and lets go only of an empty one.
+    /// A server with real directories keeps them when their keys have gone, and deletes only an empty one.
     async fn delete_folders(&self, top: String) -> Result<()> {
         if self.settings.endpoint.is_aws() || !matches!(self.head(&top, false).await, Ok(Some(_))) {
             return Ok(());
         }
-        // Each with whether those below it have gone.
-        let mut open = vec![(top, false)];
-        while let Some((folder, is_emptied)) = open.pop() {
+        // Each folder, with whether the folders below it have been deleted.
+        let mut stack = vec![(top, false)];
+        while let Some((folder, is_emptied)) = stack.pop() {
             if is_emptied {
                 self.delete_key(&folder).await?;
                 continue;
             }
-            open.push((folder.clone(), true));
+            stack.push((folder.clone(), true));
             let mut token = None;
             loop {
                 let query = Query { prefix: &folder, is_shallow: true, token: token.as_deref(), ..Query::default() };
                 let page = self.list_keys(query).await?;
                 let below = page.keys.into_iter().filter(|listed| listed.object.is_none() && listed.key != folder);
-                open.extend(below.map(|listed| (listed.key, false)));
+                stack.extend(below.map(|listed| (listed.key, false)));
                 token = page.token;
                 if token.is_none() {
                     break;
@@ -101,7 +101,7 @@ impl Bucket {
             let batch = Delete::builder().set_objects(Some(objects)).quiet(true).build().map_err(Error::other)?;
             let request = |client: &Client| {
                 let request = to_bucket!(self, client.delete_objects()).delete(batch.clone());
-                request.customize().mutate_request(prove_by_md5).send()
+                request.customize().mutate_request(add_content_md5).send()
             };
             let mut errors =
                 self.call(keys.first().map_or("", String::as_str), request).await?.errors.unwrap_or_default();
@@ -117,8 +117,8 @@ impl Bucket {
     }
 }
 
-/// The call needs a checksum. Every store takes MD5, and many reject the one that the SDK chooses.
-fn prove_by_md5(request: &mut HttpRequest) {
+/// DeleteObjects needs a checksum. Every store takes MD5, and many reject the one that the SDK chooses.
+fn add_content_md5(request: &mut HttpRequest) {
     let md5 = BASE64_STANDARD.encode(Md5::digest(request.body().bytes().unwrap_or_default()));
     let headers = request.headers_mut();
     let is_checksum = |name: &&str| name.contains("checksum");

@@ -7,7 +7,8 @@ use store::Status;
 
 const MD5_OF_NOTHING: &str = "d41d8cd98f00b204e9800998ecf8427e";
 
-/// Whether it is an MD5, or that of the parts' MD5s with their number. Only a constant that looks made up is caught.
+/// Whether an ETag is an MD5, or the MD5 of the parts' MD5s with their number. Of the constants that gateways use, this
+/// catches only those that look made up.
 pub fn is_digest(etag: &str, len: u64) -> bool {
     let (md5, parts) = etag.split_once('-').unwrap_or((etag, "1"));
     md5.len() == 32
@@ -18,7 +19,8 @@ pub fn is_digest(etag: &str, len: u64) -> bool {
         && (len == 0 || !md5.eq_ignore_ascii_case(MD5_OF_NOTHING))
 }
 
-/// For [`Status::version`]. An ETag of unknown make may or may not change with the bytes, so the time goes with it.
+/// The [`Status::version`] for an ETag. An ETag of unknown form may not change with the bytes, so the time is added. A
+/// constant ETag gives `None`.
 pub fn version(etag: &str, len: u64, seconds: i64) -> Option<String> {
     let etag = etag.trim_matches('"');
     if is_digest(etag, len) {

@@ -8,8 +8,9 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 use store::{Error, ErrorKind};
 use store_objects::http::{causes, certificate_error, one_line};
+use store_objects::reader::changed;
 
-/// Servers take a signature that is off by 5 minutes at least.
+/// Every server accepts a clock that is off by up to 5 minutes.
 const MAX_SKEW_SECONDS: u64 = 4 * 60;
 
 #[derive(Debug)]
@@ -18,7 +19,7 @@ pub struct Failure {
     pub remedy: Remedy,
     /// S3's name for the error. A reply to HEAD has none.
     pub code: String,
-    /// Of the reply, or 0 if none came.
+    /// The HTTP status, or 0 if no reply came.
     pub status: u16,
     /// S3's name for the request, such as `GetObject`, if it is known.
     pub method: Option<&'static str>,
@@ -31,14 +32,14 @@ pub enum Remedy {
     SlowDown,
     /// The server cannot be connected to.
     Wait,
-    NewKeys,
+    RenewCredentials,
     /// Our clock may be the cause. The SDK has learnt the server's time from the reply.
     SignAgain,
     Region(String),
 }
 
 impl Failure {
-    /// Something that may not happen again.
+    /// A failure that is worth a retry.
     pub fn transient(server: &str, cause: impl std::fmt::Display) -> Self {
         Failure { remedy: Remedy::Repeat, ..Error::other(format!("{server}: {cause}")).into() }
     }
@@ -82,8 +83,8 @@ impl Failure {
             remedy = Remedy::SignAgain;
         }
         let mut message = match kind {
-            ErrorKind::NotFound => "no such file or directory".into(),
-            ErrorKind::Changed => "it changed since it was looked at".into(),
+            ErrorKind::NotFound => Error::not_found().message,
+            ErrorKind::Changed => changed().message,
             _ if code.is_empty() && status == 200 => format!("{server} sent a reply that is not S3's"),
             _ => {
                 let said = [code, error.message().unwrap_or_default()].join(": ");
@@ -118,7 +119,7 @@ impl Failure {
         self.is_not_implemented() || codes.contains(&self.code.as_str()) || self.code == "XAmzContentSHA256Mismatch"
     }
 
-    /// The last is OSS's.
+    /// `FileAlreadyExists` is OSS's code.
     pub fn is_failed_condition(&self) -> bool {
         self.status == 412 || matches!(self.code.as_str(), "PreconditionFailed" | "FileAlreadyExists")
     }
@@ -133,7 +134,7 @@ fn is_skewed(reply: &HttpResponse) -> bool {
     theirs.is_some_and(|theirs| theirs.secs().abs_diff(DateTime::from(SystemTime::now()).secs()) > MAX_SKEW_SECONDS)
 }
 
-/// The code comes first, since an error may come inside a 200.
+/// The error code counts more than the status, since an error may come inside a 200.
 pub fn classify(status: u16, code: &str) -> (ErrorKind, Remedy) {
     use ErrorKind::*;
     match (code, status) {
@@ -152,7 +153,7 @@ pub fn classify(status: u16, code: &str) -> (ErrorKind, Remedy) {
         }
         // A reply to HEAD does not say why.
         ("ExpiredToken" | "TokenRefreshRequired" | "SecurityTokenExpired", _) | ("", 400) => {
-            (PermissionDenied, Remedy::NewKeys)
+            (PermissionDenied, Remedy::RenewCredentials)
         }
         ("QuotaExceeded" | "XMinioAdminBucketQuotaExceeded", _) | (_, 507) => (Full, Remedy::None),
         ("InvalidObjectState" | "NotImplemented", _) | (_, 501) => (Refused, Remedy::None),

@@ -1,4 +1,4 @@
-//! What other servers say in headers that the SDK drops.
+//! What servers other than AWS say in headers that the SDK drops.
 
 use std::sync::{Arc, Mutex};
 
@@ -10,24 +10,24 @@ use aws_sdk_s3::error::BoxError;
 pub struct ExtraHeaders {
     /// On OSS, the CRC-64/XZ of all of an object's bytes.
     pub crc64: Option<u64>,
-    /// On OSS. Its ETag then looks like an MD5, and is none.
+    /// An appendable object on OSS. Its ETag looks like an MD5, but is none.
     pub is_appendable: bool,
     pub is_seaweed: bool,
 }
 
-/// Keeps those of the latest reply.
+/// An interceptor that keeps the [`ExtraHeaders`] of the latest reply.
 #[derive(Clone, Debug, Default)]
-pub struct Listener(Arc<Mutex<ExtraHeaders>>);
+pub struct HeaderCapture(Arc<Mutex<ExtraHeaders>>);
 
-impl Listener {
-    pub fn heard(&self) -> ExtraHeaders {
+impl HeaderCapture {
+    pub fn headers(&self) -> ExtraHeaders {
         *self.0.lock().unwrap()
     }
 }
 
-impl Intercept for Listener {
+impl Intercept for HeaderCapture {
     fn name(&self) -> &'static str {
-        "Listener"
+        "HeaderCapture"
     }
 
     fn read_after_transmit(

@@ -2,18 +2,18 @@
 
 mod bucket;
 mod checksum;
+mod checksum_support;
+mod client_encryption;
 mod copy;
+mod credentials;
 mod delete;
-mod envelope;
 mod etag;
 mod failure;
 mod headers;
 mod inputs;
-mod keys;
 mod listing;
 mod location;
 mod objects;
-mod proofs;
 mod reader;
 mod request;
 mod s3;

@@ -5,7 +5,7 @@ use aws_sdk_s3::types::EncodingType;
 use percent_encoding::percent_decode_str;
 use store::{Error, Result};
 use store_objects::Tries;
-use store_objects::tree::{KeyPage, Listed, Query};
+use store_objects::tree::{KeyPage, ListedKey, Query};
 
 use crate::bucket::Bucket;
 use crate::failure::Failure;
@@ -54,10 +54,10 @@ impl Bucket {
         let decode = |key: Option<&str>| decode_key(key, reply.encoding_type());
         let objects = reply.contents().iter().map(|object| {
             let status = self.file_status(object.size, object.last_modified.map(|time| time.secs()), object.e_tag());
-            Ok(Listed { key: decode(object.key())?, object: Some(status) })
+            Ok(ListedKey { key: decode(object.key())?, object: Some(status) })
         });
         let prefixes =
-            reply.common_prefixes().iter().map(|common| Ok(Listed { key: decode(common.prefix())?, object: None }));
+            reply.common_prefixes().iter().map(|common| Ok(ListedKey { key: decode(common.prefix())?, object: None }));
         let keys = objects.chain(prefixes).collect::<Result<Vec<_>>>()?;
         let token = token.filter(|_| reply.is_truncated == Some(true)).map(str::to_owned);
         KeyPage::checked(keys, token, query, self.server())
@@ -76,7 +76,7 @@ pub fn decode_key(key: Option<&str>, encoding: Option<&EncodingType>) -> Result<
     if encoding != Some(&EncodingType::Url) {
         return Ok(key.to_owned());
     }
-    // A server that writes a blank as %20 means a plus by a plus.
+    // A server that writes a blank as %20 means a literal plus by `+`.
     let plus = if key.contains("%20") { "+" } else { " " };
     let decoded = percent_decode_str(&key.replace('+', plus)).decode_utf8().map(|key| key.into_owned());
     decoded.map_err(|_| Error::refused(format!("the key {key} is not UTF-8")))

@@ -1,4 +1,4 @@
-//! From URIs and paths to buckets and keys.
+//! From a URI to its cloud, bucket and endpoint.
 
 use store::{Error, Result, Uri};
 
@@ -11,7 +11,7 @@ pub enum Cloud {
 }
 
 impl Cloud {
-    /// The start of our own configuration keys.
+    /// The prefix of our own configuration keys.
     pub fn own_prefix(self) -> &'static str {
         match self {
             Cloud::S3 => "rdistcp.s3.",

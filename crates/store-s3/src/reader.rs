@@ -10,19 +10,19 @@ use futures::{StreamExt, stream};
 use store::{Error, Result, Status};
 use store_objects::Tries;
 use store_objects::http::causes;
-use store_objects::reader::{Download, Origin, changed};
+use store_objects::reader::{Download, ObjectSource, changed};
 
 use crate::bucket::Bucket;
 use crate::failure::Failure;
-use crate::headers::Listener;
+use crate::headers::HeaderCapture;
 use crate::request::to_object;
-use crate::{checksum, envelope, etag};
+use crate::{checksum, client_encryption, etag};
 
 pub struct Version {
     bucket: Arc<Bucket>,
     key: String,
     etag: Option<String>,
-    /// Only where the ETag proves nothing.
+    /// The modification time, which is checked only where the ETag proves nothing.
     time: Option<DateTime>,
     len: u64,
 }
@@ -50,21 +50,21 @@ impl Version {
 
     async fn request_once(&self, Range { start, end }: Range<u64>) -> Result<Download, Failure> {
         let (bucket, is_whole) = (&self.bucket, start == 0 && end == self.len);
-        let (key, etag, listener) = (&self.key, &self.etag, &Listener::default());
+        let (key, etag, capture) = (&self.key, &self.etag, &HeaderCapture::default());
         let send = |asks_checksum: bool| {
             bucket.call_once(move |client| {
                 let request = to_object!(bucket, key, client.get_object()).set_if_match(etag.clone());
                 let request = request.set_range((!is_whole).then(|| format!("bytes={start}-{}", end - 1)));
-                // As a bare header, or the SDK would check the bytes a second time.
+                // Set as a bare header, since the SDK's own option would make it check the bytes a second time.
                 let request = request.customize().mutate_request(move |request| {
                     if asks_checksum {
                         request.headers_mut().insert("x-amz-checksum-mode", "ENABLED");
                     }
                 });
-                request.interceptor(listener.clone()).send()
+                request.interceptor(capture.clone()).send()
             })
         };
-        let reply = match bucket.proofs.asking_checksum(is_whole, send).await {
+        let reply = match bucket.checksums.asking_checksum(is_whole, send).await {
             // Some servers say of a missing object that it fails the condition.
             Err(failure) if failure.is_failed_condition() && matches!(bucket.head(key, false).await, Ok(None)) => {
                 return Err(Error::not_found().into());
@@ -80,15 +80,15 @@ impl Version {
         if reply.content_length().is_some_and(|len| len.cast_unsigned() != end - start) {
             return Err(bucket.transient("it sent another length than was asked for"));
         }
-        envelope::refuse_reading(reply.metadata())?;
-        let expected = checksum::expected(&reply, listener.heard(), bucket.settings.endpoint.uses_tls);
+        client_encryption::refuse_reading(reply.metadata())?;
+        let expected = checksum::expected(&reply, capture.headers(), bucket.settings.endpoint.uses_tls);
         let next = |mut body: ByteStream| async { Some((body.next().await?.map_err(|error| causes(&error)), body)) };
         Ok(Download { body: stream::unfold(reply.body, next).boxed(), expected: expected.filter(|_| is_whole) })
     }
 }
 
 #[async_trait]
-impl Origin for Version {
+impl ObjectSource for Version {
     fn server(&self) -> &str {
         self.bucket.server()
     }

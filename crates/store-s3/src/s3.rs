@@ -13,25 +13,25 @@ use store::{
 };
 use store_objects::keys::{deletable, key_of, prefix_of, writable};
 use store_objects::reader::{ObjectReader, changed};
-use store_objects::tree::{self, Clash};
+use store_objects::tree::{self, NameClash};
 
 use crate::bucket::Bucket;
-use crate::copy::Original;
-use crate::headers::Listener;
+use crate::copy::CopySource;
+use crate::headers::HeaderCapture;
 use crate::location::{Location, SCHEMES};
-use crate::objects::Looked;
+use crate::objects::HeadMetadata;
 use crate::reader::Version;
 use crate::request::to_new_object;
 use crate::settings::needs_restore;
-use crate::write::{self, Multipart};
+use crate::write::{self, MultipartUpload};
 use crate::{checksum, etag};
 
-/// In Base64.
+/// The MD5 of no bytes, in Base64.
 const MD5_OF_NOTHING: &str = "1B2M2Y8AsgTpgAmY7PhCfg==";
 
 pub struct S3Store {
     bucket: Arc<Bucket>,
-    /// As it was opened. The settings go by its scheme and endpoint.
+    /// The URI by which the store was opened. Its scheme and endpoint have chosen the settings.
     root: Uri,
     server: Option<String>,
 }
@@ -42,7 +42,8 @@ impl S3Store {
         let location = Location::of(uri)?;
         let bucket = Bucket::new(&location, conf, user)?;
         let (settings, objects) = (&bucket.settings, &bucket.settings.objects);
-        // One request has to read the source and write the target, so all that it carries must suit both.
+        // A copy on the server reads and writes in one request, so both buckets need the same identity, SSE-C key and
+        // payer.
         let customer = objects.customer_key.as_ref().map(|customer| &customer.md5);
         let access = Md5::digest(format!("{} {customer:?} {:?}", bucket.identity, objects.payer));
         let server = format!("{} {:x}", bucket.server(), u128::from_be_bytes(access.into()));
@@ -55,10 +56,10 @@ impl S3Store {
 
     /// SeaweedFS would store `a\b` as `a/b`, over whatever has that name.
     async fn writable<'a>(&self, key: &'a str) -> Result<&'a str> {
-        let (key, listener) = (writable(key)?, Listener::default());
+        let (key, capture) = (writable(key)?, HeaderCapture::default());
         if key.contains('\\') && !self.bucket.settings.endpoint.is_aws() {
-            match self.bucket.head_heard_by(key, false, &listener).await {
-                _ if listener.heard().is_seaweed => {
+            match self.bucket.head_capturing(key, false, &capture).await {
+                _ if capture.headers().is_seaweed => {
                     return Err(Error::refused("its key has a backslash, which SeaweedFS would turn into a slash"));
                 }
                 Err(error) if error.kind != ErrorKind::PermissionDenied => return Err(error),
@@ -97,7 +98,7 @@ impl Store for S3Store {
     }
 
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        self.bucket.tree().stat(path, Clash::Refuse).await
+        self.bucket.tree().stat(path, NameClash::Refuse).await
     }
 
     async fn stat_many(&self, directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
@@ -156,11 +157,11 @@ impl store::Multipart for S3Store {
             return Ok(None);
         }
         let begun = match content {
-            Content::Copied(original) => self.bucket.begin_copy(&Original::new(original)?, key).await?,
+            Content::Copied(original) => self.bucket.begin_copy(&CopySource::new(original)?, key).await?,
             Content::Sent(attributes) => write::begin_upload(&self.bucket, key, len, attributes).await?,
         };
         let Some(upload) = begun else { return Ok(None) };
-        let multipart = Multipart::resume(&self.bucket, key, &upload.id);
+        let multipart = MultipartUpload::resume(&self.bucket, key, &upload.id);
         if multipart.can_list_parts(&upload).await {
             return Ok(Some(upload));
         }
@@ -174,15 +175,15 @@ impl store::Multipart for S3Store {
         upload: &Upload,
         range: Range<u64>,
     ) -> Result<()> {
-        self.bucket.copy_range(&Original::new(original)?, key_of(path), upload, range).await.map(drop)
+        self.bucket.copy_range(&CopySource::new(original)?, key_of(path), upload, range).await.map(drop)
     }
 
     async fn parts(&self, path: &str, upload: &Upload) -> Result<Vec<Range<u64>>> {
-        Multipart::resume(&self.bucket, key_of(path), &upload.id).stored_ranges(upload).await
+        MultipartUpload::resume(&self.bucket, key_of(path), &upload.id).stored_ranges(upload).await
     }
 
     async fn complete(&self, path: &str, upload: &Upload, expected: Option<Checksum>) -> Result<()> {
-        Multipart::resume(&self.bucket, key_of(path), &upload.id).finish_listed(upload, expected).await
+        MultipartUpload::resume(&self.bucket, key_of(path), &upload.id).finish_listed(upload, expected).await
     }
 
     async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>> {
@@ -190,47 +191,47 @@ impl store::Multipart for S3Store {
     }
 
     async fn abort(&self, path: &str, id: &str) -> Result<()> {
-        Multipart::resume(&self.bucket, key_of(path), id).abort().await
+        MultipartUpload::resume(&self.bucket, key_of(path), id).abort().await
     }
 
     async fn pending(&self, directory: &str) -> Result<Vec<(String, String)>> {
         let prefix = prefix_of(directory);
-        let mut found = Multipart::pending(&self.bucket, &prefix).await?;
-        // MinIO lists those of one key or of a whole bucket, but not of a prefix.
+        let mut found = self.bucket.pending_uploads(&prefix).await?;
+        // MinIO lists the uploads of one key or of a whole bucket, but not those of a prefix.
         if found.is_empty() && !prefix.is_empty() && !self.bucket.settings.endpoint.is_aws() {
-            found = Multipart::pending(&self.bucket, "").await.unwrap_or_default();
+            found = self.bucket.pending_uploads("").await.unwrap_or_default();
             found.retain(|(path, _)| key_of(path).starts_with(&prefix));
         }
         Ok(found)
     }
 
     fn digest(&self, status: &Status) -> Option<String> {
-        let is_plain = status.hint.get::<Looked>().is_none_or(|looked| !looked.is_client_encrypted);
+        let is_plain = status.hint.get::<HeadMetadata>().is_none_or(|metadata| !metadata.is_client_encrypted);
         etag::digest(status).filter(|_| is_plain).map(str::to_ascii_lowercase)
     }
 
     async fn details(&self, path: &str, seen: &Status) -> Result<Details> {
-        let listener = Listener::default();
-        let head = self.bucket.head_heard_by(key_of(path), true, &listener).await?;
+        let capture = HeaderCapture::default();
+        let head = self.bucket.head_capturing(key_of(path), true, &capture).await?;
         let Some(head) = head.filter(|head| self.bucket.status_of(head).is_same_version(seen)) else {
             return Ok(Details::default());
         };
         let is_cold = head.storage_class().is_some_and(needs_restore) || head.archive_status().is_some();
         let is_restored = head.restore().is_some_and(|restore| restore.contains("ongoing-request=\"false\""));
-        Ok(Details { crc64: checksum::crc64(&head, listener.heard()), is_archived: is_cold && !is_restored })
+        Ok(Details { crc64: checksum::crc64(&head, capture.headers()), is_archived: is_cold && !is_restored })
     }
 
     async fn attributes(&self, path: &str, seen: &Status) -> Result<Option<String>> {
-        let now = match seen.hint.get::<Looked>() {
+        let now = match seen.hint.get::<HeadMetadata>() {
             Some(_) => seen.clone(),
             None => self.bucket.status_of(&self.bucket.head(key_of(path), false).await?.ok_or_else(Error::not_found)?),
         };
-        let looked = now.hint.get::<Looked>().filter(|_| now.is_same_version(seen));
-        Ok(looked.ok_or_else(changed)?.attributes.clone())
+        let metadata = now.hint.get::<HeadMetadata>().filter(|_| now.is_same_version(seen));
+        Ok(metadata.ok_or_else(changed)?.attributes.clone())
     }
 
     async fn set_attributes(&self, object: store::Original<'_>, attributes: &str) -> Result<()> {
-        self.bucket.set_attributes(&Original::new(object)?, attributes).await
+        self.bucket.set_attributes(&CopySource::new(object)?, attributes).await
     }
 
     fn server(&self) -> Option<String> {
@@ -238,6 +239,6 @@ impl store::Multipart for S3Store {
     }
 
     async fn copy(&self, original: store::Original<'_>, path: &str) -> Result<()> {
-        self.bucket.copy(&Original::new(original)?, self.writable(key_of(path)).await?).await
+        self.bucket.copy(&CopySource::new(original)?, self.writable(key_of(path)).await?).await
     }
 }

@@ -32,14 +32,14 @@ pub struct Status {
     /// A local inode's change time in nanoseconds, which no user can set. It is 0 on any other store.
     #[serde(default)]
     pub changed: i64,
-    /// The file may grow at any time. A read by such a status takes its first `len` bytes, whatever has come since.
+    /// The file is open for writing. A read with this status takes the first `len` bytes, even if the file has grown.
     #[serde(default)]
     pub is_open: bool,
     #[serde(skip)]
     pub hint: Hint,
 }
 
-/// What a store has learnt in passing, to reach a file's bytes sooner. It says nothing of the file, so all are equal.
+/// What a store has learnt beside a status, such as block locations, to save a later call. Comparisons ignore it.
 #[derive(Clone, Debug, Default)]
 pub struct Hint(Option<Arc<dyn Any + Send + Sync>>);
 
@@ -62,7 +62,7 @@ impl PartialEq for Hint {
 impl Eq for Hint {}
 
 impl Status {
-    /// The `len` of a link that is not followed. No file is expected to have it, so none is taken for equal.
+    /// The `len` reported for a symbolic link that is not followed. No real file has it, so no file is taken for equal.
     pub const LINK_LEN: u64 = (1 << 47) + 1;
 
     /// Whether two looks at one path saw the same content.

@@ -4,7 +4,7 @@ use md5::{Digest, Md5};
 
 use crate::{Chunking, CrcKind};
 
-/// All that a file's checksums depend on, beside its bytes.
+/// What a file's checksums depend on, apart from its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub chunking: Chunking,
@@ -97,7 +97,7 @@ impl Hasher {
         }
     }
 
-    /// The composite CRC, then the MD5 flavor.
+    /// Returns the composite CRC and the MD5 checksum, in that order.
     pub fn finish(mut self) -> [Checksum; 2] {
         if !self.partial_chunk.is_empty() {
             self.end_partial_chunk();

@@ -19,18 +19,17 @@ impl CrcKind {
         }
     }
 
-    /// The CRC of two pieces in a row.
+    /// The CRC of two pieces joined, from the CRC of each.
     pub fn combine(self, first: u32, second: u32, second_len: u64) -> u32 {
         crc_fast::checksum_combine(self.algorithm(), first.into(), second.into(), second_len) as u32
     }
 
-    /// Of so many zero bytes, without going through them.
+    /// The CRC of `len` zero bytes, without hashing them.
     pub fn of_zeros(self, len: u64) -> u32 {
         // All ones stand for a register of zeros, which zero bytes leave as it is.
         self.combine(u32::MAX, u32::MAX, len)
     }
 
-    /// For bytes that come in pieces.
     pub fn digest(self) -> CrcDigest {
         CrcDigest::new(self.algorithm())
     }
@@ -68,15 +67,19 @@ impl Chunking {
         // One long CRC is several times faster than many short ones, and as sure to show a damaged chunk.
         let whole_chunks = if self == Chunking::default() { data.len() / chunk } else { 0 };
         let (front, front_crcs) = (&data[..whole_chunks * chunk], &crcs[..whole_chunks]);
-        let sound = if whole_chunks > 0 && self.kind.of(front) == combine_usual(front_crcs) { whole_chunks } else { 0 };
+        let sound = if whole_chunks > 0 && self.kind.of(front) == combine_default_chunks(front_crcs) {
+            whole_chunks
+        } else {
+            0
+        };
         let mut rest = self.crcs(&data[sound * chunk..]).zip(&crcs[sound..]);
         rest.position(|(actual, stored)| actual != *stored).map(|index| sound + index)
     }
 }
 
-/// The CRC of whole chunks of the default chunking in a row.
-fn combine_usual(crcs: &[[u8; 4]]) -> u32 {
-    /// What each byte of a CRC becomes when one more chunk follows. That is linear in its bits.
+/// Combines the CRCs of consecutive whole chunks of [`Chunking::default`] into the CRC of all their bytes.
+fn combine_default_chunks(crcs: &[[u8; 4]]) -> u32 {
+    /// What each byte of a CRC contributes once one more chunk follows. CRCs are linear, so the four are XORed.
     static MOVED: LazyLock<[[u32; 256]; 4]> = LazyLock::new(|| {
         let Chunking { kind, bytes_per_crc } = Chunking::default();
         let bits: [u32; 32] = std::array::from_fn(|bit| kind.combine(1 << bit, 0, bytes_per_crc.into()));
@@ -110,7 +113,7 @@ mod tests {
             }
         }
         let crcs: Vec<_> = Chunking::default().crcs(&data[..4096]).collect();
-        assert_eq!(combine_usual(&crcs), CrcKind::Crc32c.of(&data[..4096]));
+        assert_eq!(combine_default_chunks(&crcs), CrcKind::Crc32c.of(&data[..4096]));
     }
 
     #[test]

@@ -1,12 +1,12 @@
-//! The CRCs that object stores keep of objects which were sent without one. HDFS has neither.
+//! The CRC-64 that S3 or OSS gives an object that was uploaded without a checksum. HDFS has neither kind.
 
 use crc_fast::{CrcAlgorithm, Digest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Crc64 {
-    /// S3's.
+    /// CRC-64/NVME, on S3.
     Nvme(u64),
-    /// OSS's.
+    /// CRC-64/XZ, on OSS.
     Xz(u64),
 }
 
@@ -16,7 +16,7 @@ impl Crc64 {
         value
     }
 
-    /// An empty one, which the same bytes take to [`Crc64::value`].
+    /// A fresh digest of the same algorithm, for bytes that are to be compared with [`Crc64::value`].
     pub fn digest(self) -> Digest {
         Digest::new(match self {
             Crc64::Nvme(_) => CrcAlgorithm::Crc64Nvme,

@@ -1,14 +1,14 @@
 //! A file system's log of changes, as HDFS's inotify gives it.
 
-/// A stretch of the log.
+/// One batch of the edit log.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Edits {
     pub edits: Vec<Edit>,
-    /// Where the next stretch starts.
+    /// The transaction id at which the next batch starts.
     pub next: u64,
-    /// The number of the last durable change, or 0 if the server cannot tell just now.
+    /// The last durable transaction id, or 0 if the server cannot tell just now.
     pub durable: u64,
-    /// The log no longer has the change that was asked for, and the stretch starts later.
+    /// The log no longer has the transaction that was asked for, and the batch starts later.
     pub follows_gap: bool,
 }
 
@@ -17,10 +17,10 @@ pub struct Edits {
 pub enum Edit {
     /// A file is created, or opened for an append. Its writes leave no trace in the log.
     Opened(String),
-    /// Or truncated.
+    /// A file is closed or truncated.
     Closed(String),
     MadeDirectory(String),
-    /// Any but the access time.
+    /// An attribute other than the access time has changed.
     Attributes(String),
     Deleted(String),
     Renamed {

@@ -9,14 +9,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
-    /// The store is `Unreachable` only in that it will not talk to this client, which may lack a login for it.
+    /// Qualifies `Unreachable`: the server answers, but will not talk to this client, which may lack a login for it.
     pub is_shut_out: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     NotFound,
-    /// A second look has shown that what a job has listed is no longer there. No store says this.
+    /// A listed entry is confirmed to be gone. Only the engine reports this, never a store.
     Vanished,
     AlreadyExists,
     /// A file stands where a directory is needed.
@@ -32,7 +32,7 @@ pub enum ErrorKind {
     Changed,
     /// Bytes do not match their checksum.
     Corrupt,
-    /// The store as a whole gives no answer, and was waited for.
+    /// The store as a whole does not answer, and our patience with it has run out.
     Unreachable,
     /// No connection could be made or kept to the nodes that hold or take the data.
     Disconnected,
@@ -65,7 +65,7 @@ impl Error {
         Self::new(ErrorKind::PermissionDenied, format!("{path} {reason}, and viewfs keeps it read-only"))
     }
 
-    /// Nothing has that path, be it because an ancestor is a file.
+    /// Nothing has that path. That includes the case that an ancestor is a file.
     pub fn is_missing(&self) -> bool {
         matches!(self.kind, ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::Vanished)
     }

@@ -3,7 +3,7 @@
 use crate::ErrorKind;
 
 impl ErrorKind {
-    /// Sorts a server's failure by what a caller can do about it. `class` has no package.
+    /// Classifies a server's exception by what a caller can do about it. `class` is the name without its package.
     pub fn of_exception(class: &str, message: &str) -> Self {
         match class {
             "FileNotFoundException" => ErrorKind::NotFound,

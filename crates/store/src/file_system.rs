@@ -4,12 +4,12 @@ use async_trait::async_trait;
 
 use crate::{AclEntry, Edits, Error, QuotaKind, Quotas, Result, StoragePolicy, Writer, Xattr};
 
-/// What its [`crate::Properties`] do not declare, it refuses with [`Error::unsupported`].
+/// A feature that the store's [`crate::Properties`] do not declare is refused with [`Error::unsupported`].
 #[async_trait]
 pub trait FileSystem: Send + Sync {
-    /// One step. Without `overwrite`, an existing destination is `AlreadyExists`. A missing source or a missing parent
-    /// of the destination is `NotFound`. Only HttpFS, and a Router between subclusters, take two steps to
-    /// overwrite.
+    /// Atomic, except that HttpFS, and a Router between subclusters, take two steps to overwrite. Without `overwrite`,
+    /// an existing destination is `AlreadyExists`. A missing source or a missing parent of the destination is
+    /// `NotFound`.
     async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()>;
 
     /// Writes at the end of a closed file.
@@ -26,7 +26,7 @@ pub trait FileSystem: Send + Sync {
         Ok(None)
     }
 
-    /// Takes a file from its writer, and closes it at whatever length it has reached.
+    /// Recovers a file's lease from its writer, and closes it at whatever length it has reached.
     async fn force_close(&self, path: &str) -> Result<()>;
 
     /// Makes the closed files at and below `path` outlast a power cut, if closing has not done that.
@@ -58,12 +58,12 @@ pub trait FileSystem: Send + Sync {
         Err(Error::unsupported("snapshots"))
     }
 
-    /// The number of the last change to the whole file system. It may not be durable yet.
+    /// The last transaction id of the whole file system. It may not be durable yet.
     async fn last_edit(&self) -> Result<u64> {
         Err(Error::unsupported("events"))
     }
 
-    /// Some of the changes from this number on. It does not wait for any.
+    /// One batch of the changes from this transaction id on. It does not wait for new ones.
     async fn edits(&self, _from: u64) -> Result<Edits> {
         Err(Error::unsupported("events"))
     }
@@ -84,10 +84,10 @@ pub enum Attribute<'a> {
     /// Replaces the whole ACL, and with it the mode's nine bits. It includes the entries that the mode implies.
     Acl(&'a [AclEntry]),
     Xattr(&'a Xattr),
-    /// Of a directory.
+    /// Only a directory can be given one.
     ErasurePolicy(&'a str),
     StoragePolicy(StoragePolicy),
-    /// `None` lifts it.
+    /// `None` removes the quota.
     Quota(QuotaKind, Option<u64>),
 }
 
@@ -106,7 +106,7 @@ pub enum Change {
 }
 
 impl Change {
-    /// One entry of HDFS's report, whose kinds have a label in RPC and a name in WebHDFS.
+    /// Reads one entry of a snapshot diff report. `kind` is RPC's label or WebHDFS's name.
     pub fn from_report(kind: &str, path: &str, new_path: &str) -> Result<Self> {
         let key = |path: &str| if path.is_empty() { String::new() } else { format!("/{path}") };
         match kind {

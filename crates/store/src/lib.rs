@@ -2,7 +2,6 @@
 
 mod attributes;
 mod checksum;
-mod children;
 mod crc;
 mod crc64;
 mod edits;
@@ -12,6 +11,7 @@ mod file_system;
 mod local;
 mod location;
 mod multipart;
+mod namenode_listing;
 mod policies;
 mod raw_names;
 mod round_trip;
@@ -23,7 +23,6 @@ mod uri_secrets;
 
 pub use attributes::{AclEntry, AclKind, Hint, Status, Xattr};
 pub use checksum::{Checksum, Flavor, Hasher, Layout};
-pub use children::{list_stretch, namenode_order, stat_by_listing};
 pub use crc::{Chunking, CrcDigest, CrcKind};
 pub use crc64::Crc64;
 pub use edits::{Edit, Edits};
@@ -35,6 +34,7 @@ pub use multipart::{
     ATTRIBUTES_PREFIX, Content, Details, MAX_ATTRIBUTES_BYTES, Multipart, Original, PART_PREFIX, Upload,
     is_hidden_object,
 };
+pub use namenode_listing::{list_stretch, namenode_order, stat_by_listing};
 pub use policies::{QuotaKind, Quotas, StoragePolicy};
 pub use raw_names::{name_of_cursor, name_to_cursor};
 pub use round_trip::RoundTrip;

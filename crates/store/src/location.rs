@@ -48,7 +48,8 @@ impl fmt::Display for Location {
     }
 }
 
-/// A change that the store has not plainly refused may still arrive. Whoever cleans up after it must come later.
+/// Passes on the result of a change, after a pause if its outcome is unknown. The request may still be on its way, and
+/// a cleanup must not overtake it.
 pub async fn at_rest<T>(result: Result<T>) -> Result<T> {
     const LATE_CALL: Duration = Duration::from_millis(250);
     use ErrorKind::{Disconnected, Other, Unreachable};
@@ -59,7 +60,7 @@ pub async fn at_rest<T>(result: Result<T>) -> Result<T> {
 }
 
 impl Location {
-    /// Its URI on [`Location::store`].
+    /// The URI on [`Location::store`]. It differs from `uri` behind a viewfs mount.
     pub fn real(&self) -> &Uri {
         self.mounted.as_ref().map_or(&self.uri, |mounted| &mounted.real)
     }
@@ -68,7 +69,7 @@ impl Location {
         &self.real().path
     }
 
-    /// Another path on the same store. One that may lie on another mount has to be located.
+    /// Another path on the same store. For a path that may lie on another mount, use `locate`.
     pub fn join(&self, relative: &str) -> Location {
         let mounted = self
             .mounted
@@ -118,15 +119,15 @@ impl Location {
 
     /// All entries whose names start with `prefix`. A directory that is missing has none.
     pub async fn children(&self, prefix: &str) -> Result<Vec<(String, Status)>> {
-        self.children_or_none(prefix, true).await
+        self.list_all(prefix, true).await
     }
 
-    /// The same of a directory that has to exist.
+    /// Like [`Location::children`], but a missing directory is an error.
     pub async fn known_children(&self, prefix: &str) -> Result<Vec<(String, Status)>> {
-        self.children_or_none(prefix, false).await
+        self.list_all(prefix, false).await
     }
 
-    async fn children_or_none(&self, prefix: &str, may_be_missing: bool) -> Result<Vec<(String, Status)>> {
+    async fn list_all(&self, prefix: &str, may_be_missing: bool) -> Result<Vec<(String, Status)>> {
         let (mut found, mut cursor) = (Vec::new(), None);
         loop {
             let page = match self.list(ListOptions { cursor: cursor.as_deref(), prefix, ..Default::default() }).await {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Checksum, Crc64, Result, Status, Uri, Writer};
 
-/// Starts the names of the objects that hold the parts of an upload, where a store has no other place for them.
+/// The prefix of the objects that hold the parts of an upload, on a store that has no other place for them.
 pub const PART_PREFIX: &str = ".distcp.upload.";
-/// Starts the names of the objects that hold a directory's attributes, or those that are too long for a file's own.
+/// The prefix of the sidecar objects, which hold a directory's attributes, or a file's if its metadata is too small.
 pub const ATTRIBUTES_PREFIX: &str = ".distcp.attributes";
-/// The most that [`crate::NewFile::attributes`] may have. S3 allows all metadata of an object twice that.
+/// The longest [`crate::NewFile::attributes`]. S3 allows twice that for all metadata of an object.
 pub const MAX_ATTRIBUTES_BYTES: usize = 1024;
 
 /// Whether an object store's listings leave out a file of this name. It can still be looked at, read and deleted.
@@ -33,7 +33,7 @@ pub struct Upload {
     /// Ranges start at multiples of this.
     pub part_size: u64,
     pub len: u64,
-    /// The store has not agreed to check its parts by their CRCs, which every writer of a range must know.
+    /// The server does not check parts by CRC32C, so every writer of a range must send MD5s instead.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_crcs: bool,
     /// For a store that takes an object's metadata only at the end. The names are the store's own.
@@ -52,16 +52,16 @@ pub struct Original<'a> {
 /// Where the bytes and the metadata of an upload come from.
 #[derive(Clone, Copy, Debug)]
 pub enum Content<'a> {
-    /// From [`Multipart::write_range`], with these [`crate::NewFile::attributes`].
+    /// The bytes come from [`Multipart::write_range`], and the object gets these [`crate::NewFile::attributes`].
     Sent(Option<&'a str>),
-    /// From [`Multipart::copy_range`].
+    /// The bytes come from [`Multipart::copy_range`], and the metadata from the original.
     Copied(Original<'a>),
 }
 
 /// What a listing does not show of an object.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Details {
-    /// Only where equal bytes make an equal file.
+    /// `None` also for an object with client-side encryption, whose bytes are not the whole file.
     pub crc64: Option<Crc64>,
     /// It cannot be read until it is restored.
     pub is_archived: bool,
@@ -69,10 +69,10 @@ pub struct Details {
 
 #[async_trait]
 pub trait Multipart: Send + Sync {
-    /// `None` if a file of this length goes in one piece.
+    /// Starts an upload. `None` if a file of this length goes in one piece.
     async fn begin(&self, path: &str, len: u64, content: Content<'_>) -> Result<Option<Upload>>;
 
-    /// A range that is written twice replaces itself.
+    /// Writes whole parts. Writing a range again replaces the earlier try.
     async fn write_range(&self, path: &str, upload: &Upload, range: Range<u64>) -> Result<Box<dyn Writer>>;
 
     /// [`Multipart::write_range`], with the bytes at that range of a file on the same server.
@@ -95,13 +95,13 @@ pub trait Multipart: Send + Sync {
     /// A digest of the bytes of a file of this store, if its status holds one. With equal lengths, equal digests prove
     /// equal bytes.
     ///
-    /// Bytes that a client has encrypted are not the whole file. Only a status from [`crate::Store::stat`] shows that,
-    /// and it has no digest: ask with the source's before a file is taken as copied.
+    /// With client-side encryption, equal bytes do not make an equal file, so such an object has no digest. A listing
+    /// does not show that: before a file is taken as copied, ask with the source's status from [`crate::Store::stat`].
     fn digest(&self, _status: &Status) -> Option<String> {
         None
     }
 
-    /// Of the object that `seen` describes. Nothing is known of one that has changed.
+    /// The details of the object that `seen` describes. They are empty if the object has changed.
     async fn details(&self, _path: &str, _seen: &Status) -> Result<Details> {
         Ok(Details::default())
     }
@@ -109,10 +109,11 @@ pub trait Multipart: Send + Sync {
     /// The [`crate::NewFile::attributes`] of the object that `seen` describes. A copy on the server keeps them.
     async fn attributes(&self, path: &str, seen: &Status) -> Result<Option<String>>;
 
-    /// Replaces them, and sends no data. The object may get a new version. `Refused` if it has to be written anew.
+    /// Replaces an object's attributes without sending its data. The object may get a new version. `Refused` if it has
+    /// to be written anew.
     async fn set_attributes(&self, object: Original<'_>, attributes: &str) -> Result<()>;
 
-    /// Equal for stores that can copy each other's files without our moving the bytes.
+    /// Names the server and our identity on it. Stores with equal names can copy each other's files on the server.
     fn server(&self) -> Option<String>;
 
     /// Copies a file on the server, in one piece.

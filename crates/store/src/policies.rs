@@ -16,7 +16,7 @@ const NAMES: [(u8, &str); 8] = [
     (15, "LAZY_PERSIST"),
 ];
 
-/// The one in force, own or inherited. Where none is set, that is `HOT`.
+/// The storage policy in force, own or inherited. Where none is set, that is `HOT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoragePolicy(u8);
 
@@ -44,9 +44,9 @@ impl StoragePolicy {
 pub enum QuotaKind {
     Names,
     Space,
-    /// On one type of storage, by its number in HDFS's protocol.
+    /// Space on one storage type, by its number in HDFS's protocol.
     SpaceOn(i32),
 }
 
-/// The limits that a directory itself has.
+/// The quotas that are set on a directory itself.
 pub type Quotas = BTreeMap<QuotaKind, u64>;

@@ -2,7 +2,7 @@
 
 use crate::{Page, Result, Status};
 
-/// One character for each byte.
+/// Encodes a name of any bytes as text, with one character for each byte.
 pub fn name_to_cursor(name: &[u8]) -> String {
     name.iter().copied().map(char::from).collect()
 }
@@ -12,7 +12,7 @@ pub fn name_of_cursor(cursor: &str) -> Vec<u8> {
 }
 
 impl Page {
-    /// Adds a name to the entries, or to the unusable ones. Where `look` finds nothing, it is left out.
+    /// Adds a name to the entries, or to the unusable names. It is left out if `look` finds no status.
     pub fn add(&mut self, name: Vec<u8>, look: impl FnOnce(&str) -> Result<Option<Status>>) {
         match String::from_utf8(name) {
             Ok(name) => match look(&name) {

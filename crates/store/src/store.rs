@@ -21,10 +21,10 @@ pub trait Stores: Send + Sync {
 pub struct Properties {
     /// Files have their own block size and replication.
     pub blocks: bool,
-    /// Of new files.
+    /// The block size that new files get.
     pub block_size: u64,
     pub checksums: bool,
-    /// Nothing shows a byte that changes on its way to a reader.
+    /// Reads carry no checksums, so a byte that is damaged on its way goes unnoticed.
     pub unchecked_reads: bool,
     /// Downloads cost money, so a file is not read merely to be compared.
     pub billed_reads: bool,
@@ -37,13 +37,14 @@ pub struct Properties {
     pub concat: bool,
     /// A directory exists while anything lies below it. It has no attributes, and may share its name with a file.
     pub implied_directories: bool,
-    /// It surely refuses a new object whose name is taken. S3 does not count, since many of its servers cannot.
+    /// The store reliably refuses a new object whose name is taken. S3 does not count, since many of its servers
+    /// cannot.
     pub conditional_writes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ListOptions<'a> {
-    /// From the page before.
+    /// The [`Page::cursor`] of the page before.
     pub cursor: Option<&'a str>,
     /// Names that do not start with this may be left out.
     pub prefix: &'a str,
@@ -69,11 +70,11 @@ pub struct Page {
 
 #[derive(Clone, Copy, Debug)]
 pub struct ChecksumOptions<'a> {
-    /// Of this many bytes from the start.
+    /// The checksum covers this many bytes from the start.
     pub len: u64,
     /// The store may answer in the other flavor.
     pub flavor: Flavor,
-    /// The answer may be that of the file as this status describes it, if its hints save a call.
+    /// A status whose hint may save a call. The answer may then be for the file as this status describes it.
     pub seen: Option<&'a Status>,
 }
 
@@ -84,7 +85,7 @@ pub struct Host {
     pub rack: String,
 }
 
-/// On an object store, a file and a directory may have one name.
+/// Which of the two is meant. On an object store, a file and a directory may have one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     File,
@@ -110,11 +111,11 @@ pub struct NewFile {
     pub block_size: Option<u64>,
     pub chunking: Option<Chunking>,
     pub redundancy: Redundancy,
-    /// No store heeds it. Whoever creates the file sets it, before the first byte.
+    /// Stores ignore this. The caller sets the policy itself, before it writes the first byte.
     pub storage_policy: Option<StoragePolicy>,
     /// The exact length, if it is known. Without it, an object store never asks for a rewind.
     pub len: Option<u64>,
-    /// It is to be read again, so it gets no storage class that would need a restore.
+    /// The file will be read again, so it gets no storage class that would need a restore.
     pub stays_readable: bool,
     /// Text that an object keeps in its metadata: printable ASCII, up to [`crate::MAX_ATTRIBUTES_BYTES`].
     pub attributes: Option<String>,
@@ -130,12 +131,12 @@ pub trait Store: Send + Sync {
 
     fn multipart(&self) -> Option<&dyn Multipart>;
 
-    /// The time of its quickest answer to this process, once it has answered over a network.
+    /// The time of the store's quickest answer to this process, once it has answered over a network.
     fn round_trip(&self) -> Option<Duration> {
         None
     }
 
-    /// Where a path of a mount table lies, with all that is below it. See [`crate::Location`].
+    /// For a mount table: the real URI of a path, if all below it lies on that one mount. See [`crate::Location`].
     fn mounted(&self, _path: &str) -> Option<Uri> {
         None
     }
@@ -182,10 +183,10 @@ pub trait Store: Send + Sync {
         Ok(None)
     }
 
-    /// A missing parent is `NotFound`, or is made where the store cannot help it.
+    /// A missing parent is `NotFound`, except on a store that always creates parents.
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>>;
 
-    /// Succeeds if the directory exists. A missing parent is `NotFound`, or is made where the store cannot help it.
+    /// Succeeds if the directory exists. A missing parent is `NotFound`, except on a store that always creates parents.
     async fn make_directory(&self, path: &str, mode: Option<u16>) -> Result<()>;
 
     /// Removes a file or a whole tree, and succeeds if it is already gone. Only an object store heeds `kind`.

@@ -15,7 +15,7 @@ pub struct Packet {
 #[derive(Clone, Debug)]
 pub struct ChunkCrcs {
     pub chunking: Chunking,
-    /// Four bytes for each chunk, the first of which starts the packet.
+    /// Four bytes for each chunk. The packet starts at a chunk's boundary.
     pub sums: Bytes,
 }
 
@@ -77,7 +77,7 @@ pub trait Writer: Send {
     /// Ends the data, and waits until the store has all of it.
     async fn flush(&mut self) -> Result<Flow>;
 
-    /// Follows `flush`. It may have to wait for the store. Only with uploads may it still move data.
+    /// Called after `flush`. It may have to wait for the store. Only an object store may still send data here.
     async fn close(self: Box<Self>) -> Result<Evidence>;
 }
 
@@ -98,7 +98,7 @@ pub async fn read_all(store: &dyn Store, path: &str, limit: u64) -> Result<Vec<u
     Ok(content)
 }
 
-/// The composite CRC, then the MD5 flavor, of all that `reader` gives.
+/// The composite CRC and the MD5 checksum, in that order, of all that `reader` gives.
 pub async fn checksums_of(mut reader: Box<dyn Reader>, layout: Layout) -> Result<[Checksum; 2]> {
     let mut hasher = Hasher::new(layout);
     while let Some(packet) = reader.next().await? {

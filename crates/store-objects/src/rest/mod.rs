@@ -16,9 +16,9 @@ use store::{Error, ErrorKind, Result};
 use tracing::warn;
 
 use crate::http::{Http, Incoming, NoReply, causes, certificate_error, one_line, timeout_or_default};
-use crate::{Backoff, Setback, Tries};
+use crate::{Backoff, RetryCause, Tries};
 
-/// A page of a listing with all the metadata that its objects may have.
+/// Enough for a page of a listing in which every object has all the metadata that it may have.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
 pub type Reply = http::Response<Bytes>;
@@ -28,24 +28,24 @@ pub type Reply = http::Response<Bytes>;
 pub trait Protocol: Send + Sync {
     async fn sign(&self, request: &mut Parts) -> Result<(), Failure>;
 
-    /// Follows a 401. Returns whether the next request may have a better token.
+    /// Called when the credentials are rejected. Returns whether the next request may have a better token.
     fn forget_token(&self) -> bool;
 
     /// The service's name for an error and its message, or `None` if this is not how the service answers.
     fn explain(&self, reply: &Reply) -> Option<(String, String)>;
 
-    /// What such an error means, where its status alone would mislead.
-    fn classify(&self, status: u16, code: &str, message: &str) -> Option<(ErrorKind, Option<Setback>)>;
+    /// The kind of an error and whether to retry it, where the HTTP status alone would mislead.
+    fn classify(&self, status: u16, code: &str, message: &str) -> Option<(ErrorKind, Option<RetryCause>)>;
 }
 
 #[derive(Debug)]
 pub struct Failure {
     pub error: Error,
     /// `None` if another try would fail too.
-    pub setback: Option<Setback>,
-    /// Of the reply, or 0 if none came.
+    pub retry_cause: Option<RetryCause>,
+    /// The HTTP status, or 0 if no reply came.
     pub status: u16,
-    /// Empty unless the service itself has named the error.
+    /// The service's name for the error. It is empty if something else, such as a gateway, has answered.
     pub code: String,
 }
 
@@ -63,20 +63,20 @@ impl From<Failure> for Error {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Failure { error, setback: None, status: 0, code: String::new() }
+        Failure { error, retry_cause: None, status: 0, code: String::new() }
     }
 }
 
 pub struct Client<P> {
     pub protocol: P,
-    /// With no slash at its end.
+    /// The service's URL, with no slash at its end.
     pub endpoint: String,
     pub http: Http,
     backoff: Backoff,
 }
 
 impl<P: Protocol> Client<P> {
-    /// `own_prefix` starts our own keys for this store.
+    /// `own_prefix` is the prefix of our configuration keys for this store.
     pub fn new(
         conf: &Configuration,
         own_prefix: &str,
@@ -93,7 +93,8 @@ impl<P: Protocol> Client<P> {
         self.fetch(request, |_| Some(())).await
     }
 
-    /// A success that `read` makes nothing of is taken for a broken reply.
+    /// Sends a request and parses its reply with `read`. A reply that `read` cannot parse counts as broken, and is
+    /// retried.
     pub async fn fetch<T>(&self, request: &Request, read: impl Fn(&Reply) -> Option<T>) -> Result<T, Failure> {
         let mut tries = Tries::default();
         loop {
@@ -106,7 +107,7 @@ impl<P: Protocol> Client<P> {
         }
     }
 
-    /// Returns a success, whose body is yet to come.
+    /// Returns a successful reply whose body is still to be read.
     pub async fn open(&self, request: &Request, tries: &mut Tries) -> Result<http::Response<Incoming>, Failure> {
         loop {
             match self.send(request).await {
@@ -118,10 +119,11 @@ impl<P: Protocol> Client<P> {
 
     /// Returns when it is time for another try, and gives the failure back if there is to be none.
     pub async fn recover(&self, request: &Request, tries: &mut Tries, failure: Failure) -> Result<(), Failure> {
-        let goes_on = failure.setback.is_some_and(|setback| {
-            self.backoff.allows(tries, setback) && (setback != Setback::Corrected || self.protocol.forget_token())
+        let tries_again = failure.retry_cause.is_some_and(|retry_cause| {
+            self.backoff.allows(tries, retry_cause)
+                && (retry_cause != RetryCause::Corrected || self.protocol.forget_token())
         });
-        if !goes_on {
+        if !tries_again {
             return Err(failure);
         }
         let (method, path, peer, cause) = (request.name, &request.subject, &self.endpoint, &failure.error);
@@ -130,13 +132,16 @@ impl<P: Protocol> Client<P> {
         Ok(())
     }
 
-    /// Something that may not happen again.
+    /// A failure that is worth a retry.
     pub fn transient(&self, cause: impl std::fmt::Display) -> Failure {
-        Failure { setback: Some(Setback::Transient), ..Error::other(format!("{}: {cause}", self.endpoint)).into() }
+        Failure {
+            retry_cause: Some(RetryCause::Transient),
+            ..Error::other(format!("{}: {cause}", self.endpoint)).into()
+        }
     }
 
     async fn send(&self, request: &Request) -> Result<http::Response<Incoming>, Failure> {
-        self.backoff.turn().await;
+        self.backoff.wait_turn().await;
         let (mut head, body) = request.build()?.into_parts();
         self.protocol.sign(&mut head).await?;
         let reply = self.http.exchange(http::Request::from_parts(head, body)).await;
@@ -158,7 +163,10 @@ impl<P: Protocol> Client<P> {
                 Some(refusal) => refusal.during(&self.endpoint).into(),
                 None => {
                     let message = format!("cannot reach {}: {}", self.endpoint, causes(&*cause));
-                    Failure { setback: Some(Setback::Away), ..Error::new(ErrorKind::Unreachable, message).into() }
+                    Failure {
+                        retry_cause: Some(RetryCause::NoConnection),
+                        ..Error::new(ErrorKind::Unreachable, message).into()
+                    }
                 }
             },
             NoReply::Silence(cause) | NoReply::Broken(cause) => self.transient(causes(&*cause)),
@@ -167,15 +175,15 @@ impl<P: Protocol> Client<P> {
 
     fn refusal(&self, request: &Request, reply: &Reply) -> Failure {
         let (status, (code, said)) = (reply.status().as_u16(), self.protocol.explain(reply).unwrap_or_default());
-        let (kind, setback) = self.protocol.classify(status, &code, &said).unwrap_or(match status {
-            429 | 503 => (ErrorKind::Unreachable, Some(Setback::Throttled)),
-            401 => (ErrorKind::PermissionDenied, Some(Setback::Corrected)),
+        let (kind, retry_cause) = self.protocol.classify(status, &code, &said).unwrap_or(match status {
+            429 | 503 => (ErrorKind::Unreachable, Some(RetryCause::Throttled)),
+            401 => (ErrorKind::PermissionDenied, Some(RetryCause::Corrected)),
             403 => (ErrorKind::PermissionDenied, None),
             404 if !code.is_empty() || request.has_bare_404 => (ErrorKind::NotFound, None),
             412 | 416 => (ErrorKind::Changed, None),
             501 | 505 => (ErrorKind::Refused, None),
             // A gateway's 404 must not pass for an object that has gone.
-            404 | 408 | 500.. => (ErrorKind::Other, Some(Setback::Transient)),
+            404 | 408 | 500.. => (ErrorKind::Other, Some(RetryCause::Transient)),
             _ => (ErrorKind::Refused, None),
         });
         let error = match kind {
@@ -186,7 +194,7 @@ impl<P: Protocol> Client<P> {
                 Error::new(kind, one_line(answer.trim_end_matches([':', ' '])))
             }
         };
-        Failure { error, setback, status, code }
+        Failure { error, retry_cause, status, code }
     }
 }
 

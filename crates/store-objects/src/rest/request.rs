@@ -7,7 +7,7 @@ use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use store::{Error, Result};
 
-use crate::write::Pieces;
+use crate::write::RequestBody;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const ESCAPED_IN_PATH: &AsciiSet = &ESCAPED.remove(b'/');
@@ -16,13 +16,13 @@ pub fn escape(text: &str) -> impl Display {
     utf8_percent_encode(text, ESCAPED)
 }
 
-/// Leaves the slashes.
+/// Like [`escape`], but keeps slashes.
 pub fn escape_path(text: &str) -> impl Display {
     utf8_percent_encode(text, ESCAPED_IN_PATH)
 }
 
 pub struct Request {
-    /// The service's own, for the log.
+    /// The service's name for the request, for the log.
     pub(super) name: &'static str,
     /// The bucket and the key, for the log.
     pub(super) subject: String,
@@ -65,12 +65,12 @@ impl Request {
         Request { body, ..self }
     }
 
-    /// The service does not explain a 404 to it. The caller has to confirm one.
+    /// For a request whose 404 comes without an error code. It counts as `NotFound`, which the caller has to confirm.
     pub fn with_bare_404(self) -> Self {
         Request { has_bare_404: true, ..self }
     }
 
-    pub(super) fn build(&self) -> Result<http::Request<Pieces>> {
+    pub(super) fn build(&self) -> Result<http::Request<RequestBody>> {
         let mut request = http::Request::builder().method(&self.method).uri(&self.url);
         for (name, value) in &self.headers {
             request = request.header(name, value);
@@ -78,6 +78,6 @@ impl Request {
         if matches!(self.method, Method::PUT | Method::POST | Method::PATCH) {
             request = request.header("content-length", self.body.iter().map(Bytes::len).sum::<usize>());
         }
-        request.body(Pieces::of(self.body.clone())).map_err(Error::refused)
+        request.body(RequestBody::of(self.body.clone())).map_err(Error::refused)
     }
 }

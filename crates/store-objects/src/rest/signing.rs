@@ -12,10 +12,10 @@ use reqsign_file_read_tokio::TokioFileRead;
 use store::{Error, ErrorKind};
 
 use super::Failure;
-use crate::Setback;
+use crate::RetryCause;
 use crate::http::{causes, client_builder, one_line};
 
-/// Off a cloud, its metadata address is silent.
+/// Short, because outside its cloud a metadata address never answers.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -52,7 +52,10 @@ impl<K: SigningCredential> Signing<K> {
             let cause = details.fold(error.to_string(), |text, line| format!("{text}, {line}"));
             let message = one_line(&format!("cannot log in with {}: {cause}", self.origin));
             match error.is_retryable() {
-                true => Failure { setback: Some(Setback::Away), ..Error::new(ErrorKind::Unreachable, message).into() },
+                true => Failure {
+                    retry_cause: Some(RetryCause::NoConnection),
+                    ..Error::new(ErrorKind::Unreachable, message).into()
+                },
                 false => Error::new(ErrorKind::PermissionDenied, message).into(),
             }
         })

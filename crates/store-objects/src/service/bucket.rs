@@ -1,25 +1,25 @@
-//! A service, together with what this process has seen in it.
+//! A service together with the versions that this process has seen in it, and the deletes that rely on those.
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Result, Status};
 
-use super::versions::{Seen, Versions};
-use super::{Facts, Service};
-use crate::tree::{Conventions, KeyPage, Keys, Listed, Object, Query};
+use super::versions::{Seen, VersionCache};
+use super::{ObjectInfo, Service};
+use crate::tree::{Conventions, KeyPage, Keyspace, ListedKey, Object, Query};
 
 const DELETES_AT_ONCE: usize = 32;
 
 pub struct Bucket<S> {
     pub service: S,
-    pub versions: Versions,
-    /// Starts the mark of each object that this process writes.
+    pub versions: VersionCache,
+    /// The prefix of the write id of each object that this process writes.
     pub writer: String,
     pub part_size: u64,
 }
 
 #[async_trait]
-impl<S: Service> Keys for Bucket<S> {
+impl<S: Service> Keyspace for Bucket<S> {
     fn conventions(&self) -> Conventions {
         S::CONVENTIONS
     }
@@ -30,14 +30,14 @@ impl<S: Service> Keys for Bucket<S> {
 
     async fn list_keys(&self, query: Query<'_>) -> Result<KeyPage> {
         let page = self.service.list_keys(query).await?;
-        for Listed { key, object } in &page.keys {
+        for ListedKey { key, object } in &page.keys {
             object.iter().for_each(|status| self.note(key, status));
         }
         Ok(page)
     }
 
-    async fn look(&self, key: &str) -> Result<Option<Object>> {
-        let status = self.service.look(key).await?;
+    async fn stat_key(&self, key: &str) -> Result<Option<Object>> {
+        let status = self.service.stat_key(key).await?;
         match &status {
             Some(status) => self.note(key, status),
             None => self.versions.note(key, Seen::Missing),
@@ -47,7 +47,7 @@ impl<S: Service> Keys for Bucket<S> {
 }
 
 impl<S: Service> Bucket<S> {
-    pub fn tree(&self) -> &dyn Keys {
+    pub fn tree(&self) -> &dyn Keyspace {
         self
     }
 
@@ -58,29 +58,35 @@ impl<S: Service> Bucket<S> {
         }
     }
 
-    /// Removes the version that this process has last seen. One that another has written since stays, as `Changed`.
+    /// Removes the version that this process has last seen. If another writer has replaced it since, the object stays
+    /// and the error is `Changed`.
     pub async fn delete_file(&self, key: &str) -> Result<()> {
         if let Some(Seen::Version(version)) = self.versions.take(key) {
             let changed = match self.delete_version(key, &version).await {
                 Err(error) if error.kind == ErrorKind::Changed => error,
                 deleted => return deleted,
             };
-            return match self.service.look(key).await? {
+            return match self.service.stat_key(key).await? {
                 None => Ok(()),
-                // A listing may have overtaken a write of our own.
-                Some(now) if Facts::of(&now).mark.as_ref().is_some_and(|mark| mark.starts_with(&self.writer)) => {
+                // The cached version may come from a listing that is older than a write of our own.
+                Some(now)
+                    if ObjectInfo::of(&now)
+                        .write_id
+                        .as_ref()
+                        .is_some_and(|write_id| write_id.starts_with(&self.writer)) =>
+                {
                     self.delete_object(key, &now).await
                 }
                 Some(_) => Err(changed),
             };
         }
-        match self.service.look(key).await?.filter(|now| !now.is_directory) {
+        match self.service.stat_key(key).await?.filter(|now| !now.is_directory) {
             Some(now) => self.delete_object(key, &now).await,
             None => Ok(()),
         }
     }
 
-    /// Markers go last and from the bottom up, since a hierarchical account lets go only of an empty directory.
+    /// Markers go last and from the bottom up, since a hierarchical account deletes only an empty directory.
     pub async fn delete_tree(&self, key: &str) -> Result<()> {
         let (prefix, mut token, mut markers) = (format!("{key}/"), None, Vec::new());
         loop {
@@ -96,7 +102,8 @@ impl<S: Service> Bucket<S> {
             }
         }
         if S::marker(key).0 == key {
-            markers.extend(self.service.look(key).await?.filter(|own| own.is_directory).map(|own| (key.into(), own)));
+            markers
+                .extend(self.service.stat_key(key).await?.filter(|own| own.is_directory).map(|own| (key.into(), own)));
         }
         let depth = |(key, _): &(String, Status)| std::cmp::Reverse(key.matches('/').count());
         markers.sort_by_key(depth);
@@ -116,7 +123,7 @@ impl<S: Service> Bucket<S> {
         self.versions.take(key);
         match self.delete_object(key, status).await {
             // Some servers say of a missing object that it fails the condition.
-            Err(error) if error.kind == ErrorKind::Changed && self.service.look(key).await?.is_none() => Ok(()),
+            Err(error) if error.kind == ErrorKind::Changed && self.service.stat_key(key).await?.is_none() => Ok(()),
             deleted => deleted.map_err(|error| error.during(key)),
         }
     }

@@ -7,10 +7,10 @@ use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyDataStream;
 use store::{Error, ErrorKind, Reader, Result, Status};
 
-use super::{Facts, Service};
+use super::{ObjectInfo, Service};
 use crate::Tries;
 use crate::http::causes;
-use crate::reader::{Download, Expected, ObjectReader, Origin, changed};
+use crate::reader::{Download, ExpectedChecksum, ObjectReader, ObjectSource, changed};
 use crate::rest::{Request, header};
 
 struct Version<H> {
@@ -20,7 +20,7 @@ struct Version<H> {
     len: u64,
 }
 
-/// `service` is anything that leads to one.
+/// Opens a reader on the version that `seen` describes. `service` is any owned pointer to the service.
 pub async fn read<S: Service>(
     service: impl Deref<Target = S> + Send + Sync + 'static,
     key: &str,
@@ -29,9 +29,9 @@ pub async fn read<S: Service>(
 ) -> Result<Box<dyn Reader>> {
     let version = match seen.version.clone() {
         Some(version) => version,
-        // A status from a listing file has none, and a read that resumes must not go on in another version.
+        // A status from a listing file has no version. One is needed, so that a resumed read stays in the same object.
         None => {
-            let now = service.look(key).await?.ok_or_else(Error::not_found)?;
+            let now = service.stat_key(key).await?.ok_or_else(Error::not_found)?;
             now.version.filter(|_| now.len == seen.len).ok_or_else(changed)?
         }
     };
@@ -45,7 +45,7 @@ impl<S: Service, H: Deref<Target = S>> Version<H> {
 }
 
 #[async_trait]
-impl<S: Service, H: Deref<Target = S> + Send + Sync> Origin for Version<H> {
+impl<S: Service, H: Deref<Target = S> + Send + Sync> ObjectSource for Version<H> {
     fn server(&self) -> &str {
         &self.service.client().endpoint
     }
@@ -65,19 +65,20 @@ impl<S: Service, H: Deref<Target = S> + Send + Sync> Origin for Version<H> {
                     }
                     Some(found) => {
                         let found = Status { len: self.len, ..found };
-                        let crc = match Facts::of(&found).crc {
+                        let crc = match ObjectInfo::of(&found).crc {
                             _ if !is_whole => None,
                             None => self.service.crc(&self.key, &found).await?,
-                            // It needs no proof: bytes that differ from it contradict the object's own checksum.
+                            // The recorded CRC needs no proof here: if the bytes differ from it, the object contradicts
+                            // itself.
                             crc => crc,
                         };
                         let body = BodyDataStream::new(reply.into_body()).map_err(|error| causes(&*error));
-                        return Ok(Download { body: body.boxed(), expected: crc.map(Expected::crc32c) });
+                        return Ok(Download { body: body.boxed(), expected: crc.map(ExpectedChecksum::crc32c) });
                     }
                 },
                 // Neither answer tells a missing object from a replaced one.
                 Err(failure) if matches!(failure.error.kind, ErrorKind::NotFound | ErrorKind::Changed) => {
-                    match self.service.look(&self.key).await? {
+                    match self.service.stat_key(&self.key).await? {
                         None => return Err(Error::not_found()),
                         Some(now) if now.version.as_ref() != Some(&self.version) => return Err(changed()),
                         Some(_) => "it would not send an object that it has",

@@ -1,4 +1,5 @@
-//! The whole contract of a store, for a service that has conditional writes and versions that change with each.
+//! A complete store for any service that has conditional writes, and gives an object a new version with each write. A
+//! back end implements only [`Service`].
 
 mod bucket;
 mod download;
@@ -18,16 +19,16 @@ use store::{Original, Result, Status, Uri};
 use crate::http::Incoming;
 use crate::rest::{Client, Failure, Protocol, Request};
 use crate::tree::{Conventions, KeyPage, Query};
-use crate::write::Buffer;
+use crate::write::{Buffer, Part};
 
-/// By the service's own names.
+/// An object's metadata, under the service's own names.
 pub type Metadata = BTreeMap<String, String>;
 
-/// The hint in every status of an object.
+/// What a service knows of an object beyond its [`Status`]. It travels as the status's hint.
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
-    /// The random text by which a writer whose reply was lost knows the object for its own.
-    pub mark: Option<String>,
+pub struct ObjectInfo {
+    /// A random id, by which a writer whose reply was lost recognises its own object.
+    pub write_id: Option<String>,
     pub attributes: Option<String>,
     /// The CRC32C that all its bytes should have. Only [`Service::crc`] proves that they do.
     pub crc: Option<u32>,
@@ -36,37 +37,27 @@ pub struct Facts {
     pub is_archived: bool,
 }
 
-impl Facts {
-    pub fn of(status: &Status) -> &Facts {
-        static NONE: Facts = Facts { mark: None, attributes: None, crc: None, crc_of_upload: None, is_archived: false };
+impl ObjectInfo {
+    pub fn of(status: &Status) -> &ObjectInfo {
+        static NONE: ObjectInfo =
+            ObjectInfo { write_id: None, attributes: None, crc: None, crc_of_upload: None, is_archived: false };
         status.hint.get().unwrap_or(&NONE)
     }
 }
 
-/// The request that makes an object appear.
+/// The key that a write publishes an object under, with its metadata and its condition.
 #[derive(Clone, Copy)]
-pub struct Naming<'a> {
+pub struct WriteTarget<'a> {
     pub key: &'a str,
     pub metadata: &'a Metadata,
-    /// The version that has the name. `None` if the name must be free.
+    /// The version that may be replaced. `None` if the key must be free.
     pub replaces: Option<&'a str>,
 }
 
 pub struct Written {
     pub version: String,
-    /// What the service has vouched for.
+    /// The CRC32C of the new object, if the service has confirmed it.
     pub crc: Option<u32>,
-}
-
-/// A part that the service has. They are counted from 1.
-#[derive(Clone, Debug)]
-pub struct Part {
-    pub number: u64,
-    pub len: u64,
-    /// `None` if the server has copied it.
-    pub crc: Option<u32>,
-    /// What the service knows this try at the part by.
-    pub id: String,
 }
 
 /// The calls on one bucket. Each is repeated until it succeeds or is given up. A failed condition is `Changed`.
@@ -75,10 +66,10 @@ pub trait Service: Send + Sync + Sized + 'static {
     type Protocol: Protocol;
 
     const CONVENTIONS: Conventions;
-    /// Starts our own configuration keys.
+    /// The prefix of our own configuration keys for this service.
     const OWN_PREFIX: &str;
-    /// The names of [`Facts::mark`] and [`Facts::attributes`] in [`Metadata`].
-    const MARK: &str;
+    /// The names of [`ObjectInfo::write_id`] and [`ObjectInfo::attributes`] in [`Metadata`].
+    const WRITE_ID: &str;
     const ATTRIBUTES: &str;
 
     fn client(&self) -> &Client<Self::Protocol>;
@@ -100,20 +91,20 @@ pub trait Service: Send + Sync + Sized + 'static {
 
     async fn list_keys(&self, query: Query<'_>) -> Result<KeyPage, Failure>;
 
-    async fn look(&self, key: &str) -> Result<Option<Status>, Failure>;
+    async fn stat_key(&self, key: &str) -> Result<Option<Status>, Failure>;
 
     /// The CRC32C of the object that `seen` describes, if that can be proved without reading it.
     async fn crc(&self, _key: &str, seen: &Status) -> Result<Option<u32>> {
-        Ok(Facts::of(seen).crc)
+        Ok(ObjectInfo::of(seen).crc)
     }
 
     fn download(&self, key: &str, version: &str) -> Request;
 
-    /// What the reply to a download says of the object, but for its length. `None` if it is no object.
+    /// What the reply to a download says of the object, except its length. `None` if the reply is not an object.
     fn downloaded(&self, reply: &http::Response<Incoming>) -> Result<Option<Status>>;
 
-    /// The service checks the bytes against a checksum of ours first.
-    async fn put(&self, naming: Naming<'_>, content: &Buffer) -> Result<Written, Failure>;
+    /// Writes a whole object. The service checks the bytes against our checksum before it keeps them.
+    async fn put(&self, target: WriteTarget<'_>, content: &Buffer) -> Result<Written, Failure>;
 
     async fn delete(&self, key: &str, version: &str) -> Result<(), Failure>;
 
@@ -122,7 +113,7 @@ pub trait Service: Send + Sync + Sized + 'static {
     /// Returns the id of a new upload.
     async fn begin(&self, key: &str) -> Result<String>;
 
-    /// The service checks the bytes against a checksum of ours first.
+    /// Writes one part. The service checks the bytes against our checksum before it keeps them.
     async fn put_part(&self, key: &str, upload: &str, number: u64, content: &Buffer) -> Result<Part>;
 
     /// The latest try at each part, in order. `None` if the upload is completed or aborted.
@@ -133,17 +124,17 @@ pub trait Service: Send + Sync + Sized + 'static {
         Ok(self.parts(key, upload).await?.is_some())
     }
 
-    /// `crc` is that of all the parts, if it is known.
+    /// Joins the parts into the object. `crc` is the CRC32C of the whole, if it is known.
     async fn join(
         &self,
-        naming: Naming<'_>,
+        target: WriteTarget<'_>,
         upload: &str,
         parts: &[Part],
         crc: Option<u32>,
     ) -> Result<Written, Failure>;
 
     /// Removes what is left of an upload that has been joined.
-    async fn tidy(&self, _key: &str, _upload: &str) -> Result<()> {
+    async fn clean_up(&self, _key: &str, _upload: &str) -> Result<()> {
         Ok(())
     }
 
@@ -153,9 +144,10 @@ pub trait Service: Send + Sync + Sized + 'static {
     async fn pending(&self, prefix: &str) -> Result<Vec<(String, String)>>;
 
     /// Copies an object on the server, with its own metadata.
-    async fn copy(&self, original: Original<'_>, naming: Naming<'_>, part_size: u64) -> Result<Written, Failure>;
+    async fn copy(&self, original: Original<'_>, target: WriteTarget<'_>, part_size: u64) -> Result<Written, Failure>;
 
-    /// What a copy in parts has to be given at its end. `None` if the service copies no parts.
+    /// The original's metadata, which a copy in parts is given when it is joined. `None` if the service copies no
+    /// parts.
     async fn metadata_for_parts(&self, _original: Original<'_>) -> Result<Option<Metadata>> {
         Ok(None)
     }
@@ -171,12 +163,7 @@ pub trait Service: Send + Sync + Sized + 'static {
     }
 }
 
-/// The CRC32C of the parts in a row, if each has one.
-pub fn crc_of_all(parts: &[Part]) -> Option<u32> {
-    parts.iter().try_fold(0, |crc, part| Some(store::CrcKind::Crc32c.combine(crc, part.crc?, part.len)))
-}
-
-/// For an upload's id, or a mark.
+/// For the id of an upload or of a write.
 pub fn random_id() -> Result<u64> {
     getrandom::u64().map_err(store::Error::other)
 }

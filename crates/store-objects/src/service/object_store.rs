@@ -12,29 +12,29 @@ use store::{
 };
 
 use super::bucket::Bucket;
-use super::publish::{Making, NewObject};
-use super::uploads::{Put, Writing};
+use super::publish::{NewObject, PublishRequest};
+use super::uploads::{ObjectDestination, Put};
 use super::versions::Seen;
-use super::{Facts, Metadata, Naming, Service, Written, random_id};
+use super::{Metadata, ObjectInfo, Service, WriteTarget, Written, random_id};
 use crate::keys::{deletable, key_of, prefix_of, writable};
 use crate::reader::changed;
 use crate::rest::Failure;
-use crate::tree::{self, Clash, Keys, Query};
-use crate::write::{Buffer, BufferedWriter, MAX_BUFFER, Span, USUAL_BUFFER, WriteKind, place_of};
-use crate::{MIB, Setback};
+use crate::tree::{self, Keyspace, NameClash, Query};
+use crate::write::{Buffer, BufferedWriter, DEFAULT_BUFFER, MAX_BUFFER, Span, WriteKind, part_range};
+use crate::{MIB, RetryCause};
 
 const COPIES_AT_ONCE: usize = 8;
 
 pub struct ObjectStore<S> {
     bucket: Arc<Bucket<S>>,
-    /// As it was opened.
+    /// The URI by which the store was opened.
     root: Uri,
 }
 
 impl<S: Service> ObjectStore<S> {
     pub fn new(service: S, uri: &Uri, conf: &Configuration) -> Result<Self> {
         let key = format!("{}part.size", S::OWN_PREFIX);
-        let part_size = conf.size(&key)?.unwrap_or(USUAL_BUFFER);
+        let part_size = conf.size(&key)?.unwrap_or(DEFAULT_BUFFER);
         if !(MIB..=MAX_BUFFER).contains(&part_size) {
             return Err(
                 hadoop_conf::Error::bad_value(&key, conf.get(&key).unwrap_or_default(), "from 1m to 128m").into()
@@ -49,13 +49,13 @@ impl<S: Service> ObjectStore<S> {
         &self.bucket.service
     }
 
-    /// Fails unless a listing at `path` is answered as this service answers, be that by denying it.
+    /// Checks that the service itself answers a listing at `path`. A denial or a missing bucket counts as an answer.
     pub async fn first_contact(&self, path: &str) -> Result<()> {
         let query = Query { prefix: &prefix_of(path), is_shallow: true, limit: Some(1), ..Query::default() };
         let Err(failure) = self.service().list_keys(query).await else { return Ok(()) };
-        // A login that is not taken may be one that we have got wrong.
-        let is_known = matches!(failure.status, 403 | 404) && failure.setback.is_none()
-            || failure.setback == Some(Setback::Throttled);
+        // A rejected login does not count: we may have signed wrongly, where Hadoop's connector would succeed.
+        let is_known = matches!(failure.status, 403 | 404) && failure.retry_cause.is_none()
+            || failure.retry_cause == Some(RetryCause::Throttled);
         if is_known && !failure.code.is_empty() { Ok(()) } else { Err(failure.into()) }
     }
 
@@ -65,17 +65,17 @@ impl<S: Service> ObjectStore<S> {
     }
 
     fn writer(&self, object: NewObject, kind: WriteKind<String>, span: Option<Span>) -> Box<dyn Writer> {
-        let (writing, status) =
-            (Writing { bucket: self.bucket.clone(), object }, tree::file_status(self.service().user(), 0, 0, None));
-        Box::new(BufferedWriter::new(writing, status, kind, span))
+        let destination = ObjectDestination { bucket: self.bucket.clone(), object };
+        let status = tree::file_status(self.service().user(), 0, 0, None);
+        Box::new(BufferedWriter::new(destination, status, kind, span))
     }
 
-    /// `seen`, with the facts that only the service's own statuses have.
-    async fn with_facts(&self, path: &str, seen: &Status) -> Result<Status> {
-        if seen.hint.get::<Facts>().is_some() {
+    /// `seen` with its [`ObjectInfo`], which a status from a listing file lacks.
+    async fn with_info(&self, path: &str, seen: &Status) -> Result<Status> {
+        if seen.hint.get::<ObjectInfo>().is_some() {
             return Ok(seen.clone());
         }
-        let now = self.service().look(key_of(path)).await?.ok_or_else(Error::not_found)?;
+        let now = self.service().stat_key(key_of(path)).await?.ok_or_else(Error::not_found)?;
         if now.is_same_version(seen) { Ok(now) } else { Err(changed()) }
     }
 }
@@ -84,7 +84,7 @@ fn with_attributes<S: Service>(attributes: Option<&str>) -> Metadata {
     attributes.map(|text| (S::ATTRIBUTES.into(), text.into())).into_iter().collect()
 }
 
-/// A bucket, as what leads to its service.
+/// An owned pointer to a bucket's service, for a reader to hold.
 struct ServiceOf<S>(Arc<Bucket<S>>);
 
 impl<S> Deref for ServiceOf<S> {
@@ -118,7 +118,7 @@ impl<S: Service> Store for ObjectStore<S> {
     }
 
     async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        self.bucket.tree().stat(path, Clash::Refuse).await
+        self.bucket.tree().stat(path, NameClash::Refuse).await
     }
 
     async fn stat_many(&self, directory: &str, names: &[&str], _hints: bool) -> Result<Vec<Option<Status>>> {
@@ -138,9 +138,9 @@ impl<S: Service> Store for ObjectStore<S> {
     }
 
     async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
-        let status = match options.seen.filter(|seen| seen.hint.get::<Facts>().is_some()) {
+        let status = match options.seen.filter(|seen| seen.hint.get::<ObjectInfo>().is_some()) {
             Some(seen) => seen.clone(),
-            None => self.bucket.look(key_of(path)).await?.ok_or_else(Error::not_found)?.status,
+            None => self.bucket.stat_key(key_of(path)).await?.ok_or_else(Error::not_found)?.status,
         };
         if status.len < options.len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
@@ -167,7 +167,7 @@ impl<S: Service> Store for ObjectStore<S> {
         let made = self.bucket.publish(&marker, Put(&Buffer::new(0))).await;
         self.bucket.versions.take(&marker.key);
         match made {
-            Err(error) if error.kind == ErrorKind::AlreadyExists => match self.service().look(&marker.key).await? {
+            Err(error) if error.kind == ErrorKind::AlreadyExists => match self.service().stat_key(&marker.key).await? {
                 Some(found) if found.is_directory || marker.key.ends_with('/') => Ok(()),
                 Some(_) => Err(Error::refused("a file has that name, which the directory's marker needs")),
                 None => Err(error),
@@ -189,13 +189,13 @@ struct CopyOf<'a> {
     part_size: u64,
 }
 
-impl<S: Service> Making<S> for CopyOf<'_> {
+impl<S: Service> PublishRequest<S> for CopyOf<'_> {
     fn is_costly(&self) -> bool {
         self.original.seen.len > MIB
     }
 
-    async fn send(&self, service: &S, naming: Naming<'_>) -> Result<Written, Failure> {
-        service.copy(self.original, naming, self.part_size).await
+    async fn send(&self, service: &S, target: WriteTarget<'_>) -> Result<Written, Failure> {
+        service.copy(self.original, target, self.part_size).await
     }
 }
 
@@ -224,13 +224,8 @@ impl<S: Service> Multipart for ObjectStore<S> {
     }
 
     async fn parts(&self, path: &str, upload: &Upload) -> Result<Vec<Range<u64>>> {
-        Ok(self
-            .bucket
-            .whole_parts(key_of(path), upload)
-            .await?
-            .iter()
-            .map(|part| place_of(part.number, upload))
-            .collect())
+        let parts = self.bucket.whole_parts(key_of(path), upload).await?;
+        Ok(parts.iter().map(|part| part_range(part.number, upload)).collect())
     }
 
     async fn complete(&self, path: &str, upload: &Upload, expected: Option<Checksum>) -> Result<()> {
@@ -247,15 +242,15 @@ impl<S: Service> Multipart for ObjectStore<S> {
     }
 
     async fn details(&self, path: &str, seen: &Status) -> Result<Details> {
-        match self.with_facts(path, seen).await {
-            Ok(status) => Ok(Details { is_archived: Facts::of(&status).is_archived, crc64: None }),
+        match self.with_info(path, seen).await {
+            Ok(status) => Ok(Details { is_archived: ObjectInfo::of(&status).is_archived, crc64: None }),
             Err(error) if error.is_missing() || error.kind == ErrorKind::Changed => Ok(Details::default()),
             Err(error) => Err(error),
         }
     }
 
     async fn attributes(&self, path: &str, seen: &Status) -> Result<Option<String>> {
-        Ok(Facts::of(&self.with_facts(path, seen).await?).attributes.clone())
+        Ok(ObjectInfo::of(&self.with_info(path, seen).await?).attributes.clone())
     }
 
     async fn set_attributes(&self, object: Original<'_>, attributes: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use store::{Error, ErrorKind, Result};
 
 use super::bucket::Bucket;
 use super::versions::Seen;
-use super::{Facts, Metadata, Naming, Service, Written, random_id};
+use super::{Metadata, ObjectInfo, Service, WriteTarget, Written, random_id};
 use crate::rest::Failure;
 
 /// How often a name may be taken by others between our look and our write.
@@ -28,29 +28,29 @@ impl NewObject {
     }
 }
 
-/// A way to make an object.
-pub trait Making<S>: Sync {
-    /// Whether it costs so much that a look at the name had better come first.
+/// A request that publishes an object: a put, a join of parts, or a copy.
+pub trait PublishRequest<S>: Sync {
+    /// Whether a failed condition would waste so much that the key's version is worth looking up first.
     fn is_costly(&self) -> bool;
 
-    fn send(&self, service: &S, naming: Naming<'_>) -> impl Future<Output = Result<Written, Failure>> + Send;
+    fn send(&self, service: &S, target: WriteTarget<'_>) -> impl Future<Output = Result<Written, Failure>> + Send;
 }
 
 impl<S: Service> Bucket<S> {
-    /// Returns the CRC32C that the service has vouched for.
-    pub async fn publish(&self, object: &NewObject, making: impl Making<S>) -> Result<Option<u32>> {
-        let (key, mark) = (object.key.as_str(), format!("{}{:016x}", self.writer, random_id()?));
+    /// Sends the request until its condition holds. Returns the object's CRC32C, if the service has confirmed it.
+    pub async fn publish(&self, object: &NewObject, request: impl PublishRequest<S>) -> Result<Option<u32>> {
+        let (key, write_id) = (object.key.as_str(), format!("{}{:016x}", self.writer, random_id()?));
         let mut metadata = object.metadata.clone();
-        metadata.insert(S::MARK.into(), mark.clone());
+        metadata.insert(S::WRITE_ID.into(), write_id.clone());
         let mut replaces = match self.versions.take(key) {
             _ if !object.overwrite => None,
             Some(Seen::Version(version)) => Some(version),
-            None if making.is_costly() => self.service.look(key).await?.and_then(|now| now.version),
+            None if request.is_costly() => self.service.stat_key(key).await?.and_then(|now| now.version),
             _ => None,
         };
         for _ in 0..RACES {
-            let naming = Naming { key, metadata: &metadata, replaces: replaces.as_deref() };
-            let failure = match making.send(&self.service, naming).await {
+            let target = WriteTarget { key, metadata: &metadata, replaces: replaces.as_deref() };
+            let failure = match request.send(&self.service, target).await {
                 Ok(Written { version, crc }) => {
                     self.versions.note(key, Seen::Version(version));
                     return Ok(crc);
@@ -58,7 +58,7 @@ impl<S: Service> Bucket<S> {
                 Err(failure) if failure.error.kind == ErrorKind::Unreachable => return Err(failure.into()),
                 Err(failure) => failure,
             };
-            let now = match self.service.look(key).await {
+            let now = match self.service.stat_key(key).await {
                 Ok(now) => now,
                 Err(unknown) if failure.error.kind == ErrorKind::Changed => {
                     return Err(unknown.error.during("its name is taken, and by whom is unknown"));
@@ -66,10 +66,10 @@ impl<S: Service> Bucket<S> {
                 Err(_) => return Err(failure.into()),
             };
             // An earlier try has written it, and its reply was lost.
-            if let Some(own) = now.as_ref().filter(|now| Facts::of(now).mark.as_ref() == Some(&mark)) {
+            if let Some(own) = now.as_ref().filter(|now| ObjectInfo::of(now).write_id.as_ref() == Some(&write_id)) {
                 return self.service.crc(key, own).await;
             }
-            // Azure's marker of a directory has no slash, and is in no file's way.
+            // On Azure a directory's marker has the same key as a file of that name, and the file may replace it.
             let is_marker = now.as_ref().is_some_and(|now| now.is_directory) && !object.is_marker;
             let version = now.and_then(|now| now.version);
             // A server may also refuse by closing the connection, while the bytes still come.

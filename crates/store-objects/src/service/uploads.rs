@@ -6,28 +6,29 @@ use async_trait::async_trait;
 use store::{Checksum, CrcKind, Error, ErrorKind, Evidence, Result, Upload};
 
 use super::bucket::Bucket;
-use super::publish::{Making, NewObject};
-use super::{Naming, Part, Service, Written, crc_of_all};
+use super::publish::{NewObject, PublishRequest};
+use super::{Service, WriteTarget, Written};
 use crate::MIB;
 use crate::rest::Failure;
 use crate::write::{
-    Buffer, Destination, MAX_BUFFER, check_complete, growing_size, parts_differ, place_of, upload_is_gone,
+    Buffer, Destination, MAX_BUFFER, Part, check_complete, crc_of_all, growing_size, joined_wrongly, parts_differ,
+    upload_is_gone,
 };
 
-/// Parts grow so that there are no more than these, until they have all the memory that one may take.
-const USUAL_PARTS: u64 = 10_000;
-/// Azure's limit, of which one block marks the upload. It is beyond the largest object of GCS.
+/// Parts grow to keep their number below this, until they reach [`MAX_BUFFER`].
+const PREFERRED_MAX_PARTS: u64 = 10_000;
+/// Azure takes 50,000 blocks, of which one marks the upload. GCS's limit on an object's size is reached sooner.
 const MAX_PARTS: u64 = 49_999;
 
 pub struct Put<'a>(pub &'a Buffer);
 
-impl<S: Service> Making<S> for Put<'_> {
+impl<S: Service> PublishRequest<S> for Put<'_> {
     fn is_costly(&self) -> bool {
         self.0.len() > MIB
     }
 
-    async fn send(&self, service: &S, naming: Naming<'_>) -> Result<Written, Failure> {
-        service.put(naming, self.0).await
+    async fn send(&self, service: &S, target: WriteTarget<'_>) -> Result<Written, Failure> {
+        service.put(target, self.0).await
     }
 }
 
@@ -37,32 +38,29 @@ struct Join<'a> {
     crc: Option<u32>,
 }
 
-impl<S: Service> Making<S> for Join<'_> {
+impl<S: Service> PublishRequest<S> for Join<'_> {
     fn is_costly(&self) -> bool {
         true
     }
 
-    async fn send(&self, service: &S, naming: Naming<'_>) -> Result<Written, Failure> {
-        service.join(naming, self.upload, self.parts, self.crc).await
+    async fn send(&self, service: &S, target: WriteTarget<'_>) -> Result<Written, Failure> {
+        service.join(target, self.upload, self.parts, self.crc).await
     }
 }
 
 impl<S: Service> Bucket<S> {
     pub fn part_size_for(&self, len: u64) -> Result<u64> {
-        let size = len.div_ceil(USUAL_PARTS).next_multiple_of(MIB).clamp(self.part_size, MAX_BUFFER);
+        let size = len.div_ceil(PREFERRED_MAX_PARTS).next_multiple_of(MIB).clamp(self.part_size, MAX_BUFFER);
         match len.div_ceil(size) <= MAX_PARTS {
             true => Ok(size),
             false => Err(Error::refused(format!("it does not fit into {MAX_PARTS} parts of {} MiB", size / MIB))),
         }
     }
 
-    /// The parts that have the length which their place asks for, whichever processes wrote them.
+    /// The parts that have their full length, whichever processes wrote them.
     pub async fn whole_parts(&self, key: &str, upload: &Upload) -> Result<Vec<Part>> {
         let mut parts = self.service.parts(key, &upload.id).await?.ok_or_else(upload_is_gone)?;
-        parts.retain(|part| {
-            let place = place_of(part.number, upload);
-            !place.is_empty() && part.len == place.end - place.start
-        });
+        parts.retain(|part| part.is_whole(upload));
         Ok(parts)
     }
 
@@ -72,11 +70,10 @@ impl<S: Service> Bucket<S> {
             _ => None,
         };
         let parts = self.whole_parts(key, upload).await;
-        let parts =
-            parts.and_then(|parts| check_complete(parts.iter().map(|part| part.number), upload).map(|()| parts));
+        let parts = parts.and_then(|parts| check_complete(&parts, upload).map(|()| parts));
         let parts = match parts {
-            Err(error) if error.kind == ErrorKind::NotFound && self.has(key, upload.len, expected).await? => {
-                return self.service.tidy(key, &upload.id).await;
+            Err(error) if error.kind == ErrorKind::NotFound && self.has_content(key, upload.len, expected).await? => {
+                return self.service.clean_up(key, &upload.id).await;
             }
             parts => parts?,
         };
@@ -93,26 +90,26 @@ impl<S: Service> Bucket<S> {
         let theirs = self.publish(object, join).await?;
         if ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
             self.delete_file(&object.key).await?;
-            return Err(Error::new(ErrorKind::Corrupt, "the store has joined its parts wrongly"));
+            return Err(joined_wrongly());
         }
-        self.service.tidy(&object.key, upload).await
+        self.service.clean_up(&object.key, upload).await
     }
 
-    async fn has(&self, key: &str, len: u64, crc: Option<u32>) -> Result<bool> {
-        match self.service.look(key).await?.filter(|now| now.len == len && crc.is_some()) {
+    async fn has_content(&self, key: &str, len: u64, crc: Option<u32>) -> Result<bool> {
+        match self.service.stat_key(key).await?.filter(|now| now.len == len && crc.is_some()) {
             Some(now) => Ok(self.service.crc(key, &now).await? == crc),
             None => Ok(false),
         }
     }
 }
 
-pub struct Writing<S> {
+pub struct ObjectDestination<S> {
     pub bucket: Arc<Bucket<S>>,
     pub object: NewObject,
 }
 
 #[async_trait]
-impl<S: Service> Destination for Writing<S> {
+impl<S: Service> Destination for ObjectDestination<S> {
     type Upload = String;
     type Part = Part;
 
@@ -127,7 +124,7 @@ impl<S: Service> Destination for Writing<S> {
         Ok(if is_checked { Evidence::ChecksumAccepted } else { Evidence::Unchecked })
     }
 
-    async fn outgrow(&self, _len: u64) -> Result<Option<String>> {
+    async fn begin_upload(&self, _len: u64) -> Result<Option<String>> {
         self.bucket.service.begin(&self.object.key).await.map(Some)
     }
 
@@ -148,7 +145,7 @@ impl<S: Service> Destination for Writing<S> {
         joined
     }
 
-    /// These services take a part of an upload that has ended. It would stay, with nobody left to remove it.
+    /// GCS and Azure accept a part even if its upload has ended. Nobody else would remove it, so its writer checks.
     async fn end_range(&self, upload: &String) -> Result<()> {
         let (service, key) = (&self.bucket.service, &self.object.key);
         if service.is_open(key, upload).await? {

@@ -1,9 +1,10 @@
-//! What this process has last seen under each key, so that a write or a delete can have a condition with no look first.
+//! The version that this process last saw under each key. It gives a write or a delete its condition with no extra
+//! call.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-/// Up to twice as many are kept. A worker has a few splits of 500 entries at a time.
+/// The size of one generation of the cache. A worker has a few splits of 500 entries at a time.
 const KEYS: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,11 +13,11 @@ pub enum Seen {
     Version(String),
 }
 
-/// The recent keys, and those before them.
+/// Two generations of keys, the recent one first. The older is dropped when the recent one is full.
 #[derive(Default)]
-pub struct Versions(Mutex<[HashMap<String, Seen>; 2]>);
+pub struct VersionCache(Mutex<[HashMap<String, Seen>; 2]>);
 
-impl Versions {
+impl VersionCache {
     pub fn note(&self, key: &str, seen: Seen) {
         let [recent, older] = &mut *self.0.lock().unwrap();
         if recent.len() >= KEYS {
@@ -25,7 +26,7 @@ impl Versions {
         recent.insert(key.into(), seen);
     }
 
-    /// Forgets it too: the caller is about to change the object, and may never learn the outcome.
+    /// Removes the entry, since the caller is about to change the object and may never learn the outcome.
     pub fn take(&self, key: &str) -> Option<Seen> {
         let [recent, older] = &mut *self.0.lock().unwrap();
         recent.remove(key).or(older.remove(key))
@@ -38,7 +39,7 @@ mod tests {
 
     #[test]
     fn an_older_look_never_comes_back() {
-        let versions = Versions::default();
+        let versions = VersionCache::default();
         let fill = |round: usize| (0..KEYS).for_each(|n| versions.note(&format!("{round} {n}"), Seen::Missing));
         versions.note("f", Seen::Version("1".into()));
         fill(0);

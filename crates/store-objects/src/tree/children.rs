@@ -3,19 +3,20 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Result, Status};
 
-use super::{Clash, FOLDER_ENDING, KeyKind, Keys, Query};
+use super::{FOLDER_SUFFIX, KeyKind, Keyspace, NameClash, Query};
 use crate::keys::{key_of, prefix_of};
 
-/// What a listing asks for beyond the names that it looks for, since other keys lie between them.
+/// How many keys a listing asks for beyond the number of names, since other keys lie between them.
 const SPARE_KEYS: usize = 32;
 /// A page that settles fewer names than this is worse than asking for each.
 const NAMES_WORTH_A_PAGE: usize = 8;
 
-impl dyn Keys + '_ {
-    /// Lists only the stretch of a directory that holds the names, for as long as that pays.
+impl dyn Keyspace + '_ {
+    /// [`store::Store::stat_many`]. It lists only the range that holds the names, while that is cheaper than single
+    /// looks.
     pub async fn stat_children(&self, directory: &str, names: &[&str]) -> Result<Vec<Option<Status>>> {
         if let [name] = names
-            && let Ok(Some(object)) = self.look(key_of(&store::join_path(directory, name))).await
+            && let Ok(Some(object)) = self.stat_key(key_of(&store::join_path(directory, name))).await
             && !object.has_directory_type
         {
             return Ok(vec![Some(if object.status.is_directory { self.directory_status() } else { object.status })]);
@@ -32,7 +33,7 @@ impl dyn Keys + '_ {
         let paths: Vec<_> =
             unsettled.into_iter().map(|index| (index, store::join_path(directory, names[index]))).collect();
         let probes = stream::iter(paths)
-            .map(|(index, path)| async move { self.stat(&path, Clash::FileWins).await.map(|s| (index, s)) });
+            .map(|(index, path)| async move { self.stat(&path, NameClash::FileWins).await.map(|s| (index, s)) });
         for (index, status) in probes.buffer_unordered(16).try_collect::<Vec<_>>().await? {
             found[index] = status;
         }
@@ -65,9 +66,8 @@ impl dyn Keys + '_ {
                     KeyKind::Directory(name) | KeyKind::FolderMarker(name) => (name, None),
                     KeyKind::Hidden | KeyKind::Unnameable => continue,
                 };
-                let same = open[open.partition_point(|&index| names[index] < name)..].iter();
                 // A file sorts before the directory of its name, and so wins.
-                for &index in same.take_while(|&&index| names[index] == name) {
+                for index in indices_of(name, names, &open) {
                     found[index].get_or_insert_with(|| status.cloned().unwrap_or_else(|| self.directory_status()));
                 }
             }
@@ -77,7 +77,7 @@ impl dyn Keys + '_ {
             reached = page.keys.last().map_or(reached, |last| last.key.clone());
             let open_before = open.len();
             open.retain(|&index| {
-                found[index].is_none() && format!("{prefix}{}{FOLDER_ENDING}", names[index]) > reached
+                found[index].is_none() && format!("{prefix}{}{FOLDER_SUFFIX}", names[index]) > reached
             });
             if open.len() < NAMES_WORTH_A_PAGE || limit >= page_keys && open_before - open.len() < NAMES_WORTH_A_PAGE {
                 break;
@@ -87,8 +87,8 @@ impl dyn Keys + '_ {
         Ok(open)
     }
 
-    /// The same where a listing cannot start in the middle. Names that have too many neighbours for one page are
-    /// divided by their next character.
+    /// Like `find_by_listing`, for a store whose listings cannot start in the middle. Names with too many neighbours
+    /// for one page are divided by their next character.
     async fn find_by_prefixes(&self, prefix: &str, names: &[&str], found: &mut [Option<Status>]) -> Result<Vec<usize>> {
         let mut sorted: Vec<usize> = (0..names.len()).collect();
         sorted.sort_by_key(|&index| names[index]);
@@ -106,8 +106,7 @@ impl dyn Keys + '_ {
                     KeyKind::Directory(name) if page.token.is_none() => (name, None),
                     _ => continue,
                 };
-                let same = group[group.partition_point(|&index| names[index] < name)..].iter();
-                for &index in same.take_while(|&&index| names[index] == name) {
+                for index in indices_of(name, names, &group) {
                     found[index].get_or_insert_with(|| status.cloned().unwrap_or_else(|| self.directory_status()));
                 }
             }
@@ -122,6 +121,12 @@ impl dyn Keys + '_ {
         }
         Ok(unsettled)
     }
+}
+
+/// The entries of `sorted` that lead to `name`. `sorted` holds indices into `names`, in the order of the names.
+fn indices_of(name: &str, names: &[&str], sorted: &[usize]) -> impl Iterator<Item = usize> {
+    let from = sorted.partition_point(|&index| names[index] < name);
+    sorted[from..].iter().copied().take_while(move |&index| names[index] == name)
 }
 
 fn shared_start<'a>(first: &'a str, last: &str) -> &'a str {

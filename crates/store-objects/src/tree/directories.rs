@@ -3,27 +3,27 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{Error, ErrorKind, ListOptions, Page, Result, Status};
 
-use super::{FOLDER_ENDING, KeyKind, KeyPage, Keys, Listed, Object, Query};
+use super::{FOLDER_SUFFIX, KeyKind, KeyPage, Keyspace, ListedKey, Object, Query};
 use crate::keys::{key_of, prefix_of};
 
 const UNNAMEABLE: &str = "no path can stand for this key; leave it out with a filter, or rename it";
 
-/// What a look at one name makes of an empty file with keys below its name.
+/// What `stat` does with an empty file that also has keys below its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Clash {
+pub enum NameClash {
     FileWins,
-    /// It may be some program's marker, and to take it for all that is there would leave a tree out.
+    /// The file may be some program's directory marker, and to copy only the file would leave a whole tree out.
     Refuse,
 }
 
-impl dyn Keys + '_ {
-    /// Where a name is both, a file with content wins.
-    pub async fn stat(&self, path: &str, clash: Clash) -> Result<Option<Status>> {
+impl dyn Keyspace + '_ {
+    /// Where a name is both a file and a directory, a file with content wins.
+    pub async fn stat(&self, path: &str, clash: NameClash) -> Result<Option<Status>> {
         let key = key_of(path);
         if key.is_empty() {
             return self.has_keys_below("").await.map(|_| Some(self.directory_status()));
         }
-        match self.look(key).await {
+        match self.stat_key(key).await {
             Ok(Some(object)) => self.stat_object(key, object, clash).await.map(Some),
             Ok(None) => Ok(self.is_directory(key).await?.then(|| self.directory_status())),
             // A reply to HEAD gives no reason. And a policy for `d/*` denies a look at `d` itself.
@@ -35,15 +35,15 @@ impl dyn Keys + '_ {
         }
     }
 
-    async fn stat_object(&self, key: &str, object: Object, clash: Clash) -> Result<Status> {
+    async fn stat_object(&self, key: &str, object: Object, clash: NameClash) -> Result<Status> {
         let Object { status, has_directory_type } = object;
         if status.is_directory {
             return Ok(self.directory_status());
         }
-        let is_in_doubt = has_directory_type || status.len == 0 && clash == Clash::Refuse;
+        let is_in_doubt = has_directory_type || status.len == 0 && clash == NameClash::Refuse;
         let has_keys_below = is_in_doubt
             && match self.has_keys_below(&format!("{key}/")).await {
-                // Whoever may read one object and list nothing means that object.
+                // A user who may read this object but may not list must mean the object.
                 Err(error) if error.kind == ErrorKind::PermissionDenied && !has_directory_type => false,
                 answer => answer?,
             };
@@ -55,10 +55,10 @@ impl dyn Keys + '_ {
     }
 
     async fn is_directory(&self, key: &str) -> Result<bool> {
-        let (prefix, marker) = (format!("{key}/"), format!("{key}{FOLDER_ENDING}"));
+        let (prefix, marker) = (format!("{key}/"), format!("{key}{FOLDER_SUFFIX}"));
         let has_marker = async {
             self.conventions().has_s3_markers
-                && self.look(&marker).await.ok().flatten().is_some_and(|marker| marker.status.len == 0)
+                && self.stat_key(&marker).await.ok().flatten().is_some_and(|marker| marker.status.len == 0)
         };
         let (has_keys, has_marker) = tokio::join!(self.has_keys_below(&prefix), has_marker);
         Ok(has_keys? || has_marker)
@@ -98,7 +98,7 @@ impl dyn Keys + '_ {
             self.list_without_markers(Query { prefix: &narrowed, is_shallow: true, token, ..Query::default() }).await?;
         let is_empty = listed.keys.is_empty() && listed.token.is_none() && cursor.is_none();
         if is_empty && !prefix.is_empty() && start.is_empty() {
-            return match self.stat(directory, Clash::FileWins).await? {
+            return match self.stat(directory, NameClash::FileWins).await? {
                 None => Err(Error::not_found()),
                 Some(status) if status.is_directory => Ok(Page::default()),
                 Some(_) => Err(Error::new(ErrorKind::NotADirectory, "it is not a directory")),
@@ -127,7 +127,7 @@ impl dyn Keys + '_ {
         Ok(page)
     }
 
-    /// A directory with keys below it is listed by those, perhaps on another page.
+    /// Drops the marker of a directory that has keys below it. Those already list it, perhaps on another page.
     async fn drop_needless_folder_markers(
         &self,
         page: &mut KeyPage,
@@ -156,7 +156,7 @@ impl dyn Keys + '_ {
     }
 
     /// The first page of the keys that an entry stands for, each without `prefix`.
-    async fn keys_behind(&self, entry: &Listed, prefix: &str) -> Result<Vec<String>> {
+    async fn keys_behind(&self, entry: &ListedKey, prefix: &str) -> Result<Vec<String>> {
         let mut keys = Vec::new();
         if entry.object.is_none() {
             let page = self.list_keys(Query { prefix: &entry.key, ..Query::default() }).await?;

@@ -6,17 +6,17 @@ mod markers;
 mod subtrees;
 
 use async_trait::async_trait;
-pub use directories::Clash;
+pub use directories::NameClash;
 use store::{Error, Properties, Result, Status};
 
 use crate::keys::is_name;
 
 /// EMRFS and S3N mark a directory with an empty object whose name has this ending.
-pub const FOLDER_ENDING: &str = "_$folder$";
+pub const FOLDER_SUFFIX: &str = "_$folder$";
 
-/// A bucket, as far as it lists keys and looks at them. The tree's own methods are those of `dyn Keys`.
+/// The two calls that a bucket must have. The tree is built on them, as methods of `dyn Keyspace`.
 #[async_trait]
-pub trait Keys: Send + Sync {
+pub trait Keyspace: Send + Sync {
     fn conventions(&self) -> Conventions;
 
     /// The owner that objects are reported to have.
@@ -25,23 +25,23 @@ pub trait Keys: Send + Sync {
     /// A prefix that nothing has is an empty page, and never `NotFound`.
     async fn list_keys(&self, query: Query<'_>) -> Result<KeyPage>;
 
-    async fn look(&self, key: &str) -> Result<Option<Object>>;
+    async fn stat_key(&self, key: &str) -> Result<Option<Object>>;
 }
 
 #[derive(Clone, Copy)]
 pub struct Conventions {
-    /// The most that one page holds.
+    /// The most keys that one page holds.
     pub page_keys: usize,
     /// Pages follow each other in the order of bytes, and can start anywhere.
     pub is_sorted: bool,
-    /// Also an empty `d_$folder$`, and an empty `d` of a directory's content type, stand for a directory.
+    /// An empty `d_$folder$`, or an empty `d` with a directory's content type, also stands for the directory `d`.
     pub has_s3_markers: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Query<'a> {
     pub prefix: &'a str,
-    /// Keys with a further slash come as one, which ends there.
+    /// List with the delimiter `/`: the keys below each subdirectory come as one prefix.
     pub is_shallow: bool,
     /// The keys up to this one may be left out.
     pub after: Option<&'a str>,
@@ -50,15 +50,16 @@ pub struct Query<'a> {
 }
 
 pub struct KeyPage {
-    /// By unsigned bytes.
-    pub keys: Vec<Listed>,
+    /// Sorted by their bytes.
+    pub keys: Vec<ListedKey>,
     /// Leads to the next page, if there is one.
     pub token: Option<String>,
 }
 
-pub struct Listed {
+pub struct ListedKey {
     pub key: String,
-    /// `None` for the prefix that stands for deeper keys. It is a directory's if the store calls the object a marker.
+    /// `None` for a prefix that stands for deeper keys. The status is a directory's if the store calls the object a
+    /// marker.
     pub object: Option<Status>,
 }
 
@@ -70,7 +71,7 @@ pub struct Object {
 
 impl KeyPage {
     /// Sorts the keys, and refuses any that `server` was not asked for.
-    pub fn checked(mut keys: Vec<Listed>, token: Option<String>, query: Query<'_>, server: &str) -> Result<Self> {
+    pub fn checked(mut keys: Vec<ListedKey>, token: Option<String>, query: Query<'_>, server: &str) -> Result<Self> {
         if let Some(stray) = keys.iter().find(|listed| !listed.key.starts_with(query.prefix)) {
             return Err(Error::other(format!("{server} listed {:?}, which was not asked for", stray.key)));
         }
@@ -100,16 +101,16 @@ pub fn file_status(user: &str, len: u64, seconds: i64, version: Option<String>) 
 enum KeyKind<'a> {
     File(&'a str),
     Directory(&'a str),
-    /// It lies beside the keys of its directory, and not among them.
+    /// A directory's marker that is listed in the parent, such as `d_$folder$`.
     FolderMarker(&'a str),
     /// The directory's own marker, or an object of ours that is no file.
     Hidden,
     Unnameable,
 }
 
-fn key_kind<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> KeyKind<'a> {
+fn key_kind<'a>(listed: &'a ListedKey, prefix: &str, has_s3_markers: bool) -> KeyKind<'a> {
     let rest = &listed.key[prefix.len()..];
-    let folder = rest.strip_suffix(FOLDER_ENDING).filter(|_| has_s3_markers);
+    let folder = rest.strip_suffix(FOLDER_SUFFIX).filter(|_| has_s3_markers);
     let (name, kind): (_, fn(&'a str) -> KeyKind<'a>) = match (&listed.object, rest.strip_suffix('/')) {
         (None, name) => (name.unwrap_or(rest), KeyKind::Directory),
         (Some(status), None) if !status.is_directory && store::is_hidden_object(rest) => return KeyKind::Hidden,
@@ -122,8 +123,8 @@ fn key_kind<'a>(listed: &'a Listed, prefix: &str, has_s3_markers: bool) -> KeyKi
     if is_name(name) { kind(name) } else { KeyKind::Unnameable }
 }
 
-impl dyn Keys + '_ {
-    fn key_kind<'a>(&self, listed: &'a Listed, prefix: &str) -> KeyKind<'a> {
+impl dyn Keyspace + '_ {
+    fn key_kind<'a>(&self, listed: &'a ListedKey, prefix: &str) -> KeyKind<'a> {
         key_kind(listed, prefix, self.conventions().has_s3_markers)
     }
 
@@ -153,14 +154,14 @@ mod tests {
             ("d/../", None, KeyKind::Unnameable),
             ("d/.", Some(1), KeyKind::Unnameable),
         ] {
-            let listed = Listed { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
+            let listed = ListedKey { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
             assert_eq!(key_kind(&listed, "d/", true), expected, "{key}");
         }
     }
 
     #[test]
     fn elsewhere_only_the_store_calls_an_object_a_marker() {
-        let empty = |key: &str, is_directory| Listed {
+        let empty = |key: &str, is_directory| ListedKey {
             key: key.into(),
             object: Some(Status { is_directory, ..Status::default() }),
         };

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use tokio::sync::mpsc;
 
-pub struct Pieces {
+pub struct RequestBody {
     source: Source,
     left: u64,
 }
@@ -18,19 +18,19 @@ enum Source {
     Channel(mpsc::Receiver<Bytes>),
 }
 
-impl Pieces {
+impl RequestBody {
     pub fn of(pieces: Vec<Bytes>) -> Self {
         let left = pieces.iter().map(|piece| piece.len() as u64).sum();
-        Pieces { source: Source::Memory(pieces.into_iter()), left }
+        RequestBody { source: Source::Memory(pieces.into_iter()), left }
     }
 
     /// If the sender goes away early, the request is short of its length, and the store keeps nothing.
     pub fn fed_by(pieces: mpsc::Receiver<Bytes>, len: u64) -> Self {
-        Pieces { source: Source::Channel(pieces), left: len }
+        RequestBody { source: Source::Channel(pieces), left: len }
     }
 }
 
-impl Body for Pieces {
+impl Body for RequestBody {
     type Data = Bytes;
     type Error = Infallible;
 

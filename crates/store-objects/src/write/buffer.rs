@@ -8,21 +8,21 @@ use store::{CrcKind, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::spool::Spool;
-use super::{MAX_BUFFER, Pieces};
+use super::{MAX_BUFFER, RequestBody};
 
 /// In KiB. The allocator takes up to half as much again, and a worker is to stay under 256 MiB.
 static BUDGET: Semaphore = Semaphore::const_new((MAX_BUFFER >> 10) as usize);
-/// So much is outside the budget, so that small files never wait behind large ones.
+/// A buffer of up to this size is outside the budget, so that small files never wait behind large ones.
 const FREE_BYTES: u64 = 256 << 10;
 /// Smaller pieces are copied together. Each may be a slice that keeps a far larger allocation alive.
 const MIN_PIECE_BYTES: usize = 32 << 10;
 
 pub struct Buffer {
-    /// What comes before `pieces`.
+    /// The bytes that have been spilled to disk. They come before `pieces`.
     spool: Option<Spool>,
     pieces: Vec<Bytes>,
     tail: BytesMut,
-    /// Of what is in memory.
+    /// The bytes in memory, without those in `spool`.
     len: u64,
     capacity: u64,
     crc: crc_fast::Digest,
@@ -88,7 +88,7 @@ impl Buffer {
         crc_fast::Digest::finalize(&self.crc) as u32
     }
 
-    /// Only once it has all its bytes.
+    /// The result is cached, so call it only when the buffer has all its bytes.
     pub fn md5(&self) -> u128 {
         *self.md5.get_or_init(|| {
             let start = self.spool.as_ref().map_or_else(Md5::new, Spool::md5);
@@ -97,10 +97,10 @@ impl Buffer {
         })
     }
 
-    pub fn body(&self) -> Pieces {
+    pub fn body(&self) -> RequestBody {
         match &self.spool {
             Some(spool) => spool.followed_by(self.in_memory(), self.len()),
-            None => Pieces::of(self.in_memory()),
+            None => RequestBody::of(self.in_memory()),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The start of a request that is too large for memory, and whose length or MD5 has to go ahead of it.
+//! Holds on disk the start of a request that is too large for memory, and whose length or MD5 has to be sent ahead.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -13,16 +13,16 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tracing::warn;
 
-use super::Pieces;
+use super::RequestBody;
 
 const PIECE_BYTES: u64 = 1 << 20;
 const PIECES_AHEAD: usize = 4;
 
 pub struct Spool {
-    /// It has no name, so that no kill leaves it behind.
+    /// The file has no name, so that no kill leaves it behind.
     file: Arc<File>,
     len: u64,
-    /// Taken before the disk has the bytes, so that the store finds what the disk damages.
+    /// Computed before the bytes go to disk, so that the store notices what the disk damages.
     md5: Md5,
 }
 
@@ -52,8 +52,8 @@ impl Spool {
         self.md5.clone()
     }
 
-    /// `total` is the length of both.
-    pub fn followed_by(&self, rest: Vec<Bytes>, total: u64) -> Pieces {
+    /// A body of the spooled bytes and then `rest`. `total` is the length of both.
+    pub fn followed_by(&self, rest: Vec<Bytes>, total: u64) -> RequestBody {
         let ((sender, pieces), file, len) = (mpsc::channel(PIECES_AHEAD), self.file.clone(), self.len);
         spawn_blocking(move || {
             let read = |offset: u64| {
@@ -66,7 +66,7 @@ impl Spool {
                 sender.blocking_send(piece.ok()?).ok()
             })
         });
-        Pieces::fed_by(pieces, total)
+        RequestBody::fed_by(pieces, total)
     }
 }
 

@@ -18,14 +18,15 @@ pub trait Destination: Send + Sync + 'static {
 
     const MAX_PARTS: u64;
 
-    /// Of a file whose length is unknown. Parts are counted from 1.
+    /// The size of a part, counted from 1, of a file whose length is unknown.
     fn growing_size(&self, number: u64) -> u64;
 
     /// Writes the whole object.
     async fn put(&self, buffer: &Buffer) -> Result<Evidence>;
 
-    /// A file of unknown length has outgrown one buffer with its first `len` bytes. `None` has them wait on disk.
-    async fn outgrow(&self, len: u64) -> Result<Option<Self::Upload>>;
+    /// Starts an upload, since the first `len` bytes have filled the buffer and more follow. With `None`, they are
+    /// spilled to disk instead.
+    async fn begin_upload(&self, len: u64) -> Result<Option<Self::Upload>>;
 
     fn id_of(upload: &Self::Upload) -> &str;
 
@@ -34,7 +35,7 @@ pub trait Destination: Send + Sync + 'static {
     /// Gives the object its name, or aborts the upload.
     async fn finish(&self, upload: &Self::Upload, parts: Vec<Self::Part>) -> Result<()>;
 
-    /// Follows the last part of a range.
+    /// Called after the last part of a range.
     async fn end_range(&self, _upload: &Self::Upload) -> Result<()> {
         Ok(())
     }
@@ -47,7 +48,7 @@ pub struct BufferedWriter<D: Destination> {
     /// `None` if the length is unknown.
     span: Option<Span>,
     offset: u64,
-    /// That of the part in `buffer`.
+    /// The number of the part in `buffer`.
     number: u64,
     buffer: Buffer,
     sending: JoinSet<Result<D::Part>>,
@@ -71,11 +72,11 @@ impl<D: Destination> BufferedWriter<D> {
         }
     }
 
-    /// Sends the buffer as a part, or without parts moves it to disk.
+    /// Sends the buffer as a part, or spills it to disk if uploads in parts are disabled.
     async fn send_buffer(&mut self) -> Result<()> {
         let upload = match self.kind.upload() {
             Some(upload) => upload.clone(),
-            None => match self.destination.outgrow(self.offset).await?.map(Arc::new) {
+            None => match self.destination.begin_upload(self.offset).await?.map(Arc::new) {
                 Some(upload) => {
                     self.kind = WriteKind::Upload(upload.clone());
                     upload

@@ -1,13 +1,13 @@
 //! Where a bucket's server is, and how to get there.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
-use reqwest::{NoProxy, Proxy, Url};
+use reqwest::{Proxy, Url};
 use store::{Error, Result};
 use store_objects::http::timeout_or_default;
 
 use super::lookup::{Lookup, NONE, Names};
+use super::proxy::proxy_for;
 use crate::location::{Cloud, Location};
 
 const ENDPOINT: Names = Names { own: &["endpoint"], s3a: &["endpoint"], emr: &["endpoint"], oss: &["endpoint"] };
@@ -18,11 +18,6 @@ const TLS: Names =
     Names { s3a: &["connection.ssl.enabled"], emr: &["ssl.enabled"], oss: &["connection.secure.enabled"], ..NONE };
 const TIMEOUT: Names =
     Names { own: &["timeout.ms"], s3a: &["connection.timeout"], oss: &["connection.timeout"], ..NONE };
-const PROXY_HOST: Names = Names { s3a: &["proxy.host"], oss: &["proxy.host"], ..NONE };
-const PROXY_PORT: Names = Names { s3a: &["proxy.port"], oss: &["proxy.port"], ..NONE };
-const PROXY_TLS: Names = Names { s3a: &["proxy.ssl.enabled"], ..NONE };
-const PROXY_USER: Names = Names { s3a: &["proxy.username"], oss: &["proxy.username"], ..NONE };
-const PROXY_PASSWORD: Names = Names { s3a: &["proxy.password"], oss: &["proxy.password"], ..NONE };
 
 /// Any region answers for any bucket with the name of the right one.
 const FIRST_REGION: &str = "us-east-1";
@@ -30,15 +25,15 @@ const FIRST_REGION: &str = "us-east-1";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RegionSource {
     Named,
-    /// The settings ask for that of the EC2 instance.
+    /// The settings ask for the region of the EC2 instance.
     Instance,
     Unknown,
 }
 
 pub struct Endpoint {
-    /// `None` for AWS's own, which follows from the region.
+    /// `None` for AWS's own endpoint, which follows from the region.
     pub url: Option<Url>,
-    /// Unless the instance tells another.
+    /// The region to sign for, unless the instance or the bucket names another.
     pub region: String,
     pub region_source: RegionSource,
     pub uses_tls: bool,
@@ -51,14 +46,9 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(lookup: &Lookup, location: &Location) -> Result<Self> {
-        let variable = |names| lookup.variable(names).filter(|_| location.cloud == Cloud::S3);
-        let named = location.endpoint.map(|text| ("the endpoint in the URI".to_owned(), text));
-        let named = named.or_else(|| lookup.find(&ENDPOINT).map(|found| (found.key, found.value)));
-        let named = named.or_else(|| {
-            variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]).map(|text| ("AWS_ENDPOINT_URL".to_owned(), text))
-        });
         let wants_tls = lookup.flag(&TLS, true)?;
-        let url = named.map(|(source, text)| parse_url(&source, text, wants_tls)).transpose()?;
+        let url =
+            named_endpoint(lookup, location).map(|(source, text)| parse_url(&source, text, wants_tls)).transpose()?;
         let uses_tls = url.as_ref().map_or(wants_tls, |url| url.scheme() == "https");
         let url = url.filter(|url| url.host_str() != Some("s3.amazonaws.com"));
         let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
@@ -68,22 +58,11 @@ impl Endpoint {
         if host.ends_with("oss-dls.aliyuncs.com") {
             return Err(Error::refused(format!("{host} is OSS-HDFS, which has no S3 interface and is not supported")));
         }
-        let (set, of_variable) = (lookup.text(&REGION), variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
-        let named = set.filter(|region| !matches!(*region, "sdk" | "ec2")).or_else(|| region_in(host));
-        let region_source = match (set, of_variable) {
-            _ if named.is_some() || location.cloud == Cloud::Oss => RegionSource::Named,
-            (Some("ec2"), _) | (Some(_), None) => RegionSource::Instance,
-            (_, Some(_)) => RegionSource::Named,
-            _ if has_empty_region(lookup, location.bucket) => RegionSource::Instance,
-            _ => RegionSource::Unknown,
-        };
-        let proxy = match proxy(lookup)? {
-            None if location.cloud == Cloud::S3 && !is_this_machine(host) => proxy_of_environment(uses_tls)?,
-            configured => configured,
-        };
+        let (region, region_source) = region(lookup, location, host);
+        let proxy = proxy_for(lookup, location.cloud, host, uses_tls)?;
         let timeout = lookup.find(&TIMEOUT).map(|found| found.duration(Duration::from_millis(1))).transpose()?;
         Ok(Endpoint {
-            region: named.or(of_variable).unwrap_or(FIRST_REGION).to_owned(),
+            region,
             region_source,
             url,
             uses_tls,
@@ -102,6 +81,30 @@ impl Endpoint {
     pub fn is_aws(&self) -> bool {
         is_aws_s3(self.name())
     }
+}
+
+/// The name of the setting that gives the endpoint, and its value.
+fn named_endpoint<'a>(lookup: &Lookup<'a>, location: &Location<'a>) -> Option<(String, &'a str)> {
+    let in_uri = location.endpoint.map(|text| ("the endpoint in the URI".to_owned(), text));
+    in_uri.or_else(|| lookup.find(&ENDPOINT).map(|found| (found.key, found.value))).or_else(|| {
+        let text =
+            lookup.variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]).filter(|_| location.cloud == Cloud::S3);
+        Some(("AWS_ENDPOINT_URL".to_owned(), text?))
+    })
+}
+
+fn region(lookup: &Lookup, location: &Location, host: &str) -> (String, RegionSource) {
+    let setting = lookup.text(&REGION);
+    let variable = lookup.variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]).filter(|_| location.cloud == Cloud::S3);
+    let named = setting.filter(|region| !matches!(*region, "sdk" | "ec2")).or_else(|| region_in(host));
+    let source = match (setting, variable) {
+        _ if named.is_some() || location.cloud == Cloud::Oss => RegionSource::Named,
+        (Some("ec2"), _) | (Some(_), None) => RegionSource::Instance,
+        (_, Some(_)) => RegionSource::Named,
+        _ if has_empty_region(lookup, location.bucket) => RegionSource::Instance,
+        _ => RegionSource::Unknown,
+    };
+    (named.or(variable).unwrap_or(FIRST_REGION).to_owned(), source)
 }
 
 /// Any server that runs on EC2 or behind a load balancer has a name under amazonaws.com too.
@@ -133,33 +136,6 @@ fn region_in(host: &str) -> Option<&str> {
 fn has_empty_region(lookup: &Lookup, bucket: &str) -> bool {
     let keys = ["fs.s3a.endpoint.region".to_owned(), format!("fs.s3a.bucket.{bucket}.endpoint.region")];
     lookup.conf.iter().any(|(key, value)| value.trim().is_empty() && keys.iter().any(|known| known == key))
-}
-
-fn is_this_machine(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-/// That of this process, as under S3A: the client's proxy may be out of a node's reach.
-fn proxy_of_environment(uses_tls: bool) -> Result<Option<Proxy>> {
-    let names = if uses_tls { ["https_proxy", "HTTPS_PROXY"] } else { ["http_proxy", "HTTP_PROXY"] };
-    let read = |name| Some((name, std::env::var(name).ok().filter(|value| !value.trim().is_empty())?));
-    let Some((name, value)) = names.into_iter().find_map(read) else { return Ok(None) };
-    // The value is not shown, since it may hold a login.
-    let proxy = Proxy::all(value.trim()).map_err(|_| Error::refused(format!("{name} must be the URL of a proxy")))?;
-    Ok(Some(proxy.no_proxy(NoProxy::from_env())))
-}
-
-fn proxy(lookup: &Lookup) -> Result<Option<Proxy>> {
-    let Some(host) = lookup.find(&PROXY_HOST) else { return Ok(None) };
-    let mut url = parse_url(&host.key, host.value, lookup.flag(&PROXY_TLS, false)?)?;
-    if let Some(port) = lookup.find(&PROXY_PORT) {
-        url.set_port(Some(port.value.parse().map_err(|_| port.must_be("a port number"))?)).ok();
-    }
-    let proxy = Proxy::all(url).map_err(|_| host.must_be("a host"))?;
-    Ok(Some(match lookup.text(&PROXY_USER) {
-        Some(user) => proxy.basic_auth(user, lookup.text(&PROXY_PASSWORD).unwrap_or_default()),
-        None => proxy,
-    }))
 }
 
 #[cfg(test)]

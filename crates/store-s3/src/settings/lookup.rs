@@ -38,7 +38,7 @@ pub struct Found<'a> {
     conf: &'a Configuration,
     pub key: String,
     pub value: &'a str,
-    /// A lower one wins.
+    /// The index of the layer that has the key. A lower rank wins.
     pub rank: usize,
     pub is_own: bool,
 }
@@ -112,7 +112,7 @@ impl Found<'_> {
         self.conf.size(&self.key)?.ok_or_else(|| self.must_be("a size such as 64m"))
     }
 
-    /// `bare_unit` is that of a number without a suffix.
+    /// `bare_unit` is the unit of a number without a suffix.
     pub fn duration(&self, bare_unit: Duration) -> Result<Duration> {
         let (number, suffix) = self.value.split_at(self.value.find(char::is_alphabetic).unwrap_or(self.value.len()));
         let unit = match suffix.to_ascii_lowercase().as_str() {

@@ -4,6 +4,7 @@ mod endpoint;
 mod lookup;
 mod objects;
 mod parts;
+mod proxy;
 mod refused;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ mod tests;
 pub use endpoint::{Endpoint, RegionSource, parse_url};
 pub use lookup::{Found, Lookup, NONE, Names};
 pub use objects::{ObjectOptions, needs_restore};
-pub use parts::{MAX_PARTS, Parts, Proof};
+pub use parts::{MAX_PARTS, Parts, UploadChecksum};
 use store::Result;
 
 use crate::location::Location;

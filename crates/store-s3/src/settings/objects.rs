@@ -36,7 +36,7 @@ pub struct ObjectOptions {
     pub customer_key: Option<CustomerKey>,
 }
 
-/// Both in Base64.
+/// The key for SSE-C and its MD5, both in Base64.
 pub struct CustomerKey {
     pub key: String,
     pub md5: String,
@@ -49,7 +49,7 @@ impl ObjectOptions {
         {
             return Err(found.must_be("false: client-side encryption is not supported"));
         }
-        // A flag that asks for less does not excuse from it.
+        // Only S3A's keys are searched, so that a flag for server-side encryption cannot hide client-side encryption.
         if let Some(found) = lookup.find(&Names { s3a: ENCRYPTION.s3a, ..NONE })
             && found.value.to_ascii_uppercase().starts_with("CSE-")
         {
@@ -70,7 +70,7 @@ impl ObjectOptions {
     fn encrypt(&mut self, algorithm: &Found, lookup: &Lookup, cloud: Cloud) -> Result<()> {
         let key = lookup.text(&ENCRYPTION_KEY);
         let name = algorithm.value.to_ascii_uppercase();
-        // EMRFS has one switch, and uses KMS if that or a key is named.
+        // EMRFS has one switch for encryption, and uses KMS if another setting names KMS or a KMS key.
         let is_switch = name == "TRUE" || algorithm.is_own;
         let emr_key = lookup.text(&EMR_KMS_KEY).filter(|_| is_switch);
         let (encryption, kms_key) = match (name.as_str(), cloud) {

@@ -2,7 +2,7 @@
 
 use store::{Error, Result};
 use store_objects::MIB;
-use store_objects::write::{MAX_BUFFER, USUAL_BUFFER, growing_size};
+use store_objects::write::{DEFAULT_BUFFER, MAX_BUFFER, growing_size};
 
 use super::lookup::{Lookup, NONE, Names};
 use crate::location::Cloud;
@@ -19,44 +19,44 @@ const SIZE: Names = Names {
     emr: &["multipart.uploads.split.size"],
     oss: &["multipart.upload.size", "blocklet.size.mb"],
 };
-/// It yields to every product's key for the size.
-const USUAL_SIZE: Names = Names { own: &["multipart.default.size"], ..NONE };
+/// Our own default, which any product's key for the size beats.
+const DEFAULT_SIZE: Names = Names { own: &["multipart.default.size"], ..NONE };
 const COPY_THRESHOLD: Names = Names { s3a: &["multipart.threshold"], oss: &["multipart.upload.threshold"], ..NONE };
 const CHECKSUM: Names = Names { own: &["checksum"], ..NONE };
 
 pub const MAX_PARTS: u64 = 10_000;
 const MIN_PART: u64 = 5 * MIB;
-/// For a part, and for an object in one piece.
+/// S3's limit for a part, and for an object in one piece.
 const MAX_REQUEST: u64 = 5120 * MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Proof {
+pub enum UploadChecksum {
     Crc32c,
-    /// It goes ahead of the bytes, so that they have to be held in memory.
+    /// An MD5 is sent ahead of the bytes, so they have to be held in memory.
     Md5,
 }
 
 pub struct Parts {
     /// `None` if the server's answers decide.
-    pub proof: Option<Proof>,
+    pub algorithm: Option<UploadChecksum>,
     pub are_enabled: bool,
     size: u64,
-    /// The largest object that the server copies in one request.
+    /// The largest object that we have the server copy in one request.
     pub copy_limit: u64,
-    /// The largest that it can.
+    /// The largest object that the server is able to copy in one request.
     pub largest_copy: u64,
 }
 
 impl Parts {
     pub fn new(lookup: &Lookup, cloud: Cloud, is_aws: bool) -> Result<Self> {
-        let proof = match lookup.find(&CHECKSUM) {
-            None if cloud == Cloud::Oss => Some(Proof::Md5),
-            None => is_aws.then_some(Proof::Crc32c),
-            Some(found) if found.value.eq_ignore_ascii_case("crc32c") => Some(Proof::Crc32c),
-            Some(found) if found.value.eq_ignore_ascii_case("md5") => Some(Proof::Md5),
+        let algorithm = match lookup.find(&CHECKSUM) {
+            None if cloud == Cloud::Oss => Some(UploadChecksum::Md5),
+            None => is_aws.then_some(UploadChecksum::Crc32c),
+            Some(found) if found.value.eq_ignore_ascii_case("crc32c") => Some(UploadChecksum::Crc32c),
+            Some(found) if found.value.eq_ignore_ascii_case("md5") => Some(UploadChecksum::Md5),
             Some(found) => return Err(found.must_be("crc32c or md5")),
         };
-        let size = match lookup.find(&SIZE).or_else(|| lookup.find(&USUAL_SIZE)) {
+        let size = match lookup.find(&SIZE).or_else(|| lookup.find(&DEFAULT_SIZE)) {
             None => 64 * MIB,
             Some(found) => match found.size()?.saturating_mul(if found.key.ends_with(".mb") { MIB } else { 1 }) {
                 // S3A raises a smaller one too.
@@ -73,12 +73,12 @@ impl Parts {
             // Other servers keep no checksum for an object that they copy in parts.
             None => most,
         };
-        Ok(Parts { proof, are_enabled, size, copy_limit, largest_copy: most })
+        Ok(Parts { algorithm, are_enabled, size, copy_limit, largest_copy: most })
     }
 
     /// Whether a file goes from memory, in one request that can be repeated.
     pub fn is_small(&self, len: u64) -> bool {
-        len <= if self.are_enabled { self.size.min(USUAL_BUFFER) } else { USUAL_BUFFER }
+        len <= if self.are_enabled { self.size.min(DEFAULT_BUFFER) } else { DEFAULT_BUFFER }
     }
 
     /// Refuses a file that cannot go in one request.
@@ -89,10 +89,10 @@ impl Parts {
         Err(Error::refused(format!("it is over {} MiB, and multipart uploads are disabled", MAX_REQUEST / MIB)))
     }
 
-    pub fn size_for_upload(&self, len: u64, proof: Proof) -> Result<u64> {
-        match proof {
-            Proof::Crc32c => fit(self.size, len, MAX_REQUEST),
-            Proof::Md5 => fit(self.size.min(USUAL_BUFFER), len, MAX_BUFFER),
+    pub fn size_for_upload(&self, len: u64, algorithm: UploadChecksum) -> Result<u64> {
+        match algorithm {
+            UploadChecksum::Crc32c => fit(self.size, len, MAX_REQUEST),
+            UploadChecksum::Md5 => fit(self.size.min(DEFAULT_BUFFER), len, MAX_BUFFER),
         }
     }
 
@@ -117,22 +117,22 @@ mod tests {
     use super::*;
 
     fn parts(size: u64) -> Parts {
-        Parts { proof: None, are_enabled: true, size, copy_limit: 0, largest_copy: 0 }
+        Parts { algorithm: None, are_enabled: true, size, copy_limit: 0, largest_copy: 0 }
     }
 
     #[test]
     fn parts_grow_to_fit_the_file() {
-        assert_eq!(parts(5 * MIB).size_for_upload(50_000 * MIB, Proof::Crc32c).unwrap(), 5 * MIB);
-        assert_eq!(parts(5 * MIB).size_for_upload(50_000 * MIB + 1, Proof::Crc32c).unwrap(), 6 * MIB);
-        assert!(parts(5 * MIB).size_for_upload(MAX_PARTS * MAX_REQUEST + 1, Proof::Crc32c).is_err());
+        assert_eq!(parts(5 * MIB).size_for_upload(50_000 * MIB, UploadChecksum::Crc32c).unwrap(), 5 * MIB);
+        assert_eq!(parts(5 * MIB).size_for_upload(50_000 * MIB + 1, UploadChecksum::Crc32c).unwrap(), 6 * MIB);
+        assert!(parts(5 * MIB).size_for_upload(MAX_PARTS * MAX_REQUEST + 1, UploadChecksum::Crc32c).is_err());
         let unknown: u64 = (1..=MAX_PARTS).map(|number| parts(5 * MIB).growing_size(number)).sum();
         assert!(unknown > 550 << 30);
     }
 
     #[test]
     fn parts_that_are_held_in_memory_stay_small() {
-        assert_eq!(parts(1024 * MIB).size_for_upload(4096 * MIB, Proof::Md5).unwrap(), USUAL_BUFFER);
-        assert_eq!(parts(1024 * MIB).growing_size(1), USUAL_BUFFER);
-        assert!(parts(1024 * MIB).size_for_upload(MAX_PARTS * MAX_BUFFER + 1, Proof::Md5).is_err());
+        assert_eq!(parts(1024 * MIB).size_for_upload(4096 * MIB, UploadChecksum::Md5).unwrap(), DEFAULT_BUFFER);
+        assert_eq!(parts(1024 * MIB).growing_size(1), DEFAULT_BUFFER);
+        assert!(parts(1024 * MIB).size_for_upload(MAX_PARTS * MAX_BUFFER + 1, UploadChecksum::Md5).is_err());
     }
 }

@@ -19,7 +19,7 @@ const SWITCHES: [Names; 2] = [
     Names { s3a: &["access.grants.enabled"], emr: &["s3AccessGrants.enabled"], ..NONE },
 ];
 const SIGNER: Names = Names { s3a: &["signing-algorithm", "s3.signing-algorithm"], emr: &["signerType"], ..NONE };
-/// These sign with the same keys as we do. Any other is a site's own code.
+/// These signers use the same credentials as we do. Any other is a site's own code.
 const PLAIN_SIGNERS: [&str; 5] = ["AWS4SignerType", "AWSS3V4SignerType", "S3SignerType", "Aws4Signer", "AwsS3V4Signer"];
 
 pub fn check(lookup: &Lookup) -> Result<()> {

@@ -13,7 +13,7 @@ use store_objects::digests::crc_text;
 const CHUNK_BYTES: u64 = 256 << 10;
 const TRAILER: &str = "x-amz-checksum-crc32c";
 
-/// Puts chunk heads between the bytes, which it neither copies nor waits for.
+/// Puts chunk headers between the bytes, which it neither copies nor buffers.
 pub struct Encoder {
     left: u64,
     left_in_chunk: u64,
@@ -34,7 +34,7 @@ impl Encoder {
         self.crc.finalize() as u32
     }
 
-    /// The next piece of the body: a chunk's head, or bytes from the front of `data`.
+    /// The next piece of the body: a chunk's header, or bytes from the front of `data`.
     pub fn next(&mut self, data: &mut Bytes) -> Bytes {
         if self.left_in_chunk == 0 {
             self.left_in_chunk = self.left.min(CHUNK_BYTES);
@@ -61,13 +61,13 @@ pub fn encoded_len(len: u64) -> u64 {
     len / CHUNK_BYTES * chunk(CHUNK_BYTES) + chunk(len % CHUNK_BYTES) + last_chunk(0).len() as u64
 }
 
-/// Declares a body of so many plain bytes as encoded, and as not signed.
+/// Sets the headers of an encoded, unsigned body that holds this many bytes of the file.
 #[derive(Debug)]
 pub struct ChunkedHeaders(pub u64);
 
 impl Intercept for ChunkedHeaders {
     fn name(&self) -> &'static str {
-        "DeclareChunks"
+        "ChunkedHeaders"
     }
 
     fn modify_before_signing(

@@ -11,12 +11,12 @@ use crate::bucket::Bucket;
 use crate::failure::Failure;
 use crate::location::Cloud;
 
-const MARK_METADATA: &str = "rdistcp-write";
+const WRITE_ID_METADATA: &str = "rdistcp-write";
 
-/// One such write. Its object carries a random mark, since equal bytes do not show who wrote them.
+/// One such write. Its object carries a random write id, since equal bytes do not show who wrote them.
 #[derive(Clone, Copy)]
-pub struct Exclusive {
-    mark: u128,
+pub struct ExclusiveWrite {
+    write_id: u128,
 }
 
 /// The header, if any, by which one request asks the server to keep an existing object.
@@ -32,19 +32,19 @@ pub enum Verdict {
     Failed(Failure),
 }
 
-impl Exclusive {
+impl ExclusiveWrite {
     pub fn new() -> Result<Self> {
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes).map_err(Error::other)?;
-        Ok(Exclusive { mark: u128::from_be_bytes(bytes) })
+        Ok(ExclusiveWrite { write_id: u128::from_be_bytes(bytes) })
     }
 
     pub fn metadata(self) -> (String, String) {
-        (MARK_METADATA.into(), format!("{:032x}", self.mark))
+        (WRITE_ID_METADATA.into(), format!("{:032x}", self.write_id))
     }
 
-    /// Comes just before the request that publishes. Servers other than AWS may ignore the header without a word.
-    pub async fn look_first(self, bucket: &Bucket, key: &str, condition: Condition) -> Result<()> {
+    /// Fails if the key is taken. It runs just before publishing, since servers other than AWS may ignore the header.
+    pub async fn check_key_is_free(self, bucket: &Bucket, key: &str, condition: Condition) -> Result<()> {
         let has_header = condition.0.is_some();
         if has_header && bucket.settings.endpoint.is_aws() {
             return Ok(());
@@ -65,7 +65,7 @@ impl Exclusive {
         Condition(bucket.takes_conditions.load(Relaxed).then_some(header))
     }
 
-    pub async fn judge(self, bucket: &Bucket, key: &str, sent: Condition, failure: Failure) -> Verdict {
+    pub async fn diagnose(self, bucket: &Bucket, key: &str, sent: Condition, failure: Failure) -> Verdict {
         if sent.0.is_some() && failure.is_not_implemented() {
             if bucket.takes_conditions.swap(false, Relaxed) {
                 let (peer, cause) = (bucket.server(), &failure.error);
@@ -77,9 +77,9 @@ impl Exclusive {
             return Verdict::Failed(failure);
         }
         let is_taken = sent.0.is_some() && failure.is_failed_condition();
-        let (name, mark) = self.metadata();
+        let (name, write_id) = self.metadata();
         match bucket.head(key, true).await {
-            Ok(Some(head)) if head.metadata().and_then(|all| all.get(&name)) == Some(&mark) => {
+            Ok(Some(head)) if head.metadata().and_then(|all| all.get(&name)) == Some(&write_id) => {
                 Verdict::Written(head.into())
             }
             // A server may refuse by closing the connection, while the bytes still come.
@@ -99,7 +99,7 @@ impl Condition {
 }
 
 pub enum Published<T> {
-    /// With this reply.
+    /// The request succeeded, with this reply.
     Now(T),
     Earlier(Box<HeadObjectOutput>),
 }
@@ -108,16 +108,16 @@ pub enum Published<T> {
 pub async fn publish<T, Reply: Future<Output = Result<T, Failure>>>(
     bucket: &Bucket,
     key: &str,
-    exclusive: Option<Exclusive>,
+    exclusive: Option<ExclusiveWrite>,
     send: impl Fn(Condition) -> Reply,
 ) -> Result<Published<T>, Failure> {
     let Some(exclusive) = exclusive else { return send(Condition::default()).await.map(Published::Now) };
     loop {
         let condition = exclusive.condition(bucket);
-        exclusive.look_first(bucket, key, condition).await?;
+        exclusive.check_key_is_free(bucket, key, condition).await?;
         match send(condition).await {
             Ok(reply) => return Ok(Published::Now(reply)),
-            Err(failure) => match exclusive.judge(bucket, key, condition, failure).await {
+            Err(failure) => match exclusive.diagnose(bucket, key, condition, failure).await {
                 Verdict::Written(head) => return Ok(Published::Earlier(head)),
                 Verdict::SendAgain => {}
                 Verdict::Failed(failure) => return Err(failure),

@@ -1,37 +1,33 @@
 //! An upload in parts, from its beginning to the object or its abort.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::operation::complete_multipart_upload::CompleteMultipartUploadOutput;
 use aws_sdk_s3::operation::create_multipart_upload::CreateMultipartUploadOutput;
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
-use aws_sdk_s3::operation::list_parts::ListPartsOutput;
-use aws_sdk_s3::types::{ChecksumAlgorithm, ChecksumType, CompletedMultipartUpload, CompletedPart, EncodingType};
+use aws_sdk_s3::types::{ChecksumAlgorithm, ChecksumType, CompletedMultipartUpload, CompletedPart};
 use futures::TryFutureExt;
 use md5::{Digest, Md5};
 use store::{Checksum, CrcKind, Error, ErrorKind, Result, Upload};
 use store_objects::digests::{crc_text, parse_crc};
-use store_objects::write::{check_complete, parts_differ, place_of, upload_is_gone};
+use store_objects::write::{Part, check_complete, crc_of_all, parts_differ};
 
-use super::Creation;
-use super::exclusive::{Condition, Exclusive, publish};
+use super::CreateOptions;
+use super::exclusive::{Condition, ExclusiveWrite, publish};
 use crate::bucket::Bucket;
 use crate::checksum;
-use crate::envelope::wrapped_key;
-use crate::headers::Listener;
-use crate::listing::decode_key;
+use crate::client_encryption::wrapped_key;
 use crate::request::{described_like, stored_like, to_bucket, to_new_object, to_object};
-use crate::settings::Proof;
+use crate::settings::UploadChecksum;
 
-pub struct Multipart {
+pub struct MultipartUpload {
     pub bucket: Arc<Bucket>,
     pub key: String,
     pub id: String,
-    /// What its parts go with.
-    pub proof: Proof,
-    exclusive: Option<Exclusive>,
+    /// The checksum that its parts are sent with.
+    pub algorithm: UploadChecksum,
+    exclusive: Option<ExclusiveWrite>,
 }
 
 /// The object that the server will copy an upload's parts from.
@@ -43,52 +39,38 @@ pub struct CopiedFrom<'a> {
     pub is_in_place: bool,
 }
 
-/// A part that the store has.
-pub struct Part {
-    number: u64,
-    len: u64,
-    etag: String,
-    crc: Option<u32>,
-}
-
-impl Part {
-    pub fn new(number: u64, len: u64, etag: Option<&str>, crc: Option<u32>) -> Self {
-        Part { number, len, etag: etag.unwrap_or_default().into(), crc }
-    }
-}
-
-fn crc_of_all(parts: &[Part]) -> Option<u32> {
-    parts.iter().try_fold(0, |crc, part| Some(CrcKind::Crc32c.combine(crc, part.crc?, part.len)))
+pub fn stored_part(number: u64, len: u64, etag: Option<&str>, crc: Option<u32>) -> Part {
+    Part { number, len, crc, id: etag.unwrap_or_default().into() }
 }
 
 /// The ETag that S3 gives an object of these parts.
 fn etag_of_all(parts: &[Part]) -> Option<String> {
     let mut md5 = Md5::new();
     for part in parts {
-        let etag = Some(part.etag.trim_matches('"')).filter(|etag| crate::etag::is_digest(etag, part.len))?;
+        let etag = Some(part.id.trim_matches('"')).filter(|etag| crate::etag::is_digest(etag, part.len))?;
         md5.update(u128::from_str_radix(etag, 16).ok()?.to_be_bytes());
     }
     Some(format!("{:032x}-{}", u128::from_be_bytes(md5.finalize().into()), parts.len()))
 }
 
-impl Multipart {
+impl MultipartUpload {
     pub async fn begin(
         bucket: &Arc<Bucket>,
         key: &str,
         original: Option<CopiedFrom<'_>>,
-        creation: &Creation,
+        options: &CreateOptions,
     ) -> Result<Self> {
         // AWS computes the checksums of the parts that it copies. MinIO rejects such parts for lacking one.
-        // And what an object with client-side encryption gives as its checksum is not that of its parts.
+        // An object with client-side encryption is compared by its wrapped key, so its parts get no checksums either.
         let is_summed = |original: &CopiedFrom| {
             bucket.settings.endpoint.is_aws() && wrapped_key(original.head.metadata()).is_none()
         };
-        let has_crc = |proof| proof == Proof::Crc32c && original.as_ref().is_none_or(is_summed);
-        let exclusive = creation.exclusive;
-        let request = |client: &Client, proof| {
+        let has_crc = |algorithm| algorithm == UploadChecksum::Crc32c && original.as_ref().is_none_or(is_summed);
+        let exclusive = options.exclusive;
+        let request = |client: &Client, algorithm| {
             let request = to_new_object!(bucket, key, client.create_multipart_upload());
-            let mut request = request.set_storage_class(creation.class(bucket)).set_metadata(Some(creation.metadata()));
-            if has_crc(proof) {
+            let mut request = request.set_storage_class(options.class(bucket)).set_metadata(Some(options.metadata()));
+            if has_crc(algorithm) {
                 request = request.checksum_algorithm(ChecksumAlgorithm::Crc32C).checksum_type(ChecksumType::FullObject);
             }
             if let Some(CopiedFrom { head, tags, is_in_place }) = &original {
@@ -100,15 +82,20 @@ impl Multipart {
             request.send()
         };
         let has_id = |reply: &CreateMultipartUploadOutput| reply.upload_id.is_some();
-        let send = |proof| {
-            bucket.call_until(key, move |client| request(client, proof), has_id).map_ok(move |reply| (reply, proof))
+        let send = |algorithm| {
+            bucket
+                .call_until(key, move |client| request(client, algorithm), has_id)
+                .map_ok(move |reply| (reply, algorithm))
         };
         loop {
-            let (reply, proof) = bucket.proofs.with_either(send).await?;
-            let begun =
-                Multipart { exclusive, proof, ..Self::resume(bucket, key, reply.upload_id().unwrap_or_default()) };
+            let (reply, algorithm) = bucket.checksums.with_md5_fallback(send).await?;
+            let begun = MultipartUpload {
+                exclusive,
+                algorithm,
+                ..Self::resume(bucket, key, reply.upload_id().unwrap_or_default())
+            };
             // A server that has ignored the header might take the framing of streamed parts for their bytes.
-            if !has_crc(proof) || reply.checksum_algorithm.is_some() || !bucket.proofs.turn_to_md5() {
+            if !has_crc(algorithm) || reply.checksum_algorithm.is_some() || !bucket.checksums.fall_back_to_md5() {
                 return Ok(begun);
             }
             begun.abort().await.ok();
@@ -116,92 +103,35 @@ impl Multipart {
     }
 
     pub fn resume(bucket: &Arc<Bucket>, key: &str, id: &str) -> Self {
-        Multipart {
+        MultipartUpload {
             bucket: bucket.clone(),
             key: key.into(),
             id: id.into(),
-            proof: bucket.proofs.at_first(),
+            algorithm: bucket.checksums.initial(),
             exclusive: None,
         }
     }
 
-    /// A store that does not know CRC32C ignores it, so it has to say the one that was sent.
+    /// A store that does not know CRC32C ignores it, so it has to echo the one that was sent.
     pub fn check_crc(&self, crc: u32, echo: Option<&str>) -> Result<()> {
         if parse_crc(echo) == Some(crc) {
             return Ok(());
         }
         let cause = format!("{} did not check a part's CRC32C", self.bucket.server());
-        Err(match self.bucket.proofs.turn_to_md5() {
+        Err(match self.bucket.checksums.fall_back_to_md5() {
             true => Error::other(cause),
             false => Error::refused(format!("{cause}; set rdistcp.s3.checksum=md5")),
         })
     }
 
     pub fn check_md5(&self, md5: u128, etag: Option<&str>) -> Result<()> {
-        if self.bucket.proofs.has_checked_md5(md5, etag) {
+        if self.bucket.checksums.has_checked_md5(md5, etag) {
             return Ok(());
         }
         Err(Error::refused(format!(
             "{} shows neither a part's CRC32C nor its MD5; if it checks Content-MD5, set rdistcp.s3.checksum=md5",
             self.bucket.server()
         )))
-    }
-
-    /// Only by that list can one process finish what others have sent. S3A's policies do not allow it.
-    pub async fn can_list_parts(&self, upload: &Upload) -> bool {
-        let try_once =
-            async || !self.whole_parts(upload).await.is_err_and(|error| error.kind == ErrorKind::PermissionDenied);
-        *self.bucket.lists_parts.get_or_init(try_once).await
-    }
-
-    /// The listed parts that have the length which their place asks for, whichever processes wrote them.
-    async fn whole_parts(&self, upload: &Upload) -> Result<Vec<Part>> {
-        let (bucket, mut parts, mut marker) = (&*self.bucket, Vec::new(), None::<String>);
-        let listener = Listener::default();
-        loop {
-            let request = |client: &Client| {
-                let request = to_object!(bucket, &self.key, client.list_parts()).upload_id(&self.id);
-                request.set_part_number_marker(marker.clone()).customize().interceptor(listener.clone()).send()
-            };
-            let page =
-                bucket.call_until(&self.key, request, |page: &ListPartsOutput| page.is_truncated.is_some()).await;
-            let page = page.map_err(|failure| match failure.is_unknown_upload() || failure.is_missing() {
-                true => upload_is_gone(),
-                false => failure.into(),
-            })?;
-            parts.extend(page.parts().iter().map(|part| Part {
-                number: part.part_number.unwrap_or(0) as u64,
-                len: part.size.unwrap_or(0).cast_unsigned(),
-                etag: part.e_tag().unwrap_or_default().into(),
-                crc: parse_crc(part.checksum_crc32_c()),
-            }));
-            if page.is_truncated != Some(true) || page.next_part_number_marker == marker {
-                break;
-            }
-            marker = page.next_part_number_marker;
-        }
-        // SeaweedFS lists an upload that is gone as one without parts.
-        if parts.is_empty()
-            && listener.heard().is_seaweed
-            && Self::pending(bucket, &self.key).await.is_ok_and(|all| all.iter().all(|(_, id)| *id != self.id))
-        {
-            return Err(upload_is_gone());
-        }
-        parts.sort_by_key(|part| part.number);
-        parts.retain(|part| {
-            let place = place_of(part.number, upload);
-            !place.is_empty() && part.len == place.end - place.start
-        });
-        // SeaweedFS lists every try at a part. Of two that differ, nothing tells which is the later.
-        parts.dedup_by(|a, b| (a.number, &a.etag) == (b.number, &b.etag));
-        let doubtful =
-            Vec::from_iter(parts.array_windows().filter(|[a, b]| a.number == b.number).map(|[a, _]| a.number));
-        parts.retain(|part| doubtful.binary_search(&part.number).is_err());
-        Ok(parts)
-    }
-
-    pub async fn stored_ranges(&self, upload: &Upload) -> Result<Vec<Range<u64>>> {
-        Ok(self.whole_parts(upload).await?.iter().map(|part| place_of(part.number, upload)).collect())
     }
 
     pub async fn finish_listed(&self, upload: &Upload, expected: Option<Checksum>) -> Result<()> {
@@ -211,7 +141,7 @@ impl Multipart {
             }
             parts => parts?,
         };
-        check_complete(parts.iter().map(|part| part.number), upload)?;
+        check_complete(&parts, upload)?;
         if let Some(Checksum::Composite { kind: CrcKind::Crc32c, crc: expected }) = expected
             && crc_of_all(&parts).is_some_and(|crc| crc != expected)
         {
@@ -226,7 +156,7 @@ impl Multipart {
         let (bucket, len) = (&*self.bucket, parts.iter().map(|part| part.len).sum::<u64>());
         let crc = crc_of_all(&parts);
         let describe = |part: &Part| {
-            let described = CompletedPart::builder().part_number(part.number as i32).e_tag(&part.etag);
+            let described = CompletedPart::builder().part_number(part.number as i32).e_tag(&part.id);
             described.set_checksum_crc32_c(part.crc.map(crc_text)).build()
         };
         let all = CompletedMultipartUpload::builder().set_parts(Some(parts.iter().map(describe).collect())).build();
@@ -244,7 +174,7 @@ impl Multipart {
         let has_etag = |reply: &CompleteMultipartUploadOutput| reply.e_tag.is_some();
         let send = |condition| bucket.call_until(&self.key, move |client| request(client, condition), has_etag);
         let Err(failure) = publish(bucket, &self.key, self.exclusive, send).await else { return Ok(()) };
-        // An earlier try may have succeeded, and its reply been lost. An exclusive write goes by its mark alone.
+        // An earlier try may have succeeded, and its reply been lost. An exclusive write goes by its write id alone.
         let may_be_done = self.exclusive.is_none() && (failure.is_unknown_upload() || failure.is_missing());
         let checksum = crc.map(|crc| Checksum::Composite { kind: CrcKind::Crc32c, crc });
         if may_be_done && self.is_published(len, checksum, etag_of_all(&parts)).await? {
@@ -278,32 +208,5 @@ impl Multipart {
             self.abort().await.ok();
         }
         result
-    }
-
-    /// The path and id of each unfinished upload whose key starts with `prefix`.
-    pub async fn pending(bucket: &Bucket, prefix: &str) -> Result<Vec<(String, String)>> {
-        let (mut found, mut markers) = (Vec::new(), (None::<String>, None::<String>));
-        loop {
-            let request = |client: &Client| {
-                to_bucket!(bucket, client.list_multipart_uploads())
-                    .prefix(prefix)
-                    .encoding_type(EncodingType::Url)
-                    .set_key_marker(markers.0.clone())
-                    .set_upload_id_marker(markers.1.clone())
-                    .send()
-            };
-            let page = bucket.call(prefix, request).await?;
-            for upload in page.uploads() {
-                let key = decode_key(upload.key(), page.encoding_type())?;
-                if key.starts_with(prefix) {
-                    found.push((format!("/{key}"), upload.upload_id().unwrap_or_default().to_owned()));
-                }
-            }
-            let next = (Some(decode_key(page.next_key_marker(), page.encoding_type())?), page.next_upload_id_marker);
-            if page.is_truncated != Some(true) || next == markers {
-                return Ok(found);
-            }
-            markers = next;
-        }
     }
 }

@@ -9,33 +9,31 @@ use bytes::Bytes;
 use store::{Chunking, Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
 use store_objects::Tries;
 use store_objects::digests::parse_crc;
-use store_objects::write::{Pieces, Span, WriteKind};
+use store_objects::write::{Part, RequestBody, Span, WriteKind};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::NewObject;
 use super::chunked::{ChunkedHeaders, Encoder, encoded_len};
-use super::exclusive::{Condition, Exclusive, Verdict};
-use super::multipart::{Multipart, Part};
-use super::{Creation, NewObject};
+use super::exclusive::{Condition, ExclusiveWrite, Verdict};
+use super::multipart::{MultipartUpload, stored_part};
 use crate::bucket::Bucket;
 use crate::failure::Failure;
 use crate::request::{to_new_object, to_object};
 
-/// Each is at most one chunk.
+/// How many pieces may wait for the connection. Each is at most one chunk.
 const PIECES_AHEAD: usize = 16;
 
 pub struct StreamedWriter {
-    bucket: Arc<Bucket>,
-    key: String,
+    object: NewObject,
     status: Status,
-    creation: Creation,
-    kind: WriteKind<Multipart>,
+    kind: WriteKind<MultipartUpload>,
     span: Span,
     offset: u64,
     request: Option<Request>,
-    /// That of the latest request.
+    /// The condition that the latest request was sent with.
     condition: Condition,
-    /// Those of the current part.
+    /// The failures of the current part so far.
     tries: Tries,
     sent: Vec<Part>,
 }
@@ -55,12 +53,10 @@ struct Receipt {
 }
 
 impl StreamedWriter {
-    pub(super) fn new(NewObject { bucket, key, creation }: NewObject, kind: WriteKind<Multipart>, span: Span) -> Self {
+    pub(super) fn new(object: NewObject, kind: WriteKind<MultipartUpload>, span: Span) -> Self {
         StreamedWriter {
-            status: bucket.file_status(None, None, None),
-            bucket,
-            key,
-            creation,
+            status: object.bucket.file_status(None, None, None),
+            object,
             kind,
             offset: span.range.start,
             span,
@@ -71,29 +67,29 @@ impl StreamedWriter {
         }
     }
 
-    fn multipart(&self) -> Option<Arc<Multipart>> {
+    fn multipart(&self) -> Option<Arc<MultipartUpload>> {
         self.kind.upload().cloned()
     }
 
-    /// Of an object in one request. An upload keeps its own.
-    fn exclusive(&self) -> Option<Exclusive> {
-        self.creation.exclusive.filter(|_| self.kind.upload().is_none())
+    /// Only for an object in one request. An upload in parts applies its condition when it is completed.
+    fn exclusive(&self) -> Option<ExclusiveWrite> {
+        self.object.options.exclusive.filter(|_| self.kind.upload().is_none())
     }
 
-    async fn judge(&mut self, failure: Failure) -> Verdict {
+    async fn diagnose(&mut self, failure: Failure) -> Verdict {
         match self.exclusive() {
-            Some(exclusive) => exclusive.judge(&self.bucket, &self.key, self.condition, failure).await,
+            Some(exclusive) => exclusive.diagnose(&self.object.bucket, &self.object.key, self.condition, failure).await,
             None => Verdict::Failed(failure),
         }
     }
 
     fn start(&mut self, number: u64, len: u64) -> Request {
-        self.condition = self.exclusive().map(|exclusive| exclusive.condition(&self.bucket)).unwrap_or_default();
-        let (condition, metadata) = (self.condition, self.creation.metadata());
+        self.condition = self.exclusive().map(|exclusive| exclusive.condition(&self.object.bucket)).unwrap_or_default();
+        let (condition, metadata) = (self.condition, self.object.options.metadata());
         let (sender, pieces) = mpsc::channel(PIECES_AHEAD);
-        let body = ByteStream::from_body_1_x(Pieces::fed_by(pieces, encoded_len(len)));
-        let (bucket, key, multipart) = (self.bucket.clone(), self.key.clone(), self.multipart());
-        let class = self.creation.class(&bucket);
+        let body = ByteStream::from_body_1_x(RequestBody::fed_by(pieces, encoded_len(len)));
+        let (bucket, key, multipart) = (self.object.bucket.clone(), self.object.key.clone(), self.multipart());
+        let class = self.object.options.class(&bucket);
         let reply = tokio::spawn(async move {
             let Some(multipart) = multipart else {
                 let request = |client: &Client| {
@@ -120,13 +116,13 @@ impl StreamedWriter {
         let (number, part) = self.span.part_at(self.offset);
         let mut request = self.request.take().unwrap_or_else(|| self.start(number, part.end - part.start));
         let before = data.len();
-        request.feed(data, &self.bucket).await?;
+        request.feed(data, &self.object.bucket).await?;
         match self.multipart() {
             Some(multipart) if request.encoder.left() == 0 => {
                 let (crc, len) = (request.encoder.crc(), part.end - part.start);
-                let receipt = request.finish(&self.bucket).await?;
+                let receipt = request.finish(&self.object.bucket).await?;
                 multipart.check_crc(crc, receipt.crc.as_deref())?;
-                self.sent.push(Part::new(number, len, receipt.etag.as_deref(), Some(crc)));
+                self.sent.push(stored_part(number, len, receipt.etag.as_deref(), Some(crc)));
                 self.tries = Tries::default();
             }
             _ => self.request = Some(request),
@@ -187,10 +183,10 @@ impl Writer for StreamedWriter {
         while !data.is_empty() {
             if let Err(failure) = self.advance(&mut data).await {
                 if self.sent.is_empty() {
-                    self.bucket.proofs.give_up_if_rejected(&failure)?;
+                    self.object.bucket.checksums.give_up_if_rejected(&failure)?;
                 }
-                if let Verdict::Failed(failure) = self.judge(failure).await {
-                    self.bucket.recover(&self.key, &mut self.tries, failure).await?;
+                if let Verdict::Failed(failure) = self.diagnose(failure).await {
+                    self.object.bucket.recover(&self.object.key, &mut self.tries, failure).await?;
                 }
                 self.offset = self.span.part_at(self.offset).1.start;
                 return Ok(Flow::Rewind(self.offset - self.span.range.start));
@@ -210,23 +206,25 @@ impl Writer for StreamedWriter {
         }
         let Some(request) = self.request.take() else { return Ok(Evidence::ChecksumAccepted) };
         if let Some(exclusive) = self.exclusive() {
-            exclusive.look_first(&self.bucket, &self.key, self.condition).await?;
+            exclusive.check_key_is_free(&self.object.bucket, &self.object.key, self.condition).await?;
         }
         let crc = request.encoder.crc();
         // It is too late for a rewind, so a further try is the caller's.
-        let receipt = request.finish(&self.bucket).await;
+        let receipt = request.finish(&self.object.bucket).await;
         match &receipt {
-            Ok(receipt) => self.bucket.proofs.note_echo(receipt.crc.is_some()),
-            Err(failure) => self.bucket.proofs.give_up_if_rejected(failure)?,
+            Ok(receipt) => self.object.bucket.checksums.note_echo(receipt.crc.is_some()),
+            Err(failure) => self.object.bucket.checksums.give_up_if_rejected(failure)?,
         }
         let echo = match receipt {
             Ok(receipt) => receipt.crc,
-            Err(failure) => match self.judge(failure).await {
+            Err(failure) => match self.diagnose(failure).await {
                 Verdict::Written(head) => head.checksum_crc32_c,
-                Verdict::SendAgain => return Err(self.bucket.transient("it knows no conditional writes").into()),
+                Verdict::SendAgain => {
+                    return Err(self.object.bucket.transient("it knows no conditional writes").into());
+                }
                 Verdict::Failed(failure) => {
                     let error = Error::other(&failure.error.message);
-                    self.bucket.recover(&self.key, &mut self.tries, failure).await?;
+                    self.object.bucket.recover(&self.object.key, &mut self.tries, failure).await?;
                     return Err(error);
                 }
             },

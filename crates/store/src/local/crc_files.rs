@@ -12,7 +12,7 @@ pub fn is_crc_file(directory: &Path, name: &str) -> bool {
     checked.is_some_and(|checked| directory.join(checked).is_file() && has_header(&directory.join(name)))
 }
 
-/// Follows a change to the file at `path`.
+/// Called after a change to the file at `path`, which makes its CRCs stale.
 pub fn remove_crcs_of(path: &Path) {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let crc_file = path.with_file_name(format!(".{name}.crc"));
@@ -21,7 +21,7 @@ pub fn remove_crcs_of(path: &Path) {
     }
 }
 
-/// The magic bytes, and the size of a chunk.
+/// Hadoop's header is the magic bytes and the size of a chunk.
 fn has_header(path: &Path) -> bool {
     let mut header = [0; MAGIC.len() + 4];
     path.symlink_metadata().is_ok_and(|found| found.is_file())

@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Result};
 /// Which links are followed.
 #[derive(Clone, Default)]
 pub struct Links {
-    /// None below this directory.
+    /// No link below this directory is followed.
     pub opaque_below: Option<PathBuf>,
 }
 
@@ -88,7 +88,7 @@ impl<'a> Loops<'a> {
         Loops { directory, passed: Vec::new() }
     }
 
-    /// A link that leads to or above a directory that was passed leads back to itself.
+    /// Refuses a link that points at or above a directory on the way here, since a walk would come back to it.
     pub fn check(&mut self, link: &Path) -> Result<()> {
         let target = match link.canonicalize() {
             Err(error) if is_loop(&error) => return Err(Error::refused("it is a loop of symbolic links")),

@@ -1,4 +1,4 @@
-//! The machine's own files. Symbolic links are followed, as Hadoop follows them, unless a root is set for that.
+//! The machine's own files. Symbolic links are followed as in Hadoop, except after [`Store::without_links_below`].
 
 mod crc_files;
 mod files;
@@ -52,7 +52,7 @@ impl LocalStore {
         blocking(move || work(&path, &tree)).await
     }
 
-    /// For work on a name, which may be that of a link.
+    /// For work on the name itself, which may be a link. No ancestor may be a link that is not followed.
     async fn with_name<T: Send + 'static>(
         &self,
         path: &str,
@@ -61,7 +61,7 @@ impl LocalStore {
         self.with_tree(path, |path, tree| tree.links.check_ancestors(path).and_then(|()| work(path, tree))).await
     }
 
-    /// For work on what a name leads to.
+    /// For work on the file that a name leads to. The name too must not be a link that is not followed.
     async fn with_inode<T: Send + 'static>(
         &self,
         path: &str,
@@ -97,7 +97,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
     tokio::task::spawn_blocking(work).await.map_err(Error::other)?
 }
 
-/// Checked first, because opening a pipe would wait for ever.
+/// Checks the type first, because opening a pipe would wait for ever.
 fn open_regular(path: &Path, options: &OpenOptions) -> Result<File> {
     match fs::metadata(path)?.is_file() {
         true => Ok(options.open(path)?),

@@ -21,7 +21,7 @@ pub struct Listings {
     run_names: usize,
     /// A shorter run stays in memory.
     spill_names: usize,
-    /// By the cursor that continues them, the oldest first. One that has dropped out is read again.
+    /// The listings under way, by the cursor that continues them, the oldest first. One that is evicted is read again.
     unfinished: Mutex<VecDeque<(String, Merge)>>,
     count: AtomicU64,
 }

@@ -21,7 +21,7 @@ fn rename_by_link(from: &Path, to: &Path) -> io::Result<()> {
                 fs::remove_file(to).ok();
             }
         }),
-        // A directory cannot be linked, and on some file systems nothing can. That leaves a look beforehand.
+        // A directory cannot be linked, and on some file systems nothing can. Then all we can do is look first.
         Err(_) if to.symlink_metadata().is_ok() => Err(Errno::EXIST.into()),
         Err(_) => fs::rename(from, to),
     }

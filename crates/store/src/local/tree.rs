@@ -1,4 +1,4 @@
-//! Looks at local paths. It blocks.
+//! Stats and lists local paths, with blocking calls.
 
 use std::fs::{self, Metadata};
 use std::path::Path;

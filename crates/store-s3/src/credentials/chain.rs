@@ -1,4 +1,4 @@
-//! Sources of keys, which are asked in turn.
+//! A chain of credential providers, which are asked in turn.
 
 use aws_credential_types::Credentials;
 use hadoop_conf::Configuration;
@@ -13,7 +13,7 @@ pub struct Chain {
     sources: Vec<Source>,
     cloud: Cloud,
     conf: Configuration,
-    /// Of the instance's metadata, unless that is off.
+    /// The address of the instance's metadata service, unless that is off.
     instance: Option<Url>,
     /// Equal for chains that lead to one identity. It holds no secret key.
     pub identity: String,
@@ -25,15 +25,15 @@ impl Chain {
         Chain { sources, cloud, conf: conf.clone(), instance, identity }
     }
 
-    /// The keys of the first source that has any, and that source's place.
+    /// The credentials of the first source that has any, and the index of that source.
     pub(super) async fn first(&self) -> Result<(Option<Credentials>, usize)> {
         let mut reasons = String::new();
-        for (place, source) in self.sources.iter().enumerate() {
+        for (index, source) in self.sources.iter().enumerate() {
             if let Source::Anonymous = source {
-                return Ok((None, place));
+                return Ok((None, index));
             }
             match source.fetch(&self.conf).await {
-                Ok(keys) => return Ok((Some(keys), place)),
+                Ok(keys) => return Ok((Some(keys), index)),
                 Err(error) if error.kind == ErrorKind::NotFound => reasons += &format!("; {error}"),
                 Err(error) => return Err(error),
             }
@@ -45,16 +45,16 @@ impl Chain {
         Err(Error::new(ErrorKind::PermissionDenied, format!("no credentials were found: set {settings}{reasons}")))
     }
 
-    pub(super) fn is_instance(&self, place: usize) -> bool {
-        matches!(self.sources[place], Source::Instance(..))
+    pub(super) fn is_instance(&self, index: usize) -> bool {
+        matches!(self.sources[index], Source::Instance(..))
     }
 
     pub(super) async fn instance_region(&self) -> Option<String> {
         metadata::region(&self.conf, self.instance.as_ref()?).await
     }
 
-    pub(super) async fn renew(&self, place: usize) -> Result<Credentials> {
-        let keys = self.sources[place].fetch(&self.conf).await;
+    pub(super) async fn renew(&self, index: usize) -> Result<Credentials> {
+        let keys = self.sources[index].fetch(&self.conf).await;
         keys.map_err(|error| Error::other(format!("cannot renew the credentials: {error}")))
     }
 }

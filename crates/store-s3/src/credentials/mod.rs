@@ -1,4 +1,4 @@
-//! The keys that sign requests: fetched at first use, and again before they expire.
+//! The credentials that sign requests: fetched at first use, and again before they expire.
 
 mod chain;
 mod metadata;
@@ -17,7 +17,7 @@ pub use providers::configured_chain;
 use store::Result;
 use tokio::sync::Mutex;
 
-/// An instance has its next keys at least this long before the old ones end.
+/// An instance has its next credentials at least this long before the old ones expire.
 const MAX_MARGIN: Duration = Duration::from_secs(5 * 60);
 /// Of the many requests that are rejected together, only the first asks for new keys.
 const MIN_AGE: Duration = Duration::from_millis(200);
@@ -49,7 +49,7 @@ impl Held {
         Held { keys, source, fetched: now, renew }
     }
 
-    fn has_ended(&self) -> bool {
+    fn has_expired(&self) -> bool {
         self.keys.as_ref().and_then(Credentials::expiry).is_some_and(|end| end <= SystemTime::now())
     }
 }
@@ -66,7 +66,7 @@ impl CredentialCache {
             Some(held) if held.renew.is_none_or(|time| SystemTime::now() < time) => return Ok(held.keys.clone()),
             Some(held) => match Box::pin(self.0.chain.renew(held.source)).await {
                 Ok(keys) => Held::new(Some(keys), held.source),
-                Err(error) if held.has_ended() => return Err(error),
+                Err(error) if held.has_expired() => return Err(error),
                 Err(_) => Held::new(held.keys.clone(), held.source),
             },
             None => {
@@ -77,8 +77,8 @@ impl CredentialCache {
         Ok(slot.insert(held).keys.clone())
     }
 
-    /// Whether those in use are of the instance's role.
-    pub async fn are_an_instances(&self) -> bool {
+    /// Whether the credentials in use are those of the instance's role.
+    pub async fn come_from_instance(&self) -> bool {
         self.0.held.lock().await.as_ref().is_some_and(|held| self.0.chain.is_instance(held.source))
     }
 
@@ -86,7 +86,7 @@ impl CredentialCache {
         self.0.chain.instance_region().await
     }
 
-    /// The server says that the keys have expired. Returns whether there can be others.
+    /// Called when the server says that the credentials have expired. Returns whether they can be renewed.
     pub async fn reject(&self) -> bool {
         let mut slot = self.0.held.lock().await;
         let Some(held) = slot.as_mut().filter(|held| held.renew.is_some()) else { return false };

@@ -1,4 +1,4 @@
-//! The places that keys come from.
+//! The places that credentials come from.
 
 use std::time::Duration;
 
@@ -16,12 +16,11 @@ use aws_smithy_async::time::SystemTimeSource;
 use hadoop_conf::Configuration;
 use reqwest::{Proxy, Url};
 use store::{Error, ErrorKind, Result};
-use store_objects::http::Http;
+use store_objects::http::{Http, causes};
 
 use super::{CredentialCache, metadata};
 use crate::location::Cloud;
 use crate::transport::Transport;
-use store_objects::http::causes;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -29,7 +28,7 @@ pub enum Source {
     Fixed(Credentials),
     Anonymous,
     Instance(Cloud, Url),
-    /// This and the next two follow the environment and the files of each process that asks.
+    /// `Container`, `Profile` and `WebIdentity` use the environment and the files of each process that asks.
     Container,
     Profile,
     WebIdentity {
@@ -49,12 +48,12 @@ pub struct Role {
     pub endpoint: Option<Url>,
     pub region: String,
     pub proxy: Option<Proxy>,
-    /// They sign the request for the role.
+    /// The credentials that sign the request for the role.
     pub base: CredentialCache,
 }
 
 impl Source {
-    /// `NotFound` leaves it to the next source.
+    /// `NotFound` means that the chain should try its next source.
     pub async fn fetch(&self, conf: &Configuration) -> Result<Credentials> {
         let config = |uses_tls| {
             let transport = Transport(Http::new(conf, uses_tls, None, None, TIMEOUT)?);

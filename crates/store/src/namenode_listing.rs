@@ -1,4 +1,5 @@
-//! Finds many names in one directory by listing only the stretch that holds them.
+//! Listings in a NameNode's order, whose pages may start after any name. HDFS and WebHDFS use that to list only the
+//! range of a directory that holds the names they want.
 
 use crate::{ErrorKind, ListOptions, Page, Result, Status, Store, stat_each};
 
@@ -6,7 +7,7 @@ use crate::{ErrorKind, ListOptions, Page, Result, Status, Store, stat_each};
 const NAMES_WORTH_A_PAGE: usize = 16;
 const NAMES_WORTH_A_TRY: usize = 3;
 
-/// [`Store::stat_many`] for a store that lists in a NameNode's order, and whose pages may start after any name.
+/// [`Store::stat_many`] by listing. `page_after` fetches the page that starts after a name.
 pub async fn stat_by_listing<F: Future<Output = Result<Page>>>(
     store: &dyn Store,
     directory: &str,
@@ -15,7 +16,7 @@ pub async fn stat_by_listing<F: Future<Output = Result<Page>>>(
 ) -> Result<Vec<Option<Status>>> {
     let mut found = vec![None; names.len()];
     let mut left = find_by_listing(page_after, names, &mut found).await?;
-    // Routers before HDFS-17134 list these in another order, so that one may have been passed.
+    // Routers before HDFS-17134 sort non-ASCII names differently, so the listing may have skipped such a name.
     left.extend((0..names.len()).filter(|&index| found[index].is_none() && !names[index].is_ascii()));
     left.sort();
     left.dedup();
@@ -26,7 +27,8 @@ pub async fn stat_by_listing<F: Future<Output = Result<Page>>>(
     Ok(found)
 }
 
-/// Fills `found` for as long as listing pays, and returns the indices of the names that are left to probe.
+/// Fills `found` for as long as listing is cheaper than single look-ups. Returns the indices of the names that are
+/// left.
 async fn find_by_listing<F: Future<Output = Result<Page>>>(
     page_after: impl Fn(String) -> F,
     names: &[&str],
@@ -63,7 +65,7 @@ async fn find_by_listing<F: Future<Output = Result<Page>>>(
     Ok(open)
 }
 
-/// [`Store::list`] for a store that lists in a NameNode's order, and whose pages may start after any name.
+/// [`Store::list`] that starts at the names with `options.prefix`, and ends once it is past them.
 pub async fn list_stretch<'a, F: Future<Output = Result<Page>>>(
     options: ListOptions<'a>,
     page_after: impl FnOnce(&'a str) -> F,
@@ -76,7 +78,7 @@ pub async fn list_stretch<'a, F: Future<Output = Result<Page>>>(
     Ok(page)
 }
 
-/// By signed bytes.
+/// A NameNode compares names as Java's signed bytes.
 pub fn namenode_order(a: &str, b: &str) -> std::cmp::Ordering {
     a.bytes().map(u8::cast_signed).cmp(b.bytes().map(u8::cast_signed))
 }

@@ -23,7 +23,7 @@ pub fn refuse_reading(metadata: Option<&Metadata>) -> Result<()> {
     )))
 }
 
-/// Stands in for the checksum of the bytes. Each key encrypts one content, so only a copy with the key is equal.
+/// Stands in for the checksum of the bytes. Each key encrypts only one content, so a copy is equal if it has the key.
 pub fn checksum(metadata: Option<&Metadata>) -> Option<Checksum> {
     let (name, key) = wrapped_key(metadata).filter(|(_, key)| !key.is_empty())?;
     Some(Checksum::Composite { kind: CrcKind::Crc32c, crc: CrcKind::Crc32c.of(format!("{name}={key}").as_bytes()) })

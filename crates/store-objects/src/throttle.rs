@@ -1,6 +1,7 @@
 //! Spaces out a process's requests to a bucket that asks us to slow down.
 //!
-//! It limits their rate, not their number: an upload that held a place while it waited for a download could hang.
+//! It limits their rate, not how many run at once: an upload that held a slot while it waited for a download could
+//! deadlock.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -15,7 +16,7 @@ const ONE_BURST: Duration = Duration::from_millis(50);
 const SLACK: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
-pub struct Pace(Mutex<Option<Slowed>>);
+pub struct Throttle(Mutex<Option<Slowed>>);
 
 struct Slowed {
     gap: Duration,
@@ -23,8 +24,8 @@ struct Slowed {
     widened: Instant,
 }
 
-impl Pace {
-    pub async fn turn(&self) {
+impl Throttle {
+    pub async fn wait_turn(&self) {
         while let Some(wait) = self.try_turn(Instant::now()) {
             sleep(wait).await;
         }
@@ -62,15 +63,15 @@ mod tests {
 
     #[test]
     fn slows_down_to_a_floor_and_recovers() {
-        let (pace, start) = (Pace::default(), Instant::now());
+        let (throttle, start) = (Throttle::default(), Instant::now());
         let turns_in_second = |second: u32| {
             let times = (0..1000).map(|ms| start + Duration::from_secs(second.into()) + Duration::from_millis(ms));
-            times.filter(|&now| pace.try_turn(now).is_none()).count()
+            times.filter(|&now| throttle.try_turn(now).is_none()).count()
         };
         assert_eq!(turns_in_second(0), 1000);
-        (0..20).for_each(|burst| pace.slow_down(start + ONE_BURST * burst));
+        (0..20).for_each(|burst| throttle.slow_down(start + ONE_BURST * burst));
         assert!((10..=11).contains(&turns_in_second(2)));
-        (0..400).for_each(|_| pace.speed_up());
+        (0..400).for_each(|_| throttle.speed_up());
         assert_eq!(turns_in_second(3), 1000);
     }
 }

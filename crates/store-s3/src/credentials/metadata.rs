@@ -8,9 +8,9 @@ use hadoop_conf::Configuration;
 use reqwest::{Client, RequestBuilder, Url};
 use serde::Deserialize;
 use store::{Error, ErrorKind, Result};
+use store_objects::http::{causes, client_builder};
 
 use crate::location::Cloud;
-use store_objects::http::{causes, client_builder};
 
 /// The service is on the machine itself, so a longer wait means that there is none.
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -72,7 +72,7 @@ struct Session<'a> {
     http: &'a Client,
     base: &'a str,
     header: &'static str,
-    /// An older service has none.
+    /// The session token of IMDSv2. An older service has none.
     token: Option<String>,
 }
 

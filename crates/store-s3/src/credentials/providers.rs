@@ -1,17 +1,17 @@
-//! Which sources of keys the configuration names, and in what order.
+//! Which credential providers the configuration names, and in what order.
 
 use std::time::Duration;
 
 use aws_credential_types::Credentials;
 use reqwest::Url;
 use store::{Error, Result};
+use store_objects::settings::{KEYSTORE_PREFIX, SHARED_KEYSTORE, has_read_keystores, unread_keystore};
 
 use super::CredentialCache;
 use super::chain::Chain;
 use super::source::{Role, Source};
 use crate::location::Cloud;
 use crate::settings::{Endpoint, Found, Lookup, NONE, Names, parse_url};
-use store_objects::settings::{KEYSTORE_PREFIX, SHARED_KEYSTORE, has_read_keystores, unread_keystore};
 
 const ACCESS_KEY: Names = Names {
     own: &["access.key"],
@@ -76,7 +76,7 @@ impl Builder<'_> {
         if let Some(Source::Unsupported(refusal)) = sources.first() {
             return Err(refusal.clone());
         }
-        Ok(Chain::new(sources, self.cloud, self.lookup.conf, self.instance_address(self.usual_instance())?))
+        Ok(Chain::new(sources, self.cloud, self.lookup.conf, self.instance_address(self.default_instance())?))
     }
 
     /// The same providers have had several names and packages.
@@ -146,26 +146,26 @@ impl Builder<'_> {
     }
 
     fn instance(&self) -> Result<Option<Source>> {
-        self.instance_at(self.usual_instance())
+        self.instance_at(self.default_instance())
     }
 
     /// On OSS, the instance is asked only if a setting says so.
-    fn usual_instance(&self) -> Option<&str> {
+    fn default_instance(&self) -> Option<&str> {
         let is_off =
             self.lookup.variable(&["AWS_EC2_METADATA_DISABLED"]).is_some_and(|v| v.eq_ignore_ascii_case("true"));
-        let usual = self.lookup.variable(&["AWS_EC2_METADATA_SERVICE_ENDPOINT"]).unwrap_or("169.254.169.254");
-        Some(usual).filter(|_| !is_off && self.cloud == Cloud::S3)
+        let default_address = self.lookup.variable(&["AWS_EC2_METADATA_SERVICE_ENDPOINT"]).unwrap_or("169.254.169.254");
+        Some(default_address).filter(|_| !is_off && self.cloud == Cloud::S3)
     }
 
-    fn instance_at(&self, usual: Option<&str>) -> Result<Option<Source>> {
-        Ok(self.instance_address(usual)?.map(|address| Source::Instance(self.cloud, address)))
+    fn instance_at(&self, default_address: Option<&str>) -> Result<Option<Source>> {
+        Ok(self.instance_address(default_address)?.map(|address| Source::Instance(self.cloud, address)))
     }
 
-    fn instance_address(&self, usual: Option<&str>) -> Result<Option<Url>> {
+    fn instance_address(&self, default_address: Option<&str>) -> Result<Option<Url>> {
         Ok(match self.lookup.find(&METADATA) {
             Some(found) if found.value.eq_ignore_ascii_case("off") => None,
             Some(found) => Some(parse_url(&found.key, found.value, false)?),
-            None => usual.map(|text| parse_url("the instance metadata address", text, false)).transpose()?,
+            None => default_address.map(|text| parse_url("the instance metadata address", text, false)).transpose()?,
         })
     }
 
@@ -202,7 +202,7 @@ impl Builder<'_> {
         if has_own_keys || has_read_keystores(conf) {
             return Ok(());
         }
-        // The shared one is often there for other programs' passwords.
+        // The shared keystore is often there only for other programs' passwords.
         let has_keys = self.lookup.find(&ACCESS_KEY).is_some() || self.environment().is_some();
         let shared = conf.get(SHARED_KEYSTORE).filter(|_| !has_keys).map(|_| SHARED_KEYSTORE.to_owned());
         self.lookup.find(&KEYSTORE).map(|found| found.key).or(shared).map_or(Ok(()), |key| Err(unread_keystore(&key)))
