@@ -15,7 +15,7 @@ use yarn_client::proto::{ContainerId, LaunchContext, LocalResource, Url, local_r
 use crate::BoxError;
 
 const SECRET_ALIAS: &str = "rdistcp.container";
-/// The name of the program for the processor that this build is not for. It ends as `uname -m` prints that.
+/// The file name of the build for the other processor architecture. Its ending is what `uname -m` prints there.
 pub const OTHER_EXECUTABLE: &str = if cfg!(target_arch = "aarch64") { "rdistcp-x86_64" } else { "rdistcp-aarch64" };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -24,11 +24,11 @@ pub struct ContainerConfig {
     pub user: String,
     /// Admits its holder to the master's socket.
     pub key: [u8; 32],
-    /// The job's own.
+    /// The job's directory.
     pub directory: Uri,
-    /// For the client's processor.
+    /// The build for the client's processor architecture.
     pub executable: Executable,
-    /// With the client's [`OTHER_EXECUTABLE`].
+    /// The build for the other architecture, with its name: the client's [`OTHER_EXECUTABLE`].
     pub other_executable: Option<(String, Executable)>,
     /// No client waits for the outcome, so the master removes the directory.
     pub is_detached: bool,

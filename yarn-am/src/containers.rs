@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use engine::job::FleetEvent;
-use engine::model::Progress;
-use engine::model::WorkerId;
+use engine::model::{Progress, WorkerId};
 use hadoop_rpc::Token;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -21,25 +20,25 @@ use crate::worker::CANNOT_REACH_MASTER;
 const TICK: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Grants come only in answers to our calls, so those are frequent for this long after an ask.
-const EAGERNESS: Duration = Duration::from_secs(5);
+const FAST_POLL_PERIOD: Duration = Duration::from_secs(5);
 const START_LIMIT: Duration = Duration::from_secs(300);
 /// Lets a worker end by itself, since only its real exit status proves that it is gone.
 const EXIT_LIMIT: Duration = Duration::from_secs(5);
 const FAILURES_PER_HOST: u32 = 3;
-/// A host that has failed so often is tried again after this long.
+/// A host with `FAILURES_PER_HOST` failed starts is tried again after this long.
 const HOST_PAUSE: Duration = Duration::from_secs(600);
 /// After so many failed starts in a row, the cause is likely the job's or the network's, and asking pauses.
 const MAX_FAILED_STARTS: u32 = 8;
 const ASKING_PAUSE: Duration = Duration::from_secs(60);
 /// The exit statuses for a lost node, failed disks, and preemption by the ResourceManager or by the node.
-const TAKEN_BACK: [i32; 4] = [-100, -101, -102, -108];
+const PREEMPTED_OR_LOST: [i32; 4] = [-100, -101, -102, -108];
 
-pub enum WorkerNews {
+pub enum WorkerEvent {
     Joined(WorkerId),
     Left(WorkerId),
 }
 
-struct Held {
+struct HeldContainer {
     id: ContainerId,
     node: NodeId,
     stage: Stage,
@@ -65,10 +64,10 @@ impl Failures {
 
 pub struct Containers {
     ask: Ask,
-    /// It is made anew for each container, with the latest tokens.
+    /// Makes each container's launch context, with the latest tokens.
     launch: Box<dyn Fn() -> LaunchContext + Send + Sync>,
     fleet: mpsc::UnboundedSender<FleetEvent>,
-    held: HashMap<WorkerId, Held>,
+    held: HashMap<WorkerId, HeldContainer>,
     node_tokens: HashMap<NodeId, Token>,
     starts: JoinSet<(WorkerId, Result<(), hadoop_rpc::Error>)>,
     /// What the ResourceManager still owes us, as far as we know.
@@ -85,7 +84,7 @@ pub struct Containers {
 
 /// What the job asks for just now.
 #[derive(Default)]
-struct Demand {
+struct Needs {
     workers: usize,
     barred_hosts: Vec<String>,
     wants_new_hosts: bool,
@@ -99,20 +98,19 @@ impl Containers {
         own_host: &str,
         workers_per_node: usize,
     ) -> Self {
-        let (held, node_tokens, starts, asked, releases, failures_by_host, failures_in_a_row) = Default::default();
         Containers {
             ask,
             launch: Box::new(launch),
             fleet,
-            held,
-            node_tokens,
-            starts,
-            asked,
+            held: HashMap::new(),
+            node_tokens: HashMap::new(),
+            starts: JoinSet::new(),
+            asked: 0,
             cluster_nodes: 1,
             workers_per_node,
-            releases,
-            failures_by_host,
-            failures_in_a_row,
+            releases: Vec::new(),
+            failures_by_host: HashMap::new(),
+            failures_in_a_row: None,
             own_host: own_host.into(),
             ever_avoided: BTreeSet::new(),
         }
@@ -123,46 +121,46 @@ impl Containers {
         mut self,
         resource_manager: &mut MasterClient,
         progress: watch::Receiver<Progress>,
-        mut news: mpsc::UnboundedReceiver<WorkerNews>,
+        mut worker_events: mpsc::UnboundedReceiver<WorkerEvent>,
         end: &CancellationToken,
     ) -> Result<(), hadoop_rpc::Error> {
         let (mut last_call, mut last_ask) = (Instant::now(), Instant::now());
         while end.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
-            while let Ok(news) = news.try_recv() {
-                self.on_news(news);
+            while let Ok(event) = worker_events.try_recv() {
+                self.on_worker_event(event);
             }
             self.give_up_overdue();
-            let (demand, fraction) = {
+            let (needs, fraction) = {
                 let progress = progress.borrow();
                 let (workers, barred_hosts) =
-                    (self.limit(progress.wanted_workers, Instant::now()), progress.barred_hosts.clone());
-                (Demand { workers, barred_hosts, wants_new_hosts: progress.wants_new_hosts }, progress.fraction())
+                    (self.worker_limit(progress.wanted_workers, Instant::now()), progress.barred_hosts.clone());
+                (Needs { workers, barred_hosts, wants_new_hosts: progress.wants_new_hosts }, progress.fraction())
             };
-            let missing = demand.workers.saturating_sub(self.active());
+            let missing = needs.workers.saturating_sub(self.active());
             let ask = (missing != self.asked).then(|| Ask { count: missing as i32, ..self.ask.clone() });
             if ask.is_some() {
                 (self.asked, last_ask) = (missing, Instant::now());
-            } else if last_call.elapsed() < HEARTBEAT && (self.asked == 0 || last_ask.elapsed() > EAGERNESS) {
+            } else if last_call.elapsed() < HEARTBEAT && (self.asked == 0 || last_ask.elapsed() > FAST_POLL_PERIOD) {
                 continue;
             }
             last_call = Instant::now();
             let request = AllocateRequest {
                 asks: ask.into_iter().collect(),
                 releases: self.releases.clone(),
-                blacklist: Some(self.blacklist(&demand, Instant::now())),
+                blacklist: Some(self.blacklist(&needs, Instant::now())),
                 progress: fraction as f32,
                 ..AllocateRequest::default()
             };
             match resource_manager.allocate(request).await? {
-                Some(allocation) => self.on_allocation(allocation, &demand),
+                Some(allocation) => self.on_allocation(allocation, &needs),
                 None => self.asked = 0,
             }
         }
         Ok(())
     }
 
-    /// The master copies too, so a job whose containers cannot start still ends.
-    fn limit(&self, wanted: usize, now: Instant) -> usize {
+    /// How many workers to have now. None is safe: the master copies too, so the job still ends.
+    fn worker_limit(&self, wanted: usize, now: Instant) -> usize {
         let is_pausing = |failures: Failures| failures.count >= MAX_FAILED_STARTS && now < failures.last + ASKING_PAUSE;
         if self.failures_in_a_row.is_some_and(is_pausing) {
             0
@@ -175,25 +173,25 @@ impl Containers {
         self.held.values().filter(|held| !matches!(held.stage, Stage::Leaving(_))).count()
     }
 
-    fn avoided(&self, demand: &Demand, now: Instant) -> BTreeSet<String> {
+    fn avoided(&self, needs: &Needs, now: Instant) -> BTreeSet<String> {
         let is_pausing = |failures: &Failures| failures.count >= FAILURES_PER_HOST && now < failures.last + HOST_PAUSE;
         let failing = self.failures_by_host.iter().filter(|(_, failures)| is_pausing(failures)).map(|(host, _)| host);
         let occupied = self.held.values().map(|held| &held.node.host).chain([&self.own_host]);
-        failing.chain(&demand.barred_hosts).chain(occupied.filter(|_| demand.wants_new_hosts)).cloned().collect()
+        failing.chain(&needs.barred_hosts).chain(occupied.filter(|_| needs.wants_new_hosts)).cloned().collect()
     }
 
-    /// All of it each time, since a ResourceManager that has taken over knows none of it.
-    fn blacklist(&mut self, demand: &Demand, now: Instant) -> Blacklist {
-        let avoided = self.avoided(demand, now);
+    /// The whole blacklist is sent each time, since a ResourceManager that has taken over knows none of it.
+    fn blacklist(&mut self, needs: &Needs, now: Instant) -> Blacklist {
+        let avoided = self.avoided(needs, now);
         self.ever_avoided.extend(avoided.clone());
         let removals = self.ever_avoided.difference(&avoided).cloned().collect();
         Blacklist { additions: avoided.into_iter().collect(), removals }
     }
 
-    fn on_news(&mut self, news: WorkerNews) {
-        let (worker, stage) = match news {
-            WorkerNews::Joined(worker) => (worker, Stage::Working),
-            WorkerNews::Left(worker) => (worker, Stage::Leaving(Instant::now())),
+    fn on_worker_event(&mut self, event: WorkerEvent) {
+        let (worker, stage) = match event {
+            WorkerEvent::Joined(worker) => (worker, Stage::Working),
+            WorkerEvent::Left(worker) => (worker, Stage::Leaving(Instant::now())),
         };
         if let Some(held) = self.held.get_mut(&worker) {
             self.failures_in_a_row.take_if(|_| matches!(stage, Stage::Working));
@@ -207,7 +205,7 @@ impl Containers {
                 self.release(worker, &error.to_string());
             }
         }
-        let is_overdue = |held: &Held| match held.stage {
+        let is_overdue = |held: &HeldContainer| match held.stage {
             Stage::Starting(since) => since.elapsed() > START_LIMIT,
             Stage::Working => false,
             Stage::Leaving(since) => since.elapsed() > EXIT_LIMIT,
@@ -222,8 +220,8 @@ impl Containers {
         self.releases.extend(held.map(|held| held.id));
     }
 
-    /// `cause` is told only of a container that never came to work.
-    fn forget(&mut self, worker: WorkerId, cause: &str) -> Option<Held> {
+    /// Stops tracking a container. One whose worker never joined counts as a failed start, reported with `cause`.
+    fn forget(&mut self, worker: WorkerId, cause: &str) -> Option<HeldContainer> {
         let held = self.held.remove(&worker)?;
         if let Stage::Starting(_) = held.stage {
             let on_host = Failures::after(self.failures_by_host.get(&held.node.host).copied());
@@ -234,7 +232,7 @@ impl Containers {
         Some(held)
     }
 
-    fn on_allocation(&mut self, allocation: Allocation, demand: &Demand) {
+    fn on_allocation(&mut self, allocation: Allocation, needs: &Needs) {
         self.releases.clear();
         self.cluster_nodes = allocation.cluster_nodes().max(1) as usize;
         self.node_tokens.extend(allocation.node_tokens.into_iter().map(|entry| (entry.node, entry.token)));
@@ -242,9 +240,9 @@ impl Containers {
         for container in allocation.granted {
             self.asked = self.asked.saturating_sub(1);
             // It may have been granted before its host was avoided.
-            let is_avoided = self.avoided(demand, Instant::now()).contains(&container.node.host);
+            let is_avoided = self.avoided(needs, Instant::now()).contains(&container.node.host);
             match self.node_tokens.get(&container.node) {
-                Some(token) if self.active() < demand.workers && !is_avoided => self.start(container, token.clone()),
+                Some(token) if self.active() < needs.workers && !is_avoided => self.start(container, token.clone()),
                 _ => self.releases.push(container.id),
             }
         }
@@ -255,7 +253,7 @@ impl Containers {
         tracing::info!("starting worker {worker} in {} on {}", container.id, container.node);
         self.held.insert(
             worker,
-            Held { id: container.id, node: container.node.clone(), stage: Stage::Starting(Instant::now()) },
+            HeldContainer { id: container.id, node: container.node.clone(), stage: Stage::Starting(Instant::now()) },
         );
         let launch = (self.launch)();
         self.starts.spawn(async move { (worker, yarn_client::start_container(container, node_token, launch).await) });
@@ -272,13 +270,13 @@ impl Containers {
         let ending = format!("ended with status {exit}: {}", yarn_client::summary(diagnostics));
         tracing::info!("{} {ending}", status.id);
         // A container that is taken back is the fault of neither its splits nor its host.
-        let is_taken_back = TAKEN_BACK.contains(&exit);
+        let is_taken_back = PREEMPTED_OR_LOST.contains(&exit);
         let held = if is_taken_back { self.held.remove(&worker) } else { self.forget(worker, &format!("it {ending}")) };
         let Some(held) = held else { return };
         let cause = format!("{} on {} {ending}", held.id, held.node);
         if is_taken_back {
             self.fleet.send(FleetEvent::Preempted(worker)).ok();
-            // Its broken connection may have been given as the cause already.
+            // A notice of its own, since the worker may already have been reported lost for its broken connection.
             self.fleet.send(FleetEvent::Notice(format!("YARN took a container back: {cause}"))).ok();
         }
         // A negative status is YARN's own verdict, which it may reach while the process lives.
@@ -310,7 +308,7 @@ mod tests {
     fn hold(containers: &mut Containers, number: u32) -> ContainerId {
         let id = ContainerId { number: number.into(), ..ContainerId::default() };
         let node = NodeId { host: "host".into(), port: 1 };
-        containers.held.insert(number as WorkerId, Held { id, node, stage: Stage::Starting(Instant::now()) });
+        containers.held.insert(number as WorkerId, HeldContainer { id, node, stage: Stage::Starting(Instant::now()) });
         id
     }
 
@@ -318,7 +316,7 @@ mod tests {
     fn preemption_is_no_failed_start() {
         let (mut containers, _) = after_starts_that_end_with(-102, "");
         assert_eq!(
-            (containers.limit(2, Instant::now()), containers.blacklist(&Demand::default(), Instant::now())),
+            (containers.worker_limit(2, Instant::now()), containers.blacklist(&Needs::default(), Instant::now())),
             (2, Blacklist::default())
         );
     }
@@ -326,15 +324,15 @@ mod tests {
     #[test]
     fn failed_starts_are_forgiven_in_time_or_when_a_worker_joins() {
         let ((mut containers, _), now) = (after_starts_that_end_with(127, ""), Instant::now());
-        assert_eq!((containers.limit(2, now), containers.limit(2, now + ASKING_PAUSE)), (0, 2));
-        assert_eq!(containers.blacklist(&Demand::default(), now + ASKING_PAUSE).additions, ["host"]);
+        assert_eq!((containers.worker_limit(2, now), containers.worker_limit(2, now + ASKING_PAUSE)), (0, 2));
+        assert_eq!(containers.blacklist(&Needs::default(), now + ASKING_PAUSE).additions, ["host"]);
         assert_eq!(
-            containers.blacklist(&Demand::default(), now + HOST_PAUSE),
+            containers.blacklist(&Needs::default(), now + HOST_PAUSE),
             Blacklist { additions: vec![], removals: vec!["host".into()] }
         );
         hold(&mut containers, 99);
-        containers.on_news(WorkerNews::Joined(99));
-        assert_eq!(containers.limit(2, now), 2);
+        containers.on_worker_event(WorkerEvent::Joined(99));
+        assert_eq!(containers.worker_limit(2, now), 2);
     }
 
     #[test]

@@ -15,7 +15,7 @@ pub async fn cache_executable(
     conf: &Configuration,
     program: Vec<u8>,
 ) -> Result<Executable> {
-    // What lies there runs as the user, so it is guarded as the jobs' directories are.
+    // The cached program runs as the user, so its directory is protected like the jobs' directories.
     let cache = JobArea { root: user_directory.join(".rdistcp"), user: user.into() };
     let file = cache.root.join(&format!("rdistcp-{}", hex::encode(&Sha256::digest(&program)[..16])));
     let upload = async {
@@ -24,9 +24,9 @@ pub async fn cache_executable(
             return Ok(status);
         }
         let replication = Some(conf.parse("mapreduce.client.submit.file.replication")?.unwrap_or(10));
-        let shape =
+        let new_file =
             NewFile { replication, redundancy: Redundancy::Replicated, mode: Some(0o644), ..NewFile::default() };
-        match put(&file, &shape, program).await {
+        match put(&file, &new_file, program).await {
             Err(error) if error.kind != ErrorKind::AlreadyExists => Err(error),
             _ => file.stat().await?.ok_or_else(Error::not_found),
         }
@@ -39,10 +39,10 @@ pub async fn cache_executable(
 }
 
 /// The name appears only when the file is whole.
-async fn put(file: &Location, shape: &NewFile, content: Vec<u8>) -> Result<()> {
+async fn put(file: &Location, new_file: &NewFile, content: Vec<u8>) -> Result<()> {
     let temporary = file.parent().join(&format!("{}.{}.tmp", file.uri.name(), random_tag()));
     let written = async {
-        store::write_all(&*temporary.store, temporary.path(), shape, content.into()).await?;
+        store::write_all(&*temporary.store, temporary.path(), new_file, content.into()).await?;
         temporary.rename(file, false).await
     };
     let written = written.await;

@@ -29,7 +29,7 @@ impl Ports {
         Ok(Ports { key, ranges: ranges.collect::<Result<_, _>>()? })
     }
 
-    /// On the first port that is free.
+    /// Listens on the first port that is free.
     pub async fn listen(&self, host: &str) -> io::Result<TcpListener> {
         if self.ranges.is_empty() {
             return TcpListener::bind((host, 0)).await;

@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::containers::WorkerNews;
+use crate::containers::WorkerEvent;
 use crate::wire::{self, FromMaster, FromWatcher, Hello, Inbox, Outbox};
 
 /// The scheduler gives a silent worker up by its lease. This only frees the connection.
@@ -25,14 +25,14 @@ pub struct Server {
     /// This master's number in its application.
     pub attempt: u32,
     pub fleet: mpsc::UnboundedSender<FleetEvent>,
-    pub containers: mpsc::UnboundedSender<WorkerNews>,
+    pub containers: mpsc::UnboundedSender<WorkerEvent>,
     pub progress: watch::Receiver<Progress>,
     pub cancel: CancellationToken,
     pub is_detached: bool,
     /// How many clients have connected so far.
     pub watchers: AtomicU64,
     pub login: Login,
-    /// The latest from a client that is still attached. Nobody renews them, so they soon end without it.
+    /// The latest tokens from an attached client. They are dropped when it leaves, since nobody renews them.
     pub tokens: watch::Sender<Option<Credentials>>,
 }
 
@@ -60,19 +60,22 @@ impl Server {
                 ended
             }
             (Hello::Worker { id, attempt, host }, inbox, outbox) if attempt == self.attempt => {
-                self.containers.send(WorkerNews::Joined(id)).ok();
+                self.containers.send(WorkerEvent::Joined(id)).ok();
                 if let Err(error) = self.serve_worker(id, host, inbox, outbox).await {
                     let cause = format!("the connection to worker {id} at {peer} broke: {error}");
                     self.fleet.send(FleetEvent::Lost { id, is_dead: false, cause }).ok();
                 }
-                self.containers.send(WorkerNews::Left(id)).ok();
+                self.containers.send(WorkerEvent::Left(id)).ok();
                 Ok(())
             }
-            (Hello::Worker { .. }, ..) => Ok(()),
+            (Hello::Worker { id, attempt, .. }, ..) => {
+                tracing::warn!("turning away worker {id} at {peer}, which belongs to master {attempt}");
+                Ok(())
+            }
         }
     }
 
-    /// Whoever has killed a mirror's client believes that nothing deletes in the target any more.
+    /// Stops a mirror whose client has not come back: whoever killed the client expects the deletes to stop too.
     async fn stop_if_orphaned(&self, last_watcher: u64) {
         tokio::time::sleep(CLIENT_LIMIT).await;
         if !self.is_detached && self.progress.borrow().mirror.is_some() && self.watchers.load(Relaxed) == last_watcher {

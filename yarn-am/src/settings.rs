@@ -22,7 +22,7 @@ pub struct YarnSettings {
     pub cancels_tokens: bool,
     pub acls: Vec<Acl>,
     pub(crate) ports: Ports,
-    /// Asks for one container.
+    /// The request for the master's container.
     pub master: Ask,
     pub worker: Ask,
     /// A worker has many streams, so more than a few on a node only compete.

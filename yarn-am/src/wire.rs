@@ -42,10 +42,10 @@ pub enum FromMaster {
 pub struct Inbox(FramedRead<ReadHalf<TlsStream<TcpStream>>, LengthDelimitedCodec>);
 
 impl Inbox {
-    /// Safe to drop halfway.
+    /// Cancel safe.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         let frame = self.0.next().await.ok_or(io::ErrorKind::UnexpectedEof)??;
-        // A buffer never shrinks, and a master has one for each worker.
+        // Free a buffer that a large frame has grown: it never shrinks, and a master has one for each worker.
         let buffer = self.0.read_buffer_mut();
         if frame.len() > KEPT_BUFFER_BYTES.max(buffer.len()) {
             *buffer = buffer[..].into();
@@ -85,7 +85,7 @@ fn split(stream: TlsStream<TcpStream>) -> (Inbox, Outbox) {
     (Inbox(FramedRead::new(reader, codec)), Outbox(writer))
 }
 
-/// A client's line to the master.
+/// A client's connection to the master.
 pub struct Watcher(Inbox, Outbox);
 
 impl Watcher {
@@ -93,7 +93,7 @@ impl Watcher {
         connect(address, key, Hello::Watcher).await.map(|(inbox, outbox)| Watcher(inbox, outbox))
     }
 
-    /// Safe to drop halfway. Fails once the job has ended.
+    /// Cancel safe. Fails once the job has ended.
     pub async fn next(&mut self) -> io::Result<Progress> {
         self.0.receive().await
     }

@@ -15,7 +15,7 @@ pub struct Configuration {
 }
 
 impl Configuration {
-    /// Of two pairs for one key, under whichever names, the later wins.
+    /// If a key appears twice, even under an old and a new name, the later value wins.
     pub fn from_pairs(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut conf = Self::default();
         for (key, value) in pairs {
@@ -49,7 +49,7 @@ impl Configuration {
         Ok(flag.unwrap_or(default))
     }
 
-    /// A byte count, with an optional binary suffix from `k` to `e` in any case.
+    /// A byte count, as [`parse_size`] reads it.
     pub fn size(&self, key: &str) -> Result<Option<u64>, Error> {
         self.convert(key, "a size such as 4096, 64k or 128m", parse_size)
     }
@@ -72,6 +72,7 @@ impl fmt::Debug for Configuration {
     }
 }
 
+/// What a value of this type must look like, for an error.
 fn describe<T>() -> &'static str {
     match std::any::type_name::<T>() {
         "u8" => "a whole number from 0 to 255",

@@ -17,7 +17,7 @@ const SITE_FILES: [&str; 7] = [
     "rdistcp-site.xml",
 ];
 const EMRFS_SITE: &str = "emrfs-site.xml";
-/// On EMR, this follows the directory of the other files on Hadoop's class path.
+/// EMR keeps `emrfs-site.xml` here, after the other site files' directory on Hadoop's class path.
 const EMRFS_DIR: &str = "/usr/share/aws/emr/emrfs/conf";
 
 /// Collects files and settings, and resolves them as Hadoop would. Nothing is read before [`Loader::resolve`].

@@ -7,14 +7,14 @@ use std::path::Path;
 use crate::xml::{self, Element};
 use crate::{Error, Location};
 
-/// For a file together with all that it includes.
+/// The limit for a file together with all that it includes.
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_INCLUDE_DEPTH: usize = 16;
 const MAX_INCLUDES: usize = 1000;
 
 pub(crate) struct Property {
     pub name: String,
-    /// Hadoop takes an empty value for none: it overrides nothing, but can still be final.
+    /// Hadoop treats an empty value as no value: it overrides nothing, but can still be final.
     pub value: Option<String>,
     pub is_final: bool,
     pub location: Location,

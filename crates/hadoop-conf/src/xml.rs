@@ -25,6 +25,7 @@ impl Element {
         self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    /// The last child of that name, as in Hadoop.
     pub fn child(&self, name: &str) -> Option<&Element> {
         self.children.iter().rfind(|child| child.name == name)
     }

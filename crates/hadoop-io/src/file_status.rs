@@ -13,7 +13,7 @@ const ABSENT: i32 = -1;
 pub struct CopyListingFileStatus {
     /// The source's full URI, unescaped.
     pub path: String,
-    /// Of the whole file, in a chunk's record too.
+    /// The whole file's length, even in the record of a chunk.
     pub length: u64,
     pub is_directory: bool,
     pub replication: u16,

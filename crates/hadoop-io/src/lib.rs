@@ -1,4 +1,4 @@
-//! Hadoop's binary formats: Writables, and the SequenceFile that holds DistCp's listing.
+//! Hadoop's binary formats: Writables, the SequenceFile that holds DistCp's listing, and compression codecs.
 //!
 //! Everything is synchronous. No reader allocates what a length field merely claims.
 

@@ -67,7 +67,7 @@ impl Incoming {
             }
             let wrapped = sasl_message(frame::read(&mut self.reader).await?)?;
             let mut token = wrapped.token.unwrap_or_default();
-            // The chain of ciphers and numbers is broken now, but a new connection starts a new one.
+            // After a bad message no later one can be unwrapped, so it counts as a broken connection.
             self.unwrapped
                 .extend_from_slice(unwrapper.open(&mut token).map_err(|cause| Failure::Network(cause.into()))?);
         }

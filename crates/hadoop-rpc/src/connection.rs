@@ -25,15 +25,15 @@ pub struct Connection {
     calls: mpsc::UnboundedSender<Call>,
     /// Closed when the connection has been opened, or could not be.
     opening: watch::Sender<()>,
-    cause_of_death: Arc<OnceLock<Failure>>,
+    failure: Arc<OnceLock<Failure>>,
     task: AbortHandle,
 }
 
 impl Connection {
     pub fn start(opening: impl Future<Output = Result<Channel, Failure>> + Send + 'static) -> Self {
         let (calls, mut queue) = mpsc::unbounded_channel();
-        let cause_of_death = Arc::new(OnceLock::new());
-        let (cause, (watched, is_opening)) = (cause_of_death.clone(), watch::channel(()));
+        let failure = Arc::new(OnceLock::new());
+        let (cause, (watched, is_opening)) = (failure.clone(), watch::channel(()));
         let task = tokio::spawn(async move {
             let waiting = Waiting::default();
             let Err(failure) = async {
@@ -49,7 +49,7 @@ impl Connection {
             cause.get_or_init(|| failure);
             queue.close();
         });
-        Connection { calls, opening: watched, cause_of_death, task: task.abort_handle() }
+        Connection { calls, opening: watched, failure, task: task.abort_handle() }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -57,12 +57,12 @@ impl Connection {
     }
 
     pub async fn call(&self, id: u32, frame: Vec<u8>) -> Result<Bytes, Failure> {
-        // A call that waited in the queue would be sent even after its caller's lease had ended.
+        // Wait here, not in the queue: from there a call would be sent even after its caller's lease had ended.
         self.opening.closed().await;
         let (reply, answer) = oneshot::channel();
         self.calls.send(Call { id, frame, reply }).ok();
         answer.await.unwrap_or_else(|_| {
-            Err(self.cause_of_death.get_or_init(|| Failure::Network("the connection was closed".into())).clone())
+            Err(self.failure.get_or_init(|| Failure::Network("the connection was closed".into())).clone())
         })
     }
 }

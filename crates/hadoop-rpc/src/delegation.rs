@@ -1,4 +1,4 @@
-//! What a delegation token says of itself, and its text form.
+//! The fields of a delegation token's identifier, and a token's text form.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -30,7 +30,7 @@ impl Token {
         Some(Delegation { owner, renewer, ends_at })
     }
 
-    /// As HTTP servers take it. It holds the password.
+    /// The form that HTTP servers take. It holds the password, so it must not be logged.
     pub fn to_url_text(&self) -> String {
         let mut bytes = Vec::new();
         self.write(&mut bytes);

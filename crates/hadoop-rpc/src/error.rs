@@ -1,10 +1,10 @@
+use crate::RemoteException;
 use crate::rpc::ReplyHeader;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// The server threw. `class` has no package, and `message` no stack trace.
-    #[error("{message}")]
-    Remote { class: String, message: String },
+    #[error("{}", .0.message)]
+    Remote(RemoteException),
     /// No server of the service gave an answer in time.
     #[error("cannot reach the {peer}: {cause}")]
     Unreachable { peer: String, cause: String },
@@ -17,7 +17,7 @@ impl Error {
     /// The name of the Java exception, if the server threw one.
     pub fn class(&self) -> &str {
         match self {
-            Error::Remote { class, .. } => class,
+            Error::Remote(thrown) => &thrown.class,
             _ => "",
         }
     }
@@ -26,8 +26,8 @@ impl Error {
 /// Why one try of a call failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    #[error("{class}: {message}")]
-    Remote { class: String, message: String },
+    #[error("{}: {}", .0.class, .0.message)]
+    Remote(RemoteException),
     #[error("{0}")]
     Network(String),
     #[error("{0}")]
@@ -37,21 +37,10 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
-    pub fn is_from_standby(&self) -> bool {
-        let Failure::Remote { class, .. } = self else { return false };
-        matches!(class.as_str(), "StandbyException" | "ObserverRetryOnActiveException")
-    }
-
     pub fn from_reply(header: &ReplyHeader) -> Self {
-        let class = header.exception_class().rsplit(['.', '$']).next().unwrap_or_default().to_owned();
-        let before_trace = header.error_message().split("\n\tat ").next().unwrap_or_default();
-        let message = match before_trace.trim() {
-            "" => class.clone(),
-            text => text.replace('\n', " "),
-        };
-        match message.starts_with("SIMPLE authentication is not enabled") {
-            true => Failure::NoCredential,
-            false => Failure::Remote { class, message },
+        match RemoteException::new(header.exception_class(), header.error_message()) {
+            thrown if thrown.message.starts_with("SIMPLE authentication is not enabled") => Failure::NoCredential,
+            thrown => Failure::Remote(thrown),
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn encode(header: &FrameHeader, body: &[u8]) -> Vec<u8> {
 
 /// Reads one reply: its header, and the length-delimited message behind it.
 pub async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Result<(ReplyHeader, Bytes), Failure> {
-    let length = plausible(stream.read_u32().await?)?;
+    let length = checked_length(stream.read_u32().await?)?;
     let mut frame = Vec::with_capacity(length.min(64 << 10) as usize);
     if stream.take(length.into()).read_to_end(&mut frame).await? < length as usize {
         return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
@@ -39,10 +39,10 @@ pub async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Result<(ReplyHeader,
     split(frame.into())
 }
 
-/// Like [`read`], from what has arrived. `None` if that is less than a frame.
+/// Like [`read`], but from a buffer. `None` if it holds less than a frame.
 pub fn take(buffer: &mut BytesMut) -> Result<Option<(ReplyHeader, Bytes)>, Failure> {
     let Some((length, rest)) = buffer.split_first_chunk() else { return Ok(None) };
-    let length = plausible(u32::from_be_bytes(*length))? as usize;
+    let length = checked_length(u32::from_be_bytes(*length))? as usize;
     if rest.len() < length {
         return Ok(None);
     }
@@ -50,7 +50,7 @@ pub fn take(buffer: &mut BytesMut) -> Result<Option<(ReplyHeader, Bytes)>, Failu
     split(buffer.split_to(length).freeze()).map(Some)
 }
 
-fn plausible(length: u32) -> Result<u32, Failure> {
+fn checked_length(length: u32) -> Result<u32, Failure> {
     match length {
         ..=MAX_REPLY_BYTES => Ok(length),
         _ => Err(Failure::Protocol("its answer is not Hadoop RPC; is this the right port?".into())),

@@ -57,8 +57,8 @@ async fn read_replies(mut bytes: &[u8]) -> Result<usize, Failure> {
 #[test]
 fn fuzz_challenges() {
     let challenge = br#"realm="0",nonce="n",qop="auth-conf,auth-int",maxbuf=30,cipher="3des,rc4""#;
-    let demand = sasl::AllowedProtection { key: "key", levels: Vec::new() };
+    let allowed = sasl::AllowedProtection { key: "key", levels: Vec::new() };
     fuzzer::fuzz(&[challenge.to_vec()], |bytes| {
-        sasl::answer(bytes, &(&Token::default()).into(), "hdfs/0", &demand).map(|answer| answer.response.len())
+        sasl::answer(bytes, &(&Token::default()).into(), "hdfs/0", &allowed).map(|answer| answer.response.len())
     });
 }

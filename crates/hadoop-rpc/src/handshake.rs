@@ -24,11 +24,11 @@ pub struct Identity {
     pub token: Option<Token>,
 }
 
-/// What we ask of a server.
+/// The security that we require of a server.
 #[derive(Clone, Debug)]
 pub struct Security {
     protection: AllowedProtection,
-    /// A server that takes our word for the user proves nothing about itself either.
+    /// Under simple authentication the server proves nothing about itself, so a secure client refuses it.
     refuses_simple: bool,
 }
 
@@ -42,7 +42,7 @@ impl Security {
         })
     }
 
-    /// A token, and the best protection on offer.
+    /// Requires a token, and takes the best protection on offer.
     pub fn strongest() -> Self {
         let levels = Protection::ALL.into_iter().rev().collect();
         Security { protection: AllowedProtection { key: PROTECTION_KEY, levels }, refuses_simple: true }
@@ -73,7 +73,7 @@ pub(crate) async fn open(
 async fn authenticate(
     channel: &mut Channel,
     token: Option<&Token>,
-    demand: &AllowedProtection,
+    allowed: &AllowedProtection,
 ) -> Result<bool, Failure> {
     send(channel, State::Negotiate, None, None).await?;
     let offer = sasl_message(channel.incoming.receive().await?)?;
@@ -90,7 +90,7 @@ async fn authenticate(
     }
     let challenge = method.challenge.take().unwrap_or_default();
     let uri = format!("{}/{}", method.protocol(), method.server_id());
-    let mut answer = sasl::answer(&challenge, &token.into(), &uri, demand).map_err(Failure::Protocol)?;
+    let mut answer = sasl::answer(&challenge, &token.into(), &uri, allowed).map_err(Failure::Protocol)?;
     send(channel, State::Initiate, Some(std::mem::take(&mut answer.response)), Some(method)).await?;
     let verdict = sasl_message(channel.incoming.receive().await?)?;
     if let Some(layer) = answer.confirm(verdict.token()).map_err(Failure::Protocol)? {

@@ -3,15 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::{Credentials, Delegation, Identity, Token};
+
+/// After a failed fetch, calls fail at once for this long. Then the issuer is asked again, as outages pass.
+const FETCH_PAUSE: Duration = Duration::from_secs(30);
 
 /// Trades a Kerberos login for new tokens. Calls block, and may come from any thread. Errors are one line.
 pub trait Issuer: Send + Sync {
     /// For this process: a file system's token, and its key server's.
     fn for_file_system(&self, uri: &str) -> Result<Credentials, String>;
 
-    /// For this process.
+    /// For this process: the ResourceManager's token.
     fn for_resource_manager(&self) -> Result<Credentials, String>;
 
     /// For a job's containers: the user's own tokens, and those of these file systems, which YARN may renew.
@@ -27,18 +31,18 @@ pub struct Login {
 struct Shared {
     /// The newest last.
     tokens: Mutex<Vec<Token>>,
-    /// Those among them that [`Login::supply`] has brought last.
+    /// The tokens that the last call of [`Login::supply`] has added.
     supplied: Mutex<Vec<Token>>,
     issuer: Option<Arc<dyn Issuer>>,
     file_systems: Mutex<BTreeSet<String>>,
 }
 
-/// How to know the token of one service.
+/// How to recognise one service's token.
 pub struct TokenSelector {
     pub kind: &'static str,
     /// What a token may call the service. A `host:port` also stands for every other name of that address.
     pub names: Vec<String>,
-    /// The file system that brings the token. `None` stands for the ResourceManager.
+    /// The file system from which the token is fetched. `None` stands for the ResourceManager.
     pub file_system: Option<String>,
 }
 
@@ -49,7 +53,7 @@ impl Login {
         Login { user: user.into(), shared: Arc::new(Shared { tokens, supplied, issuer, file_systems }) }
     }
 
-    /// Tokens that another process has fetched for this one. They take the place of the last such.
+    /// Adds tokens that another process has fetched for this one, and drops those that it supplied before.
     pub fn supply(&self, credentials: &Credentials) {
         let (mut tokens, mut supplied) = (self.shared.tokens.lock().unwrap(), self.shared.supplied.lock().unwrap());
         tokens.retain(|token| !supplied.contains(token));
@@ -57,7 +61,7 @@ impl Login {
         tokens.extend(supplied.iter().cloned());
     }
 
-    /// The newest token of the service that will be the first to have none.
+    /// Takes each service's newest token, and returns the one that ends first.
     pub fn first_to_end(&self) -> Option<(Token, Delegation)> {
         let tokens = self.shared.tokens.lock().unwrap();
         let newest = BTreeMap::from_iter(tokens.iter().map(|token| ((&token.kind, &token.service), token)));
@@ -71,9 +75,9 @@ impl Login {
         self.shared.issuer.clone()
     }
 
-    pub fn slot(&self, wanted: TokenSelector) -> TokenSlot {
-        self.shared.file_systems.lock().unwrap().extend(wanted.file_system.clone());
-        TokenSlot { shared: self.shared.clone(), wanted, held: Default::default() }
+    pub fn slot(&self, selector: TokenSelector) -> TokenSlot {
+        self.shared.file_systems.lock().unwrap().extend(selector.file_system.clone());
+        TokenSlot { shared: self.shared.clone(), selector, state: SlotState::Unused.into() }
     }
 
     /// The URI of each file system that a slot was made for.
@@ -105,28 +109,37 @@ impl From<Identity> for Login {
 /// The token for one service, found or fetched at first use.
 pub struct TokenSlot {
     shared: Arc<Shared>,
-    wanted: TokenSelector,
-    held: tokio::sync::Mutex<Option<Result<Option<Token>, String>>>,
+    selector: TokenSelector,
+    state: tokio::sync::Mutex<SlotState>,
+}
+
+enum SlotState {
+    Unused,
+    Settled(Option<Token>),
+    Failed { cause: String, at: Instant },
 }
 
 impl TokenSlot {
     /// `None` if the service has no use for tokens, or if none is to be had.
     pub async fn get(&self) -> Result<Option<Token>, String> {
-        let mut held = self.held.lock().await;
-        if let Some(known) = &*held {
-            return known.clone();
+        let mut state = self.state.lock().await;
+        match &*state {
+            SlotState::Settled(token) => return Ok(token.clone()),
+            SlotState::Failed { cause, at } if at.elapsed() < FETCH_PAUSE => return Err(cause.clone()),
+            _ => {}
         }
         let token = match self.find(None).await {
             None => self.fetch().await,
             found => Ok(found),
         };
-        held.insert(token).clone()
+        *state = token.clone().map_or_else(|cause| SlotState::Failed { cause, at: Instant::now() }, SlotState::Settled);
+        token
     }
 
     /// A new token in place of one that has lapsed, if another has been supplied or a Kerberos login can get one.
     pub async fn replace(&self, refused: &Token) -> Result<Option<Token>, String> {
-        let mut held = self.held.lock().await;
-        if let Some(Ok(Some(newer))) = &*held
+        let mut state = self.state.lock().await;
+        if let SlotState::Settled(Some(newer)) = &*state
             && newer != refused
         {
             return Ok(Some(newer.clone()));
@@ -136,7 +149,7 @@ impl TokenSlot {
             None => self.find(Some(refused)).await,
         };
         if fresh.is_some() {
-            *held = Some(Ok(fresh.clone()));
+            *state = SlotState::Settled(fresh.clone());
         }
         Ok(fresh)
     }
@@ -144,7 +157,7 @@ impl TokenSlot {
     /// What to tell a user whose server demands a token that we lack.
     pub fn how_to_get_one(&self) -> String {
         let start = "it demands Kerberos, and there is no";
-        match (&self.shared.issuer, &self.wanted.file_system) {
+        match (&self.shared.issuer, &self.selector.file_system) {
             (Some(_), _) => format!("{start} token for it, although a Kerberos login asked for one"),
             (None, Some(uri)) => format!(
                 "{start} ticket or token for {uri}. Under `hadoop jar`, set hadoop.security.authentication=kerberos \
@@ -155,33 +168,33 @@ impl TokenSlot {
             (None, None) => format!(
                 "{start} ticket or token for it. Run kinit and use `hadoop jar`, or put an {} into the file that \
                  HADOOP_TOKEN_FILE_LOCATION names, or copy with --local",
-                self.wanted.kind
+                self.selector.kind
             ),
         }
     }
 
-    async fn find(&self, but: Option<&Token>) -> Option<Token> {
+    async fn find(&self, except: Option<&Token>) -> Option<Token> {
         let mut tokens = self.shared.tokens.lock().unwrap().clone();
-        tokens.retain(|token| token.kind == self.wanted.kind && Some(token) != but);
+        tokens.retain(|token| token.kind == self.selector.kind && Some(token) != except);
         // A token for several ResourceManagers lists them all.
         let named = |name: &str| {
             tokens.iter().rfind(|token| token.service.split(',').any(|own| own.eq_ignore_ascii_case(name))).cloned()
         };
-        let found = self.wanted.names.iter().find_map(|name| named(name));
+        let found = self.selector.names.iter().find_map(|name| named(name));
         if found.is_some() || tokens.is_empty() {
             return found;
         }
         // Hadoop names a token after the server's address, or after its full host name, whatever the user has typed.
-        let mut wanted = Vec::new();
-        for name in &self.wanted.names {
-            wanted.extend(addresses_of(name).await);
+        let mut addresses = Vec::new();
+        for name in &self.selector.names {
+            addresses.extend(addresses_of(name).await);
         }
-        if let found @ Some(_) = wanted.iter().find_map(|address| named(&address.to_string())) {
+        if let found @ Some(_) = addresses.iter().find_map(|address| named(&address.to_string())) {
             return found;
         }
         for token in tokens.iter().rev() {
             for name in token.service.split(',') {
-                if addresses_of(name).await.iter().any(|address| wanted.contains(address)) {
+                if addresses_of(name).await.iter().any(|address| addresses.contains(address)) {
                     return Some(token.clone());
                 }
             }
@@ -191,7 +204,7 @@ impl TokenSlot {
 
     async fn fetch(&self) -> Result<Option<Token>, String> {
         let Some(issuer) = self.shared.issuer.clone() else { return Ok(None) };
-        let file_system = self.wanted.file_system.clone();
+        let file_system = self.selector.file_system.clone();
         let issued = tokio::task::spawn_blocking(move || match file_system {
             Some(uri) => issuer.for_file_system(&uri),
             None => issuer.for_resource_manager(),
@@ -200,11 +213,11 @@ impl TokenSlot {
         let mut tokens = self.shared.tokens.lock().unwrap();
         tokens.retain(|old| !issued.tokens.values().any(|new| (&new.kind, &new.service) == (&old.kind, &old.service)));
         tokens.extend(issued.tokens.values().cloned());
-        Ok(issued.tokens_of_kind(self.wanted.kind).next().cloned())
+        Ok(issued.tokens_of_kind(self.selector.kind).next().cloned())
     }
 }
 
-/// None for a name that is no `host:port`.
+/// Empty for a name that is not a `host:port`.
 async fn addresses_of(name: &str) -> Vec<SocketAddr> {
     match name.contains('/') {
         true => Vec::new(),
@@ -223,6 +236,35 @@ pub fn lapsed_token(cause: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Gives these answers, the last one first.
+    struct Scripted(Mutex<Vec<Result<Credentials, String>>>);
+
+    impl Issuer for Scripted {
+        fn for_file_system(&self, _: &str) -> Result<Credentials, String> {
+            unreachable!()
+        }
+
+        fn for_resource_manager(&self) -> Result<Credentials, String> {
+            self.0.lock().unwrap().pop().unwrap()
+        }
+
+        fn for_job(&self, _: &[String]) -> Result<Credentials, String> {
+            unreachable!()
+        }
+    }
+
+    #[tokio::test]
+    async fn a_failed_fetch_is_repeated_after_a_pause() {
+        let issuer = Scripted(vec![Ok(Credentials::default()), Err("down".into())].into());
+        let login = Login::new("me", &Credentials::default(), Some(Arc::new(issuer)));
+        let slot = login.slot(TokenSelector { kind: "A", names: Vec::new(), file_system: None });
+        assert_eq!([slot.get().await, slot.get().await], [Err("down".into()), Err("down".into())]);
+        if let SlotState::Failed { at, .. } = &mut *slot.state.lock().await {
+            *at -= FETCH_PAUSE;
+        }
+        assert_eq!(slot.get().await, Ok(None));
+    }
 
     #[tokio::test]
     async fn a_token_is_chosen_by_kind_and_by_name_or_address() {

@@ -21,11 +21,11 @@ pub struct Window {
 
 struct State {
     size: usize,
-    /// Calls in flight beyond `size`, whose permits go when they end.
+    /// Calls in flight beyond `size`. When they end, they free no permit.
     excess: usize,
     answers_since_growth: usize,
     shrunk_at: Instant,
-    /// Every answer from then on was slow.
+    /// Since when every answer has been slow.
     slow_since: Option<Instant>,
     quickest: Duration,
 }
@@ -49,7 +49,7 @@ impl Window {
         Window { free: Semaphore::new(WIDE_OPEN), state: Mutex::new(state) }
     }
 
-    /// Calls get their permits in order. One that has waited for `limit` goes in excess.
+    /// Calls get their permits in order. One that has waited for `limit` goes ahead without one.
     pub async fn enter(&self, limit: Duration) -> Permit<'_> {
         let permit = match self.free.try_acquire() {
             Err(_) if !limit.is_zero() => timeout(limit, self.free.acquire()).await.ok().and_then(Result::ok),

@@ -34,6 +34,7 @@ impl Hdfs {
         Ok(assemble(&blocks))
     }
 
+    /// Only a DataNode knows the CRC type and chunk size with which a block was written.
     pub(crate) async fn block_chunking(&self, path: &str, block: &LocatedBlock) -> Result<Chunking> {
         let reply = self.block_checksum(path, block, None, block.block.len, Flavor::BlockMd5).await?;
         chunking(reply.crc(), reply.bytes_per_crc).ok_or_else(|| Error::refused("it was written without checksums"))
@@ -89,11 +90,12 @@ impl Hdfs {
                     len,
                     options,
                 };
-                self.start(node, &block.token, Operation::GroupChecksum, &request).await?
+                self.start_operation(node, &block.token, Operation::GroupChecksum, &request).await?
             }
             None => {
                 access.block.len = len;
-                self.start(node, &block.token, Operation::BlockChecksum, &BlockChecksum { access, options }).await?
+                self.start_operation(node, &block.token, Operation::BlockChecksum, &BlockChecksum { access, options })
+                    .await?
             }
         };
         reply.check()?;

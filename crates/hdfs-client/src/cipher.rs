@@ -1,4 +1,4 @@
-//! AES in counter mode, which guards both files in encryption zones and connections to DataNodes.
+//! AES in counter mode, which protects both files in encryption zones and connections to DataNodes.
 //!
 //! The keystream is made a page at a time. That is three times as fast as the `ctr` crate, whose counter holds up the
 //! processor's AES instructions.
@@ -21,7 +21,7 @@ type EncryptPage = Box<dyn Fn(&mut Page) + Send + Sync>;
 pub struct Cipher {
     encrypt: EncryptPage,
     first_counter: u128,
-    /// That of the page's first block.
+    /// The counter of the page's first block.
     page_counter: u128,
     page: Box<Page>,
     used: usize,
@@ -58,7 +58,7 @@ impl Cipher {
         }
     }
 
-    /// The same for bytes that cannot be changed where they are.
+    /// Like [`Cipher::apply`], but appends the result to `output`.
     pub fn apply_into(&mut self, mut bytes: &[u8], output: &mut Vec<u8>) {
         while !bytes.is_empty() {
             let keystream = self.keystream(bytes.len());
@@ -73,7 +73,7 @@ impl Cipher {
         self.used = usize::from(counter as u8) * BLOCK_BYTES + offset as usize % BLOCK_BYTES;
     }
 
-    /// Its next bytes: at least one, and at `most` so many.
+    /// The next bytes of the keystream: at least one, and no more than `most`.
     pub fn keystream(&mut self, most: usize) -> &[u8] {
         if self.used == PAGE_BYTES {
             self.make_page(self.page_counter.wrapping_add(PAGE_BLOCKS as u128));

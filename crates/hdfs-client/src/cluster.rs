@@ -9,11 +9,11 @@ use prost::Message;
 use store::Result;
 use tokio::sync::{Mutex, OnceCell};
 
+use crate::block_reports::ReportLag;
 use crate::datanode::DataNodes;
 use crate::proto::{RenewLeaseRequest, ServerDefaults, ServerDefaultsReply, TransferKey};
-use crate::reports::ReportLag;
-use crate::striped::Lanes;
-use crate::{Keys, NameNodes, Settings, error};
+use crate::striped::StreamLimit;
+use crate::{KeyProvider, NameNodes, Settings, error};
 
 /// Others may take our files after 60 s without a renewal.
 const LEASE_RENEWAL: Duration = Duration::from_secs(20);
@@ -22,15 +22,15 @@ pub struct Hdfs {
     pub settings: Settings,
     pub(crate) namenode: Client,
     pub(crate) datanodes: DataNodes,
-    /// How to call a DataNode's RPC port, but for its address. Another replica is better than a long wait.
+    /// A template for calls to a DataNode's RPC port. It has little patience, since another replica may answer.
     pub(crate) datanode_service: Service,
-    /// Apart, because a copy holds on to its reader while its writer waits.
-    pub(crate) reading_lanes: Lanes,
-    pub(crate) writing_lanes: Lanes,
+    /// Reads and writes have separate limits, because a copy holds on to its reader while its writer waits.
+    pub(crate) striped_reads: StreamLimit,
+    pub(crate) striped_writes: StreamLimit,
     /// The name under which we hold files open. Each writer keeps a clone, so the count tells whether any is open.
     pub(crate) holder: Arc<str>,
     pub(crate) uri: String,
-    pub(crate) keys: Keys,
+    pub(crate) key_provider: KeyProvider,
     pub(crate) login: Login,
     token: Arc<TokenSlot>,
     pub(crate) report_lag: ReportLag,
@@ -66,12 +66,12 @@ impl Hdfs {
                 patience: Duration::from_secs(1),
                 ..service.clone()
             },
-            reading_lanes: Lanes::new(settings.striped_streams),
-            writing_lanes: Lanes::new(settings.striped_streams),
+            striped_reads: StreamLimit::new(settings.striped_streams),
+            striped_writes: StreamLimit::new(settings.striped_streams),
             settings,
             namenode: Client::with_slot(service, &login.user, token.clone()),
             holder: format!("DFSClient_rdistcp_{}", hex::encode(random_bytes::<8>())).into(),
-            keys: Keys::new(&uri, conf, &login),
+            key_provider: KeyProvider::new(&uri, conf, &login),
             uri,
             login,
             token,
@@ -93,7 +93,7 @@ impl Hdfs {
         self.namenode.quickest_answer()
     }
 
-    /// `None` on a cluster without Kerberos. Any failure to get it has shown at the first call.
+    /// `None` on a cluster without Kerberos. A failure to get the token is reported by the first NameNode call.
     pub async fn delegation_token(&self) -> Option<Token> {
         self.token.get().await.ok()?
     }

@@ -1,4 +1,4 @@
-//! One socket to a DataNode, on which no wait is endless.
+//! One socket to a DataNode, with a timeout on every wait.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub struct Connection {
     pub address: String,
     stream: TcpStream,
     timeout: Duration,
-    pub guard: Option<TransferProtection>,
+    pub protection: Option<TransferProtection>,
     /// Received and not yet consumed.
     pub buffer: BytesMut,
 }
@@ -30,7 +30,7 @@ impl Connection {
     pub async fn open(address: String, timeout: Duration) -> Result<Self> {
         let stream = within(timeout.min(CONNECT_TIMEOUT), TcpStream::connect(&address)).await?;
         stream.set_nodelay(true)?;
-        Ok(Connection { address, stream, timeout, guard: None, buffer: BytesMut::new() })
+        Ok(Connection { address, stream, timeout, protection: None, buffer: BytesMut::new() })
     }
 
     pub async fn exchange(mut self, request: &[u8]) -> Result<(Self, OperationReply)> {
@@ -40,9 +40,9 @@ impl Connection {
     }
 
     pub async fn send(&mut self, mut bytes: impl Buf) -> Result<()> {
-        match &mut self.guard {
+        match &mut self.protection {
             None => within(self.timeout, self.stream.write_all_buf(&mut bytes)).await,
-            Some(guard) => within(self.timeout, self.stream.write_all(&guard.seal(bytes))).await,
+            Some(protection) => within(self.timeout, self.stream.write_all(&protection.seal(bytes))).await,
         }
     }
 
@@ -51,20 +51,20 @@ impl Connection {
         while self.buffer.len() < len {
             // The length is only a claim, so room is made as the bytes arrive.
             let missing = (len - self.buffer.len()).min(MAX_MESSAGE_BYTES);
-            // Behind a large packet, only the next header is worth reading: what is read ahead is moved later.
+            // After a large packet, read ahead only the next header: bytes that are read ahead get copied later.
             let wanted = missing + if len > READ_AHEAD { 64 } else { READ_AHEAD };
             self.buffer.reserve(wanted);
             let start = self.buffer.len();
             if within(self.timeout, self.stream.read_buf(&mut (&mut self.buffer).limit(wanted))).await? == 0 {
                 return Err(disconnected("it closed the connection"));
             }
-            self.open_from(start)?;
+            self.unprotect_from(start)?;
         }
         Ok(())
     }
 
-    fn open_from(&mut self, start: usize) -> Result<()> {
-        self.guard.as_mut().map_or(Ok(()), |guard| guard.open(&mut self.buffer, start))
+    fn unprotect_from(&mut self, start: usize) -> Result<()> {
+        self.protection.as_mut().map_or(Ok(()), |protection| protection.open(&mut self.buffer, start))
     }
 
     pub async fn receive<M: Message + Default>(&mut self) -> Result<M> {
@@ -85,7 +85,7 @@ impl Connection {
         let start = self.buffer.len();
         // A broken connection shows at the next call that waits.
         self.stream.try_read_buf(&mut self.buffer).ok();
-        self.open_from(start)?;
+        self.unprotect_from(start)?;
         self.take_message()
     }
 

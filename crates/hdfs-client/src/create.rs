@@ -7,13 +7,13 @@ use store::{Chunking, Error, ErrorKind, Layout, NewFile, Redundancy, Result, Sta
 use crate::proto;
 use crate::striped::{StripedWriter, Striping};
 use crate::zone::Encrypting;
-use crate::{FileWriter, Hdfs, error};
+use crate::{FileWriter, Hdfs, is_raw};
 
 const CREATE: u32 = 1;
 const OVERWRITE: u32 = 2;
 const FORCE_REPLICATION: u32 = 0x80;
 const ENCRYPTION_ZONES_VERSION: i32 = 2;
-/// Of every policy that Hadoop ships.
+/// The cell size of every policy that Hadoop ships.
 const USUAL_CELL_SIZE: u64 = 1 << 20;
 
 impl Hdfs {
@@ -54,7 +54,7 @@ impl Hdfs {
             erasure_policy,
         };
         let created = self.send_create(request.clone()).await?;
-        let writer = self.writer_of(created, request, chunking).await;
+        let writer = self.writer_for_new_file(created, request, chunking).await;
         if writer.is_err() {
             self.delete(path).await.ok();
         }
@@ -66,7 +66,7 @@ impl Hdfs {
         created.ok_or_else(|| Error::other("the NameNode did not describe the new file"))
     }
 
-    async fn writer_of(
+    async fn writer_for_new_file(
         self: &Arc<Self>,
         mut created: proto::FileStatus,
         request: proto::CreateRequest,
@@ -79,7 +79,7 @@ impl Hdfs {
             let (flags, erasure_policy) = (request.flags | OVERWRITE, policy.clone());
             created = self.send_create(proto::CreateRequest { block_size, flags, erasure_policy, ..request }).await?;
         }
-        let encryption = created.encryption.take().filter(|_| !error::is_raw(path));
+        let encryption = created.encryption.take().filter(|_| !is_raw(path));
         let stored: Box<dyn Writer> = match policy {
             Some(name) => {
                 Box::new(StripedWriter::new(self, path, created.into(), Striping::writable(&name)?, chunking))
@@ -98,13 +98,13 @@ impl Hdfs {
         if status.erasure_policy.is_some() {
             return Err(Error::refused("it is erasure coded, and cannot be appended to"));
         }
-        // All that may fail comes before the file is opened, since it would stay open.
+        // These steps come first, because a failure after the append call would leave the file open.
         let mut located = self.locate(path, status.len.saturating_sub(1), 1).await?;
         let (last_block, chunking) = match located.blocks.pop() {
             Some(last) => (Some(last.block.clone()), self.block_chunking(path, &last).await?),
             None => (None, self.settings.chunking),
         };
-        let cipher = match located.encryption.filter(|_| !error::is_raw(path)) {
+        let cipher = match located.encryption.filter(|_| !is_raw(path)) {
             Some(encryption) => Some(self.cipher(&encryption).await?),
             None => None,
         };
@@ -126,6 +126,7 @@ impl Hdfs {
     }
 }
 
+/// Rounds a block size up to whole cells of the policy, if there is one.
 fn whole_cells(block_size: u64, policy: Option<&str>) -> Result<u64> {
     policy.map_or(Ok(block_size), |policy| Ok(block_size.next_multiple_of(Striping::writable(policy)?.cell_size)))
 }

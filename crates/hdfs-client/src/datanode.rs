@@ -5,26 +5,28 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, BytesMut};
+use hadoop_rpc::Token;
 use prost::Message;
 use store::{Chunking, CrcKind, Error, ErrorKind, Result};
 
-use crate::Settings;
 use crate::connection::Connection;
 use crate::protection::{Handshake, PROTECTION_KEY, TransferProtection};
 use crate::proto::{BlockAccess, CrcType, LocatedBlock, Node, OperationReply, Outcome, ReadVerdict};
+use crate::{Hdfs, Settings};
 
 const PROTOCOL_VERSION: u16 = 28;
 /// A DataNode keeps an idle connection for 4 s.
 const IDLE_LIMIT: Duration = Duration::from_secs(3);
 const MAX_IDLE: usize = 128;
-const SUSPICION: Duration = Duration::from_secs(60);
+/// How long a node that has failed is avoided.
+const AVOID_FOR: Duration = Duration::from_secs(60);
 /// Each node of a pipeline waits this much longer than the next. So the one before a silent node gives up first, and
 /// names it.
 const TIMEOUT_PER_NODE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub enum Operation {
-    /// Through so many nodes.
+    /// With the number of nodes in the pipeline.
     WriteBlock(u32),
     ReadBlock,
     BlockChecksum,
@@ -32,12 +34,54 @@ pub enum Operation {
 }
 
 impl Operation {
+    fn encode(self, request: &impl Message) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(request.encoded_len() + 8);
+        bytes.put_u16(PROTOCOL_VERSION);
+        bytes.put_u8(self.code());
+        request.encode_length_delimited(&mut bytes).map_err(Error::other)?;
+        if let Operation::ReadBlock = self {
+            // A DataNode expects this after the last packet, and ignores its value. Sending it now saves a write.
+            ReadVerdict { outcome: Outcome::Success.into() }
+                .encode_length_delimited(&mut bytes)
+                .map_err(Error::other)?;
+        }
+        Ok(bytes)
+    }
+
     fn code(self) -> u8 {
         match self {
             Operation::WriteBlock(_) => 80,
             Operation::ReadBlock => 81,
             Operation::BlockChecksum => 85,
             Operation::GroupChecksum => 90,
+        }
+    }
+}
+
+impl Hdfs {
+    /// Starts an operation on a DataNode. `token` is the block's. The reply may still be a refusal.
+    pub(crate) async fn start_operation(
+        &self,
+        node: &Node,
+        token: &Token,
+        operation: Operation,
+        request: &impl Message,
+    ) -> Result<(Connection, OperationReply)> {
+        // A cluster without block tokens has no keys either, so its NameNode need not be asked.
+        if token.identifier.is_empty() {
+            return self.datanodes.start(&Handshake::Plain, node, operation, request).await;
+        }
+        if !self.server_defaults().await?.encrypts_transfers() {
+            return self.datanodes.start(&self.token_handshake(node, token).await, node, operation, request).await;
+        }
+        let key = self.transfer_key(None).await?;
+        match self.datanodes.start(&key.handshake(), node, operation, request).await {
+            // Keys are rolled, and a restarted NameNode makes new ones.
+            Err(refusal) if refusal.kind == ErrorKind::PermissionDenied => {
+                let key = self.transfer_key(Some(&key)).await?;
+                self.datanodes.start(&key.handshake(), node, operation, request).await
+            }
+            started => started,
         }
     }
 }
@@ -61,7 +105,11 @@ impl DataNodes {
     }
 
     pub fn address(&self, node: &Node) -> String {
-        format!("{}:{}", if self.use_hostname { &node.id.host } else { &node.id.ip }, node.id.transfer_port)
+        format!("{}:{}", self.host(node), node.id.transfer_port)
+    }
+
+    pub fn host<'a>(&self, node: &'a Node) -> &'a str {
+        if self.use_hostname { &node.id.host } else { &node.id.ip }
     }
 
     /// Names the node in a failure.
@@ -73,37 +121,17 @@ impl DataNodes {
         Error::new(kind, format!("DataNode {}: {error}", self.address(node)))
     }
 
-    /// Starts an operation on a cluster without block tokens.
+    /// Starts an operation, on an idle connection if there is one. The reply may still be a refusal.
     pub async fn start(
         &self,
+        handshake: &Handshake,
         node: &Node,
         operation: Operation,
         request: &impl Message,
     ) -> Result<(Connection, OperationReply)> {
-        self.start_as(&Handshake::Open, node, operation, request).await
-    }
-
-    /// Starts an operation, on an idle connection if there is one. The reply may still be a refusal.
-    pub async fn start_as(
-        &self,
-        admission: &Handshake,
-        node: &Node,
-        operation: Operation,
-        request: &impl Message,
-    ) -> Result<(Connection, OperationReply)> {
-        let mut bytes = Vec::with_capacity(request.encoded_len() + 8);
-        bytes.put_u16(PROTOCOL_VERSION);
-        bytes.put_u8(operation.code());
-        request.encode_length_delimited(&mut bytes).map_err(Error::other)?;
-        let is_read = matches!(operation, Operation::ReadBlock);
-        if is_read {
-            // A DataNode wants this after the last packet, and acts on no value of it. Sent now, it costs no write.
-            ReadVerdict { outcome: Outcome::Success.into() }
-                .encode_length_delimited(&mut bytes)
-                .map_err(Error::other)?;
-        }
+        let bytes = operation.encode(request)?;
         let address = self.address(node);
-        if is_read
+        if let Operation::ReadBlock = operation
             && let Some(connection) = self.take_idle(&address)
             && let Ok(started) = connection.exchange(&bytes).await
         {
@@ -115,10 +143,10 @@ impl DataNodes {
         };
         let started = async {
             let mut connection = Connection::open(address, timeout).await?;
-            if let Handshake::Sasl(secret, demand) = admission {
-                connection.guard = TransferProtection::negotiate(&mut connection, secret, demand).await?;
+            if let Handshake::Sasl(secret, allowed) = handshake {
+                connection.protection = TransferProtection::negotiate(&mut connection, secret, allowed).await?;
             }
-            connection.exchange(&bytes).await.map_err(|error| match admission {
+            connection.exchange(&bytes).await.map_err(|error| match handshake {
                 Handshake::Unconfigured => {
                     Error::new(error.kind, format!("{error}; if it demands SASL, set {PROTECTION_KEY}"))
                 }
@@ -141,6 +169,7 @@ impl DataNodes {
         Some(idle.remove(newest).1)
     }
 
+    /// Keeps a connection for the next read.
     pub fn keep(&self, mut connection: Connection) {
         connection.buffer = BytesMut::new();
         let mut idle = self.idle.lock().unwrap();
@@ -156,11 +185,11 @@ impl DataNodes {
 
     pub fn suspects(&self) -> Vec<Node> {
         let mut suspects = self.suspects.lock().unwrap();
-        suspects.retain(|_, since| since.elapsed() < SUSPICION);
+        suspects.retain(|_, since| since.elapsed() < AVOID_FOR);
         suspects.keys().cloned().collect()
     }
 
-    pub fn forgive_all(&self) {
+    pub fn clear_suspects(&self) {
         self.suspects.lock().unwrap().clear();
     }
 

@@ -10,6 +10,7 @@ use store::{Chunking, CrcKind, Result};
 
 use crate::connection::Connection;
 use crate::datanode::{DataNodes, Operation};
+use crate::protection::Handshake;
 use crate::proto::{Node, OperationReply, PacketHeader};
 use crate::{Settings, packet};
 
@@ -33,7 +34,7 @@ async fn finished_connection() -> Connection {
         std::io::copy(&mut stream, &mut std::io::sink())
     });
     let nodes = DataNodes::new(&Settings::from_conf(&Configuration::default()).unwrap());
-    nodes.start(&node, Operation::ReadBlock, &()).await.unwrap().0
+    nodes.start(&Handshake::Plain, &node, Operation::ReadBlock, &()).await.unwrap().0
 }
 
 async fn read_block(connection: &mut Connection) -> Result<usize> {

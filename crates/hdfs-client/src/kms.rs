@@ -1,13 +1,12 @@
 //! Hadoop's key server, which decrypts the key of each file in an encryption zone.
 
-use std::error::Error as _;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use hadoop_conf::Configuration;
-use hadoop_rpc::{KMS_TOKEN_KIND, Login, Token, TokenSelector, TokenSlot, lapsed_token};
+use hadoop_rpc::{KMS_TOKEN_KIND, Login, RemoteException, Token, TokenSelector, TokenSlot, lapsed_token};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{StatusCode, Url, redirect};
 use serde_json::{Value, json};
@@ -18,14 +17,14 @@ use crate::proto::Encryption;
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Below the second after which the server drops an idle connection.
 const IDLE_LIMIT: Duration = Duration::from_millis(500);
-/// Before each round of all the servers.
+/// The pause before each round of trying all the servers.
 const PAUSES_MS: [u64; 5] = [0, 100, 1000, 3000, 6000];
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
 pub struct Kms {
     uri: String,
     servers: Vec<Url>,
-    /// The one that answered last.
+    /// The index of the server that answered last.
     current: AtomicUsize,
     http: reqwest::Client,
     user: String,
@@ -70,8 +69,7 @@ impl Kms {
         {
             (status, reply) = self.ask_any_server(file, Some(&fresh)).await?;
         }
-        let answered = format!("it answered HTTP {status}");
-        let cause = reply["RemoteException"]["message"].as_str().unwrap_or(&answered).replace('\n', " ");
+        let cause = exception(&reply).map_or_else(|| format!("it answered HTTP {status}"), |thrown| thrown.message);
         match status {
             StatusCode::OK => reply["material"]
                 .as_str()
@@ -100,10 +98,7 @@ impl Kms {
                         self.current.store(server, Relaxed);
                         return Ok(answer);
                     }
-                    Err(error) => {
-                        let causes = std::iter::successors(error.source(), |&cause| cause.source());
-                        cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
-                    }
+                    Err(error) => cause = tls_trust::innermost_cause(error),
                 }
                 if let Some(refusal) = tls_trust::certificate_error(&cause) {
                     return Err(refusal);
@@ -141,6 +136,11 @@ impl Kms {
         }
         Ok((response.status(), serde_json::from_slice(&reply).unwrap_or_default()))
     }
+}
+
+fn exception(reply: &Value) -> Option<RemoteException> {
+    let thrown = &reply["RemoteException"];
+    Some(RemoteException::new(thrown["exception"].as_str().unwrap_or_default(), thrown["message"].as_str()?))
 }
 
 /// A bad token is refused by the filter in front of the server, and a missing right by the server itself.

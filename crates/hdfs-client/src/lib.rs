@@ -1,5 +1,6 @@
 //! An HDFS client made for copying: NameNode calls, blocks moved packet by packet, and erasure coding.
 
+mod block_reports;
 mod checksum;
 mod cipher;
 mod cluster;
@@ -10,7 +11,7 @@ mod error;
 #[cfg(test)]
 mod fuzz;
 mod inotify;
-mod keys;
+mod key_provider;
 mod kms;
 mod locations;
 mod metadata;
@@ -21,7 +22,6 @@ mod pipeline;
 mod policies;
 mod protection;
 mod reader;
-mod reports;
 pub mod router;
 mod settings;
 mod snapshots;
@@ -32,13 +32,13 @@ mod zone;
 
 pub use cipher::Cipher;
 pub use cluster::Hdfs;
-pub use error::is_raw;
-pub use keys::Keys;
+pub use key_provider::KeyProvider;
 pub use namenodes::NameNodes;
 pub use reader::FileReader;
 pub use settings::Settings;
 pub use snapshots::PagedDiff;
 pub use writer::FileWriter;
+pub use zone::is_raw;
 
 /// The messages, as they are on the wire.
 pub mod proto {

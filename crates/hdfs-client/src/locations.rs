@@ -9,11 +9,11 @@ use crate::Hdfs;
 use crate::proto::{FileStatus, Listing, LocatedBlock, LocatedBlocks, Node};
 
 /// After this long the NameNode is asked again, since the file may have changed.
-const FRESH: Duration = Duration::from_secs(10);
-/// Beside more blocks than these, a call costs nothing.
+const MAX_AGE: Duration = Duration::from_secs(10);
+/// For a file of more blocks, one more NameNode call makes no difference.
 const MAX_BLOCKS: usize = 4;
 
-struct Listed {
+struct ListedBlocks {
     at: Instant,
     located: LocatedBlocks,
 }
@@ -35,14 +35,14 @@ impl Hdfs {
             && !located.under_construction
             && located.blocks.len() <= MAX_BLOCKS
         {
-            status.hint = Hint::new(Listed { at: Instant::now(), located });
+            status.hint = Hint::new(ListedBlocks { at: Instant::now(), located });
         }
         status
     }
 
     /// What the listing that gave `status` said of the file's blocks, if that may stand for [`Hdfs::locate`].
     pub fn listed_blocks(&self, status: &Status) -> Option<LocatedBlocks> {
-        let listed = status.hint.get::<Listed>().filter(|listed| listed.at.elapsed() < FRESH)?;
+        let listed = status.hint.get::<ListedBlocks>().filter(|listed| listed.at.elapsed() < MAX_AGE)?;
         (self.has_block_tokens.get() == Some(&false)).then(|| listed.located.clone())
     }
 
@@ -56,7 +56,7 @@ impl Hdfs {
         Ok(located.blocks.into_iter().filter(|_| located.erasure_policy.is_none()).map(describe).collect())
     }
 
-    /// DataNodes without tokens serve anyone, so all that is in doubt is left to the NameNode.
+    /// Whether the mode alone lets the user read. Without tokens a DataNode serves anyone, so we must be sure.
     fn may_surely_read(&self, status: &Status) -> bool {
         let needed = if status.owner == self.login.user { 0o400 } else { 0o044 };
         !status.has_acl && status.mode & needed == needed

@@ -2,7 +2,7 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
-use hadoop_conf::Configuration;
+use hadoop_conf::{Configuration, namenode_addresses};
 use hadoop_rpc::random_bytes;
 use store::{Error, ErrorKind, Result};
 
@@ -17,7 +17,7 @@ pub struct NameNodes {
 }
 
 impl NameNodes {
-    /// Blocks only for a name service whose names have to be resolved.
+    /// Blocks on DNS, but only for a name service with `resolve-needed`.
     pub fn of(authority: &str, conf: &Configuration) -> Result<Self> {
         Self::with_resolver(authority, conf, |address| address.to_socket_addrs().map(Vec::from_iter))
     }
@@ -28,7 +28,7 @@ impl NameNodes {
         resolve: impl Fn(&str) -> std::io::Result<Vec<SocketAddr>>,
     ) -> Result<Self> {
         let service = authority.strip_suffix(":8020").unwrap_or(authority);
-        let mut addresses = configured(service, authority, conf)?;
+        let mut addresses = namenode_addresses(conf, "rpc", service, 8020)?;
         let token_names = [format!("ha-hdfs:{service}")].into_iter().chain(addresses.clone()).collect();
         if needs_resolving(service, conf)? {
             let expand = |address: &String| {
@@ -45,19 +45,6 @@ impl NameNodes {
         }
         Ok(NameNodes { token_names, addresses })
     }
-}
-
-fn configured(service: &str, authority: &str, conf: &Configuration) -> Result<Vec<String>, hadoop_conf::Error> {
-    let with_port = |address: &str| if address.contains(':') { address.to_owned() } else { format!("{address}:8020") };
-    let ids = conf.list(&format!("dfs.ha.namenodes.{service}"));
-    if ids.is_empty() {
-        return Ok(vec![with_port(conf.get(&format!("dfs.namenode.rpc-address.{service}")).unwrap_or(authority))]);
-    }
-    let address = |id: &&str| {
-        let key = format!("dfs.namenode.rpc-address.{service}.{id}");
-        conf.get(&key).map(with_port).ok_or_else(|| hadoop_conf::Error::bad_value(&key, "", "the NameNode's host:port"))
-    };
-    ids.iter().map(address).collect()
 }
 
 /// Whether each configured name stands for all the servers that it resolves to.

@@ -38,7 +38,7 @@ impl Hdfs {
         for node in self.datanodes.by_preference(block) {
             match self.ask_visible_len(&node, block).await {
                 Ok(len) => return Ok(len),
-                // The writer has not reached it yet.
+                // The writer has not reached this node yet.
                 Err(error) if error.class() == "ReplicaNotFoundException" => {}
                 Err(error) => failure = Some(Error::other(format!("cannot ask how much of it is readable: {error}"))),
             }
@@ -47,11 +47,10 @@ impl Hdfs {
     }
 
     async fn ask_visible_len(&self, node: &Node, block: &LocatedBlock) -> Result<u64, hadoop_rpc::Error> {
-        let host = if self.settings.use_datanode_hostname { &node.id.host } else { &node.id.ip };
-        let addresses = vec![format!("{host}:{}", node.id.ipc_port)];
+        let addresses = vec![format!("{}:{}", self.datanodes.host(node), node.id.ipc_port)];
         let service = Service { role: "DataNode", protocol: PROTOCOL, addresses, ..self.datanode_service.clone() };
         let token = Some(block.token.clone()).filter(|token| !token.identifier.is_empty());
-        // A cluster without Kerberos may have block tokens too, and its RPC takes none.
+        // A cluster without Kerberos may have block tokens too, but its RPC servers take none.
         let token = self.delegation_token().await.and(token);
         let client = Client::new(service, Identity { user: self.login.user.clone(), token });
         let request = proto::VisibleLengthRequest { block: block.block.clone() };

@@ -11,15 +11,16 @@ use crate::proto::{
 };
 use crate::{Hdfs, packet};
 
-/// Acks are collected in passing, every so many packets.
+/// Acks that have arrived are collected, without waiting, after so many packets.
 const PACKETS_PER_ACK_CHECK: i64 = 16;
-/// Less than a DataNode's smallest full packet.
+/// A first packet below this size is held back. It is less than a DataNode's smallest full packet.
 const HELD_BACK_BYTES: usize = 32 << 10;
-/// Acks with a negative number are heartbeats and notices.
+/// Acks with a negative sequence number are heartbeats and notices.
 const FIRST_SEQUENCE: i64 = 0;
 const HEARTBEAT_SEQUENCE: i64 = -1;
 
-pub struct Broken {
+/// Why a pipeline broke, and the node that is at fault.
+pub struct PipelineFailure {
     pub node: Box<Node>,
     pub cause: Error,
 }
@@ -41,7 +42,7 @@ impl Pipeline {
         block: &LocatedBlock,
         chunking: Chunking,
         new_generation: Option<u64>,
-    ) -> Result<Self, Broken> {
+    ) -> Result<Self, PipelineFailure> {
         let crc = if chunking.kind == CrcKind::Crc32 { CrcType::Crc32 } else { CrcType::Crc32c };
         let request = WriteBlock {
             header: ClientAccess { access: block.access(), client: hdfs.holder() },
@@ -58,18 +59,19 @@ impl Pipeline {
             downstream_storage_ids: block.storage_ids.iter().skip(1).cloned().collect(),
         };
         let first = &block.nodes[0];
-        let started = hdfs.start(first, &block.token, Operation::WriteBlock(request.pipeline_size), &request).await;
-        let (connection, reply) = started.map_err(|cause| Broken { node: first.clone().into(), cause })?;
+        let started =
+            hdfs.start_operation(first, &block.token, Operation::WriteBlock(request.pipeline_size), &request).await;
+        let (connection, reply) = started.map_err(|cause| PipelineFailure { node: first.clone().into(), cause })?;
         reply.check().map_err(|cause| {
             let is_bad = |node: &&Node| format!("{}:{}", node.id.ip, node.id.transfer_port) == reply.first_bad_link();
-            Broken { node: block.nodes.iter().find(is_bad).unwrap_or(first).clone().into(), cause }
+            PipelineFailure { node: block.nodes.iter().find(is_bad).unwrap_or(first).clone().into(), cause }
         })?;
         let (nodes, len, held_back) = (block.nodes.clone(), block.block.len, Vec::new());
         Ok(Pipeline { connection, nodes, len, sent: FIRST_SEQUENCE, acked: FIRST_SEQUENCE, held_back })
     }
 
     /// A short first packet waits for the next, which for a small file is the one that ends the block.
-    pub async fn send(&mut self, crcs: &[u8], data: &[u8]) -> Result<(), Broken> {
+    pub async fn send(&mut self, crcs: &[u8], data: &[u8]) -> Result<(), PipelineFailure> {
         let head = self.next_head(crcs.len(), data.len());
         if self.sent == FIRST_SEQUENCE + 1 && data.len() < HELD_BACK_BYTES {
             self.held_back = [&head, crcs, data].concat();
@@ -83,14 +85,14 @@ impl Pipeline {
     }
 
     /// A DataNode gives a block up when nothing has come for a minute.
-    pub async fn heartbeat(&mut self) -> Result<(), Broken> {
+    pub async fn heartbeat(&mut self) -> Result<(), PipelineFailure> {
         let header = PacketHeader { offset: 0, sequence: HEARTBEAT_SEQUENCE, is_last: false, data_len: 0 };
         self.transmit(packet::head(&header, 0).as_slice()).await?;
         self.collect_ready_acks()
     }
 
     /// Returns when every node has acknowledged every packet, and finalised the block.
-    pub async fn finish(&mut self) -> Result<(), Broken> {
+    pub async fn finish(&mut self) -> Result<(), PipelineFailure> {
         let head = self.next_head(0, 0);
         self.transmit(head.as_slice()).await?;
         while self.acked < self.sent {
@@ -109,7 +111,7 @@ impl Pipeline {
         packet::head(&header, crc_bytes)
     }
 
-    async fn transmit(&mut self, packet: impl Buf) -> Result<(), Broken> {
+    async fn transmit(&mut self, packet: impl Buf) -> Result<(), PipelineFailure> {
         let held_back = std::mem::take(&mut self.held_back);
         self.connection.send(held_back.as_slice().chain(packet)).await.or_else(|cause| {
             // The last ack may name a node further down as the real culprit.
@@ -118,14 +120,14 @@ impl Pipeline {
         })
     }
 
-    fn collect_ready_acks(&mut self) -> Result<(), Broken> {
+    fn collect_ready_acks(&mut self) -> Result<(), PipelineFailure> {
         while let Some(ack) = self.connection.receive_ready().map_err(|cause| self.broken(0, cause))? {
             self.accept(&ack)?;
         }
         Ok(())
     }
 
-    fn accept(&mut self, ack: &PipelineAck) -> Result<(), Broken> {
+    fn accept(&mut self, ack: &PipelineAck) -> Result<(), PipelineFailure> {
         if let Some(position) = ack.outcomes.iter().rposition(|&outcome| outcome != Outcome::Success as i32) {
             let outcome = Outcome::try_from(ack.outcomes[position]).unwrap_or(Outcome::Error);
             return Err(self.broken(position, Error::other(format!("it answered {}", outcome.as_str_name()))));
@@ -139,7 +141,7 @@ impl Pipeline {
         Ok(())
     }
 
-    fn broken(&self, position: usize, cause: Error) -> Broken {
-        Broken { node: self.nodes[position.min(self.nodes.len() - 1)].clone().into(), cause }
+    fn broken(&self, position: usize, cause: Error) -> PipelineFailure {
+        PipelineFailure { node: self.nodes[position.min(self.nodes.len() - 1)].clone().into(), cause }
     }
 }

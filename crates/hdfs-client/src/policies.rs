@@ -20,7 +20,7 @@ impl Hdfs {
         let all = [(QuotaKind::Names, usage.names), (QuotaKind::Space, usage.space)]
             .into_iter()
             .chain(by_type.map(|one| (QuotaKind::SpaceOn(one.storage_type), one.space)));
-        // The root has the largest number for a quota.
+        // A negative quota is unset, and the root directory has `i64::MAX` for no limit.
         Ok(all.filter(|(_, limit)| (0..i64::MAX).contains(limit)).map(|(kind, limit)| (kind, limit as u64)).collect())
     }
 

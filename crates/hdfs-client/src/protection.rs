@@ -11,32 +11,32 @@ use store::{Error, ErrorKind, Result};
 use crate::Hdfs;
 use crate::cipher::{AES_CTR, Cipher};
 use crate::connection::Connection;
-use crate::datanode::Operation;
-use crate::proto::{CipherOption, Node, OperationReply, SaslStep, TransferKey, TransferKeyReply};
+use crate::proto::{CipherOption, Node, SaslStep, TransferKey, TransferKeyReply};
 
 pub const PROTECTION_KEY: &str = "dfs.data.transfer.protection";
 const SASL_MAGIC: u32 = 0xDEAD_BEEF;
 const SASL_URI: &str = "hdfs/0";
 const STEP_SUCCEEDED: i32 = 0;
-/// Only root can listen below it, which Hadoop takes as a DataNode's proof of identity.
+/// Only root can listen below this port, which Hadoop takes as a DataNode's proof of identity.
 const FIRST_UNPRIVILEGED_PORT: u32 = 1024;
 const MAX_WRAPPED_BYTES: usize = 32 << 20;
 
 /// How to start a connection.
 pub enum Handshake {
-    Open,
+    /// No SASL.
+    Plain,
     /// The cluster is secured, but nothing says that its DataNodes want SASL.
     Unconfigured,
     Sasl(Secret, AllowedProtection),
 }
 
-/// What becomes of the bytes after the handshake.
+/// How the bytes after the handshake are signed or encrypted.
 pub enum TransferProtection {
     Aes {
         sending: Cipher,
         receiving: Cipher,
     },
-    /// Each message has its length before it.
+    /// SASL's own security layer. Each message has its length before it.
     Wrapped {
         layer: Box<Layer>,
         partial: BytesMut,
@@ -44,60 +44,35 @@ pub enum TransferProtection {
 }
 
 impl Hdfs {
-    /// Starts an operation on a DataNode. `token` is the block's. The reply may still be a refusal.
-    pub(crate) async fn start(
-        &self,
-        node: &Node,
-        token: &Token,
-        operation: Operation,
-        request: &impl Message,
-    ) -> Result<(Connection, OperationReply)> {
-        // A cluster without block tokens has no keys either, so it is spared all questions.
-        if token.identifier.is_empty() {
-            return self.datanodes.start(node, operation, request).await;
-        }
-        if !self.server_defaults().await?.encrypts_transfers() {
-            return self.datanodes.start_as(&self.admission(node, token).await, node, operation, request).await;
-        }
-        let key = self.transfer_key(None).await?;
-        match self.datanodes.start_as(&key.admission(), node, operation, request).await {
-            // Keys are rolled, and a restarted NameNode makes new ones.
-            Err(refusal) if refusal.kind == ErrorKind::PermissionDenied => {
-                let key = self.transfer_key(Some(&key)).await?;
-                self.datanodes.start_as(&key.admission(), node, operation, request).await
-            }
-            started => started,
-        }
-    }
-
-    async fn admission(&self, node: &Node, token: &Token) -> Handshake {
-        let demand = &self.settings.transfer_protection;
+    /// The handshake on a cluster that has block tokens and does not encrypt transfers.
+    pub(crate) async fn token_handshake(&self, node: &Node, token: &Token) -> Handshake {
+        let allowed = &self.settings.transfer_protection;
         if node.id.transfer_port < FIRST_UNPRIVILEGED_PORT || self.delegation_token().await.is_none() {
-            Handshake::Open
-        } else if demand.levels.is_empty() {
+            Handshake::Plain
+        } else if allowed.levels.is_empty() {
             Handshake::Unconfigured
         } else {
-            Handshake::Sasl(token.into(), demand.clone())
+            Handshake::Sasl(token.into(), allowed.clone())
         }
     }
 
-    async fn transfer_key(&self, refused: Option<&TransferKey>) -> Result<TransferKey> {
+    /// The key for `dfs.encrypt.data.transfer`. It is fetched again if it is the one that a DataNode has `refused`.
+    pub(crate) async fn transfer_key(&self, refused: Option<&TransferKey>) -> Result<TransferKey> {
         let mut held = self.transfer_key.lock().await;
         if let Some(key) = held.as_ref().filter(|&key| Some(key) != refused) {
             return Ok(key.clone());
         }
         let key = self.call::<TransferKeyReply>("getDataEncryptionKey", ()).await?.key;
-        Ok(held
-            .insert(key.ok_or_else(|| Error::other("the NameNode has no key for dfs.encrypt.data.transfer"))?)
-            .clone())
+        let key = key.ok_or_else(|| Error::other("the NameNode has no key for dfs.encrypt.data.transfer"))?;
+        Ok(held.insert(key).clone())
     }
 }
 
 impl TransferKey {
-    fn admission(&self) -> Handshake {
+    pub(crate) fn handshake(&self) -> Handshake {
         let user = format!("{} {} {}", self.id as i32, self.pool, STANDARD.encode(&self.nonce));
-        let demand = AllowedProtection { key: "dfs.encrypt.data.transfer", levels: vec![Protection::Privacy] };
-        Handshake::Sasl(Secret::new(user, &self.key), demand)
+        let allowed = AllowedProtection { key: "dfs.encrypt.data.transfer", levels: vec![Protection::Privacy] };
+        Handshake::Sasl(Secret::new(user, &self.key), allowed)
     }
 }
 
@@ -106,11 +81,11 @@ impl TransferProtection {
     pub async fn negotiate(
         connection: &mut Connection,
         secret: &Secret,
-        demand: &AllowedProtection,
+        allowed: &AllowedProtection,
     ) -> Result<Option<TransferProtection>> {
         connection.send(SASL_MAGIC.to_be_bytes().as_slice()).await?;
         let challenge = step(connection, Vec::new(), None).await?;
-        let mut answer = sasl::answer(challenge.payload(), secret, SASL_URI, demand).map_err(denied)?;
+        let mut answer = sasl::answer(challenge.payload(), secret, SASL_URI, allowed).map_err(denied)?;
         let aes = CipherOption { suite: AES_CTR, ..CipherOption::default() };
         let offer = (answer.protection == Protection::Privacy).then_some(aes);
         let mut verdict = step(connection, std::mem::take(&mut answer.response), offer).await?;
@@ -145,7 +120,7 @@ impl TransferProtection {
         sealed
     }
 
-    /// Replaces the bytes of `buffer` from `start` on, which have just arrived, by what they stand for.
+    /// Replaces the newly arrived bytes of `buffer`, from `start` on, by their plaintext.
     pub fn open(&mut self, buffer: &mut BytesMut, start: usize) -> Result<()> {
         match self {
             TransferProtection::Aes { receiving, .. } => receiving.apply(&mut buffer[start..]),

@@ -10,7 +10,7 @@ use store::{Chunking, Error, ErrorKind, Packet, Reader, Result};
 use crate::connection::Connection;
 use crate::datanode::{Operation, chunking};
 use crate::proto::{BadBlocksRequest, ClientAccess, LocatedBlock, LocatedBlocks, Node, ReadBlock};
-use crate::{Hdfs, error, packet};
+use crate::{Hdfs, is_raw, packet};
 
 pub struct FileReader {
     hdfs: Arc<Hdfs>,
@@ -18,7 +18,7 @@ pub struct FileReader {
     left: Range<u64>,
     blocks: VecDeque<LocatedBlock>,
     replicas: Replicas,
-    /// The one that `stream` comes from.
+    /// The DataNode that `stream` comes from.
     node: Node,
     stream: Option<Stream>,
     chunking: Option<Chunking>,
@@ -41,7 +41,7 @@ pub(crate) struct Stream {
 impl FileReader {
     /// `located` must cover `range`. [`Hdfs::read`] also takes encrypted files.
     pub fn new(hdfs: Arc<Hdfs>, path: &str, located: LocatedBlocks, range: Range<u64>) -> Result<Self> {
-        if located.encryption.is_some() && !error::is_raw(path) {
+        if located.encryption.is_some() && !is_raw(path) {
             return Err(Error::refused("it is encrypted, and was opened without its key"));
         }
         let blocks = located.blocks.into();
@@ -49,7 +49,7 @@ impl FileReader {
         Ok(FileReader { hdfs, path: path.into(), left: range, blocks, replicas, node, stream: None, chunking: None })
     }
 
-    /// How the block that was read last is stored.
+    /// The CRC type and chunk size of the block that was read last.
     pub fn chunking(&self) -> Option<Chunking> {
         self.chunking
     }
@@ -152,7 +152,7 @@ impl Stream {
     pub async fn open(hdfs: &Hdfs, block: &LocatedBlock, node: &Node, wanted: &Range<u64>) -> Result<Stream> {
         let header = ClientAccess { access: block.access(), client: hdfs.holder() };
         let request = ReadBlock { header, offset: wanted.start, len: wanted.end - wanted.start };
-        let (connection, reply) = hdfs.start(node, &block.token, Operation::ReadBlock, &request).await?;
+        let (connection, reply) = hdfs.start_operation(node, &block.token, Operation::ReadBlock, &request).await?;
         reply.check()?;
         let chunks = reply.read_info.ok_or_else(|| Error::other("its answer names no checksum type"))?.chunks;
         Ok(Stream { connection, chunking: chunking(chunks.crc(), chunks.bytes_per_crc) })

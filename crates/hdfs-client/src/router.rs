@@ -11,7 +11,7 @@ use crate::{Hdfs, error};
 
 /// Leaves room for an ending within a NameNode's limit of 255 bytes.
 const MAX_STEM_BYTES: usize = 230;
-/// Each subcluster may hold a file of one name.
+/// Bounds the old files of one name that are moved aside: each subcluster may hold one.
 const MAX_SUBCLUSTERS: usize = 64;
 
 /// The plain calls, over RPC or WebHDFS.
@@ -38,7 +38,7 @@ pub async fn rename(router: &dyn Router, from: &str, to: &str, overwrite: bool) 
     if new.is_directory || from == to || share_subcluster(router, from, to).await? {
         return router.rename(from, to, true).await;
     }
-    let (aside, mut copies) = (beside(from), 0);
+    let (aside, mut copies) = (aside_path(from), 0);
     let replaced = async {
         while copies == 0 || router.stat(to).await?.is_some_and(|status| !status.is_directory) {
             if copies == MAX_SUBCLUSTERS {
@@ -68,8 +68,8 @@ async fn share_subcluster(router: &dyn Router, first: &str, second: &str) -> Res
     Ok(router.block_pool(second).await? == Some(pool))
 }
 
-/// It starts like `path`, so that what sweeps up temporary files also finds this one.
-fn beside(path: &str) -> String {
+/// A name for the old file. It starts like `path`, so that the sweep of temporary files finds it too.
+fn aside_path(path: &str) -> String {
     let (directory, name) = path.rsplit_once('/').unwrap_or_default();
     format!(
         "{directory}/{}.old.{}",
@@ -78,7 +78,7 @@ fn beside(path: &str) -> String {
     )
 }
 
-/// Not if the name is taken: a rename whose reply was lost may have succeeded.
+/// Moves the old file back, unless the name is taken: a rename whose reply was lost may have succeeded.
 async fn restore(router: &dyn Router, aside: &str, path: &str) -> bool {
     matches!(router.stat(path).await, Ok(None)) && router.rename(aside, path, false).await.is_ok()
 }
@@ -89,8 +89,8 @@ impl Hdfs {
         let ask = || async {
             match self.namenode.call::<()>("getDataEncryptionKey", &()).await {
                 Ok(()) => Ok(false),
-                // In doubt, the careful way is right on a NameNode too.
-                Err(hadoop_rpc::Error::Remote { .. }) => Ok(true),
+                // Any refusal counts as a Router, whose way of renaming is safe on a NameNode too.
+                Err(hadoop_rpc::Error::Remote(_)) => Ok(true),
                 Err(error) => Err(error::from_rpc(error)),
             }
         };
@@ -106,7 +106,7 @@ impl Router for Hdfs {
 
     async fn block_pool(&self, path: &str) -> Result<Option<String>> {
         match self.locate(path, 0, 1).await {
-            // Replacing a file takes neither the right to read it nor that it is closed.
+            // A file that is unreadable or open can still be replaced.
             Err(error) if matches!(error.kind, ErrorKind::PermissionDenied | ErrorKind::Open) => Ok(None),
             located => Ok(located?.blocks.pop().map(|first| first.block.pool)),
         }

@@ -12,7 +12,7 @@ use crate::proto::{self, DiffCursor, DiffEntry, DiffPage};
 pub struct PagedDiff(DiffPage);
 
 impl PagedDiff {
-    /// Where the first page starts, and what follows the last.
+    /// The cursor of the first page. The NameNode also returns it after the last.
     pub const START: DiffCursor = DiffCursor { path: Vec::new(), index: -1 };
 
     /// Returns where the next page starts, if there is one.
@@ -27,7 +27,7 @@ impl PagedDiff {
     /// The same changes as in a report that comes whole.
     pub fn into_changes(self) -> Result<Vec<Change>> {
         let DiffPage { mut modified, mut created, mut deleted, is_forward, .. } = self.0;
-        // A NameNode that resumes forgets what the cursor's ancestors have lost, and reports what happened inside it.
+        // On a later page, a NameNode may report changes inside a directory that an earlier page has as deleted.
         let gone: HashSet<Vec<u8>> =
             deleted.iter().filter(|entry| !entry.is_reference).map(|entry| entry.path.clone()).collect();
         let is_below_gone = |path: &[u8]| (0..path.len()).any(|end| path[end] == b'/' && gone.contains(&path[..end]));

@@ -8,14 +8,14 @@ use bytes::Bytes;
 use store::{Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
 use tokio::time::sleep;
 
-use crate::pipeline::{Broken, Pipeline};
+use crate::block_reports::ReportWait;
+use crate::pipeline::{Pipeline, PipelineFailure};
 use crate::proto::{self, Block, BlockReply, LocatedBlock};
-use crate::reports::ReportWait;
 use crate::{Hdfs, error};
 
 const MAX_PACKET_BYTES: u64 = 1 << 20;
 const TRIES_PER_BLOCK: u32 = 4;
-/// With fewer files open, a call that is wasted costs less than a wait that is too long.
+/// With more files open, a close first waits for the usual report lag. With fewer, a wasted call costs less.
 const MANY_OPEN_FILES: usize = 8;
 
 pub struct FileWriter {
@@ -26,16 +26,16 @@ pub struct FileWriter {
     status: Status,
     layout: Layout,
     pub(crate) last_block: Option<Block>,
-    /// What this writer has put into finished blocks.
+    /// The bytes that this writer has put into finished blocks.
     finished_bytes: u64,
-    current: Option<Current>,
-    /// What a heartbeat has found, for the next write to deal with.
-    broken: Option<(Block, Broken)>,
+    current: Option<OpenBlock>,
+    /// A failure that a heartbeat has met. The next write or flush deals with it.
+    broken: Option<(Block, PipelineFailure)>,
     failed_tries: u32,
     forwarded_all_crcs: bool,
 }
 
-struct Current {
+struct OpenBlock {
     block: Block,
     pipeline: Pipeline,
 }
@@ -83,15 +83,15 @@ impl FileWriter {
         let request =
             proto::UpdatePipelineRequest { holder, old, new: block.clone(), nodes, storage_ids: partial.storage_ids };
         self.hdfs.call::<()>("updatePipeline", request).await?;
-        self.current = Some(Current { block, pipeline });
+        self.current = Some(OpenBlock { block, pipeline });
         Ok(())
     }
 
-    async fn open_block(&mut self) -> Result<Current> {
+    async fn open_block(&mut self) -> Result<OpenBlock> {
         loop {
             let located = self.add_block().await?;
             match Pipeline::open(&self.hdfs, &located, self.layout.chunking, None).await {
-                Ok(pipeline) => return Ok(Current { block: located.block, pipeline }),
+                Ok(pipeline) => return Ok(OpenBlock { block: located.block, pipeline }),
                 Err(broken) => drop(self.abandon(located.block, broken).await?),
             }
         }
@@ -114,7 +114,7 @@ impl FileWriter {
                 // The suspects may be all the nodes that there are.
                 Err(error) if error.class() == "IOException" && !request.excluded.is_empty() => {
                     tracing::info!("placing a block of {} on any DataNode, the excluded ones too: {error}", self.path);
-                    self.hdfs.datanodes.forgive_all();
+                    self.hdfs.datanodes.clear_suspects();
                     request.excluded.clear();
                 }
                 Err(error) => return Err(error::from_rpc(error)),
@@ -122,7 +122,7 @@ impl FileWriter {
         }
     }
 
-    async fn abandon(&mut self, block: Block, broken: Broken) -> Result<Flow> {
+    async fn abandon(&mut self, block: Block, broken: PipelineFailure) -> Result<Flow> {
         self.hdfs.datanodes.suspect(&broken.node);
         self.failed_tries += 1;
         let holds_older_bytes = block.len > 0;
@@ -138,7 +138,7 @@ impl FileWriter {
         Ok(Flow::Rewind(self.finished_bytes))
     }
 
-    async fn finish_block(&mut self, Current { block, mut pipeline }: Current) -> Result<Flow> {
+    async fn finish_block(&mut self, OpenBlock { block, mut pipeline }: OpenBlock) -> Result<Flow> {
         if let Err(broken) = pipeline.finish().await {
             return self.abandon(block, broken).await;
         }
@@ -149,7 +149,7 @@ impl FileWriter {
     }
 
     /// Takes from `packet` what can go into one packet at `offset` of a block, with its CRCs.
-    fn cut(&mut self, packet: &mut Packet, offset: u64) -> (Bytes, Bytes) {
+    fn cut_packet(&mut self, packet: &mut Packet, offset: u64) -> (Bytes, Bytes) {
         let chunking = self.layout.chunking;
         let chunk = u64::from(chunking.bytes_per_crc);
         let is_aligned = offset.is_multiple_of(chunk);
@@ -191,7 +191,7 @@ impl Writer for FileWriter {
                 Some(current) => current,
                 None => self.open_block().await?,
             };
-            let (crcs, data) = self.cut(&mut packet, current.pipeline.len);
+            let (crcs, data) = self.cut_packet(&mut packet, current.pipeline.len);
             if let Err(broken) = current.pipeline.send(&crcs, &data).await {
                 return self.abandon(current.block, broken).await;
             }

@@ -7,9 +7,14 @@ use store::{Checksum, CrcKind, Evidence, Flavor, Flow, Layout, Packet, Reader, R
 use crate::cipher::Cipher;
 use crate::proto::{Encryption, ErasurePolicy, LocatedBlocks};
 use crate::striped::{StripedReader, Striping};
-use crate::{FileReader, Hdfs, error};
+use crate::{FileReader, Hdfs};
 
 const KEYSTREAM_PIECE_BYTES: u64 = 1 << 20;
+
+/// Only a raw path reaches the stored bytes of an encrypted file.
+pub fn is_raw(path: &str) -> bool {
+    path.starts_with("/.reserved/raw/")
+}
 
 impl Hdfs {
     /// Reads the plaintext of a file. `located` must cover `range`.
@@ -19,7 +24,7 @@ impl Hdfs {
         mut located: LocatedBlocks,
         range: std::ops::Range<u64>,
     ) -> Result<Box<dyn Reader>> {
-        let encryption = located.encryption.take().filter(|_| !error::is_raw(path) && !range.is_empty());
+        let encryption = located.encryption.take().filter(|_| !is_raw(path) && !range.is_empty());
         let stored: Box<dyn Reader> = match located.erasure_policy.as_ref().and_then(ErasurePolicy::full_name) {
             Some(policy) => {
                 let striping = Striping::of_policy(&policy)?;
@@ -49,7 +54,7 @@ impl Hdfs {
     }
 
     pub(crate) async fn cipher(&self, file: &Encryption) -> Result<Cipher> {
-        self.keys.cipher(file, async { Ok(self.server_defaults().await?.key_provider().to_owned()) }).await
+        self.key_provider.cipher(file, async { Ok(self.server_defaults().await?.key_provider().to_owned()) }).await
     }
 }
 
@@ -68,8 +73,8 @@ async fn keystream_term(mut cipher: Cipher, kind: CrcKind, len: u64) -> u32 {
     digest.finalize() as u32 ^ kind.of_zeros(len)
 }
 
-/// The stored CRCs do not fit the other text, so they are dropped.
-fn translate(cipher: &mut Cipher, packet: Packet) -> Packet {
+/// Encrypts or decrypts a packet. Its CRCs no longer fit, and are dropped.
+fn apply_cipher(cipher: &mut Cipher, packet: Packet) -> Packet {
     let mut data = Vec::with_capacity(packet.data.len());
     cipher.apply_into(&packet.data, &mut data);
     Bytes::from(data).into()
@@ -83,7 +88,7 @@ struct Decrypting {
 #[async_trait]
 impl Reader for Decrypting {
     async fn next(&mut self) -> Result<Option<Packet>> {
-        Ok(self.stored.next().await?.map(|packet| translate(&mut self.cipher, packet)))
+        Ok(self.stored.next().await?.map(|packet| apply_cipher(&mut self.cipher, packet)))
     }
 }
 
@@ -99,6 +104,7 @@ impl Encrypting {
         Encrypting { stored, cipher }
     }
 
+    /// Keeps the cipher in step when the writer rewinds.
     fn follow(&mut self, flow: Flow) -> Flow {
         if let Flow::Rewind(offset) = flow {
             self.cipher.move_to(self.stored.status().len + offset);
@@ -118,7 +124,7 @@ impl Writer for Encrypting {
     }
 
     async fn write(&mut self, packet: Packet) -> Result<Flow> {
-        let flow = self.stored.write(translate(&mut self.cipher, packet)).await?;
+        let flow = self.stored.write(apply_cipher(&mut self.cipher, packet)).await?;
         Ok(self.follow(flow))
     }
 

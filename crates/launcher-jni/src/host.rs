@@ -9,15 +9,15 @@ use jni::errors::Error;
 use jni::{Env, JValueOwned, jni_sig, jni_str};
 use rdistcp::{Host, Issuer, Java, Level, News};
 
-use crate::callee::{Callee, bytes};
+use crate::java_object::{JavaObject, bytes};
 use crate::text_list;
 
 pub(crate) struct JvmHost<'a, 'local> {
-    pub client: Callee<'a, 'local>,
+    pub client: JavaObject<'a, 'local>,
     pub issuer: Option<Arc<dyn Issuer>>,
 }
 
-fn nothing(_: &mut Env, result: JValueOwned) -> Result<(), Error> {
+fn void(_: &mut Env, result: JValueOwned) -> Result<(), Error> {
     result.v()
 }
 
@@ -29,7 +29,7 @@ impl Host for JvmHost<'_, '_> {
             Level::Error => jni_str!("error"),
         };
         // A broken log has nowhere to be reported, and must not stop a copy.
-        let _ = self.client.call(method, jni_sig!("([B[B)V"), &[logger.as_bytes(), message.as_bytes()], nothing);
+        let _ = self.client.call(method, jni_sig!("([B[B)V"), &[logger.as_bytes(), message.as_bytes()], void);
     }
 
     fn print(&self, text: &str) {
@@ -37,7 +37,7 @@ impl Host for JvmHost<'_, '_> {
     }
 
     fn try_print(&self, text: &str) -> io::Result<()> {
-        self.client.call(jni_str!("print"), jni_sig!("([B)V"), &[text.as_bytes()], nothing).map_err(io::Error::other)
+        self.client.call(jni_str!("print"), jni_sig!("([B)V"), &[text.as_bytes()], void).map_err(io::Error::other)
     }
 
     fn executable(&self) -> io::Result<Vec<u8>> {
@@ -60,7 +60,7 @@ impl Host for JvmHost<'_, '_> {
 
 impl Java for JvmHost<'_, '_> {
     fn tell_job_id(&self, job_id: &str) {
-        let _ = self.client.call(jni_str!("tellJobId"), jni_sig!("([B)V"), &[job_id.as_bytes()], nothing);
+        let _ = self.client.call(jni_str!("tellJobId"), jni_sig!("([B)V"), &[job_id.as_bytes()], void);
     }
 
     fn tell(&self, news: News) {
@@ -76,7 +76,7 @@ impl Java for JvmHost<'_, '_> {
                 ["progress".into(), fraction.to_string()].into_iter().chain(counters).collect()
             }
         };
-        let _ = self.client.call(jni_str!("tell"), jni_sig!("([B)V"), &[&text_list::encode(&words)], nothing);
+        let _ = self.client.call(jni_str!("tell"), jni_sig!("([B)V"), &[&text_list::encode(&words)], void);
     }
 
     fn is_stopped(&self) -> bool {
@@ -104,6 +104,6 @@ impl Java for JvmHost<'_, '_> {
 
     fn build_listing(&self, args: &[String], output: &Path) -> Result<(), String> {
         let args = [&text_list::encode(args), output.as_os_str().as_bytes()];
-        self.client.call(jni_str!("buildListing"), jni_sig!("([B[B)V"), &args, nothing)
+        self.client.call(jni_str!("buildListing"), jni_sig!("([B[B)V"), &args, void)
     }
 }

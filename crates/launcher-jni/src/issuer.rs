@@ -7,7 +7,7 @@ use jni::strings::JNIStr;
 use jni::{Env, JavaVM, jni_sig, jni_str};
 use rdistcp::{Credentials, Issuer};
 
-use crate::callee::{Callee, bytes};
+use crate::java_object::{JavaObject, bytes};
 use crate::text_list;
 
 pub(crate) struct JvmIssuer {
@@ -23,7 +23,7 @@ impl JvmIssuer {
     fn call(&self, name: &JNIStr, signature: MethodSignature, args: &[&[u8]]) -> Result<Credentials, String> {
         let called = self.jvm.attach_current_thread_for_scope(|env| -> Result<_, Error> {
             let kerberos = env.new_local_ref(&self.kerberos)?;
-            Ok(Callee { env, object: &kerberos }.call(name, signature, args, bytes))
+            Ok(JavaObject { env, object: &kerberos }.call(name, signature, args, bytes))
         });
         Credentials::decode(&called.map_err(|error| error.to_string())??).map_err(|error| error.to_string())
     }

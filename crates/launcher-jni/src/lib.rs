@@ -5,9 +5,9 @@
 // Exporting a symbol by name is the only unsafe thing here.
 #![allow(unsafe_code)]
 
-mod callee;
 mod host;
 mod issuer;
+mod java_object;
 mod text_list;
 
 use std::sync::Arc;
@@ -20,9 +20,9 @@ use jni::{Env, EnvUnowned, JValue, jni_sig, jni_str};
 use rdistcp::args::{UsageError, flags_and_paths, generic_options_first, split_generic_options};
 use rdistcp::{CancellationToken, Invocation};
 
-use crate::callee::Callee;
 use crate::host::JvmHost;
 use crate::issuer::JvmIssuer;
+use crate::java_object::JavaObject;
 
 #[unsafe(no_mangle)]
 pub extern "system" fn Java_io_rdistcp_Arguments_splitNatively<'local>(
@@ -51,7 +51,7 @@ pub extern "system" fn Java_io_rdistcp_NativeClient_runNatively<'local>(
             user: String::from_utf8_lossy(&env.convert_byte_array(&user)?).into_owned(),
             credentials: env.convert_byte_array(&credentials)?,
         };
-        let mut host = JvmHost { client: Callee { env, object: &client }, issuer: None };
+        let mut host = JvmHost { client: JavaObject { env, object: &client }, issuer: None };
         if !kerberos.is_null() {
             host.issuer = Some(Arc::new(JvmIssuer::new(env, &kerberos)?));
         }
@@ -79,13 +79,13 @@ fn split(env: &mut Env, arguments: &JObject, args: &JByteArray) -> Result<(), Er
     answer(env, arguments, split.map(|(options, rest)| (options.into_iter().map(as_words).collect(), rest)))
 }
 
-/// Each option is its name, and then its values.
+/// Hands the options and the remaining arguments to `Arguments.java`. An option is its name, then its values.
 fn answer(
     env: &mut Env,
     arguments: &JObject,
-    divided: Result<(Vec<Vec<String>>, Vec<String>), UsageError>,
+    parsed: Result<(Vec<Vec<String>>, Vec<String>), UsageError>,
 ) -> Result<(), Error> {
-    match divided {
+    match parsed {
         Ok((options, rest)) => {
             let calls = options.into_iter().map(|option| (jni_str!("addOption"), option));
             calls.chain([(jni_str!("setRest"), rest)]).try_for_each(|(method, words)| {

@@ -25,6 +25,8 @@ fn the_launchers_unit_tests_pass() {
     symlink(&distcp[0], tools.join(distcp[0].file_name().unwrap())).unwrap();
     class_path.splice(0..0, [launcher.join("test/conf"), classes]);
 
+    let sources = files_in(&launcher.join("test/src/io/rdistcp"), "java");
+    let classes = sources.iter().map(|source| format!("io.rdistcp.{}", source.file_stem().unwrap().display()));
     process::run(
         Command::new("java")
             .current_dir(home.path())
@@ -33,7 +35,8 @@ fn the_launchers_unit_tests_pass() {
             .arg(format!("-Dtest.libjar={}", libjar.display()))
             .arg("-cp")
             .arg(env::join_paths(class_path).unwrap())
-            .args(["org.junit.runner.JUnitCore", "io.rdistcp.SettingsTest", "io.rdistcp.ApacheDistCpTest"]),
+            .arg("org.junit.runner.JUnitCore")
+            .args(classes.filter(|class| class.ends_with("Test"))),
     )
     .unwrap();
 }

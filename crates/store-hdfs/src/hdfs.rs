@@ -15,7 +15,7 @@ use store::{
 
 use crate::listing;
 
-/// Up to here, reading a file on a reused connection is cheaper than a checksum request, which needs a new one.
+/// Up to this size, reading a file on a reused connection is cheaper than a checksum request, which needs a new one.
 const CHECKSUM_BY_READING_BYTES: u64 = 32 << 10;
 
 pub struct HdfsStore {
@@ -28,7 +28,7 @@ impl HdfsStore {
     }
 
     async fn page_after(&self, directory: &str, cursor: &str, hints: bool) -> Result<Page> {
-        let after = listing::name_behind(cursor);
+        let after = listing::name_in_cursor(cursor);
         let listed = match hints {
             true => self.hdfs.list_to_read(directory, &after).await?,
             false => self.hdfs.list(directory, &after).await?,
@@ -38,13 +38,13 @@ impl HdfsStore {
 
     /// Only a listing with locations tells which files are open.
     async fn page_with_open_files(&self, directory: &str, cursor: &str) -> Result<Page> {
-        listing::page(self.hdfs.list_page(directory, &listing::name_behind(cursor), true).await?, |file| {
+        listing::page(self.hdfs.list_page(directory, &listing::name_in_cursor(cursor), true).await?, |file| {
             let is_open = file.locations.as_ref().is_some_and(|located| located.under_construction);
             Status { is_open, ..file.into() }
         })
     }
 
-    /// A DataNode's checksum of a block that is being written may be that of more bytes, so that block is read.
+    /// A DataNode's checksum of a block that is being written may cover more than `len`, so that block is read.
     async fn checksum_of_open_file(&self, path: &str, len: u64) -> Result<Option<Checksum>> {
         let located = self.hdfs.locate_readable(path, 0, len, len).await?;
         let start = located.blocks.last().map_or(0, |last| last.offset.min(len));
@@ -160,7 +160,7 @@ impl Store for HdfsStore {
             let located = self.hdfs.locate_readable(path, range.start, range.end - range.start, status.len).await?;
             return self.hdfs.read(path, located, range).await;
         }
-        // Never by listed locations: this call is what the NameNode authorises and audits.
+        // A listing's locations are never used here: this is the call that the NameNode authorises and audits.
         let located = self.hdfs.locate(path, range.start, range.end - range.start).await?;
         if located.file_len != status.len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
@@ -217,8 +217,8 @@ impl FileSystem for HdfsStore {
     }
 
     async fn force_close(&self, path: &str) -> Result<()> {
-        // Recovery takes a DataNode heartbeat or two, and starts over if it is asked for again. That is done seldom,
-        // in case the DataNode that was to lead it is down.
+        // Recovery takes a DataNode heartbeat or two, and starts over if it is asked for again. So it is repeated only
+        // every 20 s, in case the DataNode that was to lead it is down.
         for look in 0..240 {
             let is_closed = match look % 80 {
                 0 => self.hdfs.recover_lease(path).await?,

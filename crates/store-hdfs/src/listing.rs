@@ -1,9 +1,11 @@
-//! A NameNode's listing as a page. Its cursor is the last name, behind a slash and byte by byte if that is not UTF-8.
+//! A NameNode's listing as a page.
+//!
+//! The cursor is the last name. A name that is not UTF-8 is escaped, and marked by a leading slash.
 
 use hdfs_client::proto::{FileStatus, Listing};
 use store::{Error, ErrorKind, Page, Result, Status, name_of_cursor, name_to_cursor};
 
-pub fn name_behind(cursor: &str) -> Vec<u8> {
+pub fn name_in_cursor(cursor: &str) -> Vec<u8> {
     cursor.strip_prefix('/').map_or_else(|| cursor.into(), name_of_cursor)
 }
 
@@ -32,7 +34,7 @@ mod tests {
             let entries = names.map(|name| FileStatus { name: name.into(), ..FileStatus::default() }).into();
             let page = page(Listing { entries, remaining: 1 }, Status::from).unwrap();
             assert_eq!((&*page.entries[0].0, &*page.unusable[0].0), ("é", "caf\\xe9"));
-            assert_eq!(name_behind(&page.cursor.unwrap()), names[1]);
+            assert_eq!(name_in_cursor(&page.cursor.unwrap()), names[1]);
         }
     }
 }

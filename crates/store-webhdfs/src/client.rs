@@ -6,9 +6,9 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hadoop_conf::{Configuration, FIRST_CONTACT_PATIENCE, patience};
-use hadoop_rpc::{Login, Token, TokenSlot, lapsed_token};
+use hadoop_rpc::{Backoff, Login, Token, TokenSlot, lapsed_token};
 use hdfs_client::proto::Encryption;
-use hdfs_client::{Cipher, Keys};
+use hdfs_client::{Cipher, KeyProvider};
 use prost::Message;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, Url, redirect};
@@ -23,14 +23,14 @@ use crate::request::Request;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A frozen NameNode looks like a slow one, so after this long the others are asked whether they have taken over.
-const SILENCE: Duration = Duration::from_secs(15);
+const SILENCE_LIMIT: Duration = Duration::from_secs(15);
 const TAKEOVER_POLL: Duration = Duration::from_secs(3);
 /// Below the 10 s after which Hadoop's server drops an idle connection.
 const IDLE_LIMIT: Duration = Duration::from_secs(5);
 /// Holds an unpaged listing of a directory as large as a NameNode allows by default.
 const MAX_REPLY_BYTES: usize = 512 << 20;
 const DATANODES_TO_TRY: u32 = 6;
-/// Says that we decrypt. A NameNode since Hadoop 3.1 then gives the file's key, and leads to its stored bytes.
+/// Says that we decrypt. Since Hadoop 3.1 a NameNode then sends the file's key, and redirects to the ciphertext.
 const DECRYPTS_HEADER: &str = "X-Hadoop-Accept-EZ";
 const KEY_HEADER: &str = "X-Hadoop-feInfo";
 
@@ -39,7 +39,7 @@ pub struct Client {
     endpoint: Endpoint,
     user: String,
     token: TokenSlot,
-    keys: Keys,
+    key_provider: KeyProvider,
     /// The longest wait for a server to take or give bytes.
     pub timeout: Duration,
     /// How long a call goes on trying through an outage.
@@ -59,11 +59,11 @@ impl Client {
             .pool_idle_timeout(IDLE_LIMIT);
         let http = tls_trust::configure_for_hadoop(builder, endpoint.uses_tls, conf)?.build();
         let timeout = conf.parse("rdistcp.webhdfs.timeout.ms")?.filter(|&ms| ms > 0).unwrap_or(180_000);
-        let wanted = endpoint.token(uri);
+        let selector = endpoint.token_selector(uri);
         Ok(Client {
             http: http.map_err(|error| Failure::from(error).at(&uri.authority))?,
-            keys: Keys::new(wanted.file_system.as_deref().unwrap_or_default(), conf, login),
-            token: login.slot(wanted),
+            key_provider: KeyProvider::new(selector.file_system.as_deref().unwrap_or_default(), conf, login),
+            token: login.slot(selector),
             endpoint,
             user: login.user.clone(),
             timeout: Duration::from_millis(timeout),
@@ -88,9 +88,9 @@ impl Client {
     ///
     /// The cipher is there if the reply is ciphertext.
     pub async fn fetch(&self, request: &Request) -> Result<(Response, Option<Cipher>)> {
-        let mut avoided = Avoided::default();
+        let mut failed_nodes = FailedDataNodes::default();
         loop {
-            let response = self.ask_for_datanode(request, &mut avoided).await?;
+            let response = self.ask_for_datanode(request, &mut failed_nodes).await?;
             let cipher = match response.headers().get(KEY_HEADER) {
                 Some(key) => Some(self.cipher(key.as_bytes()).await?),
                 None => None,
@@ -99,10 +99,9 @@ impl Client {
                 return Ok((response, cipher));
             }
             let url = redirect_target(&if cipher.is_some() { request.raw() } else { request.clone() }, &response)?;
-            match self.exchange(self.http.get(url.clone())).await {
-                Ok(response) if response.status().is_success() => return Ok((response, cipher)),
-                Ok(_) => return Err(Error::other(format!("{}: it redirected once more", peer(&url)))),
-                Err(failure) => avoided.add(request, &url, failure)?,
+            match self.at_datanode(self.http.get(url.clone())).await {
+                Ok(response) => return Ok((response, cipher)),
+                Err(failure) => failed_nodes.add(request, &url, failure)?,
             }
         }
     }
@@ -118,19 +117,19 @@ impl Client {
                 Err(error) => Err(error),
             }
         };
-        self.keys.cipher(&file, announced).await
+        self.key_provider.cipher(&file, announced).await
     }
 
     /// Asks the NameNode where to send a file's bytes.
-    pub async fn upload(&self, request: &Request, avoided: &mut Avoided) -> Result<(Url, RequestBuilder)> {
-        let url = redirect_target(request, &self.ask_for_datanode(request, avoided).await?)?;
+    pub async fn upload(&self, request: &Request, failed_nodes: &mut FailedDataNodes) -> Result<(Url, RequestBuilder)> {
+        let url = redirect_target(request, &self.ask_for_datanode(request, failed_nodes).await?)?;
         let builder = self.http.request(request.method.clone(), url.clone());
         Ok((url, builder.header(CONTENT_TYPE, "application/octet-stream")))
     }
 
-    async fn ask_for_datanode(&self, request: &Request, avoided: &mut Avoided) -> Result<Response> {
+    async fn ask_for_datanode(&self, request: &Request, failed_nodes: &mut FailedDataNodes) -> Result<Response> {
         let keep = async |response| Ok(response);
-        if let Some(host) = avoided.host.take()
+        if let Some(host) = failed_nodes.host.take()
             && let Ok(response) = self.at_namenode(&request.clone().with("excludedatanodes", host), keep).await
         {
             return Ok(response);
@@ -139,6 +138,7 @@ impl Client {
         self.at_namenode(request, keep).await
     }
 
+    /// Sends a request to the active NameNode and reads its reply, with failover and retries.
     async fn at_namenode<T, Read: Future<Output = Result<T, Failure>>>(
         &self,
         request: &Request,
@@ -148,24 +148,11 @@ impl Client {
             return Err(Error::refused(format!("{scheme}:// is read-only; write through webhdfs:// or swebhdfs://")));
         }
         let addresses = &self.endpoint.addresses;
-        let shut_out = |cause: String| {
-            Error::new(ErrorKind::Unreachable, format!("cannot talk to WebHDFS at {}: {cause}", addresses.join(" or ")))
-        };
-        let mut token = self.token.get().await.map_err(shut_out)?;
-        let (started, mut tries, mut is_replaced) = (Instant::now(), 0, false);
+        let mut token = self.token.get().await.map_err(|cause| self.shut_out(cause))?;
+        let (mut backoff, mut is_replaced) = (Backoff::for_failover(addresses.len()), false);
         loop {
             let server = self.active.load(Relaxed);
-            let answer = tokio::select! {
-                answer = self.ask(server, request.clone(), token.as_ref()) => answer,
-                successor = self.successor(server, token.as_ref()) => {
-                    self.active.store(successor, Relaxed);
-                    Err(Failure::Unanswered(format!("it is silent, and {} has taken over", addresses[successor])))
-                }
-            };
-            if !matches!(answer, Err(Failure::Unsent(_) | Failure::Unanswered(_))) {
-                self.has_answered.store(true, Relaxed);
-            }
-            let failure = match answer {
+            let failure = match self.ask_until_takeover(server, request, token.as_ref()).await {
                 Ok(response) => match read(response).await {
                     Ok(reply) => return Ok(reply),
                     Err(failure) => failure,
@@ -176,16 +163,9 @@ impl Client {
                 Failure::Unsent(cause) | Failure::NotServing(cause) => cause,
                 Failure::Unanswered(cause) if request.is_repeatable() => cause,
                 Failure::Unauthenticated(cause) => {
-                    let refused = token.ok_or_else(|| shut_out(self.token.how_to_get_one()))?;
-                    token = if is_replaced { None } else { self.token.replace(&refused).await.map_err(shut_out)? };
-                    if token.is_none() {
-                        return Err(shut_out(lapsed_token(&cause)));
-                    }
-                    tracing::info!(
-                        "{}: {} refused the delegation token, trying a new one",
-                        request.describe(),
-                        addresses[server]
-                    );
+                    token = Some(self.replace_token(token, is_replaced, &cause).await?);
+                    let (request, server) = (request.describe(), &addresses[server]);
+                    tracing::info!("{request}: {server} refused the delegation token, trying a new one");
                     is_replaced = true;
                     continue;
                 }
@@ -193,23 +173,52 @@ impl Client {
             };
             // Of the many calls that fail together, only the first moves on.
             self.active.compare_exchange(server, (server + 1) % addresses.len(), Relaxed, Relaxed).ok();
-            tries += 1;
+            let patience = if self.has_answered.load(Relaxed) { self.patience } else { FIRST_CONTACT_PATIENCE };
+            let (may_retry, tries) = (backoff.allows_retry(patience), backoff.failures());
             // An outage costs each call many tries, so ever fewer of them are logged.
-            if usize::is_power_of_two(tries) {
+            if tries.is_power_of_two() {
                 let (failed, next) = (&addresses[server], &addresses[self.active.load(Relaxed)]);
                 tracing::warn!("try {tries} of {} failed at {failed}, trying {next}: {cause}", request.describe());
             }
-            let rounds = tries / addresses.len();
-            if rounds > 0 {
-                if started.elapsed()
-                    > if self.has_answered.load(Relaxed) { self.patience } else { FIRST_CONTACT_PATIENCE }
-                {
-                    let message = format!("cannot reach WebHDFS at {}: {cause}", addresses.join(" or "));
-                    return Err(Error::new(ErrorKind::Unreachable, message));
-                }
-                sleep(Duration::from_millis(25 << rounds.min(6))).await;
+            if !may_retry {
+                let message = format!("cannot reach WebHDFS at {}: {cause}", addresses.join(" or "));
+                return Err(Error::new(ErrorKind::Unreachable, message));
             }
+            backoff.pause().await;
         }
+    }
+
+    /// A new token in place of the refused one. A call gets only one.
+    async fn replace_token(&self, refused: Option<Token>, was_replaced: bool, cause: &str) -> Result<Token> {
+        let refused = refused.ok_or_else(|| self.shut_out(self.token.how_to_get_one()))?;
+        let fresh = if was_replaced { Ok(None) } else { self.token.replace(&refused).await };
+        fresh.and_then(|fresh| fresh.ok_or_else(|| lapsed_token(cause))).map_err(|cause| self.shut_out(cause))
+    }
+
+    fn shut_out(&self, cause: String) -> Error {
+        let message = format!("cannot talk to WebHDFS at {}: {cause}", self.endpoint.addresses.join(" or "));
+        Error { is_shut_out: true, ..Error::new(ErrorKind::Unreachable, message) }
+    }
+
+    /// Asks one server, and gives up on it if it stays silent while another becomes active.
+    async fn ask_until_takeover(
+        &self,
+        server: usize,
+        request: &Request,
+        token: Option<&Token>,
+    ) -> Result<Response, Failure> {
+        let answer = tokio::select! {
+            answer = self.ask(server, request.clone(), token) => answer,
+            successor = self.successor(server, token) => {
+                self.active.store(successor, Relaxed);
+                let successor = &self.endpoint.addresses[successor];
+                Err(Failure::Unanswered(format!("it is silent, and {successor} has taken over")))
+            }
+        };
+        if !matches!(answer, Err(Failure::Unsent(_) | Failure::Unanswered(_))) {
+            self.has_answered.store(true, Relaxed);
+        }
+        answer
     }
 
     async fn ask(&self, server: usize, request: Request, token: Option<&Token>) -> Result<Response, Failure> {
@@ -227,11 +236,11 @@ impl Client {
 
     /// Returns only if another server is active. A rename cannot be sent twice, so mere slowness has to be waited out.
     async fn successor(&self, silent: usize, token: Option<&Token>) -> usize {
-        sleep(SILENCE).await;
+        sleep(SILENCE_LIMIT).await;
         loop {
             for other in (0..self.endpoint.addresses.len()).filter(|&other| other != silent) {
                 let probe = Box::pin(self.ask(other, Request::get("GETFILESTATUS", "/"), token));
-                if let Ok(Ok(_)) = timeout(SILENCE, probe).await {
+                if let Ok(Ok(_)) = timeout(SILENCE_LIMIT, probe).await {
                     return other;
                 }
             }
@@ -239,7 +248,11 @@ impl Client {
         }
     }
 
-    pub async fn exchange(&self, request: RequestBuilder) -> Result<Response, Failure> {
+    pub async fn at_datanode(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        refuse_redirect(self.exchange(request).await?)
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> Result<Response, Failure> {
         self.accept(self.within(request.send()).await?).await
     }
 
@@ -256,15 +269,16 @@ impl Client {
             return Err(Failure::from_reply(response.status(), &[]));
         }
         let body = self.body(response).await?;
-        serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
-            .map_err(|error| Failure::OfServer(Error::refused(format!("it sent a reply that is not WebHDFS: {error}"))))
+        serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|error| {
+            Failure::BadServer(Error::refused(format!("it sent a reply that is not WebHDFS: {error}")))
+        })
     }
 
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
         let mut body = Vec::new();
         while let Some(chunk) = self.within(response.chunk()).await? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(Failure::OfServer(Error::refused(format!("it sent over {} MiB", MAX_REPLY_BYTES >> 20))));
+                return Err(Failure::BadServer(Error::refused(format!("it sent over {} MiB", MAX_REPLY_BYTES >> 20))));
             }
             body.extend_from_slice(&chunk);
         }
@@ -278,21 +292,29 @@ impl Client {
 
 /// The DataNodes that failed one operation. The NameNode goes on offering a dead one for ten minutes.
 #[derive(Default)]
-pub struct Avoided {
+pub struct FailedDataNodes {
     host: Option<String>,
     count: u32,
 }
 
-impl Avoided {
+impl FailedDataNodes {
     /// Fails if another DataNode is not worth a try.
     pub fn add(&mut self, request: &Request, url: &Url, failure: Failure) -> Result<()> {
         self.count += 1;
-        if matches!(failure, Failure::Final(_) | Failure::OfServer(_)) || self.count >= DATANODES_TO_TRY {
+        if matches!(failure, Failure::Final(_) | Failure::BadServer(_)) || self.count >= DATANODES_TO_TRY {
             return Err(failure.at(&peer(url)));
         }
         tracing::warn!("{} failed, trying another DataNode: {}", request.describe(), failure.at(&peer(url)));
         self.host = url.host_str().map(str::to_owned);
         Ok(())
+    }
+}
+
+/// A DataNode that redirects has not done what it was asked.
+pub fn refuse_redirect(response: Response) -> Result<Response, Failure> {
+    match response.status().is_redirection() {
+        true => Err(Failure::BadServer(Error::other("it redirected once more"))),
+        false => Ok(response),
     }
 }
 

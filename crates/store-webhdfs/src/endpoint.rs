@@ -1,6 +1,6 @@
 //! The servers behind a URI.
 
-use hadoop_conf::Configuration;
+use hadoop_conf::{Configuration, namenode_addresses};
 use hadoop_rpc::{SWEBHDFS_TOKEN_KIND, TokenSelector, WEBHDFS_TOKEN_KIND};
 use store::{Error, Result, Uri};
 
@@ -27,28 +27,12 @@ impl Endpoint {
         if service.is_empty() {
             return Err(Error::refused(format!("{uri} names no host")));
         }
-        let key = format!("dfs.namenode.{}-address.{service}", if uses_tls { "https" } else { "http" });
-        let of_namenode = |id: &&str| {
-            let key = format!("{key}.{id}");
-            conf.get(&key).ok_or_else(|| hadoop_conf::Error::bad_value(&key, "", "the NameNode's host:port"))
-        };
-        let addresses: Vec<&str> = match conf.list(&format!("dfs.ha.namenodes.{service}")).as_slice() {
-            [] => vec![conf.get(&key).unwrap_or(service)],
-            ids => ids.iter().map(of_namenode).collect::<Result<_, _>>()?,
-        };
-        let with_port = |address: &str| match address.rsplit(']').next().is_some_and(|end| end.contains(':')) {
-            true => address.to_owned(),
-            false => format!("{address}:{default_port}"),
-        };
-        Ok(Endpoint {
-            uses_tls,
-            read_only_scheme: is_read_only.then(|| uri.scheme.clone()),
-            addresses: addresses.into_iter().map(with_port).collect(),
-        })
+        let addresses = namenode_addresses(conf, if uses_tls { "https" } else { "http" }, service, default_port)?;
+        Ok(Endpoint { uses_tls, read_only_scheme: is_read_only.then(|| uri.scheme.clone()), addresses })
     }
 
     /// `uri` is the one that the endpoint was made from.
-    pub fn token(&self, uri: &Uri) -> TokenSelector {
+    pub fn token_selector(&self, uri: &Uri) -> TokenSelector {
         let (scheme, kind) =
             if self.uses_tls { ("swebhdfs", SWEBHDFS_TOKEN_KIND) } else { ("webhdfs", WEBHDFS_TOKEN_KIND) };
         // Java has to be told the port that `hftp` implies.

@@ -1,8 +1,8 @@
 //! Why one HTTP exchange failed.
 
-use std::error::Error as _;
 use std::time::Duration;
 
+use hadoop_rpc::RemoteException;
 use reqwest::StatusCode;
 use serde::Deserialize;
 use store::{Error, ErrorKind};
@@ -11,7 +11,7 @@ use store::{Error, ErrorKind};
 pub enum Failure {
     /// The request was never sent.
     Unsent(String),
-    /// It may have taken effect.
+    /// No reply came, so the request may have taken effect.
     Unanswered(String),
     /// The server is not the active one, or is not ready. It did nothing.
     NotServing(String),
@@ -19,8 +19,8 @@ pub enum Failure {
     Unauthenticated(String),
     /// Another try would end the same way, for a cause in the path or the request.
     Final(Error),
-    /// The same for a cause in the server, which the error calls "it".
-    OfServer(Error),
+    /// Like `Final`, for a cause in the server. The message calls it "it", and [`Failure::at`] adds its name.
+    BadServer(Error),
 }
 
 impl Failure {
@@ -41,13 +41,12 @@ impl Failure {
         }
 
         let Ok(Reply { thrown }) = serde_json::from_slice(body) else { return Self::from_status(status) };
-        let message = thrown.message.unwrap_or_else(|| thrown.exception.clone());
-        let message = message.split("\n\tat ").next().unwrap_or_default().trim().replace('\n', " ");
-        match thrown.exception.as_str() {
-            "StandbyException" | "ObserverRetryOnActiveException" | "RetriableException" => {
-                Failure::NotServing(message)
-            }
-            "InvalidToken" => Failure::Unauthenticated(message),
+        let thrown = RemoteException::new(&thrown.exception, &thrown.message.unwrap_or_default());
+        let message = thrown.message.clone();
+        match thrown.class.as_str() {
+            _ if thrown.is_from_standby() => Failure::NotServing(message),
+            _ if thrown.is_invalid_token() => Failure::Unauthenticated(message),
+            "RetriableException" => Failure::NotServing(message),
             "SecurityException" if message.contains("InvalidToken") => Failure::Unauthenticated(message),
             // Jersey's word for an operation or a parameter that the server does not know.
             "QueryParamException" => Failure::Final(Error::refused(message)),
@@ -58,7 +57,7 @@ impl Failure {
     /// A reply that is not Hadoop's says nothing about the path, so even a 404 is not `NotFound`.
     fn from_status(status: StatusCode) -> Self {
         let answered = format!("it answered HTTP {status}");
-        Failure::OfServer(match status.as_u16() {
+        Failure::BadServer(match status.as_u16() {
             502 | 504 => return Failure::Unanswered(answered),
             503 => return Failure::NotServing(answered),
             401 => return Failure::Unauthenticated(answered),
@@ -71,7 +70,7 @@ impl Failure {
     /// Names the peer, unless the failure is about the path.
     pub fn at(self, peer: &str) -> Error {
         match self {
-            Failure::OfServer(error) => error.during(peer),
+            Failure::BadServer(error) => error.during(peer),
             Failure::Final(error) => error,
             Failure::Unauthenticated(cause) => Error::new(ErrorKind::PermissionDenied, format!("{peer}: {cause}")),
             Failure::Unsent(cause) => Error::new(ErrorKind::Disconnected, format!("{peer}: {cause}")),
@@ -82,15 +81,13 @@ impl Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        // The outer layers only repeat the URL, which may carry a token.
-        let error = error.without_url();
-        let causes = std::iter::successors(error.source(), |&cause| cause.source());
-        let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
+        let (is_builder, is_connect) = (error.is_builder(), error.is_connect());
+        let cause = tls_trust::innermost_cause(error);
         if let Some(error) = tls_trust::certificate_error(&cause) {
-            Failure::OfServer(error)
-        } else if error.is_builder() {
-            Failure::OfServer(Error::refused(format!("it cannot be asked: {cause}")))
-        } else if error.is_connect() {
+            Failure::BadServer(error)
+        } else if is_builder {
+            Failure::BadServer(Error::refused(format!("it cannot be asked: {cause}")))
+        } else if is_connect {
             Failure::Unsent(cause)
         } else {
             Failure::Unanswered(cause)

@@ -23,14 +23,14 @@ pub struct WebReader {
     expected: Status,
     /// What has not been received yet.
     left: Range<u64>,
-    /// With its cipher, if it is ciphertext.
+    /// The response that is being read, with a cipher if it carries ciphertext.
     response: Option<(Response, Option<Cipher>)>,
     /// The bytes of the response that lie before `left`.
     unwanted: u64,
     failed_tries: u32,
 }
 
-/// A NameNode lets no read start beyond the length that it knows, although one may go on past it in an open file.
+/// The last offset at which a NameNode lets a read start. In an open file, the read may go on past the known length.
 pub fn last_offset(status: &Status) -> u64 {
     status.len.saturating_sub(1)
 }
@@ -42,27 +42,32 @@ impl WebReader {
 
     /// `OPEN` takes a path and no version, so only a look afterwards shows which file was read.
     pub async fn check_unchanged(&self) -> Result<()> {
-        match stat(&self.client, &self.path).await?.ok_or_else(Error::not_found)?.still_holds(&self.expected) {
+        match self.status().await?.still_holds(&self.expected) {
             true => Ok(()),
             false => Err(Error::new(ErrorKind::Changed, "it changed while it was read")),
         }
+    }
+
+    /// Asks for all that is left. In an open file the request may have to start earlier: see [`last_offset`].
+    async fn open(&mut self) -> Result<(Response, Option<Cipher>)> {
+        let mut offset = self.left.start;
+        if self.expected.is_open {
+            offset = offset.min(last_offset(&self.status().await?));
+        }
+        self.unwanted = self.left.start - offset;
+        let request = Request::get("OPEN", &self.path).with("offset", offset).with("length", self.left.end - offset);
+        self.client.fetch(&request).await
+    }
+
+    async fn status(&self) -> Result<Status> {
+        stat(&self.client, &self.path).await?.ok_or_else(Error::not_found)
     }
 
     async fn receive(&mut self, packet: &mut BytesMut) -> Result<()> {
         let wanted = self.left.end - self.left.start;
         let (mut response, mut cipher) = match self.response.take() {
             Some(response) => response,
-            None => {
-                let mut offset = self.left.start;
-                if self.expected.is_open {
-                    offset =
-                        offset.min(last_offset(&stat(&self.client, &self.path).await?.ok_or_else(Error::not_found)?));
-                }
-                self.unwanted = self.left.start - offset;
-                let request =
-                    Request::get("OPEN", &self.path).with("offset", offset).with("length", self.left.end - offset);
-                self.client.fetch(&request).await?
-            }
+            None => self.open().await?,
         };
         let failure = match self.client.within(response.chunk()).await {
             Ok(Some(chunk)) if chunk.len() as u64 <= self.unwanted + wanted => {

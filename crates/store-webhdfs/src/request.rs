@@ -45,7 +45,7 @@ impl Request {
         value.into_iter().fold(self, |request, value| request.with(name, value))
     }
 
-    /// The same for the stored bytes of an encrypted file.
+    /// This request for the ciphertext of an encrypted file.
     pub fn raw(&self) -> Self {
         Request { path: self.path.replacen(PREFIX, &format!("{PREFIX}/.reserved/raw"), 1), ..self.clone() }
     }
@@ -65,7 +65,7 @@ impl Request {
         url.map_err(|error| Error::refused(format!("{origin} is not an address: {error}")))
     }
 
-    /// Where a redirect leads. A NameNode spells the path anew, and in that composes accents and unescapes `+`.
+    /// Where a redirect leads. Our own path is kept, since a NameNode composes its accents and unescapes `+`.
     pub fn follow(&self, from: &Url, location: &str) -> Result<Url> {
         let mut url = from.join(location).map_err(|error| Error::other(format!("a redirect is malformed: {error}")))?;
         if url.path().starts_with(PREFIX) {

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use reqwest::{Body, Response, Url};
-use store::{Error, Evidence, Flow, Layout, Packet, Result, Status, Writer};
+use store::{Evidence, Flow, Layout, Packet, Result, Status, Writer};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::client::{Avoided, Client, peer};
+use crate::client::{Client, FailedDataNodes, peer, refuse_redirect};
 use crate::failure::Failure;
 use crate::request::Request;
 
@@ -24,9 +24,9 @@ pub struct WebWriter {
     request: Request,
     status: Status,
     layout: Layout,
-    /// Begins with the first byte.
+    /// The upload begins when the first byte is written.
     upload: Option<Upload>,
-    avoided: Avoided,
+    failed_nodes: FailedDataNodes,
 }
 
 struct Upload {
@@ -38,11 +38,11 @@ struct Upload {
 impl WebWriter {
     /// `request` overwrites or appends to the file that `status` describes.
     pub fn new(client: Arc<Client>, request: Request, status: Status, layout: Layout) -> Self {
-        WebWriter { client, request, status, layout, upload: None, avoided: Avoided::default() }
+        WebWriter { client, request, status, layout, upload: None, failed_nodes: FailedDataNodes::default() }
     }
 
     async fn begin(&mut self) -> Result<Upload> {
-        let (url, request) = self.client.upload(&self.request, &mut self.avoided).await?;
+        let (url, request) = self.client.upload(&self.request, &mut self.failed_nodes).await?;
         let (pieces, mut queue) = mpsc::channel(PIECES_QUEUED);
         let body = futures::stream::poll_fn(move |cx| queue.poll_recv(cx).map(|piece| piece.map(Ok::<_, Infallible>)));
         let reply = AbortOnDropHandle::new(tokio::spawn(request.body(Body::wrap_stream(body)).send()));
@@ -54,16 +54,13 @@ impl WebWriter {
         drop(pieces);
         let reply = timeout(self.client.timeout, reply).await.map_err(|_| Failure::silent(self.client.timeout))?;
         let response = reply.map_err(|panic| Failure::Unanswered(panic.to_string()))??;
-        match self.client.accept(response).await?.status().is_success() {
-            true => Ok(()),
-            false => Err(Failure::OfServer(Error::other("it redirected once more"))),
-        }
+        refuse_redirect(self.client.accept(response).await?).map(drop)
     }
 
     /// Another DataNode can take over only if this one got nothing.
     fn recover(&mut self, url: &Url, failure: Failure) -> Result<Flow> {
         match failure {
-            Failure::Unsent(_) => self.avoided.add(&self.request, url, failure).map(|()| Flow::Rewind(0)),
+            Failure::Unsent(_) => self.failed_nodes.add(&self.request, url, failure).map(|()| Flow::Rewind(0)),
             _ => Err(failure.at(&peer(url))),
         }
     }

@@ -15,7 +15,7 @@ const DNS_NAME_TAG: u8 = 0x82;
 const COMMON_NAME: &[u8] = &[6, 3, 85, 4, 3];
 const ALTERNATIVE_NAMES: &[u8] = &[6, 3, 85, 29, 17];
 
-/// Each field is as it is encoded.
+/// The fields are left in their DER encoding.
 pub struct Certificate<'a> {
     signed: &'a [u8],
     algorithm: &'a [u8],
@@ -49,7 +49,7 @@ impl<'a> Certificate<'a> {
         lists.flat_map(parts).filter(|name| name[0] == DNS_NAME_TAG).filter_map(text).collect()
     }
 
-    /// As times since 1970.
+    /// The first and last valid moment, as times since 1970.
     pub fn validity(&self) -> Option<RangeInclusive<Duration>> {
         let time = |encoded| match UtcTime::from_der(encoded) {
             Ok(time) => Some(time.to_unix_duration()),
@@ -81,7 +81,7 @@ fn text(element: &[u8]) -> Option<&str> {
     std::str::from_utf8(content(element)?).ok()
 }
 
-/// The elements inside one, up to the first that is malformed.
+/// The elements inside `element`, up to the first that is malformed.
 fn parts(element: &[u8]) -> Vec<&[u8]> {
     let mut reader = content(element).and_then(|content| SliceReader::new(content).ok());
     std::iter::from_fn(|| reader.as_mut()?.tlv_bytes().ok()).collect()

@@ -4,6 +4,7 @@ mod certificate;
 mod names;
 mod verifier;
 
+use std::error::Error as _;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -25,7 +26,7 @@ const CA_PEM_KEY: &str = "rdistcp.tls.ca.pem";
 /// What the launcher's JVM trusts.
 const JVM_PEM_KEY: &str = "rdistcp.tls.jvm.pem";
 
-/// With the usual rules for certificates.
+/// Trusts the configured issuers and the system's, under the standard rules for certificates.
 pub fn configure(builder: ClientBuilder, uses_tls: bool, conf: &Configuration) -> Result<ClientBuilder> {
     // It fails only if the process has a provider already.
     provider().install_default().ok();
@@ -38,7 +39,7 @@ pub fn configure(builder: ClientBuilder, uses_tls: bool, conf: &Configuration) -
     }
 }
 
-/// For Hadoop's own servers, whose certificates are often made for its laxer clients.
+/// Like [`configure`], but under Hadoop's laxer rules, for which its servers' certificates are often made.
 pub fn configure_for_hadoop(builder: ClientBuilder, uses_tls: bool, conf: &Configuration) -> Result<ClientBuilder> {
     if !uses_tls {
         return configure(builder, false, conf);
@@ -49,6 +50,13 @@ pub fn configure_for_hadoop(builder: ClientBuilder, uses_tls: bool, conf: &Confi
     let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config = config.map_err(Error::refused)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     Ok(builder.https_only(true).tls_backend_preconfigured(config.with_no_client_auth()))
+}
+
+/// Why an exchange has failed. The outer layers of the error only repeat the URL, which may carry a token.
+pub fn innermost_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.last().map_or_else(|| error.to_string(), ToString::to_string)
 }
 
 /// The error for a failed exchange, if its innermost cause is the server's certificate.
@@ -69,11 +77,11 @@ pub fn inline_roots(conf: &mut Configuration) -> Result<()> {
         conf.set(CA_FILE_KEY, "");
     }
     if let Some(text) = conf.get(JVM_PEM_KEY) {
-        // The public ones would add 200 KB to the launch of each container.
+        // The JVM's public roots would add 200 KB to the launch of each container.
         let system = system_roots();
-        let is_news =
+        let is_private =
             |root: &CertificateDer<'_>| !system.contains(root) && RootCertStore::empty().add(root.clone()).is_ok();
-        let roots = CertificateDer::pem_slice_iter(text.as_bytes()).flatten().filter(is_news);
+        let roots = CertificateDer::pem_slice_iter(text.as_bytes()).flatten().filter(is_private);
         let encoded = roots.map(|root| STANDARD.encode(root));
         pem.extend(encoded.map(|root| format!("-----BEGIN CERTIFICATE-----\n{root}\n-----END CERTIFICATE-----")));
         conf.set(JVM_PEM_KEY, "");

@@ -11,7 +11,7 @@ pub enum NameRule {
     DefaultAndLocalhost,
     /// A wildcard covers one level.
     Strict,
-    /// The same, with every common name.
+    /// Like `Strict`, but every common name counts.
     StrictIe6,
     AllowAll,
 }

@@ -12,9 +12,9 @@ use super::names::{NameRule, RULE_KEY};
 
 #[derive(Debug)]
 pub struct HadoopVerifier {
-    /// Those that the user has named.
+    /// The certificates that the user has configured.
     own: Vec<CertificateDer<'static>>,
-    /// With the system's.
+    /// `own` and the system's roots.
     roots: RootCertStore,
     rule: NameRule,
     algorithms: WebPkiSupportedAlgorithms,
@@ -40,7 +40,7 @@ impl HadoopVerifier {
         let checked = ParsedCertificate::try_from(leaf).and_then(|parsed| {
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all)
         });
-        if !checked.as_ref().is_err_and(is_about_its_form) {
+        if !checked.as_ref().is_err_and(is_refused_for_its_form) {
             return checked;
         }
         let leaf = parse(leaf)?;
@@ -68,8 +68,8 @@ impl HadoopVerifier {
     }
 }
 
-/// `openssl` makes both kinds by default: certificates of version 1, and ones that are marked as an authority.
-fn is_about_its_form(error: &Error) -> bool {
+/// `webpki` refuses a server's certificate of version 1, or with `CA:TRUE`. `openssl` makes both by default.
+fn is_refused_for_its_form(error: &Error) -> bool {
     let Error::InvalidCertificate(CertificateError::Other(OtherError(cause))) = error else { return false };
     matches!(cause.downcast_ref(), Some(webpki::Error::UnsupportedCertVersion | webpki::Error::CaUsedAsEndEntity))
 }

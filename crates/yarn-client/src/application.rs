@@ -5,11 +5,11 @@ use std::time::Duration;
 use hadoop_conf::Configuration;
 use hadoop_rpc::{Client, Error, Login, TokenSelector};
 
-use crate::addresses::resource_manager;
 use crate::proto::{
     ApplicationId, ApplicationReport, ApplicationRequest, ApplicationState, Completion, NewApplication, ReportReply,
     Submission, SubmitRequest,
 };
+use crate::resource_manager::resource_manager;
 
 pub struct ApplicationClient(Client);
 

@@ -8,14 +8,14 @@ pub fn summary(diagnostics: &str) -> String {
         lines.map(|line| line.strip_prefix('[').and_then(|rest| rest.split_once(']')).map_or(line, |cut| cut.1));
     let words: Vec<&str> = unstamped.flat_map(str::split_whitespace).collect();
     let text: String = words.join(" ").chars().take(MAX_CHARACTERS).collect();
-    match misfit(diagnostics) {
+    match incompatibility(diagnostics) {
         Some(cause) => format!("{cause}, or keep the job on nodes that fit with {LABEL_KEY}. YARN says: {text}"),
         None => text,
     }
 }
 
 /// Why a node cannot start our executable, if that is what its shell or its loader has said.
-fn misfit(diagnostics: &str) -> Option<&'static str> {
+fn incompatibility(diagnostics: &str) -> Option<&'static str> {
     if diagnostics.contains("cannot execute binary file") || diagnostics.contains("Exec format error") {
         return Some(
             "the node has another processor than rdistcp was built for; use a build with --both-architectures",

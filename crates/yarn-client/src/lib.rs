@@ -1,13 +1,12 @@
 //! YARN's three protocols: client to ResourceManager, and master to ResourceManager and NodeManager.
 
-mod addresses;
 mod application;
 mod diagnostics;
 mod ids;
 mod master;
 mod node;
+mod resource_manager;
 
-pub use addresses::resource_managers;
 pub use application::ApplicationClient;
 pub use diagnostics::summary;
 pub use master::{MASTER_TOKEN_KIND, MasterClient};

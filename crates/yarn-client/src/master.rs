@@ -5,10 +5,10 @@ use std::time::Duration;
 use hadoop_conf::Configuration;
 use hadoop_rpc::{Client, Error, Identity, Token};
 
-use crate::addresses::resource_manager;
 use crate::proto::{
     AllocateRequest, Allocation, Completion, FinalStatus, FinishRequest, RegisterRequest, Registration,
 };
+use crate::resource_manager::resource_manager;
 
 pub const MASTER_TOKEN_KIND: &str = "YARN_AM_RM_TOKEN";
 const NOT_REGISTERED: &str = "ApplicationMasterNotRegisteredException";
@@ -31,8 +31,7 @@ impl MasterClient {
         })
     }
 
-    /// Where YARN's tracking link leads.
-    pub fn tracked_at(mut self, url: String) -> Self {
+    pub fn with_tracking_url(mut self, url: String) -> Self {
         self.address.tracking_url = url;
         self
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hadoop_rpc::{Client, Error, Identity, Security, Service, Token};
+use hadoop_rpc::{Client, Error, Identity, RemoteException, Security, Service, Token};
 
 use crate::proto::{Container, LaunchContext, StartReply, StartRequest, start_request};
 
@@ -23,7 +23,7 @@ pub async fn start_container(container: Container, node_token: Token, context: L
     let request = StartRequest { starts: vec![start_request::Start { context, token: container.token }] };
     let reply: StartReply = client.call("startContainers", &request).await?;
     match reply.refusals.first().map(|refusal| refusal.exception.message()) {
-        Some(message) => Err(Error::Remote { class: "YarnException".into(), message: message.replace('\n', " ") }),
+        Some(message) => Err(Error::Remote(RemoteException::new("YarnException", message))),
         None => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::net::IpAddr;
 
-use hadoop_conf::{Configuration, Error};
+use hadoop_conf::{Configuration, Error, resource_manager_addresses, with_default_port};
 use nix::unistd::{Group, User, getgrouplist};
 use percent_encoding::percent_decode_str;
 
@@ -11,7 +11,7 @@ const VIEW_KEY: &str = "mapreduce.job.acl-view-job";
 const NAMES_KEY: &str = "rdistcp.status.names";
 
 pub struct Proxy {
-    /// That of a proxy of its own, or else those of the ResourceManagers.
+    /// The host of a standalone proxy, or else the ResourceManagers' hosts.
     hosts: Vec<String>,
     job_url: String,
 }
@@ -22,20 +22,20 @@ impl Proxy {
         let (scheme, key, port) =
             if is_https { ("https", "webapp.https.address", 8090) } else { ("http", "webapp.address", 8088) };
         let addresses = match conf.get("yarn.web-proxy.address") {
-            Some(address) => vec![if address.contains(':') { address.into() } else { format!("{address}:9099") }],
+            Some(address) => vec![with_default_port(address, 9099)],
             None => {
-                let all = |key, port| yarn_client::resource_managers(conf, key, port).unwrap_or_default();
+                let all = |key, port| resource_manager_addresses(conf, key, port).unwrap_or_default();
                 // A web server that listens on every interface is on the host of the ResourceManager's other ports.
                 let pairs = all(key, port).into_iter().zip(all("address", 0));
-                pairs.map(|(web, rpc)| web.replace("0.0.0.0", host_of(&rpc))).collect()
+                pairs.map(|(web, rpc)| with_real_host(&web, without_port(&rpc))).collect()
             }
         };
-        let addresses: Vec<_> = addresses.iter().map(|address| address.replace("0.0.0.0", own_host)).collect();
+        let addresses: Vec<_> = addresses.iter().map(|address| with_real_host(address, own_host)).collect();
         let (first, application) =
             (addresses.first().map_or(own_host, String::as_str), job_id.replace("job", "application"));
         Proxy {
             job_url: format!("{scheme}://{first}/proxy/{application}/"),
-            hosts: addresses.iter().map(|address| host_of(address).into()).collect(),
+            hosts: addresses.iter().map(|address| without_port(address).trim_matches(['[', ']']).into()).collect(),
         }
     }
 
@@ -55,8 +55,13 @@ impl Proxy {
     }
 }
 
-fn host_of(address: &str) -> &str {
-    address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']'])
+fn without_port(address: &str) -> &str {
+    address.rsplit_once(':').map_or(address, |(host, _)| host)
+}
+
+/// Puts `host` in place of the wildcard address.
+fn with_real_host(address: &str, host: &str) -> String {
+    address.strip_prefix("0.0.0.0:").map_or_else(|| address.to_owned(), |port| format!("{host}:{port}"))
 }
 
 pub fn user_in_cookies(header: &str) -> Option<String> {
@@ -64,12 +69,12 @@ pub fn user_in_cookies(header: &str) -> Option<String> {
     Some(percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy().into())
 }
 
-/// Those who see names and messages. All others see only figures.
+/// The visitors who see file names and messages. All others see only figures.
 #[derive(Clone)]
 pub enum Viewers {
     Nobody,
     Everybody,
-    /// The job's owner, and these.
+    /// The job's owner, and these users and groups.
     Listed {
         users: Vec<String>,
         groups: Vec<String>,
@@ -81,7 +86,7 @@ impl Viewers {
         if conf.get(NAMES_KEY).is_some() {
             return Ok(if conf.flag(NAMES_KEY, false)? { Viewers::Everybody } else { Viewers::Nobody });
         }
-        // On other clusters, whoever reaches the proxy can claim any name.
+        // Without Kerberos or ACLs the page is open, since whoever reaches the proxy can claim any name.
         let has_rules =
             conf.get("hadoop.security.authentication").is_some_and(|by| by.eq_ignore_ascii_case("kerberos"))
                 || conf.flag("mapreduce.cluster.acls.enabled", false)?
@@ -112,7 +117,7 @@ impl Viewers {
     }
 }
 
-/// As this node's system knows them, which is Hadoop's default too.
+/// A user's groups on this node, which is Hadoop's default mapping too.
 fn groups_of(user: &str) -> Option<Vec<String>> {
     let ids = getgrouplist(&CString::new(user).ok()?, User::from_name(user).ok()??.gid).ok()?;
     Some(ids.into_iter().filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect())
@@ -160,6 +165,10 @@ mod tests {
         assert_eq!(proxy.url("metrics"), "http://one:8088/proxy/application_1_0002/metrics");
         assert_eq!(proxy.hosts, ["one", "two"]);
         assert_eq!(Proxy::from_conf(&conf(&[("yarn.web-proxy.address", "p:1")]), "node", "job_1_0002").hosts, ["p"]);
+        for (host, url) in [("10.0.0.0", "http://10.0.0.0:8088/"), ("[::1]", "http://[::1]:8088/")] {
+            let proxy = Proxy::from_conf(&conf(&[("yarn.resourcemanager.hostname", host)]), "node", "job_1_0002");
+            assert!(proxy.url("").starts_with(url), "{}", proxy.url(""));
+        }
         assert_eq!(user_in_cookies("a=b; proxy-user=j%40x").as_deref(), Some("j@x"));
     }
 }

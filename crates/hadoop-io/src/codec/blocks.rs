@@ -1,4 +1,4 @@
-//! What the formats share that are made of lengths, and of blocks that are compressed one by one.
+//! What lzop and Snappy share: both are series of length-prefixed blocks, each compressed by itself.
 
 use std::io;
 

@@ -27,7 +27,7 @@ const CRC_OF_HEADER: u32 = 0x1000;
 const UNSUPPORTED: u32 = 0x400 | 0x800 | 0xf_c000;
 
 #[derive(Default)]
-pub struct Reading {
+pub struct Parser {
     flags: u32,
     next: Piece,
 }
@@ -57,7 +57,7 @@ enum Piece {
     },
 }
 
-impl ReadPieces for Reading {
+impl ReadPieces for Parser {
     fn next_length(&self) -> usize {
         match self.next {
             Piece::Magic => MAGIC.len(),
@@ -105,7 +105,7 @@ impl ReadPieces for Reading {
     }
 }
 
-impl Reading {
+impl Parser {
     fn read_fields(&mut self, fields: &[u8]) -> io::Result<Piece> {
         let (method, name_length) = (fields[6], fields[24]);
         self.flags = number(&fields[8..]);
@@ -147,12 +147,12 @@ impl Reading {
 
 /// Writes what hadoop-lzo does: no name and no checksums of blocks. The time is left at 0.
 #[derive(Default)]
-pub struct Writing {
+pub struct Compressor {
     has_begun: bool,
     dictionary: Option<Box<Dict>>,
 }
 
-impl Writing {
+impl Compressor {
     fn begin(&mut self, output: &mut Vec<u8>) {
         if !std::mem::replace(&mut self.has_begun, true) {
             output.extend([MAGIC, &FIELDS, &adler32(1, &FIELDS).to_be_bytes()].concat());
@@ -160,7 +160,7 @@ impl Writing {
     }
 }
 
-impl WriteBlocks for Writing {
+impl WriteBlocks for Compressor {
     const BLOCK_BYTES: usize = 245_693;
 
     fn write(&mut self, plain: &[u8], output: &mut Vec<u8>) -> io::Result<()> {

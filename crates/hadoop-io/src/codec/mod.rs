@@ -15,7 +15,7 @@ use blocks::{BlockDecoder, BlockEncoder};
 
 /// A call to a decoder returns once it has appended this much.
 const OUTPUT_PER_CALL: usize = 1 << 20;
-/// The room that a streaming library is given at a time.
+/// The size of the output buffer that gzip and zstd get for each step.
 const OUTPUT_PER_STEP: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,8 +78,8 @@ impl Decoder {
     pub fn new(codec: Codec) -> Self {
         let format: Box<dyn Decode> = match codec {
             Codec::Gzip => Box::<gzip::Members>::default(),
-            Codec::Lzop => Box::<BlockDecoder<lzop::Reading>>::default(),
-            Codec::Snappy => Box::<BlockDecoder<snappy::Reading>>::default(),
+            Codec::Lzop => Box::<BlockDecoder<lzop::Parser>>::default(),
+            Codec::Snappy => Box::<BlockDecoder<snappy::Parser>>::default(),
             Codec::Zstd => Box::<zstandard::Frames>::default(),
         };
         Decoder { codec, format }
@@ -125,8 +125,8 @@ impl Encoder {
     pub fn new(codec: Codec) -> Self {
         Encoder(match codec {
             Codec::Gzip => Box::new(gzip::encoder()),
-            Codec::Lzop => Box::<BlockEncoder<lzop::Writing>>::default(),
-            Codec::Snappy => Box::<BlockEncoder<snappy::Writing>>::default(),
+            Codec::Lzop => Box::<BlockEncoder<lzop::Compressor>>::default(),
+            Codec::Snappy => Box::<BlockEncoder<snappy::Compressor>>::default(),
             Codec::Zstd => Box::new(zstandard::encoder()),
         })
     }

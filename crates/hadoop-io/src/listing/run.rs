@@ -1,4 +1,4 @@
-//! A sorted run of the external sort. Each key and value is stored as what it adds to the start of the one before.
+//! A sorted run of the external sort. Keys and values are prefix-compressed against the record before.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
@@ -39,7 +39,7 @@ impl<W: Write> RunWriter<W> {
     }
 }
 
-/// Stands at one record, once it has been advanced.
+/// A cursor on a run. `key` and `value` hold a record after each successful [`Run::advance`].
 pub struct Run {
     input: BufReader<Box<dyn Read + Send + Sync>>,
     pub key: String,
@@ -67,7 +67,7 @@ impl Run {
     }
 }
 
-/// The length of the start that both have in common.
+/// The length of the common prefix.
 pub fn shared_start(a: &[u8], b: &[u8]) -> usize {
     let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(a, b)| a == b).count() * 8;
     words + a[words..].iter().zip(&b[words..]).take_while(|(a, b)| a == b).count()

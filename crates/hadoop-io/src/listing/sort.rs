@@ -31,7 +31,7 @@ pub struct Sorter {
     batch: Batch,
     batch_bytes: usize,
     fan_in: usize,
-    /// Oldest first, so `merges` never rises along it.
+    /// Oldest first, so the runs with the most merges come first.
     spilled: Vec<SpilledRun>,
 }
 
@@ -105,7 +105,7 @@ impl Sorter {
     }
 }
 
-/// Records end to end, which takes a fraction of the memory that they would as values.
+/// Encoded records, packed end to end. That takes a fraction of the memory of decoded ones.
 #[derive(Default)]
 struct Batch {
     keys: String,
@@ -141,7 +141,7 @@ impl Batch {
     }
 }
 
-/// The records that [`sort`] was given, in order. It ends at the first error.
+/// The records that a [`Sorter`] was given, in order. It ends at the first error.
 pub struct Sorted {
     compare: Compare,
     runs: Vec<Run>,

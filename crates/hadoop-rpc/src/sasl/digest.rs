@@ -11,7 +11,7 @@ use crate::{Token, random_bytes};
 
 const DEFAULT_BUFFER_BYTES: usize = 65536;
 
-/// What both sides know.
+/// The user name and password that both sides know.
 pub struct Secret {
     user: String,
     password: String,
@@ -37,7 +37,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Checks that the server knows the secret too. Returns what guards the rest of the connection, if anything does.
+    /// Checks that the server knows the secret too. Returns the security layer, if one was agreed on.
     pub fn confirm(self, proof: &[u8]) -> Result<Option<Layer>, String> {
         match proof == self.expected_proof.as_bytes() {
             true => Ok(self.layer),
@@ -46,15 +46,15 @@ impl Answer {
     }
 }
 
-pub fn answer(challenge: &[u8], secret: &Secret, uri: &str, demand: &AllowedProtection) -> Result<Answer, String> {
-    answer_with(&String::from_utf8_lossy(challenge), secret, uri, demand, &hex::encode(random_bytes::<16>()))
+pub fn answer(challenge: &[u8], secret: &Secret, uri: &str, allowed: &AllowedProtection) -> Result<Answer, String> {
+    answer_with(&String::from_utf8_lossy(challenge), secret, uri, allowed, &hex::encode(random_bytes::<16>()))
 }
 
 fn answer_with(
     challenge: &str,
     secret: &Secret,
     uri: &str,
-    demand: &AllowedProtection,
+    allowed: &AllowedProtection,
     cnonce: &str,
 ) -> Result<Answer, String> {
     let directives = directives(challenge);
@@ -64,7 +64,7 @@ fn answer_with(
     let nonce = directives.get("nonce").ok_or("its challenge is not DIGEST-MD5")?;
     let realm = directives.get("realm").unwrap_or(&"default");
     let offered: Vec<_> = Protection::ALL.into_iter().filter(|level| lists("qop", "auth", level.quality())).collect();
-    let protection = demand.choose(&offered)?;
+    let protection = allowed.choose(&offered)?;
     if protection == Protection::Privacy && !lists("cipher", "", "3des") {
         return Err("it does not offer the SASL cipher 3des, the only one that is supported".into());
     }
@@ -85,12 +85,12 @@ fn answer_with(
         proof("AUTHENTICATE"),
         if protection == Protection::Privacy { ",cipher=\"3des\"" } else { "" },
     );
-    let their_buffer = directives.get("maxbuf").and_then(|bytes| bytes.parse().ok()).unwrap_or(DEFAULT_BUFFER_BYTES);
+    let server_buffer = directives.get("maxbuf").and_then(|bytes| bytes.parse().ok()).unwrap_or(DEFAULT_BUFFER_BYTES);
     Ok(Answer {
         response: response.into_bytes(),
         protection,
         expected_proof: format!("rspauth={}", proof("")),
-        layer: is_wrapped.then(|| Layer::new(&session, protection, their_buffer)),
+        layer: is_wrapped.then(|| Layer::new(&session, protection, server_buffer)),
     })
 }
 
@@ -116,9 +116,9 @@ mod tests {
             ..Token::default()
         };
         let challenge = r#"realm="default",nonce="C/nBO0t8LFDyGTnils50F2FTa6XWOYk1/i5f1Duu",qop="auth-int,auth""#;
-        let (demand, cnonce) =
+        let (allowed, cnonce) =
             (AllowedProtection { key: "k", levels: vec![] }, "jjhcSaQvRj/hj6yQgMpGVcjJT201m9v345j4zySD");
-        let answer = || answer_with(challenge, &(&token).into(), "/default", &demand, cnonce).unwrap();
+        let answer = || answer_with(challenge, &(&token).into(), "/default", &allowed, cnonce).unwrap();
         assert!(String::from_utf8(answer().response).unwrap().contains("response=52b80e0fb21269f20a80ff2837c67ed0"));
         assert!(answer().confirm(b"rspauth=ea809df1d9ac2607cdc424dd863a54b7").is_ok());
         assert!(answer().confirm(b"rspauth=00809df1d9ac2607cdc424dd863a54b7").is_err());

@@ -19,16 +19,16 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub(super) fn new(session: &[u8; 16], protection: Protection, their_buffer: usize) -> Self {
-        let most = their_buffer.saturating_sub(OVERHEAD_BYTES).max(1);
+    pub(super) fn new(session: &[u8; 16], protection: Protection, server_buffer: usize) -> Self {
+        let max_message_bytes = server_buffer.saturating_sub(OVERHEAD_BYTES).max(1);
         Layer {
-            wrapper: Wrapper { flow: Direction::new(session, protection, "client-to-server"), most },
+            wrapper: Wrapper { direction: Direction::new(session, protection, "client-to-server"), max_message_bytes },
             unwrapper: Unwrapper(Direction::new(session, protection, "server-to-client")),
         }
     }
 }
 
-/// One direction. Its cipher's chain runs on from message to message.
+/// The keys and the sequence number of one direction. The CBC chain continues from message to message.
 struct Direction<Cipher> {
     signer: Hmac<Md5>,
     cipher: Option<Cipher>,
@@ -60,23 +60,23 @@ impl<Cipher: KeyIvInit> Direction<Cipher> {
 }
 
 pub struct Wrapper {
-    flow: Direction<cbc::Encryptor<TdesEde2>>,
-    most: usize,
+    direction: Direction<cbc::Encryptor<TdesEde2>>,
+    max_message_bytes: usize,
 }
 
 impl Wrapper {
-    /// As many messages as the server's buffer calls for.
+    /// Splits `bytes` into messages that fit the server's buffer.
     pub fn wrap(&mut self, bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-        bytes.chunks(self.most).map(|message| {
-            let (signature, trailer) = self.flow.sign(message);
+        bytes.chunks(self.max_message_bytes).map(|message| {
+            let (signature, trailer) = self.direction.sign(message);
             let mut wrapped = Vec::with_capacity(message.len() + OVERHEAD_BYTES);
             wrapped.extend_from_slice(message);
-            if self.flow.cipher.is_some() {
+            if self.direction.cipher.is_some() {
                 let padding = BLOCK_BYTES - (message.len() + SIGNATURE_BYTES) % BLOCK_BYTES;
                 wrapped.resize(message.len() + padding, padding as u8);
             }
             wrapped.extend_from_slice(&signature.finalize().into_bytes()[..SIGNATURE_BYTES]);
-            if let Some(cipher) = &mut self.flow.cipher {
+            if let Some(cipher) = &mut self.direction.cipher {
                 cipher.encrypt_blocks(Array::slice_as_chunks_mut(&mut wrapped).0);
             }
             wrapped.extend_from_slice(&trailer);

@@ -7,7 +7,7 @@ pub use digest::{Answer, Secret, answer};
 use hadoop_conf::{Configuration, Error};
 pub use layer::{Layer, Unwrapper, Wrapper};
 
-/// What guards the bytes that follow authentication, from the weakest up.
+/// SASL's quality of protection, from the weakest up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Protection {
     Authentication,

@@ -23,7 +23,7 @@ impl Striping {
         }
     }
 
-    /// The data cells of a stripe, from as many cells of any of its shards. The rebuilt ones may end in extra zeros.
+    /// A stripe's data cells, from the cells of any `data_shards` shards. A rebuilt cell may end in extra zeros.
     pub(super) fn rebuild(&self, known: &[(usize, Bytes)]) -> Vec<Bytes> {
         let weights = |index| (0..self.data_shards).map(|column| self.weight(index, column)).collect();
         let solution = invert(known.iter().map(|&(index, _)| weights(index)).collect());
@@ -74,7 +74,7 @@ fn inverse(value: u8) -> u8 {
     (1..=u8::MAX).find(|&other| multiply(value, other) == 1).expect("only zero has no inverse")
 }
 
-/// By Gauss-Jordan elimination.
+/// Inverts a matrix by Gauss-Jordan elimination.
 fn invert(mut rows: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     let size = rows.len();
     for (index, row) in rows.iter_mut().enumerate() {

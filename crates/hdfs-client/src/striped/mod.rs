@@ -1,20 +1,20 @@
-//! Erasure-coded files. Cells of a file go round the data shards of a block group, and each round has its parity.
+//! Erasure-coded files. A stripe is one cell on each data shard of a block group, with its parity cells.
 
 mod codec;
-mod lanes;
+mod limit;
 mod reader;
 mod writer;
 
 use store::{Error, Result};
 
-pub use lanes::Lanes;
+pub use limit::StreamLimit;
 pub use reader::StripedReader;
 pub use writer::StripedWriter;
 
 use crate::proto::{Block, LocatedBlock};
 
-/// Up to here a file needs few connections and little memory, and so no lane.
-const NARROW_BYTES: u64 = 256 << 10;
+/// A stream of up to this size needs few connections and little memory, and so no permit.
+const SMALL_STREAM_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Striping {
@@ -39,7 +39,7 @@ impl Striping {
         striping.ok_or_else(|| Error::refused(format!("{name} is not an erasure-coding policy")))
     }
 
-    /// The same for a policy that a file is to be written with.
+    /// Like [`Striping::of_policy`], but refuses a codec whose parity we cannot compute.
     pub fn writable(name: &str) -> Result<Self> {
         let refusal = || Error::refused(format!("the erasure-coding policy {name} cannot be written; use RS or XOR"));
         Some(Self::of_policy(name)?).filter(Self::has_known_codec).ok_or_else(refusal)
@@ -49,7 +49,7 @@ impl Striping {
         self.data_shards + self.parity_shards
     }
 
-    /// The data of one round.
+    /// The data bytes in one stripe.
     fn stripe_size(&self) -> u64 {
         self.data_shards as u64 * self.cell_size
     }
@@ -59,7 +59,7 @@ impl Striping {
         (offset % self.stripe_size() / self.cell_size) as usize
     }
 
-    /// What a shard holds of the first `len` bytes of its group.
+    /// How many bytes a shard holds of the first `len` bytes of its group.
     fn shard_len(&self, len: u64, index: usize) -> u64 {
         // Parity is as long as the first data shard.
         let column = if index < self.data_shards { index as u64 } else { 0 };

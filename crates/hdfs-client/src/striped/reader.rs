@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use store::{Error, ErrorKind, Packet, Reader, Result};
 
-use super::lanes::Lane;
-use super::{NARROW_BYTES, Striping, missing_shard};
+use super::limit::StreamPermit;
+use super::{SMALL_STREAM_BYTES, Striping, missing_shard};
 use crate::Hdfs;
 use crate::proto::{LocatedBlock, Node};
 use crate::reader::Stream;
@@ -21,7 +21,7 @@ pub struct StripedReader {
     left: Range<u64>,
     later_groups: VecDeque<LocatedBlock>,
     group: Group,
-    lane: Option<Lane>,
+    permit: Option<StreamPermit>,
 }
 
 /// The block group that is being read.
@@ -35,7 +35,7 @@ struct Group {
 }
 
 struct Shard {
-    /// Those that have not failed. `open` is on the last.
+    /// The copies that have not failed. `open` reads the last one.
     copies: Vec<LocatedBlock>,
     open: Option<OpenShard>,
 }
@@ -43,7 +43,7 @@ struct Shard {
 struct OpenShard {
     /// Gone once all has been received.
     stream: Option<Stream>,
-    /// What the caller has not taken, of which `received` is the start.
+    /// The range that the caller has not taken yet. `received` holds its first bytes.
     left: Range<u64>,
     received: Bytes,
 }
@@ -52,7 +52,7 @@ impl StripedReader {
     /// `groups` must cover `range`. The bytes come as they are stored.
     pub fn new(hdfs: Arc<Hdfs>, path: &str, striping: Striping, groups: Vec<LocatedBlock>, range: Range<u64>) -> Self {
         let (path, later_groups) = (path.into(), groups.into());
-        StripedReader { hdfs, path, striping, left: range, later_groups, group: Group::default(), lane: None }
+        StripedReader { hdfs, path, striping, left: range, later_groups, group: Group::default(), permit: None }
     }
 
     fn begin_group(&mut self, located: LocatedBlock, avoided: &[Node]) {
@@ -87,7 +87,7 @@ impl StripedReader {
         Ok(())
     }
 
-    /// The start of `wanted`, up to the end of its cell at most.
+    /// Reads from the start of `wanted`, up to the end of its cell at most.
     async fn read(&mut self, wanted: &Range<u64>) -> Result<Bytes> {
         let (index, stripe) = (self.striping.shard_at(wanted.start), wanted.start / self.striping.stripe_size());
         let in_cell = wanted.start % self.striping.cell_size;
@@ -96,18 +96,19 @@ impl StripedReader {
             if let Some((_, cells)) = self.group.rebuilt.as_ref().filter(|(number, _)| *number == stripe) {
                 return Ok(cells[index].slice(in_cell as usize..(in_cell + most) as usize));
             }
-            let is_lost =
-                |&index: &usize| self.group.shards[index].copies.is_empty() && !self.share_of(wanted, index).is_empty();
+            let is_lost = |&index: &usize| {
+                self.group.shards[index].copies.is_empty() && !self.range_in_shard(wanted, index).is_empty()
+            };
             if let Some(lost) = (0..self.striping.data_shards).find(is_lost) {
                 self.group.rebuilt = Some((stripe, self.rebuild(wanted, lost).await?));
-            } else if let Some(data) = self.read_shard(index, self.share_of(wanted, index), most).await {
+            } else if let Some(data) = self.read_shard(index, self.range_in_shard(wanted, index), most).await {
                 return Ok(data);
             }
         }
     }
 
     /// Where a shard has its part of a range of the group.
-    fn share_of(&self, range: &Range<u64>, index: usize) -> Range<u64> {
+    fn range_in_shard(&self, range: &Range<u64>, index: usize) -> Range<u64> {
         self.striping.shard_len(range.start, index)..self.striping.shard_len(range.end, index)
     }
 
@@ -119,7 +120,9 @@ impl StripedReader {
         let mut known = Vec::new();
         for index in 0..self.striping.shards() {
             if self.striping.has_known_codec() && known.len() < self.striping.data_shards {
-                known.extend(self.read_cell(index, self.share_of(&stripes, index)).await.map(|cell| (index, cell)));
+                known.extend(
+                    self.read_cell(index, self.range_in_shard(&stripes, index)).await.map(|cell| (index, cell)),
+                );
             }
         }
         if known.len() == self.striping.data_shards {
@@ -143,7 +146,7 @@ impl StripedReader {
         Some(cell.freeze())
     }
 
-    /// Up to `most` bytes from the start of a range of a shard, whose rest is asked for too. `None` if no copy is left.
+    /// Reads up to `most` bytes of `range`, and keeps the stream open for the rest. `None` if no copy is left.
     async fn read_shard(&mut self, index: usize, range: Range<u64>, most: u64) -> Option<Bytes> {
         let Shard { copies, open } = &mut self.group.shards[index];
         loop {
@@ -199,8 +202,8 @@ impl Reader for StripedReader {
         if self.left.is_empty() {
             return Ok(None);
         }
-        if self.lane.is_none() && self.left.end - self.left.start > NARROW_BYTES {
-            self.lane = Some(self.hdfs.reading_lanes.enter().await);
+        if self.permit.is_none() && self.left.end - self.left.start > SMALL_STREAM_BYTES {
+            self.permit = Some(self.hdfs.striped_reads.acquire().await);
         }
         let wanted = self.wanted()?;
         let data = match self.read(&wanted).await {
@@ -211,9 +214,9 @@ impl Reader for StripedReader {
             }
         };
         self.left.start += data.len() as u64;
-        self.lane.iter().for_each(Lane::note_progress);
+        self.permit.iter().for_each(StreamPermit::note_progress);
         if self.left.is_empty() {
-            (self.lane, self.group) = (None, Group::default());
+            (self.permit, self.group) = (None, Group::default());
         }
         Ok(Some(data.into()))
     }

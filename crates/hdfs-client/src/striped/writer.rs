@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
+use hadoop_rpc::Backoff;
 use store::{Chunking, Error, ErrorKind, Evidence, Flow, Layout, Packet, Result, Status, Writer};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::codec::add_multiple;
-use super::lanes::Lane;
-use super::{NARROW_BYTES, Striping, missing_shard};
-use crate::pipeline::{Broken, Pipeline};
+use super::limit::StreamPermit;
+use super::{SMALL_STREAM_BYTES, Striping, missing_shard};
+use crate::block_reports::SHORTEST_PAUSE;
+use crate::pipeline::{Pipeline, PipelineFailure};
 use crate::proto::{Block, LocatedBlock};
 use crate::{FileWriter, Hdfs};
 
@@ -19,7 +21,7 @@ use crate::{FileWriter, Hdfs};
 const REPORT_PATIENCE: Duration = Duration::from_secs(10);
 /// Even while bytes flow, a shard gets none until its turn comes again.
 const HEARTBEAT: Duration = Duration::from_secs(4);
-const PACKET_BYTES: usize = NARROW_BYTES as usize;
+const PACKET_BYTES: usize = SMALL_STREAM_BYTES as usize;
 
 pub struct StripedWriter {
     hdfs: Arc<Hdfs>,
@@ -30,9 +32,9 @@ pub struct StripedWriter {
     /// The next packet, while it is not full.
     pending: Vec<u8>,
     group: Option<Group>,
-    /// In finished groups.
+    /// The bytes in finished groups.
     finished_bytes: u64,
-    lane: Option<Lane>,
+    permit: Option<StreamPermit>,
     /// Once set, it is the answer to every call.
     failure: Option<Error>,
 }
@@ -54,9 +56,11 @@ struct Shard {
 
 impl StripedWriter {
     /// `status` is that of an empty file that we hold open. Its block size must be whole cells.
-    pub fn new(hdfs: &Arc<Hdfs>, path: &str, status: Status, striping: Striping, wanted: Chunking) -> Self {
-        let fits = [striping.cell_size, NARROW_BYTES].iter().all(|len| len.is_multiple_of(wanted.bytes_per_crc.into()));
-        let chunking = if fits { wanted } else { Chunking { kind: wanted.kind, ..Chunking::default() } };
+    pub fn new(hdfs: &Arc<Hdfs>, path: &str, status: Status, striping: Striping, preferred: Chunking) -> Self {
+        let fits = [striping.cell_size, SMALL_STREAM_BYTES]
+            .iter()
+            .all(|len| len.is_multiple_of(preferred.bytes_per_crc.into()));
+        let chunking = if fits { preferred } else { Chunking { kind: preferred.kind, ..Chunking::default() } };
         let layout = Layout { chunking, block_size: status.block_size };
         StripedWriter {
             hdfs: hdfs.clone(),
@@ -66,7 +70,7 @@ impl StripedWriter {
             pending: Vec::new(),
             group: None,
             finished_bytes: 0,
-            lane: None,
+            permit: None,
             failure: None,
         }
     }
@@ -82,7 +86,7 @@ impl StripedWriter {
         };
         let Some(mut data) = (0..self.striping.shards()).map(shard).collect::<Option<Vec<_>>>() else {
             // The next try may need the nodes that were left out.
-            self.hdfs.datanodes.forgive_all();
+            self.hdfs.datanodes.clear_suspects();
             let (found, shards) = (located.nodes.len(), self.striping.shards());
             return Err(Error::new(kind, format!("only {found} DataNodes can take its {shards} shards")));
         };
@@ -102,14 +106,14 @@ impl StripedWriter {
             self.pending.extend_from_slice(front);
             bytes = rest;
             if self.pending.len() == self.packet_len() {
-                // Before any pipeline is open, which would not outlast the wait.
-                if self.lane.is_none() {
-                    self.lane = Some(self.hdfs.writing_lanes.enter().await);
+                // The wait comes before any pipeline is opened, since an idle one would time out.
+                if self.permit.is_none() {
+                    self.permit = Some(self.hdfs.striped_writes.acquire().await);
                 }
                 self.send_pending().await?;
             }
         }
-        self.lane.iter().for_each(Lane::note_progress);
+        self.permit.iter().for_each(StreamPermit::note_progress);
         self.keep_alive().await
     }
 
@@ -142,7 +146,7 @@ impl StripedWriter {
         if let Some(group) = self.group.take() {
             self.finish_group(group).await?;
         }
-        (self.lane, self.pending) = (None, Vec::new());
+        (self.permit, self.pending) = (None, Vec::new());
         Ok(())
     }
 
@@ -160,15 +164,15 @@ impl StripedWriter {
     }
 }
 
-/// The file's next try leaves the node out.
-fn blame(hdfs: &Hdfs, broken: Broken) -> Error {
+/// Names the bad node in the error, and makes the file's next try avoid it.
+fn blame(hdfs: &Hdfs, broken: PipelineFailure) -> Error {
     hdfs.datanodes.suspect(&broken.node);
     hdfs.datanodes.blame(&broken.node, broken.cause)
 }
 
 impl Group {
     /// `bytes` must end within their cell.
-    async fn send(&mut self, hdfs: &Hdfs, striping: &Striping, bytes: &[u8]) -> Result<(), Broken> {
+    async fn send(&mut self, hdfs: &Hdfs, striping: &Striping, bytes: &[u8]) -> Result<(), PipelineFailure> {
         let (column, in_cell) = (striping.shard_at(self.block.len), self.block.len % striping.cell_size);
         self.data[column].send(hdfs, bytes).await?;
         for (index, (_, cell)) in (striping.data_shards..).zip(&mut self.parity) {
@@ -181,14 +185,14 @@ impl Group {
         Ok(())
     }
 
-    async fn send_parity(&mut self, hdfs: &Hdfs) -> Result<(), Broken> {
+    async fn send_parity(&mut self, hdfs: &Hdfs) -> Result<(), PipelineFailure> {
         try_join_all(self.parity.iter_mut().map(|(shard, cell)| shard.send(hdfs, cell))).await?;
         self.parity.iter_mut().for_each(|(_, cell)| cell.clear());
         Ok(())
     }
 
     /// Returns when every node has finalised its shard.
-    async fn finish(&mut self, hdfs: &Hdfs) -> Result<(), Broken> {
+    async fn finish(&mut self, hdfs: &Hdfs) -> Result<(), PipelineFailure> {
         self.send_parity(hdfs).await?;
         try_join_all(self.pipelines().map(Pipeline::finish)).await.map(drop)
     }
@@ -200,7 +204,7 @@ impl Group {
 }
 
 impl Shard {
-    async fn send(&mut self, hdfs: &Hdfs, bytes: &[u8]) -> Result<(), Broken> {
+    async fn send(&mut self, hdfs: &Hdfs, bytes: &[u8]) -> Result<(), PipelineFailure> {
         for packet in bytes.chunks(PACKET_BYTES) {
             let mut pipeline = match self.pipeline.take() {
                 Some(pipeline) => pipeline,
@@ -260,8 +264,8 @@ impl Writer for StripedWriter {
 
 /// Fails unless the closed file has `len` bytes, and the NameNode knows where each of its shards is.
 async fn await_shards(hdfs: &Hdfs, path: &str, striping: &Striping, len: u64) -> Result<()> {
-    let (deadline, mut pause) = (Instant::now() + REPORT_PATIENCE, Duration::from_millis(4));
-    let lack = |group: &LocatedBlock| {
+    let mut backoff = Backoff::for_polling(SHORTEST_PAUSE);
+    let first_missing = |group: &LocatedBlock| {
         let mut needed = (0..striping.shards()).filter(|&index| striping.shard_len(group.block.len, index) > 0);
         needed.find(|&index| striping.copies_of(group, index).is_empty()).map(|index| missing_shard(group, index))
     };
@@ -271,11 +275,10 @@ async fn await_shards(hdfs: &Hdfs, path: &str, striping: &Striping, len: u64) ->
             let message = format!("it has {} bytes, but {len} were written", located.file_len);
             return Err(Error::new(ErrorKind::Changed, message));
         }
-        match located.blocks.iter().find_map(lack) {
-            None => return Ok(()),
-            Some(error) if Instant::now() > deadline => return Err(error),
-            Some(_) => sleep(pause).await,
+        let Some(error) = located.blocks.iter().find_map(first_missing) else { return Ok(()) };
+        if !backoff.allows_retry(REPORT_PATIENCE) {
+            return Err(error);
         }
-        pause = (pause * 3).min(Duration::from_secs(1));
+        backoff.pause().await;
     }
 }

@@ -45,13 +45,13 @@ impl ViewStore {
         !self.table.names_in(path).is_empty()
     }
 
-    /// What a path really is. `None` for an internal directory, and for a path outside every mount.
+    /// The path's location on its mount's store. `None` for an internal directory, and for a path outside every mount.
     fn real(&self, path: &str) -> Result<Option<Location>> {
         let place = self.table.resolve(path).filter(|place| place.mount_point.is_some() || !self.holds_mounts(path));
         place.map(|place| self.stores.locate(&place.uri)).transpose()
     }
 
-    /// A page of what lies behind `directory`, mount points aside.
+    /// A page of the real directory that `directory` resolves to, which knows nothing of mount points.
     async fn list_behind(&self, directory: &str, options: ListOptions<'_>) -> Result<Page> {
         let uri = self.table.resolve(directory).ok_or_else(Error::not_found)?.uri;
         self.stores.get(&uri)?.list(&uri.path, ListOptions { subtrees: false, ..options }).await
@@ -68,7 +68,8 @@ impl ViewStore {
 
 #[async_trait]
 impl Store for ViewStore {
-    /// What some mount can do, since the others refuse by name. Only concat is planned for, and so needs them all.
+    /// A property holds if any mount has it, since the others refuse it by name.
+    /// Concat is the exception: a job plans on it, so every mount must have it.
     fn properties(&self) -> Properties {
         let mounts = self.table.targets().filter_map(|uri| self.stores.get(uri).ok());
         let mounts: Vec<Properties> = mounts.map(|store| store.properties()).collect();

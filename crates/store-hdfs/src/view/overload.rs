@@ -10,7 +10,7 @@ const CLASSES: [&str; 2] =
     ["org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme", "org.apache.hadoop.hdfs.ViewDistributedFileSystem"];
 const CENTRAL_TABLE_KEY: &str = "fs.viewfs.mounttable.path";
 
-/// The name of the mount table behind a URI that is not `viewfs://`. One without mounts leads to the URI's own store.
+/// The name of the mount table behind a URI that is not `viewfs://`. `None` if there is none, or it has no mounts.
 pub fn table_behind<'a>(uri: &'a Uri, conf: &'a Configuration) -> Result<Option<&'a str>> {
     let key = format!("fs.{}.impl", uri.scheme);
     let Some(class) = conf.get(&key).filter(|class| CLASSES.contains(class)) else { return Ok(None) };

@@ -93,7 +93,7 @@ impl MountTable {
     }
 }
 
-/// Of the table that a URI's authority stands for.
+/// The name of the table that a URI's authority stands for.
 pub fn name_of<'a>(authority: &'a str, conf: &'a Configuration, ignores_port_by_default: bool) -> Result<&'a str> {
     Ok(match authority.split_once(':') {
         Some((host, _)) if conf.flag("fs.viewfs.ignore.port.in.mount.table.name", ignores_port_by_default)? => host,

@@ -10,12 +10,12 @@ use jni::{Env, JValue, JValueOwned, jni_sig, jni_str};
 const LOCAL_REFERENCES: usize = 8;
 
 /// The object must have a method `describe`, which puts an exception into words.
-pub(crate) struct Callee<'a, 'local> {
+pub(crate) struct JavaObject<'a, 'local> {
     pub env: &'a Env<'local>,
     pub object: &'a JObject<'local>,
 }
 
-impl Callee<'_, '_> {
+impl JavaObject<'_, '_> {
     /// Calls a method that takes byte arrays. What it throws is cleared, and becomes the error.
     pub fn call<T>(
         &self,

@@ -1,13 +1,14 @@
-//! Waits for DataNodes to tell the NameNode of a block that they have acknowledged. Until then its file cannot be closed.
+//! Waits for DataNodes to report a finished block to the NameNode. Until then its file cannot be closed.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
+use hadoop_rpc::Backoff;
 use store::{Error, Result};
-use tokio::time::{Instant, sleep};
 
 const PATIENCE: Duration = Duration::from_secs(300);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(4);
+/// A report usually trails its block's last ack by a few milliseconds.
+pub const SHORTEST_PAUSE: Duration = Duration::from_millis(4);
 const LONGEST_LAG: Duration = Duration::from_millis(500);
 
 /// How long reports have lately taken. It settles where few closes are asked for too early.
@@ -19,7 +20,7 @@ impl ReportLag {
         *self.0.lock().unwrap()
     }
 
-    /// A close was asked for after waiting so long.
+    /// Records the result of a close that was asked for after a wait of `waited`.
     pub fn learn(&self, waited: Duration, has_succeeded: bool) {
         let mut lag = self.0.lock().unwrap();
         *lag = match has_succeeded {
@@ -30,23 +31,19 @@ impl ReportLag {
     }
 }
 
-/// A report usually trails its block's last ack by a few milliseconds, so the pauses start that short.
-pub struct ReportWait {
-    pause: Duration,
-    deadline: Instant,
-}
+/// The pauses between calls that the NameNode refuses until a block has been reported.
+pub struct ReportWait(Backoff);
 
 impl ReportWait {
     pub fn new(expected: Duration) -> Self {
-        ReportWait { pause: expected.max(SHORTEST_PAUSE), deadline: Instant::now() + PATIENCE }
+        ReportWait(Backoff::for_polling(expected.max(SHORTEST_PAUSE)))
     }
 
     pub async fn pause(&mut self) -> Result<()> {
-        if Instant::now() > self.deadline {
+        if !self.0.allows_retry(PATIENCE) {
             return Err(Error::other("its DataNodes never reported the last block to the NameNode"));
         }
-        sleep(self.pause).await;
-        self.pause = (self.pause * 3).min(Duration::from_secs(1));
+        self.0.pause().await;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The keys of one file system's encrypted files.
+//! Finds a file system's key server, and makes the ciphers of its encrypted files.
 
 use hadoop_conf::Configuration;
 use hadoop_rpc::Login;
@@ -12,17 +12,17 @@ use crate::proto::Encryption;
 const PROVIDER_KEY: &str = "hadoop.security.key.provider.path";
 const IGNORE_KEY: &str = "dfs.client.ignore.namenode.default.kms.uri";
 
-pub struct Keys {
+pub struct KeyProvider {
     file_system: String,
     conf: Configuration,
     login: Login,
     kms: OnceCell<Kms>,
 }
 
-impl Keys {
+impl KeyProvider {
     /// Looks for the key server at the first encrypted file.
     pub fn new(file_system: &str, conf: &Configuration, login: &Login) -> Self {
-        Keys { file_system: file_system.into(), conf: conf.clone(), login: login.clone(), kms: OnceCell::new() }
+        KeyProvider { file_system: file_system.into(), conf: conf.clone(), login: login.clone(), kms: OnceCell::new() }
     }
 
     /// `announced` asks the NameNode for its key server, and is awaited only if that is needed.
@@ -31,7 +31,7 @@ impl Keys {
         Cipher::new(file.suite, &kms.decrypt(file).await?, &file.iv)
     }
 
-    /// Each cluster has its own, so the NameNode's word beats the job's settings unless they say otherwise.
+    /// Each cluster has its own key server, so by default the one that the NameNode names beats the job's setting.
     async fn find_kms(&self, announced: impl Future<Output = Result<String>>) -> Result<Kms> {
         let (announced, why_none) = match self.conf.flag(IGNORE_KEY, false)? {
             true => (String::new(), format!("{IGNORE_KEY} leaves it without a key server")),

@@ -1,7 +1,7 @@
 //! Bounds the striped streams that run at once, each of which has a connection for every shard and holds some cells.
 //!
-//! The holder of a lane may be waiting for a stream that has none yet: a comparison reads two files at once. So nobody
-//! waits for holders that stand still.
+//! The holder of a permit may be waiting for a stream that has none yet: a comparison reads two files at once. To
+//! avoid a deadlock, a stream waits only while some holder makes progress.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -12,23 +12,23 @@ use tokio::time::{Instant, timeout};
 /// When no stream has moved for this long, one that waits is let in.
 const STANDSTILL: Duration = Duration::from_millis(250);
 
-pub struct Lanes {
+pub struct StreamLimit {
     free: Arc<Semaphore>,
     moved_at: Arc<Mutex<Instant>>,
 }
 
 /// Given back on drop.
-pub struct Lane {
+pub struct StreamPermit {
     _permit: Option<OwnedSemaphorePermit>,
     moved_at: Arc<Mutex<Instant>>,
 }
 
-impl Lanes {
+impl StreamLimit {
     pub fn new(count: usize) -> Self {
-        Lanes { free: Semaphore::new(count).into(), moved_at: Mutex::new(Instant::now()).into() }
+        StreamLimit { free: Semaphore::new(count).into(), moved_at: Mutex::new(Instant::now()).into() }
     }
 
-    pub async fn enter(&self) -> Lane {
+    pub async fn acquire(&self) -> StreamPermit {
         let mut acquire = std::pin::pin!(self.free.clone().acquire_owned());
         let permit = loop {
             match timeout(STANDSTILL, &mut acquire).await {
@@ -37,14 +37,14 @@ impl Lanes {
                 Err(_) => {}
             }
         };
-        let lane = Lane { _permit: permit, moved_at: self.moved_at.clone() };
-        // The others wait on, since this one may be all that the holders need.
-        lane.note_progress();
-        lane
+        let permit = StreamPermit { _permit: permit, moved_at: self.moved_at.clone() };
+        // This keeps the other streams waiting, since this one may be all that the holders need.
+        permit.note_progress();
+        permit
     }
 }
 
-impl Lane {
+impl StreamPermit {
     pub fn note_progress(&self) {
         *self.moved_at.lock().unwrap() = Instant::now();
     }
@@ -58,9 +58,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_stream_waits_for_a_holder_only_while_that_moves() {
-        let lanes = Lanes::new(1);
-        let holder = lanes.enter().await;
-        let mut waiting = futures::future::select(lanes.enter().boxed(), lanes.enter().boxed());
+        let limit = StreamLimit::new(1);
+        let holder = limit.acquire().await;
+        let mut waiting = futures::future::select(limit.acquire().boxed(), limit.acquire().boxed());
         for _ in 0..100 {
             holder.note_progress();
             assert!(timeout(STANDSTILL / 2, &mut waiting).await.is_err());

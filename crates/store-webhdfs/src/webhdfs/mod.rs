@@ -1,3 +1,11 @@
+//! The store: each of its calls as WebHDFS operations.
+
+mod listing;
+mod rename;
+mod snapshots;
+#[cfg(test)]
+mod tests;
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -5,18 +13,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use async_trait::async_trait;
 use hadoop_conf::Configuration;
 use hadoop_rpc::Login;
-use hdfs_client::{PagedDiff, Settings, router};
+use hdfs_client::Settings;
 use reqwest::Method;
 use reqwest::header::CONTENT_LENGTH;
 use serde::de::IgnoredAny;
 use store::{
     AclEntry, Attribute, Change, Checksum, ChecksumOptions, Error, ErrorKind, FileSystem, Flavor, Kind, Layout,
     ListOptions, Multipart, NewFile, Page, Properties, Reader, Redundancy, Result, Status, Store, Uri, Writer, Xattr,
-    checksums_of, list_stretch, namenode_order, stat_by_listing, stat_each,
+    checksums_of, list_stretch, stat_by_listing, stat_each,
 };
 use tokio::sync::OnceCell;
 
-use crate::client::{Avoided, Client, peer};
+use crate::client::{Client, FailedDataNodes, peer};
 use crate::json::{self, Reply};
 use crate::reader::{WebReader, last_offset};
 use crate::request::Request;
@@ -27,7 +35,7 @@ const PARTS_PER_CONCAT: usize = 16;
 pub struct WebHdfsStore {
     client: Arc<Client>,
     settings: Settings,
-    /// What the server has shown of itself. Old releases and HttpFS each lack something.
+    /// These flags are learnt from the server's replies. Old releases and HttpFS each lack some operations.
     lacks_paged_listing: AtomicBool,
     lacks_block_locations: AtomicBool,
     lacks_paged_diff: AtomicBool,
@@ -77,62 +85,16 @@ impl WebHdfsStore {
         }
     }
 
-    async fn page_after(&self, directory: &str, after: &str) -> Result<Page> {
-        let after = Some(after).filter(|after| !after.is_empty());
-        let paged = Request::get("LISTSTATUS_BATCH", directory).with_some("startafter", after);
-        let listing: Option<json::DirectoryListing> = match after.is_some_and(has_blank_edge) {
-            true => None,
-            false => self.optional(paged, &self.lacks_paged_listing).await?,
-        };
-        let (Reply::Of(json::FileStatuses { files }), remaining) = match listing {
-            Some(listing) => (listing.partial_listing, listing.remaining_entries),
-            None => (self.client.call(Request::get("LISTSTATUS", directory)).await?, 0),
-        };
-        let mut entries = Vec::with_capacity(files.len());
-        for mut file in files {
-            match std::mem::take(&mut file.path_suffix) {
-                name if name.is_empty() => return Err(Error::new(ErrorKind::NotADirectory, "it is a file")),
-                name if name.contains('/') || name == "." || name == ".." => {
-                    return Err(Error::refused(format!("the server lists {name:?}, which is not a name")));
-                }
-                name if after.is_some_and(|after| namenode_order(&name, after).is_le()) => {}
-                name => entries.push((name, file.try_into()?)),
-            }
-        }
-        let cursor = entries.last().filter(|_| remaining > 0).map(|(name, _)| name.clone());
-        Ok(Page { entries, cursor, ..Page::default() })
-    }
-
-    /// `None` if the server has no pages, or could not be told where the next one starts.
-    async fn diff_in_pages(&self, first: Request) -> Result<Option<PagedDiff>> {
-        let (mut diff, mut next) = (PagedDiff::default(), Some(PagedDiff::START));
-        while let Some(cursor) = next {
-            // A server that does not find the cursor's path takes the diff for finished.
-            let path = String::from_utf8_lossy(&cursor.path);
-            if has_blank_edge(&path) || path.contains(char::REPLACEMENT_CHARACTER) {
-                return Ok(None);
-            }
-            let request = first.clone().with("snapshotdiffstartpath", path).with("snapshotdiffindex", cursor.index);
-            match self.optional::<json::SnapshotPage>(request, &self.lacks_paged_diff).await {
-                Ok(Some(page)) => next = diff.add(page.into()),
-                Err(error) if error.kind != ErrorKind::Other => return Err(error),
-                // A gateway may fail at pages in its own way. A real fault shows again in the whole report.
-                Ok(None) | Err(_) => return Ok(None),
-            }
-        }
-        Ok(Some(diff))
-    }
-
     async fn refuse_open(&self, path: &str) -> Result<()> {
         if self.is_open(path).await? { Err(Error::new(ErrorKind::Open, "it is open for writing")) } else { Ok(()) }
     }
 
     /// Under a default ACL, Hadoop 3 takes the mode from before the umask.
-    fn with_mode(&self, request: Request, wanted: Option<u16>, default: u16) -> Request {
-        let masked = wanted.unwrap_or(self.settings.umask.apply(default));
+    fn with_mode(&self, request: Request, mode: Option<u16>, default: u16) -> Request {
+        let masked = mode.unwrap_or(self.settings.umask.apply(default));
         request
             .with("permission", format!("{masked:o}"))
-            .with("unmaskedpermission", format!("{:o}", wanted.unwrap_or(default)))
+            .with("unmaskedpermission", format!("{:o}", mode.unwrap_or(default)))
     }
 
     /// WebHDFS can keep a file out of its directory's policy, but cannot give it another.
@@ -151,12 +113,12 @@ impl WebHdfsStore {
     }
 
     async fn create_empty(&self, request: &Request) -> Result<()> {
-        let mut avoided = Avoided::default();
+        let mut failed_nodes = FailedDataNodes::default();
         loop {
-            let (url, upload) = self.client.upload(request, &mut avoided).await?;
-            match self.client.exchange(upload.header(CONTENT_LENGTH, 0)).await {
+            let (url, upload) = self.client.upload(request, &mut failed_nodes).await?;
+            match self.client.at_datanode(upload.header(CONTENT_LENGTH, 0)).await {
                 Ok(_) => return Ok(()),
-                Err(failure) => avoided.add(request, &url, failure)?,
+                Err(failure) => failed_nodes.add(request, &url, failure)?,
             }
         }
     }
@@ -166,55 +128,10 @@ impl WebHdfsStore {
         Layout { chunking: self.settings.chunking, block_size: status.block_size }
     }
 
-    /// HttpFS has no rename that overwrites, so there the old file is deleted first.
-    async fn plain_rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
-        let exists = || Error::new(ErrorKind::AlreadyExists, format!("{to} exists already"));
-        // Without options, a rename onto a directory moves into it.
-        if !self.has_rename_options.load(Relaxed) && self.stat(to).await?.is_some_and(|status| status.is_directory) {
-            return Err(exists());
-        }
-        if self.try_rename(from, to, overwrite).await? {
-            return Ok(());
-        }
-        let source = self.existing(from).await?;
-        if self.stat(to).await?.is_none() {
-            self.existing(&Uri::local(to).parent().path).await?;
-        } else if !overwrite || source.is_directory {
-            return Err(exists());
-        } else {
-            self.change(Request::new(Method::DELETE, "DELETE", to).with("recursive", false)).await?;
-            if self.try_rename(from, to, overwrite).await? {
-                return Ok(());
-            }
-        }
-        Err(Error::other("the server declined the rename"))
-    }
-
-    /// Asks once, with an operation that only a Router knows and yet does not support.
-    async fn is_router(&self) -> Result<bool> {
-        let ask = || async {
-            match self.client.call::<IgnoredAny>(Request::get("GETSERVERDEFAULTS", "/")).await {
-                Err(error) if error.kind == ErrorKind::Unreachable => Err(error),
-                answer => Ok(answer.is_err_and(|error| error.message.contains("GETSERVERDEFAULTS is not supported"))),
-            }
-        };
-        self.is_router.get_or_try_init(ask).await.copied()
-    }
-
-    /// `None` if the server does not tell.
+    /// The location of a file's first block. `None` if the server lacks that operation.
     async fn first_block(&self, path: &str) -> Result<Option<json::LocatedBlocks>> {
         let request = Request::get("GET_BLOCK_LOCATIONS", path).with("offset", 0).with("length", 1);
         self.optional(request, &self.lacks_block_locations).await
-    }
-
-    /// Returns false if a server without rename options declined, for whatever reason.
-    async fn try_rename(&self, from: &str, to: &str, overwrite: bool) -> Result<bool> {
-        let options = if overwrite { "OVERWRITE" } else { "NONE" };
-        let request = Request::put("RENAME", from).with("destination", as_parameter(to)).with("renameoptions", options);
-        // Only the rename that ignores options has a reply.
-        let reply: Option<Reply<bool>> = self.client.call(request).await?;
-        self.has_rename_options.store(reply.is_none(), Relaxed);
-        Ok(reply.is_none_or(|Reply::Of(is_done)| is_done))
     }
 }
 
@@ -353,10 +270,7 @@ impl Store for WebHdfsStore {
 #[async_trait]
 impl FileSystem for WebHdfsStore {
     async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
-        match self.is_router().await? {
-            true => router::rename(&WebRouter(self), from, to, overwrite).await,
-            false => self.plain_rename(from, to, overwrite).await,
-        }
+        self.rename_path(from, to, overwrite).await
     }
 
     async fn append(&self, path: &str) -> Result<Box<dyn Writer>> {
@@ -385,7 +299,7 @@ impl FileSystem for WebHdfsStore {
         Ok(self.first_block(path).await?.is_some_and(|located| located.is_under_construction))
     }
 
-    /// No call tells it, so what lies beyond the NameNode's length is read and counted.
+    /// WebHDFS has no call for this length, so what lies beyond the NameNode's length is read and counted.
     async fn readable_len(&self, path: &str) -> Result<Option<u64>> {
         if !self.is_open(path).await? {
             return Ok(None);
@@ -410,7 +324,7 @@ impl FileSystem for WebHdfsStore {
         Err(Error::new(ErrorKind::Open, "the server did not close it within a minute"))
     }
 
-    /// Some gateways lack the call.
+    /// Passes on a gateway that lacks `CHECKACCESS`.
     async fn check_write(&self, path: &str, is_directory: bool) -> Result<()> {
         let request = Request::get("CHECKACCESS", path).with("fsaction", if is_directory { "-wx" } else { "-w-" });
         match self.client.fetch(&request).await {
@@ -431,20 +345,7 @@ impl FileSystem for WebHdfsStore {
     }
 
     async fn snapshot_diff(&self, directory: &str, older: &str, newer: Option<&str>) -> Result<Vec<Change>> {
-        let request = |op| {
-            Request::get(op, directory).with("oldsnapshotname", older).with("snapshotname", newer.unwrap_or_default())
-        };
-        // The live tree may change between pages.
-        if newer.is_some()
-            && let Some(diff) = self.diff_in_pages(request("GETSNAPSHOTDIFFLISTING")).await?
-        {
-            return diff.into_changes();
-        }
-        let Reply::Of(json::SnapshotReport { changes }) = self.client.call(request("GETSNAPSHOTDIFF")).await?;
-        changes
-            .iter()
-            .map(|change| Change::from_report(&change.kind, &change.source_path, &change.target_path))
-            .collect()
+        self.diff(directory, older, newer).await
     }
 
     async fn sync(&self, _path: &str) -> Result<()> {
@@ -477,31 +378,5 @@ impl FileSystem for WebHdfsStore {
             }
         };
         self.change(request).await
-    }
-}
-
-struct WebRouter<'a>(&'a WebHdfsStore);
-
-#[async_trait]
-impl router::Router for WebRouter<'_> {
-    async fn stat(&self, path: &str) -> Result<Option<Status>> {
-        self.0.stat(path).await
-    }
-
-    async fn block_pool(&self, path: &str) -> Result<Option<String>> {
-        match self.0.first_block(path).await {
-            Err(error) if error.kind == ErrorKind::PermissionDenied => Ok(None),
-            located => {
-                Ok(located?.and_then(|mut located| located.located_blocks.pop()).map(|first| first.block.block_pool_id))
-            }
-        }
-    }
-
-    async fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
-        self.0.plain_rename(from, to, overwrite).await
-    }
-
-    async fn delete(&self, path: &str) -> Result<()> {
-        self.0.delete(path, Kind::File).await
     }
 }
