@@ -25,9 +25,10 @@ const MAX_POINTER_BYTES: u64 = 16 << 20;
 /// A directory's files by their names.
 pub type Listing = BTreeMap<String, Status>;
 
-/// A directory that is missing has none.
+/// A missing directory gives an empty listing.
 pub async fn list(directory: &Location) -> Result<Listing> {
     let mut children = with_retries(|| directory.children("")).await?;
+    // An empty answer may also mean "not found". It would pass for a table without commits, so it is checked.
     if children.is_empty() && with_retries(|| directory.stat()).await?.is_some() {
         children = with_retries(|| directory.children("")).await?;
     }
@@ -35,7 +36,7 @@ pub async fn list(directory: &Location) -> Result<Listing> {
 }
 
 /// Differs whenever a file has come, gone or grown.
-pub fn stamp(listing: &Listing) -> [u8; 16] {
+pub fn listing_digest(listing: &Listing) -> [u8; 16] {
     let add =
         |md5: Md5, (name, status): (&String, &Status)| md5.chain_update(name).chain_update(status.len.to_le_bytes());
     listing.iter().fold(Md5::new(), add).finalize().into()
@@ -49,7 +50,7 @@ pub fn check_len(file: &Location, len: u64, limit: u64) -> Result<()> {
     }
 }
 
-/// `listed` spares a call.
+/// Reads a whole file into memory. Its status from a listing saves a call.
 pub async fn read(file: &Location, listed: Option<&Status>) -> Result<(Status, Bytes)> {
     let read_as = async |status: Status| {
         let mut content = Vec::new();
@@ -74,7 +75,8 @@ pub async fn read(file: &Location, listed: Option<&Status>) -> Result<(Status, B
     check_len(file, status.len, MAX_FILE_BYTES).map(|()| (status, content))
 }
 
-/// Writers replace such a file in place, and readers do without it. So one that is missing or open is `None`.
+/// Reads `version-hint.text` or `_last_checkpoint`. Writers replace those in place and readers can do without them, so
+/// one that is missing or open is `None`.
 pub async fn read_pointer(file: &Location) -> Result<Option<Vec<u8>>> {
     let read = || async {
         let mut content = Vec::new();
@@ -89,7 +91,7 @@ pub async fn read_pointer(file: &Location) -> Result<Option<Vec<u8>>> {
     Ok(with_retries(read).await?)
 }
 
-/// For a file that may be too large for memory.
+/// Downloads a file that may be too large for memory.
 pub async fn fetch(file: &Location, scratch: &Path) -> Result<File> {
     let fetch = || async {
         let mut local = tempfile::tempfile_in(scratch)?;
@@ -99,13 +101,19 @@ pub async fn fetch(file: &Location, scratch: &Path) -> Result<File> {
     Ok(with_retries(fetch).await?)
 }
 
-/// Puts bytes where the engine can publish them.
-pub fn spool(content: &[u8], scratch: &Path) -> Result<PathBuf> {
+/// Puts bytes into a new file in the scratch directory, from where the engine can publish them.
+pub fn write_scratch(content: &[u8], scratch: &Path) -> Result<PathBuf> {
     let path = tempfile::NamedTempFile::new_in(scratch)?.into_temp_path().keep()?;
     std::fs::write(&path, content).context("cannot use the job's scratch files").map(|()| path)
 }
 
-/// Runs a parser beside the job's other work. A failure names the file, also where a library panics.
+/// Reads a file from [`write_scratch`], and removes it.
+pub fn take_scratch(path: &Path) -> Result<Bytes> {
+    let content = std::fs::read(path).and_then(|content| std::fs::remove_file(path).map(|()| content));
+    Ok(content.context("cannot use the job's scratch files")?.into())
+}
+
+/// Runs a parser on a blocking thread. A failure names the file, also where a library panics.
 pub async fn parse<T: Send + 'static>(
     file: &Location,
     parse: impl FnOnce() -> Result<T> + Send + 'static,

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use engine::job::subtree::with_retries;
 use serde::{Deserialize, Serialize};
 use store::{ListOptions, Location, Page};
 
 use crate::delta::LOG;
 use crate::iceberg::{HINT, METADATA, MetadataName};
-use engine::job::subtree::with_retries;
 
 const HUDI: &str = ".hoodie";
 
@@ -100,7 +100,7 @@ pub fn iceberg_table_of(key: &str) -> Option<&str> {
     directory.strip_suffix(METADATA)?.strip_suffix('/').filter(|_| name == HINT || MetadataName::parse(name).is_some())
 }
 
-/// The outermost directory that a key's names show to be a table's.
+/// The outermost table that a key lies in, as far as its names tell.
 pub fn table_above(key: &str) -> Option<&str> {
     let is_sign = |start: &usize| {
         key[start + 1..].split('/').next().is_some_and(|name| name == LOG || name == HUDI || is_acid_directory(name))

@@ -31,7 +31,7 @@ const PAUSE: Duration = Duration::from_millis(300);
 
 pub struct Tables;
 
-/// No newer version of the source would help.
+/// An error that a newer version of the source would not cure, so the table is not tried again.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Refusal(String);
@@ -83,9 +83,9 @@ async fn copy_table(subtree: &Subtree, outcome: &mut TableOutcome) -> Result<()>
     let (settings, source) = (Settings::of(subtree.spec())?, subtree.locate_source(&subtree.source)?);
     outcome.format = Format::at(&source).await?;
     let Some(format) = outcome.format else { bail!("it is gone since it was listed") };
-    let commits = match format {
-        Format::Iceberg => source.join(iceberg::METADATA),
-        Format::Delta => source.join(delta::LOG),
+    let (commits, pointer_name) = match format {
+        Format::Iceberg => (source.join(iceberg::METADATA), iceberg::HINT),
+        Format::Delta => (source.join(delta::LOG), delta::POINTER),
         Format::Hudi | Format::HiveAcid => {
             return refuse(
                 "--tables does not copy this format; leave it out with --exclude, or copy its bytes without --tables",
@@ -99,12 +99,11 @@ async fn copy_table(subtree: &Subtree, outcome: &mut TableOutcome) -> Result<()>
     let mut failure = None;
     for _ in 0..MAX_VERSIONS {
         // Read before the listing, so that it points at nothing newer than that.
-        let pointer =
-            files::read_pointer(&commits.join(if format == Format::Delta { delta::POINTER } else { iceberg::HINT }))
-                .await?;
+        let pointer = files::read_pointer(&commits.join(pointer_name)).await?;
         let listing = files::list(&commits).await?;
-        let stamp = files::stamp(&listing);
-        if let Some((_, error)) = failure.take_if(|(earlier, _)| *earlier == stamp) {
+        let digest = files::listing_digest(&listing);
+        // Another try is of use only if the table has changed since the last one failed.
+        if let Some((_, error)) = failure.take_if(|(earlier, _)| *earlier == digest) {
             return Err(error);
         }
         failure.iter().for_each(|(_, error)| tracing::info!("{source} has changed, and is copied anew: {error:#}"));
@@ -114,7 +113,7 @@ async fn copy_table(subtree: &Subtree, outcome: &mut TableOutcome) -> Result<()>
             _ => Box::pin(iceberg::copy(subtree, &settings, listing, pointer, outcome)).await,
         };
         match copied {
-            Err(error) if !error.is::<Refusal>() && subtree.check().is_ok() => failure = Some((stamp, error)),
+            Err(error) if !error.is::<Refusal>() && subtree.check().is_ok() => failure = Some((digest, error)),
             ended => return ended,
         }
         tokio::time::sleep(PAUSE).await;

@@ -67,7 +67,7 @@ impl Needed {
         self.lens.contains_key(file)
     }
 
-    /// Lists the table's directory, which must have all needed files. `judge` is asked about each of the others.
+    /// Lists the table's directory, and fails if a needed file is missing. `judge` decides about every other file.
     pub async fn list(
         &mut self,
         subtree: &Subtree,

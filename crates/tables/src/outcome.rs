@@ -14,7 +14,7 @@ pub struct TableOutcome {
     pub target: String,
     /// The number of the commit or the metadata file, once the target has it.
     pub version: Option<u64>,
-    /// Of an Iceberg table, for `register_table`.
+    /// An Iceberg table's metadata file on the target, for `register_table`.
     pub metadata_location: Option<String>,
     pub notes: Vec<String>,
     pub error: Option<String>,
@@ -22,22 +22,28 @@ pub struct TableOutcome {
 
 impl TableOutcome {
     pub(crate) fn new(subtree: &Subtree) -> Self {
-        let (source, target) = (subtree.source.to_string(), subtree.spec().target.join(&subtree.key).to_string());
-        let (format, version, metadata_location, notes, error) = Default::default();
-        TableOutcome { format, source, target, version, metadata_location, notes, error }
+        TableOutcome {
+            format: None,
+            source: subtree.source.to_string(),
+            target: subtree.spec().target.join(&subtree.key).to_string(),
+            version: None,
+            metadata_location: None,
+            notes: Vec::new(),
+            error: None,
+        }
     }
 
     pub fn all(progress: &Progress) -> impl Iterator<Item = TableOutcome> {
         progress.subtrees.values().filter_map(|value| TableOutcome::deserialize(value).ok())
     }
 
-    /// Those of `now` that were otherwise `before`.
+    /// The outcomes in `now` that are new or have changed since `before`.
     pub fn since<'p>(now: &'p Progress, before: &'p Progress) -> impl Iterator<Item = TableOutcome> + 'p {
         let changed = now.subtrees.iter().filter(|(key, value)| before.subtrees.get(*key) != Some(value));
         changed.filter_map(|(_, value)| TableOutcome::deserialize(value).ok())
     }
 
-    /// `None` for one that has failed, which the job names by itself.
+    /// The line for the console. `None` for a table that has failed, which the job's error names.
     pub fn line(&self, mode: Mode) -> Option<String> {
         let (format, version) = (self.format?, self.version?);
         let verb = match mode {

@@ -34,7 +34,7 @@ impl Settings {
         }
     }
 
-    /// Comes before any store is asked.
+    /// Refuses the flags that `--tables` cannot be combined with. It asks no store.
     pub fn check_flags(request: &Request, conf: &Configuration, has_java_listing: bool) -> Result<(), JobError> {
         let uses = |flag| Controls::flags_in_use(conf).any(|used| used == flag);
         let options = &request.options;
@@ -60,7 +60,7 @@ impl Settings {
         }
     }
 
-    /// Lets the job's planner claim tables.
+    /// Reads and checks the settings, and stores them in the spec, which turns the planner on.
     pub async fn add_to(
         spec: &mut JobSpec,
         conf: &Configuration,
@@ -112,26 +112,15 @@ impl Settings {
                 }
             }
         }
-        settings.check_places(spec, stores).await?;
+        // These mistakes would otherwise show only after a table is published.
+        check_sources_are_whole(spec, stores).await?;
+        settings.check_metadata_files(spec, stores).await?;
+        settings.check_collisions(spec, stores).await?;
         spec.set_planner(serde_json::to_value(settings).expect("it is plain data"));
         Ok(())
     }
 
-    /// A mistake here would otherwise show only after a table is published.
-    async fn check_places(&self, spec: &JobSpec, stores: &dyn Stores) -> Result<(), JobError> {
-        for Root { source, .. } in &spec.roots {
-            let around = table_above(&source.path)
-                .or((source.name() == METADATA).then(|| &source.path[..source.path.len() - METADATA.len()]));
-            let Some(table) = around.map(|path| source.with_path(path)) else { continue };
-            if Format::at(&stores.locate(&table)?)
-                .await?
-                .is_some_and(|format| matches!(format, Format::Iceberg | Format::Delta))
-            {
-                return Err(JobError::invalid(format!(
-                    "the source {source} is a part of a table; name its directory, {table}"
-                )));
-            }
-        }
+    async fn check_metadata_files(&self, spec: &JobSpec, stores: &dyn Stores) -> Result<(), JobError> {
         let knows_all_roots = spec.root_count == spec.roots.len() as u64;
         for file in &self.metadata_files {
             if knows_all_roots && !spec.roots.iter().any(|root| below(file, &root.source).is_some()) {
@@ -141,6 +130,11 @@ impl Settings {
                 return Err(JobError::invalid(format!("--table-metadata {file} does not exist")));
             }
         }
+        Ok(())
+    }
+
+    /// Refuses a `--table-prefix` whose place in the target a source or another prefix would fill too.
+    async fn check_collisions(&self, spec: &JobSpec, stores: &dyn Stores) -> Result<(), JobError> {
         for (index, (from, key)) in self.outside.iter().enumerate() {
             let to = spec.target.join(key);
             let of_roots =
@@ -171,12 +165,25 @@ impl Settings {
     }
 }
 
+/// Refuses a source that lies within a table's metadata.
+async fn check_sources_are_whole(spec: &JobSpec, stores: &dyn Stores) -> Result<(), JobError> {
+    for Root { source, .. } in &spec.roots {
+        let around = table_above(&source.path).or(source.path.strip_suffix(METADATA).filter(|it| it.ends_with('/')));
+        let Some(table) = around.map(|path| source.with_path(path)) else { continue };
+        if let Some(Format::Iceberg | Format::Delta) = Format::at(&stores.locate(&table)?).await? {
+            let message = format!("the source {source} is a part of a table; name its directory, {table}");
+            return Err(JobError::invalid(message));
+        }
+    }
+    Ok(())
+}
+
 /// What `uri` adds to `prefix`.
 pub(crate) fn below<'u>(uri: &'u Uri, prefix: &Uri) -> Option<&'u str> {
     uri.path_below(prefix).filter(|_| uri.is_on_same_store(prefix))
 }
 
-/// A partition's name has an equals sign too, so it splits at the first that an absolute path follows.
+/// Splits `OLD=NEW` at the first `=` that an absolute path follows, since a partition's name has one too.
 fn split_mapping(text: &str) -> Option<(&str, &str)> {
     let is_absolute = |path: &str| {
         path.starts_with('/') || path.split_once(":/").is_some_and(|(scheme, _)| !scheme.contains(['/', '=']))

@@ -13,10 +13,11 @@ use serde::Deserialize;
 
 use crate::refuse;
 
-/// The last of readers and of writers.
-const PROTOCOL: (u32, u32) = (3, 7);
+/// The highest reader and writer versions that can be copied.
+const MAX_PROTOCOL: (u32, u32) = (3, 7);
 const CATALOG_FEATURES: [&str; 3] = ["catalogManaged", "catalogOwned-preview", "coordinatedCommits-preview"];
-/// What is read of a checkpoint. Its removes are of no version that it leads to.
+/// The columns that are read of a checkpoint. `remove` is not needed: no version from the checkpoint on has those
+/// files.
 const COLUMNS: [(&str, &[&str]); 4] = [
     ("add", &["path", "size", "deletionVector"]),
     ("sidecar", &["path", "sizeInBytes"]),
@@ -73,7 +74,7 @@ impl Protocol {
 
     pub fn check_supported(&self) -> Result<()> {
         let (reader, writer) = (self.min_reader_version, self.min_writer_version);
-        if reader > PROTOCOL.0 || writer > PROTOCOL.1 {
+        if reader > MAX_PROTOCOL.0 || writer > MAX_PROTOCOL.1 {
             return refuse(format!("it has the newer protocol of readers {reader} and writers {writer}"));
         }
         match CATALOG_FEATURES.into_iter().find(|feature| self.has(feature)) {
@@ -86,7 +87,7 @@ impl Protocol {
 }
 
 impl FileAction {
-    /// What it adds to its directory's key.
+    /// The file's decoded path below its directory, starting with a slash.
     pub fn path(&self) -> Result<String> {
         let has_scheme =
             self.path.split('/').next().and_then(|first| first.split_once(':')).is_some_and(|(scheme, _)| {
@@ -99,7 +100,7 @@ impl FileAction {
         confined(&percent_decode_str(&self.path).decode_utf8().context("a path is not UTF-8")?)
     }
 
-    /// The same for the file with its deletion vector, if it has one.
+    /// The path of the file that holds the deletion vector. `None` if there is no vector, or it is inline.
     pub fn vector_path(&self) -> Result<Option<String>> {
         let Some(DeletionVector { storage_type, path_or_inline_dv: text, .. }) = &self.deletion_vector else {
             return Ok(None);
@@ -126,6 +127,7 @@ impl FileAction {
     }
 }
 
+/// Normalises a relative path, and refuses one that leaves its directory.
 fn confined(path: &str) -> Result<String> {
     let names = Vec::from_iter(path.split('/').filter(|name| !["", "."].contains(name)));
     if names.contains(&"..") {

@@ -1,13 +1,13 @@
 //! What the names in `_delta_log` say.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
 #[derive(Debug, PartialEq)]
 pub enum LogName {
     Commit(u64),
-    /// With its number of parts.
+    /// A version, and the checkpoint's number of parts.
     Checkpoint(u64, usize),
     /// A checksum or a compaction, which ends at this version.
     Summary(u64),
@@ -36,7 +36,7 @@ impl LogName {
 #[derive(Default)]
 pub struct Log {
     pub commits: BTreeMap<u64, String>,
-    /// The complete ones, each as its parts. One version may have several.
+    /// The complete checkpoints, each as the names of its parts. One version may have several.
     pub checkpoints: BTreeMap<u64, Vec<Vec<String>>>,
     pub summaries: Vec<(u64, String)>,
 }
@@ -51,14 +51,14 @@ pub struct Span {
 }
 
 impl Span {
-    /// Whether its commits go on from this version.
+    /// Whether a log that ends at `version` can be continued with these commits, without a gap.
     pub fn follows(&self, version: u64) -> bool {
         (self.first..=self.last + 1).contains(&(version + 1))
     }
 }
 
 impl Log {
-    /// Of names with their lengths.
+    /// Takes the directory's file names with their lengths.
     pub fn of<'n>(files: impl Iterator<Item = (&'n str, u64)>) -> Self {
         let (mut log, mut parts) = (Log::default(), BTreeMap::<_, Vec<String>>::new());
         for (name, len) in files {
@@ -105,11 +105,10 @@ impl Log {
         self.checkpoints.get(&version).into_iter().flatten().flatten().map(String::as_str)
     }
 
-    /// All up to a version: each commit, followed by its checkpoints, and then the summaries.
+    /// All names up to a version: each commit, followed by its checkpoints, and then the summaries.
     pub fn names(&self, last: u64) -> impl Iterator<Item = &str> {
-        let versions = std::collections::BTreeSet::from_iter(
-            self.commits.keys().chain(self.checkpoints.keys()).filter(|it| **it <= last),
-        );
+        let versions =
+            BTreeSet::from_iter(self.commits.keys().chain(self.checkpoints.keys()).filter(|it| **it <= last));
         let of_version = |version: &u64| {
             self.commits.get(version).map(String::as_str).into_iter().chain(self.checkpoint_files(*version))
         };

@@ -1,10 +1,12 @@
-//! Copies a Delta table. Its paths are relative, so no byte changes, and all lies in the order of publishing.
+//! Copies a Delta table. Its paths are relative, so no byte changes. What matters is the order of publishing.
 
 mod actions;
 mod log;
 mod order;
 mod provenance;
 mod replay;
+
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use engine::job::subtree::{Content, Order, OwnFile, Subtree, Verdict, with_retries};
@@ -85,23 +87,23 @@ pub async fn copy(
     }
 
     let first_whole = replay.first_whole_version();
-    let (names, shows_broken) = order::of(&source.log, span, present, first_whole);
-    if shows_broken {
+    let (names, exposes_vacuumed) = order::of(&source.log, span, present, first_whole);
+    if exposes_vacuumed {
+        // A checkpoint may have been written since the listing. The error makes the copy start again, and use it.
         let now = Side::new(source.directory.clone(), files::list(&source.directory).await?);
         ensure!(
             now.log.checkpoints.range(first_whole..).next().is_none(),
             "a new checkpoint can spare readers a vacuumed version"
         );
     }
-    let mut files =
-        std::collections::BTreeMap::from_iter(files.into_iter().map(|file| (file.original.0.name().to_owned(), file)));
+    let mut files = BTreeMap::from_iter(files.into_iter().map(|file| (file.original.0.name().to_owned(), file)));
     let ordered = names.iter().filter_map(|name| files.remove(*name));
     let files = Vec::from_iter(
         record.into_iter().chain(ordered).chain(pointer_file(subtree, &source, &target, pointer, span.last).await?),
     );
     subtree.publish(&files, Order::Given).await?;
 
-    if shows_broken {
+    if exposes_vacuumed {
         outcome.notes.push(
             "VACUUM has removed files of the versions between the target's last and this one; a reader of those fails"
                 .into(),
@@ -121,12 +123,13 @@ pub async fn copy(
 }
 
 fn is_derived(path: &str, directory: &str) -> bool {
-    let is_icebergs =
+    let is_iceberg_file =
         |name: &str| name.ends_with(".avro") || name.contains(".metadata.json") || name.contains("version-hint");
-    path.strip_prefix(directory).is_some_and(|name| directory != "/metadata/" || is_icebergs(name))
+    path.strip_prefix(directory).is_some_and(|name| directory != "/metadata/" || is_iceberg_file(name))
 }
 
-/// For a file that the last version does not need. Older versions may, so it is copied unless it belongs to the log.
+/// Decides about a file that the last version does not need. Older versions may, so it is copied unless it belongs to
+/// the log.
 fn judge(path: &str) -> Verdict {
     match path.strip_prefix('/').and_then(|path| path.strip_prefix(LOG)?.strip_prefix('/')) {
         Some(name) if LogName::parse(name).is_some() || [POINTER, provenance::RECORD].contains(&name) => Verdict::Own,
@@ -153,7 +156,8 @@ fn own_file(subtree: &Subtree, target: &Side, name: &str, original: (&Side, &str
 /// Whether the two files of this name, which have one length, hold the same bytes.
 async fn are_equal(subtree: &Subtree, source: &Side, target: &Side, name: &str) -> Result<bool> {
     let (spec, [original, copy]) = (&subtree.spec().copy, [source, target].map(|side| &side.listing[name]));
-    // A copy has its source's time or, in a bucket, a later one. So a mirror need not read its whole log for each commit.
+    // A copy has its source's time or, in a bucket, a later one. So a mirror need not read its whole log for each
+    // commit.
     let is_untouched = if target.directory.is_object() {
         copy.modified >= original.modified
     } else {
@@ -181,6 +185,7 @@ async fn are_equal(subtree: &Subtree, source: &Side, target: &Side, name: &str) 
     Ok(source.digest(name, subtree).await? == target.digest(name, subtree).await?)
 }
 
+/// Compares each named file with the target's. A commit that differs there is refused.
 async fn log_files<'l>(
     subtree: &Subtree,
     source: &Side,
@@ -207,7 +212,7 @@ async fn log_files<'l>(
     stream::iter(Vec::from_iter(names.map(compare))).buffered(READS_AT_ONCE).try_collect().await
 }
 
-/// `None` unless it points at a checkpoint that is published.
+/// The target's `_last_checkpoint`. `None` unless the source's points at a checkpoint that is being published.
 async fn pointer_file(
     subtree: &Subtree,
     source: &Side,
@@ -228,6 +233,7 @@ async fn pointer_file(
     };
     let is_set = target.listing.contains_key(POINTER)
         && files::read_pointer(&target.directory.join(POINTER)).await?.as_ref() == Some(&content);
-    let content = if is_set { Content::Unchanged } else { Content::Local(files::spool(&content, subtree.scratch())?) };
+    let content =
+        if is_set { Content::Unchanged } else { Content::Local(files::write_scratch(&content, subtree.scratch())?) };
     Ok(Some(own_file(subtree, target, POINTER, (source, POINTER), content)))
 }

@@ -2,10 +2,11 @@
 
 use super::log::{Log, Span};
 
-/// `present` is the last version that the target has. From `first_whole` on, it has each version's data. Older ones lack
-/// files that VACUUM has removed.
+/// `present` is the target's last version. Every version from `first_whole` on has all its data there, while older ones
+/// lack files that VACUUM has removed.
 ///
-/// Returns all names, and whether the target's last version is for a moment one of those.
+/// Returns the names in order, and whether a vacuumed version is for a moment the target's last. That happens only if
+/// no checkpoint follows the VACUUM: readers reject a log with a gap, so the commits in between cannot be held back.
 pub fn of(log: &Log, span: Span, present: Option<u64>, first_whole: u64) -> (Vec<&str>, bool) {
     let followed = present.filter(|last| span.follows(*last));
     let commit = |version: u64| log.commits.get(&version).map(String::as_str);
@@ -21,7 +22,7 @@ pub fn of(log: &Log, span: Span, present: Option<u64>, first_whole: u64) -> (Vec
             first.extend(log.checkpoint_files(version));
             first.extend((version..=span.last).filter_map(commit));
         }
-        // Without its start a log is no table yet.
+        // Readers see no table until the log's start is there, so that comes after the vacuumed versions.
         None if present.is_none() => first.extend((span.base + 1..=first_whole).filter_map(commit)),
         None if followed.is_none() => first.extend(log.checkpoint_files(span.base)),
         None => {}
@@ -37,11 +38,11 @@ mod tests {
 
     fn order(files: &str, present: Option<u64>, first_whole: u64) -> (String, bool) {
         let log = log(files);
-        let (names, shows_broken) = super::of(&log, log.span().unwrap(), present, first_whole);
+        let (names, exposes_vacuumed) = super::of(&log, log.span().unwrap(), present, first_whole);
         let short = |name: &&str| {
             format!("{}{}", name[..20].parse::<u64>().unwrap(), if name.ends_with("parquet") { "c" } else { "" })
         };
-        (Vec::from_iter(names.iter().map(short)).join(" "), shows_broken)
+        (Vec::from_iter(names.iter().map(short)).join(" "), exposes_vacuumed)
     }
 
     #[test]

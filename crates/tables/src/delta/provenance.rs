@@ -1,7 +1,7 @@
 //! Proves that all of a target's commits are the source's.
 //!
-//! Each commit builds on the one before, so the last one tells. Once the source has cleaned that out of its log, only a
-//! record on the target can, which is written before the commits that it names.
+//! Each commit builds on the one before, so it is enough to compare the last. Once the source has cleaned that out of
+//! its log, the proof is a record on the target, which is written before the commits that it names.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -37,21 +37,18 @@ pub fn digest(file: &mut File) -> io::Result<String> {
     Ok(hex::encode(md5.finalize()))
 }
 
-/// One that is damaged proves nothing, and is written anew.
+/// `None` for a damaged record, which proves nothing and is written anew.
 fn parse(content: &[u8]) -> Result<Option<Record>> {
-    #[derive(Deserialize)]
-    struct Head {
-        version: u32,
-    }
-    match serde_json::from_slice(content) {
-        Ok(Head { version }) if version > VERSION => {
+    let document: serde_json::Value = serde_json::from_slice(content).unwrap_or_default();
+    match document["version"].as_u64() {
+        Some(version) if version > VERSION.into() => {
             refuse(format!("the target's {RECORD} is of a later release, version {version}"))
         }
-        _ => Ok(serde_json::from_slice(content).ok()),
+        _ => Ok(serde_json::from_value(document).ok()),
     }
 }
 
-/// Returns the record that has to be published before any commit.
+/// Refuses a target that is not a copy of this table. Returns the new record, if one must precede the commits.
 pub async fn check_target(subtree: &Subtree, source: &Side, target: &Side, replay: &Replay) -> Result<Option<OwnFile>> {
     let (table, id) = (target.directory.uri.parent(), replay.table_id.clone().unwrap_or_default());
     let record = match target.listing.get(RECORD) {
@@ -106,7 +103,7 @@ pub async fn check_target(subtree: &Subtree, source: &Side, target: &Side, repla
         target,
         RECORD,
         (source, last),
-        Content::Local(files::spool(&content, subtree.scratch())?),
+        Content::Local(files::write_scratch(&content, subtree.scratch())?),
     )))
 }
 

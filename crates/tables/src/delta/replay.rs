@@ -22,20 +22,20 @@ pub struct Replay {
     pub needed: Needed,
     /// The files that the new commits remove, unless the last version has them again.
     pub removed: HashMap<Fingerprint, Removed>,
-    /// Of the last commit, and of those that the target may lack.
+    /// The MD5 of the last commit, and of each that the target may lack.
     pub digests: BTreeMap<u64, String>,
     pub table_id: Option<String>,
     pub has_commit_timestamps: bool,
     has_protocol: bool,
     /// The target has the files that were added before the new commits.
     has_older_files: bool,
-    /// The identities about which a later action has decided.
+    /// The files, by [`FileAction::identity`], that a later commit has added or removed. Earlier adds do not count.
     decided: HashSet<Fingerprint>,
     sidecars: Vec<String>,
 }
 
 pub struct Removed {
-    /// The last version that removes it. Those before may need it.
+    /// The last version that removes the file. Earlier versions may need it.
     version: u64,
     /// It is on the target, or will be.
     pub is_present: bool,
@@ -44,7 +44,7 @@ pub struct Removed {
 /// What the actions of one file are read for.
 #[derive(Clone, Copy)]
 struct Purpose {
-    /// They lead to the last version's state.
+    /// The actions count toward the last version's set of files.
     is_state: bool,
     /// Present for a commit that is new to the target.
     new_version: Option<u64>,
@@ -54,23 +54,21 @@ struct Purpose {
 impl Replay {
     /// `followed` is the target's last version, if the source's commits go on from it.
     pub async fn run(subtree: &Subtree, source: &Side, span: Span, followed: Option<u64>) -> Result<Self> {
-        let (removed, digests, table_id, has_commit_timestamps, has_protocol, decided, sidecars) = Default::default();
-        let (table_key, needed) = (subtree.key.clone(), Needed::new(subtree)?);
         let mut replay = Replay {
-            table_key,
-            needed,
-            removed,
-            digests,
-            table_id,
-            has_commit_timestamps,
-            has_protocol,
+            table_key: subtree.key.clone(),
+            needed: Needed::new(subtree)?,
+            removed: HashMap::new(),
+            digests: BTreeMap::new(),
+            table_id: None,
+            has_commit_timestamps: false,
+            has_protocol: false,
             has_older_files: followed.is_some(),
-            decided,
-            sidecars,
+            decided: HashSet::new(),
+            sidecars: Vec::new(),
         };
         let checkpoint = source.log.checkpoints.range(span.base..=span.last).next_back();
-        let (first_of_state, first_new) =
-            (checkpoint.map_or(0, |(version, _)| version + 1), followed.map_or(span.first, |last| last + 1));
+        let first_of_state = checkpoint.map_or(0, |(version, _)| version + 1);
+        let first_new = followed.map_or(span.first, |last| last + 1);
         let fetch = async |name: &str| {
             subtree.check()?;
             let file = source.directory.join(name);
@@ -99,8 +97,8 @@ impl Replay {
         }
         let mut names = Vec::from_iter(checkpoint.into_iter().flat_map(|(_, complete)| complete[0].iter().cloned()));
         while let Some(name) = names.pop() {
-            let ((content, file), purpose) =
-                (fetch(&name).await?, Purpose { is_state: true, new_version: None, is_checkpoint: true });
+            let (content, file) = fetch(&name).await?;
+            let purpose = Purpose { is_state: true, new_version: None, is_checkpoint: true };
             replay =
                 files::parse(&file, move || replay.read(content, !name.ends_with(".json"), purpose).map(|()| replay))
                     .await?;
@@ -150,7 +148,7 @@ impl Replay {
         if let Some(sidecar) = sidecar {
             let name = format!("_sidecars{}", sidecar.path()?);
             let key = format!("{}/{LOG}/{name}", self.table_key);
-            // One that names itself would be read for ever.
+            // Each sidecar is read once, or one that names itself would be read for ever.
             self.sidecars.extend((!self.needed.has(&key)).then_some(name));
             self.needed.add(NeededFile { key, len: None, outside: None })?;
         }

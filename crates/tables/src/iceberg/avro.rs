@@ -20,7 +20,7 @@ const SYNC_BYTES: usize = 16;
 
 pub struct AvroFile {
     content: Bytes,
-    /// With the sync marker.
+    /// Includes the sync marker.
     header_len: usize,
     codec: Codec,
     schema: Schema,
@@ -67,7 +67,7 @@ impl AvroFile {
         &self.header()[self.header_len - SYNC_BYTES..]
     }
 
-    /// Each block's count of records, and its unpacked bytes.
+    /// Calls `take` with each block's count of records and its unpacked bytes.
     fn each_block(&self, mut take: impl FnMut(i64, &[u8]) -> Result<()>) -> Result<()> {
         let (mut rest, longs) = (&self.content[self.header_len..], GenericDatumReader::builder(&Schema::Long).build()?);
         while !rest.is_empty() {
@@ -98,7 +98,7 @@ impl AvroFile {
         self.decode(|mut value| take(record(&mut value)?))
     }
 
-    /// Gives the changed records in unpacked blocks.
+    /// Applies `change` to each record, and passes the results to `take` in uncompressed blocks.
     fn encode(
         &self,
         mut change: impl FnMut(&mut Record) -> Result<()>,
@@ -122,12 +122,12 @@ impl AvroFile {
 
     /// Whether `copy` has this file's records as `change` makes them, however it has packed them.
     ///
-    /// `plain` takes out of the copy's records what need not be equal.
+    /// `normalise` takes out of the copy's records what need not be equal.
     fn is_copied_in(
         &self,
         copy: &AvroFile,
         change: impl FnMut(&mut Record) -> Result<()>,
-        plain: Option<&Change<'_>>,
+        normalise: Option<&Change<'_>>,
     ) -> Result<bool> {
         if copy.header() != self.header() {
             return Ok(false);
@@ -143,11 +143,11 @@ impl AvroFile {
             counts.1 += count;
             Ok(())
         };
-        let read = match plain {
-            Some(plain) => copy.encode(plain, |count, block| take(count, block)),
+        let read = match normalise {
+            Some(normalise) => copy.encode(normalise, |count, block| take(count, block)),
             None => copy.each_block(take),
         };
-        // Cut between two blocks, it would be a sound file that replaces a better one.
+        // A source that is cut between two blocks still parses, and must not replace its complete copy.
         ensure!(read.is_err() || counts.0 >= counts.1, "it has fewer records than its copy, so it has been cut short");
         Ok(read.is_ok() && wanted.finalize() == present.finalize())
     }
@@ -157,9 +157,9 @@ impl AvroFile {
         &self,
         copy: Option<&AvroFile>,
         mut change: impl FnMut(&mut Record) -> Result<()>,
-        plain: Option<&Change<'_>>,
+        normalise: Option<&Change<'_>>,
     ) -> Result<Option<Vec<u8>>> {
-        if copy.map(|copy| self.is_copied_in(copy, &mut change, plain)).transpose()? == Some(true) {
+        if copy.map(|copy| self.is_copied_in(copy, &mut change, normalise)).transpose()? == Some(true) {
             return Ok(None);
         }
         let (mut output, longs) = (self.header().to_vec(), GenericDatumWriter::builder(&Schema::Long).build()?);
@@ -198,7 +198,7 @@ pub fn record(value: &mut Value) -> Result<&mut Record> {
 #[derive(Clone, Copy)]
 pub struct Fields<'a>(&'a [RecordField]);
 
-/// A field's place in its record, and how that says null.
+/// A field's index in its record, and the index of null in its union.
 #[derive(Clone, Copy)]
 pub struct Field {
     place: usize,

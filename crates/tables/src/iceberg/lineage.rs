@@ -11,7 +11,7 @@ use super::metadata::Metadata;
 use super::versions::{MetadataName, Naming};
 use crate::refuse;
 
-const IF_FAILED: &str = "if that was a failed commit, remove that file";
+const REMEDY: &str = "if that was a failed commit, remove that file";
 
 /// Returns the target's last version, if it has one.
 pub async fn check(
@@ -25,8 +25,10 @@ pub async fn check(
         Vec::from_iter(target.versions().filter(|(it, ..)| it.naming == Naming::Catalog || it.number >= visible));
     files.sort_by_key(|(it, ..)| Reverse(it.number));
     // A UUID in a name proves where the file is from.
-    let is_sources = |it: &MetadataName, name: &str| it.naming == Naming::Catalog && source.listing.contains_key(name);
-    let count = files.iter().rposition(|(it, name, _)| !is_sources(it, name)).map_or(1, |last_doubt| last_doubt + 1);
+    let is_from_source =
+        |it: &MetadataName, name: &str| it.naming == Naming::Catalog && source.listing.contains_key(name);
+    let count =
+        files.iter().rposition(|(it, name, _)| !is_from_source(it, name)).map_or(1, |last_doubt| last_doubt + 1);
     let mut last = None;
     for (found, name, _) in files.into_iter().take(count) {
         let (_, theirs) = target.read(name).await?;
@@ -36,14 +38,14 @@ pub async fn check(
                 theirs.uuid.unwrap_or_default()
             ));
         }
-        let is_proved = is_sources(&found, name)
+        let is_proved = is_from_source(&found, name)
             || current.log.iter().any(|it| {
                 it.metadata_file.ends_with(name)
                     && (found.naming == Naming::Catalog || it.timestamp_ms == theirs.updated)
             })
             || source.listing.contains_key(name) && source.read(name).await?.1.updated == theirs.updated;
-        let is_writers = !theirs.log.is_empty();
-        if is_writers && !is_proved {
+        let is_writers_commit = !theirs.log.is_empty();
+        if is_writers_commit && !is_proved {
             return refuse(format!("{table} has a commit of its own, {name}"));
         }
         let is_later = if found.naming == version.naming {
@@ -52,21 +54,22 @@ pub async fn check(
             theirs.updated > current.updated
         };
         if is_later {
-            return refuse(format!("{table} has a later version already, {name}; {IF_FAILED}"));
+            return refuse(format!("{table} has a later version already, {name}; {REMEDY}"));
         }
         if last.is_none() && !is_proved && has_diverged(source, current, (found, &theirs))? {
-            return refuse(format!("{table} has a version that the source's history lacks, {name}; {IF_FAILED}"));
+            return refuse(format!("{table} has a version that the source's history lacks, {name}; {REMEDY}"));
         }
         last.get_or_insert(theirs);
         // A writer has made it, so the files before it are its history.
-        if is_writers {
+        if is_writers_commit {
             break;
         }
     }
     Ok(last)
 }
 
-/// For an earlier copy that the source does not remember. It may have cleaned it up, or have gone another way since.
+/// The source has no trace of the version that was copied last. Either it has cleaned that version up, or it has been
+/// restored and has gone another way, which is what this looks for.
 fn has_diverged(source: &Side, current: &Metadata, (found, theirs): (MetadataName, &Metadata)) -> Result<bool> {
     let logged = current.log.iter().filter_map(|entry| MetadataName::parse(entry.metadata_file.rsplit('/').next()?));
     let would_remember = logged.into_iter().any(|it| it.naming == found.naming && it.number <= found.number)

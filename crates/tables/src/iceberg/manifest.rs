@@ -52,7 +52,7 @@ pub enum DeleteFormat {
 pub struct NamedFile {
     pub path: String,
     pub len: u64,
-    /// If not, the file may be gone.
+    /// False for an entry with the status DELETED, whose file may be gone.
     pub is_live: bool,
     /// Present for position deletes and deletion vectors.
     pub format: Option<String>,
@@ -124,7 +124,7 @@ impl ManifestSchema {
         })
     }
 
-    /// `new_len` is that of a delete file which is rewritten.
+    /// Points an entry at the target. `new_len` is the length of its delete file after the rewrite.
     pub fn relocate(&self, entry: &mut Record, named: &NamedFile, new_len: Option<u64>, paths: &Paths) -> Result<()> {
         let file = avro::record(self.file.value(entry))?;
         *self.path.text(file)? = paths.renamed(&named.path, named.format.is_some());
@@ -138,15 +138,17 @@ impl ManifestSchema {
         self.drop_layout(file, |path| paths.renamed(path, false))
     }
 
-    /// Takes out of an entry what [`ManifestSchema::relocate`] would. A table that is copied back to its origin has it.
-    pub fn make_plain(&self, entry: &mut Record) -> Result<()> {
+    /// Drops the fields that [`ManifestSchema::relocate`] drops. When a table is copied back, the original's manifests
+    /// still have them, and must count as equal.
+    pub fn normalise(&self, entry: &mut Record) -> Result<()> {
         match self.read(entry)?.format {
             Some(_) => self.drop_layout(avro::record(self.file.value(entry))?, str::to_owned),
             None => Ok(()),
         }
     }
 
-    /// Equal bounds tie a delete file to one data file. Unequal ones may be cut short, and cannot be mapped.
+    /// Also maps the bounds of the path column if they are equal, which ties a delete file to one data file. Unequal
+    /// bounds may be truncated, and are dropped.
     fn drop_layout(&self, file: &mut Record, rename: impl Fn(&str) -> String) -> Result<()> {
         // Both are optional, and would describe the old file.
         self.layout.iter().flatten().try_for_each(|field| field.clear(file))?;
@@ -242,7 +244,7 @@ mod tests {
         let schema = ManifestSchema::of(&file)?;
         let change =
             |entry: &mut Record| schema.read(entry).and_then(|named| schema.relocate(entry, &named, Some(77), &paths));
-        file.rewrite(copy.as_ref(), change, Some(&|entry| schema.make_plain(entry)))
+        file.rewrite(copy.as_ref(), change, Some(&|entry| schema.normalise(entry)))
     }
 
     #[test]

@@ -119,7 +119,7 @@ impl Metadata {
         }
     }
 
-    /// By their sequence numbers. Those of version 1 have none.
+    /// The snapshots' ids by their sequence numbers. Snapshots of format version 1 have no number, and are left out.
     pub fn snapshot_ids(&self) -> Result<BTreeMap<i64, i64>> {
         let snapshots = self.fields.get::<Vec<Object>>("snapshots")?;
         let ids = snapshots.iter().map(|snapshot| Ok((snapshot.get("sequence-number")?, snapshot.get("snapshot-id")?)));
@@ -127,14 +127,14 @@ impl Metadata {
     }
 
     /// The manifest lists of the snapshots whose summaries count any data file.
-    pub fn filled_lists(&self) -> Result<BTreeSet<String>> {
+    pub fn non_empty_lists(&self) -> Result<BTreeSet<String>> {
         let mut lists = BTreeSet::new();
         for snapshot in self.fields.get::<Vec<Object>>("snapshots")? {
             let total = snapshot
                 .get::<Option<Object>>("summary")?
                 .and_then(|summary| summary.get::<String>("total-data-files").ok());
-            let is_filled = total.and_then(|total| total.parse::<i64>().ok()).is_some_and(|total| total > 0);
-            lists.extend(snapshot.get::<Option<String>>("manifest-list")?.filter(|_| is_filled));
+            let has_files = total.and_then(|total| total.parse::<i64>().ok()).is_some_and(|total| total > 0);
+            lists.extend(snapshot.get::<Option<String>>("manifest-list")?.filter(|_| has_files));
         }
         Ok(lists)
     }
@@ -143,7 +143,7 @@ impl Metadata {
         self.fields.get::<Vec<Object>>("snapshots").is_ok_and(|snapshots| !snapshots.is_empty())
     }
 
-    /// The manifest lists of all snapshots, and the manifests that those of version 1 may name instead.
+    /// The manifest lists of all snapshots, and the manifests that a snapshot of format version 1 may name instead.
     pub fn snapshot_files(&self) -> Result<(Vec<String>, Vec<String>)> {
         let (mut lists, mut manifests) = (Vec::new(), Vec::new());
         for snapshot in self.fields.get::<Vec<Object>>("snapshots")? {
@@ -194,7 +194,7 @@ impl Metadata {
                 let Some(path) = properties.get::<Option<String>>(name)? else { continue };
                 match paths.find(&path) {
                     Some(place) => drop(properties.0.insert(name.into(), to_raw_value(&paths.text(&place.key))?)),
-                    // Or a writer of the copy would write beside the source.
+                    // If it stayed, a writer of the copy would write beside the source.
                     None => {
                         properties.0.remove(name);
                         notes.push(format!("its property {name} is dropped, since {path} matches no prefix"));

@@ -85,12 +85,11 @@ pub async fn copy(
     for file in metadata.statistics_files(&paths)? {
         needed.add(file)?;
     }
-    let stages =
-        Rewriter { subtree, paths: &paths, source: &source, target: &target }.run(&metadata, &mut needed).await?;
+    let stages = Rewriter::new(subtree, &paths, &source, &target).run(&metadata, &mut needed).await?;
     let rewritten = metadata.relocated(&paths, &mut outcome.notes)?;
     let is_published = target.holds(&name, &rewritten).await?;
     let own_file = |own_name: &str, content: Option<&[u8]>| {
-        let content = content.map(|bytes| files::spool(bytes, subtree.scratch())).transpose()?;
+        let content = content.map(|bytes| files::write_scratch(bytes, subtree.scratch())).transpose()?;
         anyhow::Ok(OwnFile {
             key: key_of(own_name),
             original: (source.directory.uri.join(&name), status.clone()),
@@ -113,7 +112,7 @@ pub async fn copy(
 
     let (own_keys, metadata_prefix) = (HashSet::<&str>::from_iter(own_files().map(|file| &*file.key)), key_of(""));
     let judge = |Entry { key, .. }: &Entry| match key.strip_prefix(&metadata_prefix) {
-        _ if own_keys.contains(key.as_str()) || checked_file(key).is_some_and(|file| own_keys.contains(&*file)) => {
+        _ if own_keys.contains(key.as_str()) || file_of_crc(key).is_some_and(|file| own_keys.contains(&*file)) => {
             Verdict::Own
         }
         Some(name) if holds_paths(name) => Verdict::Unreferenced,
@@ -134,7 +133,7 @@ pub async fn copy(
     Ok(())
 }
 
-/// The metadata of other versions, and the temporary files of a commit that is on its way.
+/// Whether a name in `metadata/` belongs to a version or to a commit in progress, and so holds the source's paths.
 fn holds_paths(name: &str) -> bool {
     let name = name.strip_suffix(".crc").map_or(name, |name| name.trim_start_matches('.'));
     let is_manifest =
@@ -145,7 +144,7 @@ fn holds_paths(name: &str) -> bool {
 }
 
 /// Hadoop's local file system keeps the CRCs of `x` in `.x.crc`, and would refuse a rewritten `x` beside the old ones.
-fn checked_file(key: &str) -> Option<String> {
+fn file_of_crc(key: &str) -> Option<String> {
     let (directory, name) = key.strip_suffix(".crc")?.rsplit_once("/.")?;
     Some(format!("{directory}/{name}"))
 }

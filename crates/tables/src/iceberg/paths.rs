@@ -120,20 +120,21 @@ impl Paths {
         below(source, &self.table.source).is_some_and(|rest| key.strip_prefix(&self.table.key) == Some(rest))
     }
 
-    /// For a live file that is copied as it is.
+    /// Maps a live file that is copied as it is.
     pub fn copied(&self, path: &str, len: u64) -> Result<NeededFile> {
         let place = self.live(path)?;
         let outside = (!self.is_in_table(&place)).then_some(place.source);
         Ok(NeededFile { key: place.key, len: Some(len), outside })
     }
 
-    /// For a live file that gets other bytes. One from outside moves into the table, where no plain copy replaces it.
+    /// Maps a live file that is rewritten. One from outside moves into the table, where no plain copy replaces it.
     pub fn rewritten(&self, path: &str) -> Result<Place> {
         let place = self.live(path)?;
         Ok(if self.is_in_table(&place) { place } else { Place { key: self.key_in_table(path), ..place } })
     }
 
-    /// For a path whose file is not opened. Even so it must not lead to the source, where an expiry would delete it.
+    /// Maps a path whose file is not opened. It must not point at the source either, or expiring the copy's snapshots
+    /// would delete the source's file.
     pub fn renamed(&self, path: &str, is_rewritten: bool) -> String {
         let place = self.find(path).filter(|place| !is_rewritten || self.is_in_table(place));
         self.text(&place.map_or_else(|| self.key_in_table(path), |place| place.key))

@@ -17,7 +17,7 @@ use crate::refuse;
 
 pub const PATH_COLUMN: i32 = 2_147_483_546;
 const POSITION_COLUMN: i32 = 2_147_483_545;
-/// Each takes eight bytes of memory.
+/// Each row takes eight bytes of memory.
 const MAX_ROWS: i64 = 50_000_000;
 const BATCH_ROWS: usize = 8192;
 
@@ -73,7 +73,7 @@ fn read(file: &Parquet, rename: impl Fn(&str) -> String) -> Result<Rows> {
     Ok(rows)
 }
 
-/// With the original's schema, whose field ids readers go by, and its codec.
+/// Keeps the original's codec, and its schema, whose field ids readers go by.
 fn write(original: &Parquet, rows: &Rows) -> Result<Vec<u8>> {
     let (metadata, mut output) = (original.metadata().file_metadata(), Vec::new());
     let codec = original.metadata().row_groups().first().map(|group| group.column(0).compression());

@@ -9,7 +9,7 @@ use crate::refuse;
 const MAGIC: &[u8] = b"PFA1";
 const COMPRESSED_FOOTER: u8 = 1;
 
-/// All before the footer's JSON, that JSON, and the flags.
+/// Returns the bytes before the footer's JSON, that JSON, and the footer's flags.
 fn split(content: &[u8]) -> Result<(&[u8], Value, [u8; 4])> {
     let tail = content.strip_suffix(MAGIC).and_then(|rest| rest.split_last_chunk::<4>());
     let (rest, flags) = tail.filter(|_| content.starts_with(MAGIC)).context("it is no Puffin file")?;

@@ -1,17 +1,21 @@
 //! Rewrites all that a metadata file leads to, onto the local disk. Each file's length goes into the one that names it,
 //! so delete files come first, then manifests, then manifest lists.
 //!
+//! Those files are found from the top down, so manifest lists and manifests of deletes are needed twice. In between
+//! they wait on the local disk.
+//!
 //! A file that the target has already, with the right records, is kept with the length that it has there.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use engine::job::subtree::{Content, OwnFile, Subtree, with_retries};
 use engine::model::{Mode, Verify};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use store::{Location, Status};
+use store::{Location, Status, Uri};
 
 use super::avro::{AvroFile, Change, Record};
 use super::manifest::{DeleteFormat, ListSchema, ManifestSchema, NamedFile};
@@ -25,10 +29,19 @@ use crate::needed::{Needed, NeededFile};
 type Lens = Arc<HashMap<String, u64>>;
 
 pub struct Rewriter<'a> {
-    pub subtree: &'a Subtree,
-    pub paths: &'a Arc<Paths>,
-    pub source: &'a Side,
-    pub target: &'a Side,
+    subtree: &'a Subtree,
+    paths: &'a Arc<Paths>,
+    source: &'a Side,
+    target: &'a Side,
+    /// The files of either side that have been read and will be needed again, each in a scratch file.
+    cache: Mutex<HashMap<Uri, (Status, PathBuf)>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    /// Finds what a file names, and caches the file.
+    Find,
+    Rewrite,
 }
 
 /// What a manifest list says of a manifest.
@@ -41,7 +54,7 @@ struct Listed {
 struct DeleteFile {
     format: DeleteFormat,
     len: u64,
-    /// As a manifest on the target records it, which is written only after the file.
+    /// The copy's length, if a manifest on the target records it. Such a manifest is published only after the file.
     copy_len: Option<u64>,
 }
 
@@ -57,15 +70,19 @@ fn at_once<F: Future>(steps: impl IntoIterator<Item = F>) -> impl Stream<Item = 
     stream::iter(steps).buffered(READS_AT_ONCE)
 }
 
-impl Rewriter<'_> {
+impl<'a> Rewriter<'a> {
+    pub fn new(subtree: &'a Subtree, paths: &'a Arc<Paths>, source: &'a Side, target: &'a Side) -> Self {
+        Rewriter { subtree, paths, source, target, cache: Mutex::default() }
+    }
+
     /// Returns the files in the stages in which they can be published.
     pub async fn run(&self, metadata: &Metadata, needed: &mut Needed) -> Result<[Vec<OwnFile>; 3]> {
         let (mut lists, own_manifests) = metadata.snapshot_files()?;
         lists.sort();
         lists.dedup();
         let mut manifests = BTreeMap::from_iter(own_manifests.into_iter().map(|path| (path, Listed::default())));
-        let filled = metadata.filled_lists()?;
-        let mut listed = at_once(lists.iter().map(|list| self.manifests_in(list, filled.contains(list)))).boxed();
+        let non_empty = metadata.non_empty_lists()?;
+        let mut listed = at_once(lists.iter().map(|list| self.manifests_in(list, non_empty.contains(list)))).boxed();
         while let Some(found) = listed.try_next().await? {
             manifests.extend(found);
         }
@@ -91,12 +108,25 @@ impl Rewriter<'_> {
         Ok([delete_files, manifest_files, gather(steps, |()| Ok(())).await?.0])
     }
 
-    async fn read_source(&self, place: &Place) -> Result<(Location, Status, Bytes)> {
+    async fn read(&self, file: &Location, listed: Option<&Status>, pass: Pass) -> Result<(Status, Bytes)> {
+        let cached = self.cache.lock().unwrap().remove(&file.uri);
+        let (status, content) = match cached {
+            Some((status, path)) => (status, files::take_scratch(&path)?),
+            None => files::read(file, listed).await?,
+        };
+        if pass == Pass::Find {
+            let path = files::write_scratch(&content, self.subtree.scratch())?;
+            self.cache.lock().unwrap().insert(file.uri.clone(), (status.clone(), path));
+        }
+        Ok((status, content))
+    }
+
+    async fn read_source(&self, place: &Place, pass: Pass) -> Result<(Location, Status, Bytes)> {
         self.subtree.check()?;
         let file = self.subtree.locate_source(&place.source)?;
         let listed =
             self.source.listing.get(file.uri.name()).filter(|_| file.uri.parent() == self.source.directory.uri);
-        let (status, content) = files::read(&file, listed).await?;
+        let (status, content) = self.read(&file, listed, pass).await?;
         Ok((file, status, content))
     }
 
@@ -110,9 +140,9 @@ impl Rewriter<'_> {
         Ok((file, status))
     }
 
-    async fn read_copy(&self, place: &Place) -> Result<Option<(Status, Bytes)>> {
+    async fn read_copy(&self, place: &Place, pass: Pass) -> Result<Option<(Status, Bytes)>> {
         match self.look_at_copy(place).await? {
-            (file, Some(status)) => files::read(&file, Some(&status)).await.map(Some),
+            (file, Some(status)) => self.read(&file, Some(&status), pass).await.map(Some),
             (_, None) => Ok(None),
         }
     }
@@ -126,29 +156,22 @@ impl Rewriter<'_> {
         let (place, paths, scratch) =
             (self.paths.rewritten(path)?, self.paths.clone(), self.subtree.scratch().to_owned());
         let ((source, status, content), copy) =
-            tokio::try_join!(biased; self.read_source(&place), self.read_copy(&place))?;
+            tokio::try_join!(biased; self.read_source(&place, Pass::Rewrite), self.read_copy(&place, Pass::Rewrite))?;
         let (existing, copy) = copy.unzip();
         let change = move || {
             let old_len = copy.as_ref().map_or(0, Bytes::len);
             Ok(match change(content, copy, &paths)? {
-                (Some(bytes), found) => (Content::Local(files::spool(&bytes, &scratch)?), bytes.len(), found),
+                (Some(bytes), found) => (Content::Local(files::write_scratch(&bytes, &scratch)?), bytes.len(), found),
                 (None, found) => (Content::Unchanged, old_len, found),
             })
         };
         let (content, len, found) = files::parse(&source, change).await?;
-        let file = OwnFile {
-            key: place.key,
-            original: (source.uri, status),
-            content,
-            existing,
-            keeps_time: false,
-            is_pointer: false,
-        };
+        let file = own_file(place, (source.uri, status), content, existing);
         Ok(Rewritten { path: path.into(), file, len: len as u64, found })
     }
 
-    async fn manifests_in(&self, list: &str, is_filled: bool) -> Result<Vec<(String, Listed)>> {
-        let (file, _, content) = self.read_source(&self.paths.rewritten(list)?).await?;
+    async fn manifests_in(&self, list: &str, has_files: bool) -> Result<Vec<(String, Listed)>> {
+        let (file, _, content) = self.read_source(&self.paths.rewritten(list)?, Pass::Find).await?;
         let read = move || {
             let (list, mut manifests) = (AvroFile::parse(content)?, Vec::new());
             let schema = ListSchema::of(&list)?;
@@ -157,16 +180,17 @@ impl Rewriter<'_> {
                 manifests.push((std::mem::take(schema.path.text(entry)?), listed));
                 Ok(())
             })?;
-            ensure!(!is_filled || !manifests.is_empty(), "it is empty, although its snapshot has files");
+            ensure!(!has_files || !manifests.is_empty(), "it is empty, although its snapshot has files");
             Ok(manifests)
         };
         files::parse(&file, read).await
     }
 
-    /// The live ones.
+    /// The live delete files that a manifest names.
     async fn delete_files_in(&self, manifest: &str) -> Result<Vec<(String, DeleteFile)>> {
         let (place, paths) = (self.paths.rewritten(manifest)?, self.paths.clone());
-        let ((file, _, content), copy) = tokio::try_join!(biased; self.read_source(&place), self.read_copy(&place))?;
+        let ((file, _, content), copy) =
+            tokio::try_join!(biased; self.read_source(&place, Pass::Find), self.read_copy(&place, Pass::Find))?;
         let read = move || {
             let copy_lens = recorded_lens(copy.and_then(|(_, copy)| AvroFile::parse(copy).ok()).as_ref());
             let mut found = Vec::new();
@@ -180,32 +204,31 @@ impl Rewriter<'_> {
         files::parse(&file, read).await
     }
 
+    /// Keeps the copy of a delete file unread, if it has the length that the target's manifest records.
+    async fn unchanged_delete_file(&self, path: &str, copy_len: u64) -> Result<Option<Rewritten<()>>> {
+        let place = self.paths.rewritten(path)?;
+        let source = self.subtree.locate_source(&place.source)?;
+        let status = with_retries(|| source.stat()).await?;
+        let copy = self.look_at_copy(&place).await?.1.filter(|copy| copy.len == copy_len);
+        Ok(status.zip(copy).map(|(status, copy)| {
+            let file = own_file(place, (source.uri, status), Content::Unchanged, Some(copy));
+            Rewritten { path: path.into(), file, len: copy_len, found: () }
+        }))
+    }
+
     async fn delete_file(
         &self,
         path: &str,
         &DeleteFile { format, len, copy_len }: &DeleteFile,
     ) -> Result<Rewritten<()>> {
-        // They can be as large as data files, so only a check and `--verify readback` read one again.
+        // Delete files can be as large as data files, so only `--check` and `--verify readback` read a copied one
+        // again.
         let spec = &self.subtree.spec().copy;
-        if let Some(copy_len) = copy_len.filter(|_| spec.mode != Mode::Check && spec.options.verify != Verify::ReadBack)
+        let trusts_len = spec.mode != Mode::Check && spec.options.verify != Verify::ReadBack;
+        if let Some(copy_len) = copy_len.filter(|_| trusts_len)
+            && let Some(unchanged) = self.unchanged_delete_file(path, copy_len).await?
         {
-            let place = self.paths.rewritten(path)?;
-            let source = self.subtree.locate_source(&place.source)?;
-            if let (Some(status), (_, Some(copy))) =
-                (with_retries(|| source.stat()).await?, self.look_at_copy(&place).await?)
-                && copy.len == copy_len
-            {
-                let (original, content) = ((source.uri, status), Content::Unchanged);
-                let file = OwnFile {
-                    key: place.key,
-                    original,
-                    content,
-                    existing: Some(copy),
-                    keeps_time: false,
-                    is_pointer: false,
-                };
-                return Ok(Rewritten { path: path.into(), file, len: copy_len, found: () });
-            }
+            return Ok(unchanged);
         }
         let change = move |content: Bytes, copy: Option<Bytes>, paths: &Paths| {
             // A Parquet or Puffin file that is cut short has no footer, but an Avro file may just lack rows.
@@ -223,7 +246,7 @@ impl Rewriter<'_> {
         self.rewrite(path, change).await
     }
 
-    /// Finds the files that are copied as they are.
+    /// Rewrites a manifest, and returns the files that it names and that are copied as they are.
     async fn manifest(
         &self,
         path: &str,
@@ -231,7 +254,7 @@ impl Rewriter<'_> {
         lens: Lens,
     ) -> Result<Rewritten<Vec<NeededFile>>> {
         let change = move |content: Bytes, copy: Option<Bytes>, paths: &Paths| {
-            // One that is cut between two blocks would just lack files.
+            // A manifest that is cut between two blocks still parses, and would just lack files.
             ensure!(len.is_none_or(|len| content.len() as u64 >= len), "it is shorter than its manifest list says");
             let (manifest, copy) = (AvroFile::parse(content)?, copy.and_then(|copy| AvroFile::parse(copy).ok()));
             let (schema, copy_lens) =
@@ -252,8 +275,8 @@ impl Rewriter<'_> {
                 };
                 schema.relocate(entry, &named, new_len.copied(), paths)
             };
-            let plain: &Change = &|entry| schema.make_plain(entry);
-            let bytes = manifest.rewrite(copy.as_ref(), change, has_deletes.then_some(plain))?;
+            let normalise: &Change = &|entry| schema.normalise(entry);
+            let bytes = manifest.rewrite(copy.as_ref(), change, has_deletes.then_some(normalise))?;
             Ok((bytes, needed))
         };
         self.rewrite(path, change).await
@@ -276,6 +299,11 @@ impl Rewriter<'_> {
     }
 }
 
+fn own_file(place: Place, original: (Uri, Status), content: Content, existing: Option<Status>) -> OwnFile {
+    OwnFile { key: place.key, original, content, existing, keeps_time: false, is_pointer: false }
+}
+
+/// Collects one stage's files and their lengths. `take` gets what each rewrite has found.
 async fn gather<T>(
     mut steps: impl Stream<Item = Result<Rewritten<T>>> + Unpin,
     mut take: impl FnMut(T) -> Result<()>,
@@ -295,7 +323,7 @@ fn named_files(manifest: &AvroFile) -> Result<Vec<NamedFile>> {
     manifest.each_record(|entry| schema.read(entry).map(|named| files.push(named))).map(|()| files)
 }
 
-/// By path. A copy that is damaged records nothing, and is replaced.
+/// The lengths that a manifest on the target records, by path. A damaged one records nothing, and is replaced.
 fn recorded_lens(copy: Option<&AvroFile>) -> HashMap<String, u64> {
     copy.and_then(|copy| named_files(copy).ok()).into_iter().flatten().map(|named| (named.path, named.len)).collect()
 }

@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use engine::job::subtree::with_retries;
 use engine::model::without_bom;
-use store::Status;
+use store::{ErrorKind, Status};
 
 use super::Side;
 use super::metadata::Metadata;
 use crate::refuse;
 
-const NAME_ONE: &str = "name the current one with --table-metadata";
+const REMEDY: &str = "name the current one with --table-metadata";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Naming {
@@ -53,7 +53,8 @@ impl Side {
         self.listing.iter().filter_map(|(name, status)| Some((MetadataName::parse(name)?, name, status)))
     }
 
-    /// As Iceberg finds it: from the hint upward, and without a usable hint the highest.
+    /// The current version of a file-system table, found as Iceberg does: from the hint upward, and without a usable
+    /// hint the highest.
     pub(super) fn file_system_version(&self) -> Option<u64> {
         let numbers = self.versions().filter(|(it, ..)| it.naming == Naming::FileSystem).map(|(it, ..)| it.number);
         let numbers = std::collections::BTreeSet::from_iter(numbers);
@@ -74,43 +75,89 @@ pub async fn current(
     }
     let highest = source.versions().filter(|(it, ..)| it.naming == Naming::Catalog).map(|(it, ..)| it.number).max();
     let number = match (source.file_system_version(), highest) {
-        (Some(_), Some(_)) => return refuse(format!("it has metadata files of both namings; {NAME_ONE}")),
+        (Some(_), Some(_)) => return refuse(format!("it has metadata files of both namings; {REMEDY}")),
         (found, highest) => found.or(highest).context("it has no metadata file any more")?,
     };
     let candidates = Vec::from_iter(source.versions().filter(|(it, ..)| it.number == number).map(|(_, name, _)| name));
     // One of them may be a failed commit that its writer is about to remove.
     let [name] = candidates[..] else {
-        bail!("both {} and {} have the highest number; {NAME_ONE}", candidates[0], candidates[1])
+        bail!("both {} and {} have the highest number; {REMEDY}", candidates[0], candidates[1])
     };
     let (status, metadata) = source.read(name).await?;
     if highest.is_some() {
         notes.push(
             "it is the metadata file with the highest number; if the catalog has another, give --table-metadata".into(),
         );
-        // A table that was dropped and made anew starts again at 0. A failed CREATE leaves such a file too, but without snapshots.
+        // A table that was dropped and made anew starts again at 0. A failed CREATE leaves such a file too, but without
+        // snapshots.
         let newest = source.versions().max_by_key(|(it, _, status)| (status.modified, it.number));
         if let Some((_, other, _)) = newest.filter(|(_, other, _)| *other != name)
-            && source.read(other).await.is_ok_and(|(_, it)| it.uuid != metadata.uuid && it.has_snapshots())
+            && is_of_another_table(source, other, &metadata).await?
         {
-            return refuse(format!("{name} and {other} belong to two tables; {NAME_ONE}"));
+            return refuse(format!("{name} and {other} belong to two tables; {REMEDY}"));
         }
     }
     Ok((name.clone(), status, metadata))
 }
 
-/// Comes just before a catalog table's version is published. Its writer may have lost a race, and taken the file back.
+/// A file that is damaged, gone or still being written is a failed or unfinished commit. One that the store cannot
+/// read may be the real table's, so that is an error.
+async fn is_of_another_table(source: &Side, name: &str, metadata: &Metadata) -> Result<bool> {
+    let is_unfinished =
+        |error: &store::Error| error.is_missing() || matches!(error.kind, ErrorKind::Open | ErrorKind::Changed);
+    match source.read(name).await {
+        Ok((_, other)) => Ok(other.uuid != metadata.uuid && other.has_snapshots()),
+        Err(error) if error.downcast_ref().is_some_and(|error| !is_unfinished(error)) => Err(error),
+        Err(_) => Ok(false),
+    }
+}
+
+/// Checks, just before a catalog table's version is published, that it is still the only one with its number. Its
+/// writer may have lost a race, and taken the file back.
 pub async fn confirm(source: &Side, name: &str) -> Result<()> {
     let number = MetadataName::parse(name).map(|version| version.number).unwrap_or_default();
     let (prefix, directory) = (format!("{number:05}-"), &source.directory);
     let now = with_retries(|| directory.children(&prefix)).await?;
     let names = Vec::from_iter(now.iter().map(|(name, _)| name).filter(|name| MetadataName::parse(name).is_some()));
-    ensure!(names == [name], "{name} may be a failed commit; {NAME_ONE}");
+    ensure!(names == [name], "{name} may be a failed commit; {REMEDY}");
     Ok(())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use store::{LocalStore, Store, Stores, Umask, Uri};
+
     use super::*;
+
+    struct Local;
+
+    impl Stores for Local {
+        fn get(&self, _: &Uri) -> store::Result<Arc<dyn Store>> {
+            Ok(Arc::new(LocalStore::new(Umask::from_conf(&Default::default())?)))
+        }
+    }
+
+    #[tokio::test]
+    async fn a_newer_file_that_cannot_be_read_stops_the_choice() {
+        let directory = tempfile::tempdir().unwrap();
+        let highest = format!("00007-{}.metadata.json", "a".repeat(36));
+        std::fs::write(directory.path().join(&highest), "{}").unwrap();
+        let choose = async |uuid_len: usize| {
+            let newer = format!("00001-{}.metadata.json", "b".repeat(uuid_len));
+            let status = |modified| Status { len: 2, modified, ..Status::default() };
+            let source = Side {
+                directory: (&Local as &dyn Stores).locate(&Uri::local(directory.path().to_str().unwrap())).unwrap(),
+                listing: [(highest.clone(), status(1)), (newer, status(2))].into(),
+                hint: None,
+            };
+            current(&source, None, &mut Vec::new()).await.map(|(name, ..)| name)
+        };
+        // The first newer file is gone. The name of the second is too long to open.
+        assert_eq!(choose(36).await.unwrap(), highest);
+        assert!(choose(300).await.unwrap_err().is::<store::Error>());
+    }
 
     #[test]
     fn only_a_committed_name_has_a_number() {
