@@ -16,7 +16,7 @@ use crate::console::Console;
 use crate::platform::Platform;
 
 pub const SCRATCH_PREFIX: &str = "rdistcp-";
-/// In a scratch directory, it is locked for as long as its client lives, and not empty once it has been locked.
+/// The lock file of a scratch directory. Its client locks it for life, and only then writes to it.
 pub const SCRATCH_LOCK: &str = "running";
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Context<'a> {
     pub conf: Configuration,
     /// The short name that the job runs under.
     pub user: String,
-    /// A login has been taken out of the arguments.
+    /// Whether a `key:secret@` was cut out of a URI in the arguments.
     pub had_secrets: bool,
     pub platform: &'a dyn Platform,
     pub console: &'a Console<'a>,
@@ -52,6 +52,7 @@ impl<'a> std::ops::Deref for Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn open(mut context: Context<'a>) -> Result<Self, JobError> {
+        refuse_signed_urls(&context.conf)?;
         let stores = context.platform.open_stores(&mut context.conf)?;
         let default = Uri::parse(context.conf.get("fs.defaultFS").unwrap_or("file:///"));
         let default = default.map_err(|error| JobError::invalid(error.during("fs.defaultFS")))?;
@@ -63,7 +64,7 @@ impl<'a> Session<'a> {
         scratch.prefix(SCRATCH_PREFIX).permissions(Permissions::from_mode(0o700));
         let scratch = scratch.tempdir_in(context.platform.temp_dir())?;
         let mut lock = File::create(scratch.path().join(SCRATCH_LOCK))?;
-        // Where locks do not work, no other client can take one either.
+        // If locking fails on this file system, it also fails for a client that would remove the directory.
         lock.lock().ok();
         lock.write_all(b"\n")?;
         Ok(Session { context, stores, working_dir, scratch, _scratch_lock: lock })
@@ -74,11 +75,12 @@ impl<'a> Session<'a> {
         self.scratch.path()
     }
 
-    /// For steps that are safe to drop halfway.
+    /// Drops `step` on an interrupt, so it must be safe to stop halfway.
     pub async fn unless_interrupted<T>(&self, step: impl Future<Output = Result<T, JobError>>) -> Result<T, JobError> {
         self.interrupt.run_until_cancelled(step).await.unwrap_or_else(|| Err(JobError::failed("interrupted")))
     }
 
+    /// Whether a job runs in this process, and not on YARN.
     pub fn runs_here(&self) -> Result<bool, JobError> {
         const KEY: &str = "mapreduce.framework.name";
         match self.conf.get(KEY).unwrap_or("local") {
@@ -88,4 +90,13 @@ impl<'a> Session<'a> {
             other => Err(hadoop_conf::Error::bad_value(KEY, other, "yarn or local").into()),
         }
     }
+}
+
+/// The settings that hold paths are printed and saved like the paths on a command line.
+fn refuse_signed_urls(conf: &Configuration) -> Result<(), JobError> {
+    let may_hold_path =
+        |key: &str| key == "fs.defaultFS" || key.starts_with("rdistcp.") && !key.starts_with("rdistcp.keystore.");
+    let mut settings = conf.iter().filter(|(key, _)| may_hold_path(key));
+    settings
+        .try_for_each(|(key, value)| store::refuse_signed_url(value).map_err(|it| JobError::invalid(it.during(key))))
 }

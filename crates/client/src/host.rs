@@ -43,7 +43,7 @@ pub trait Host {
     /// The program that containers run.
     fn executable(&self) -> io::Result<Vec<u8>>;
 
-    /// The same program for ARM nodes on x86-64, and the other way round, if there is one.
+    /// The program for the other architecture (ARM or x86-64), if the build has one.
     fn other_executable(&self) -> io::Result<Option<Vec<u8>>> {
         Ok(None)
     }
@@ -57,9 +57,10 @@ pub trait Host {
     }
 }
 
+/// A change in a job's state, for the `Job` that a Java program holds.
 pub enum News {
     TrackingUrl(String),
-    /// The job no longer needs this process. It comes before the job's id.
+    /// The job can go on without this process. This is sent before the job's id.
     Detached,
     /// The share that is done, from 0 to 1.
     Progress(f64, Vec<Counter>),
@@ -94,7 +95,7 @@ pub trait Java {
         false
     }
 
-    /// Whether a file system that only Java knows has no ACLs, or else no xattrs.
+    /// Whether a file system that only Java knows lacks ACLs (if `are_acls`) or xattrs (otherwise).
     fn lacks_attributes(&self, _uri: &str, _are_acls: bool) -> bool {
         false
     }

@@ -16,7 +16,7 @@ pub use platform::{Application, Ended, Platform, Submission};
 
 /// Runs one command to its end, or until it is interrupted, and returns its dialect's exit code for what happened.
 ///
-/// `args` are those behind the generic options.
+/// `args` are the arguments after the generic options.
 pub async fn run(args: Vec<String>, context: Context<'_>) -> i32 {
     let console = context.console;
     let wants_json =
@@ -25,8 +25,9 @@ pub async fn run(args: Vec<String>, context: Context<'_>) -> i32 {
     let is_job = matches!(&command, Ok(Command::Copy(_) | Command::Unfinished(_)));
     let result = match command {
         Err(error) if wants_json => {
-            console.error(&JobError::invalid(&error));
-            console.print_refusal(&JobError::invalid(&error));
+            let invalid = JobError::invalid(&error);
+            console.error(&invalid);
+            console.print_refusal(&invalid);
             return error.exit_code();
         }
         Err(error) => return refuse(console, &error),
@@ -45,7 +46,7 @@ pub async fn run(args: Vec<String>, context: Context<'_>) -> i32 {
     }
     let code = result.unwrap_or_else(|error| fail(console, &error));
     if code != 0 {
-        console.speak_up();
+        console.flush_held_lines();
     }
     code
 }

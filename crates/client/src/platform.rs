@@ -18,23 +18,23 @@ pub trait Platform {
     /// Also adds to `conf` what containers could not read from this host.
     fn open_stores(&self, conf: &mut Configuration) -> Result<Arc<dyn Stores>, JobError>;
 
-    /// Whether a scheme is ours to copy.
+    /// Whether rdistcp has a back end for the scheme.
     fn has_scheme(&self, scheme: &str) -> bool;
 
-    /// Whether a scheme is ours, and yet a job on it goes to Apache DistCp if it needs what only the connector has.
+    /// Whether Hadoop's connector for the scheme can do more than our back end, as for GCS and Azure.
     fn has_connector(&self, _scheme: &str) -> bool {
         false
     }
 
-    /// For such a scheme. The error says why the job is not ours.
-    async fn first_contact(&self, _conf: &Configuration, _uri: &Uri, _wants_permissions: bool) -> Result<(), String> {
+    /// Tries our back end on a store that has a connector. An error says why the job should go to Apache DistCp.
+    async fn probe_store(&self, _conf: &Configuration, _uri: &Uri, _wants_permissions: bool) -> Result<(), String> {
         Ok(())
     }
 
     /// For scratch files, and for the directories of jobs that use no cluster.
     fn temp_dir(&self) -> PathBuf;
 
-    /// For what outlasts a reboot: the records of jobs that have run on this host.
+    /// A directory that outlasts a reboot, for the history of the jobs that have run on this host.
     fn state_dir(&self) -> Option<PathBuf>;
 
     /// The owner of the local files that this process makes.
@@ -42,18 +42,18 @@ pub trait Platform {
 
     fn host_name(&self) -> String;
 
-    /// Stands for this process as the holder of a job. It is a file name, and does not start with `job_`.
+    /// This process's name as the holder of a job. It is valid in a file name, and does not start with `job_`.
     fn process(&self) -> String;
 
-    /// Whether a process or a YARN job has ended. `None` leaves it to its heartbeat.
+    /// Whether a process or a YARN job has ended. `None` if only the job's heartbeat can tell.
     async fn has_ended(&self, conf: &Configuration, holder: &str) -> Option<bool>;
 
-    /// When a mirror that runs in this process will have to stop, if its login has an end.
-    fn end_of_mirror(&self, _conf: &Configuration) -> Result<Option<String>, JobError> {
+    /// A warning for a mirror in this process, if its tokens will expire.
+    fn mirror_expiry_warning(&self, _conf: &Configuration) -> Result<Option<String>, JobError> {
         Ok(None)
     }
 
-    /// Nothing runs until it is submitted.
+    /// Gets an application id. Nothing runs until the application is submitted.
     async fn new_application<'a>(
         &'a self,
         conf: &'a Configuration,
@@ -63,7 +63,7 @@ pub trait Platform {
 
 pub struct Submission<'a> {
     pub spec: &'a JobSpec,
-    /// The job's own, for [`engine::job::run_master`].
+    /// The job's directory, for [`engine::job::run_master`].
     pub directory: &'a Uri,
     /// The user's directory in staging, which holds `.staging`.
     pub user_directory: &'a Uri,
@@ -85,12 +85,12 @@ pub trait Application {
     /// `job_`, and the rest of the application's id.
     fn job_id(&self) -> String;
 
-    /// What can be done while the job's directory is being written.
+    /// Fetches tokens and stages the executable. It runs while the job's directory is being written.
     async fn prepare(&mut self, submission: &Submission<'_>, console: &Console<'_>) -> Result<(), JobError>;
 
-    /// Returns once the cluster has accepted it.
+    /// Returns once the cluster has accepted the application.
     async fn submit(&mut self, console: &Console<'_>, interrupt: &CancellationToken) -> Result<(), JobError>;
 
-    /// Returns when no master of it runs any more. An interrupt cancels the job.
+    /// Returns once no master of the application runs. An interrupt cancels the job.
     async fn follow(&self, view: &mut JobView<'_>, interrupt: &CancellationToken) -> Result<Ended, JobError>;
 }

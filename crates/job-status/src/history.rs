@@ -11,17 +11,17 @@ use tokio_util::sync::CancellationToken;
 
 use crate::snapshot::{FORMAT_VERSION, Live, Snapshot};
 
-const KEPT: usize = 1000;
+const MAX_RECORDS: usize = 1000;
 const EXTENSION: &str = ".json";
 const MAX_BYTES: u64 = 16 << 20;
 /// No job waits longer for its record.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const UPDATE_INTERVAL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
 
 #[derive(Clone)]
 pub struct History {
     pub directory: Location,
-    /// Who must own it, and each record.
+    /// The account that must own the directory and each record.
     pub owner: String,
 }
 
@@ -43,7 +43,7 @@ impl History {
                 saved => saved,
             }
         };
-        let saved = timeout(PATIENCE, save).await.unwrap_or_else(|_| Err(Error::other("it does not answer")));
+        let saved = timeout(TIMEOUT, save).await.unwrap_or_else(|_| Err(Error::other("it does not answer")));
         self.directory.cannot("record the job in", saved)
     }
 
@@ -58,7 +58,7 @@ impl History {
         self.directory.join(&format!("{job_id}{EXTENSION}"))
     }
 
-    /// Saves the job's record ever more seldom until `end`. A save that has begun is finished.
+    /// Saves the job's record at growing intervals until `end`. A save that has begun is finished.
     pub async fn keep_up_with(&self, job: &Live, end: &CancellationToken) {
         let pause = || sleep((job.started.elapsed() / 20).clamp(UPDATE_INTERVAL.0, UPDATE_INTERVAL.1));
         loop {
@@ -73,7 +73,8 @@ impl History {
         }
     }
 
-    /// Removes the oldest records, and what killed processes have left half written. What fails is left to the next job.
+    /// Removes the oldest records, and what killed processes have left half written. What fails is left to the next
+    /// job.
     pub async fn prune(&self) {
         let prune = async {
             let (records, others): (Vec<_>, Vec<_>) =
@@ -81,12 +82,12 @@ impl History {
             let is_abandoned = |(name, status): &&(String, Status)| {
                 name.ends_with(".tmp") && clock::now() - status.modified > clock::HOUR_MS
             };
-            for (name, _) in records.iter().skip(KEPT).chain(others.iter().filter(is_abandoned)) {
+            for (name, _) in records.iter().skip(MAX_RECORDS).chain(others.iter().filter(is_abandoned)) {
                 self.directory.join(name).delete(Kind::File).await?;
             }
             Ok::<_, Error>(())
         };
-        timeout(PATIENCE, prune).await.ok();
+        timeout(TIMEOUT, prune).await.ok();
     }
 
     /// The newest first.
@@ -106,7 +107,7 @@ impl History {
     pub async fn read(&self, job_id: &str) -> Result<Option<Snapshot>, JobError> {
         let file = self.file(job_id);
         let content = match file.read_all(MAX_BYTES).await {
-            // A running job has just replaced it.
+            // A running job may have replaced the file during the read.
             Err(error) if !error.is_missing() => file.read_all(MAX_BYTES).await,
             content => content,
         };

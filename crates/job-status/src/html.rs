@@ -3,9 +3,9 @@
 use engine::model::{Failure, Mode, Phase};
 use indicatif::HumanCount;
 
-use crate::chart;
 use crate::snapshot::{About, SlowFile, Snapshot, State, Worker};
 use crate::words::{duration, size};
+use crate::{Mirror, chart};
 
 const STYLE: &str = include_str!("style.css");
 const LIVE_HEAD: &str = r#"<meta http-equiv="refresh" content="5">"#;
@@ -112,7 +112,7 @@ fn about(now: &Snapshot) -> String {
     ];
     rows.extend(now.ended.as_ref().map(|ended| ("Ended", escape(ended))));
     if let Some(mirror) = &now.mirror {
-        rows.push(("Follows", mirror.way().into()));
+        rows.push(("Follows", mirror.follows_in_words().into()));
         rows.extend(mirror.waits_for.as_ref().map(|cause| ("Waiting", escape(cause))));
     }
     if now.master > 1 {
@@ -128,10 +128,20 @@ fn about(now: &Snapshot) -> String {
 }
 
 fn figures(now: &Snapshot) -> String {
-    let figure = |name: &str, value: String, note: String| {
-        format!("<div><dt>{name}</dt><dd>{value}</dd><dd><small>{note}</small></dd></div>")
-    };
     let (limit, advice) = describe_limit(now.limit.as_deref());
+    let (speed, time) = speed_and_time(now);
+    let files = files_done(now);
+    match &now.mirror {
+        Some(mirror) => [mirror_figures(mirror), speed, files].concat(),
+        None => [speed, time, files, figure("Limited by", limit.into(), advice.into())].concat(),
+    }
+}
+
+fn figure(name: &str, value: String, note: String) -> String {
+    format!("<div><dt>{name}</dt><dd>{value}</dd><dd><small>{note}</small></dd></div>")
+}
+
+fn files_done(now: &Snapshot) -> String {
     let files = format!("{} of {}", HumanCount(now.done.files.min(now.listed.files)), HumanCount(now.listed.files));
     let others = match now.about.mode {
         Mode::Copy => [("skipped", now.skipped), ("failed", now.failed), ("deleted", now.deleted)],
@@ -139,38 +149,31 @@ fn figures(now: &Snapshot) -> String {
         Mode::Check => [("equal", now.skipped), ("failed", now.failed), ("different", now.differing)],
     };
     let others = others.map(|(name, amount)| format!("{} {name}", HumanCount(amount.files)));
-    let of_mirror = now.mirror.as_ref().map(|mirror| {
-        let whole =
-            mirror.whole_until.as_deref().map_or("Not yet whole".into(), |it| format!("Whole up to {}", escape(it)));
-        let aside = format!("{} set aside · {} open", HumanCount(mirror.set_aside), HumanCount(mirror.open_files));
-        figure("Lag", mirror.lag_seconds.map_or("–".into(), duration), whole)
-            + &figure("Paths pending", HumanCount(mirror.pending_paths).to_string(), aside)
-    });
-    let (speed, time) = match now.result {
-        State::Running => (
-            figure(
-                "Speed",
-                format!("{}/s", size(now.bytes_per_second as u64)),
-                format!("{:.1} files/s", now.files_per_second),
-            ),
-            figure(
-                "Time left",
-                now.seconds_left.map_or("–".into(), duration),
-                format!("{} so far", duration(now.seconds)),
-            ),
-        ),
-        _ => {
-            let rate = (now.done.bytes as f64 / now.seconds.max(0.001)) as u64;
-            (
-                figure("Mean speed", format!("{}/s", size(rate)), "Skipped files included".into()),
-                figure("Time taken", duration(now.seconds), String::new()),
-            )
-        }
-    };
-    let files = figure("Files done", files, others.join(" · "));
-    match of_mirror {
-        Some(of_mirror) => [of_mirror, speed, files].concat(),
-        None => [speed, time, files, figure("Limited by", limit.into(), advice.into())].concat(),
+    figure("Files done", files, others.join(" · "))
+}
+
+fn mirror_figures(mirror: &Mirror) -> String {
+    let whole =
+        mirror.whole_until.as_deref().map_or("Not yet whole".into(), |it| format!("Whole up to {}", escape(it)));
+    let aside = format!("{} set aside · {} open", HumanCount(mirror.set_aside), HumanCount(mirror.open_files));
+    figure("Lag", mirror.lag_seconds.map_or("–".into(), duration), whole)
+        + &figure("Paths pending", HumanCount(mirror.pending_paths).to_string(), aside)
+}
+
+fn speed_and_time(now: &Snapshot) -> (String, String) {
+    let per_second = |bytes: f64| format!("{}/s", size(bytes as u64));
+    if now.result == State::Running {
+        let left = now.seconds_left.map_or("–".into(), duration);
+        (
+            figure("Speed", per_second(now.bytes_per_second), format!("{:.1} files/s", now.files_per_second)),
+            figure("Time left", left, format!("{} so far", duration(now.seconds))),
+        )
+    } else {
+        let mean = now.done.bytes as f64 / now.seconds.max(0.001);
+        (
+            figure("Mean speed", per_second(mean), "Skipped files included".into()),
+            figure("Time taken", duration(now.seconds), String::new()),
+        )
     }
 }
 

@@ -30,12 +30,12 @@ pub fn render(now: &Snapshot) -> String {
         family("bytes_total", "counter", "Bytes of finished files.", by_outcome(|amount| amount.bytes)),
         family("worker_done_bytes", "gauge", "Bytes that each worker has copied or skipped.", by_worker),
         family("limit", "gauge", "What limits the job now.", now.limit.as_ref().map(|limit| (label("by", limit), 1.0))),
-        now.mirror.as_ref().map(of_mirror).unwrap_or_default(),
+        now.mirror.as_ref().map(mirror_gauges).unwrap_or_default(),
     ]
     .concat()
 }
 
-fn of_mirror(mirror: &Mirror) -> String {
+fn mirror_gauges(mirror: &Mirror) -> String {
     let whole_until = mirror.whole_until.as_deref().and_then(clock::parse).map(|time| time as f64 / 1000.0);
     let has_events = mirror.follows == Follows::Events;
     [

@@ -13,12 +13,12 @@ pub struct Mirror {
     pub follows: Follows,
     /// Every change to the source before this time is on the target. `None` until the first copy has ended.
     pub whole_until: Option<String>,
-    /// The time since then.
+    /// The time since `whole_until`.
     pub lag_seconds: Option<f64>,
     pub pending_paths: u64,
     pub open_files: u64,
     pub set_aside: u64,
-    /// The first of them.
+    /// The first of the paths that `set_aside` counts.
     pub set_aside_paths: Vec<Failure>,
     /// Why a store cannot be used just now.
     pub waits_for: Option<String>,
@@ -40,14 +40,14 @@ impl Mirror {
         }
     }
 
-    pub fn way(&self) -> &'static str {
+    pub fn follows_in_words(&self) -> &'static str {
         match self.follows {
             Follows::Events => "The NameNode's events",
             Follows::Comparisons => "Comparisons at intervals",
         }
     }
 
-    /// It names no file.
+    /// Holds no file name, so every visitor may see it.
     pub fn summary(&self) -> String {
         let lag = self.lag_seconds.map(|seconds| format!("The mirror is {} behind.", duration(seconds)));
         let aside = (self.set_aside > 0).then(|| format!(" It has set {} aside.", paths(self.set_aside)));

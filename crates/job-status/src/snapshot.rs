@@ -20,7 +20,7 @@ pub struct About {
     pub job: String,
     pub user: String,
     pub mode: Mode,
-    /// The arguments behind the generic options.
+    /// The arguments after the generic options.
     pub command: String,
     /// The first few of `source_count`.
     pub sources: Vec<String>,
@@ -67,7 +67,7 @@ pub struct Snapshot {
     pub phase: Phase,
     /// One sentence on what the job has done or found.
     pub summary: String,
-    /// When this was taken.
+    /// When the snapshot was taken.
     pub updated: String,
     pub ended: Option<String>,
     /// The number of the master that the figures are from, or 0.
@@ -90,9 +90,9 @@ pub struct Snapshot {
     pub differing: Amount,
     pub workers: Vec<Worker>,
     pub slowest: Vec<SlowFile>,
-    /// The first of `failed`.
+    /// The first of the files that `failed` counts.
     pub failed_paths: Vec<Failure>,
-    /// Their causes.
+    /// The causes in `failed_paths`. Version 1 of the format has both.
     pub failures: Vec<String>,
     pub warnings: Vec<String>,
     pub throughput: Vec<Speed>,
@@ -152,7 +152,7 @@ impl Snapshot {
             sent: file.sent,
             seconds: file.seconds,
         });
-        // What only the target has is known by its key.
+        // A path that only the target has comes as a key below the target.
         let failure = |Failure { path, cause }: &Failure| Failure {
             path: shortened(
                 &[if path.starts_with('/') { about.target.trim_end_matches('/') } else { "" }, path].concat(),
@@ -162,7 +162,7 @@ impl Snapshot {
         // A mirror tries again, and shows only what has not succeeded since.
         let mirror = progress.mirror.as_ref().map(Mirror::new);
         let failed_paths: Vec<_> = progress.first_failures.iter().filter(|_| mirror.is_none()).map(failure).collect();
-        // The console also warns of each failure that -i forgives.
+        // Each failure under -i is also a notice, and would otherwise be shown twice.
         let is_no_failure = |notice: &&String| !progress.first_failures.iter().any(|it| notice.contains(&it.cause));
         Snapshot {
             version: FORMAT_VERSION,
@@ -204,20 +204,19 @@ impl Snapshot {
         }
     }
 
-    /// Every list keeps its length.
+    /// Replaces every path and message with `(hidden)`. Each list keeps its length.
     pub fn without_names(mut self) -> Self {
         let About { command, sources, target, .. } = &mut self.about;
-        let (set_aside, waits_for): (Vec<_>, Vec<_>) =
-            self.mirror.iter_mut().map(|it| (&mut it.set_aside_paths, &mut it.waits_for)).unzip();
-        let of_failures = self
-            .failed_paths
-            .iter_mut()
-            .chain(set_aside.into_iter().flatten())
-            .flat_map(|Failure { path, cause }| [path, cause]);
-        let texts = [command, target].into_iter().chain(sources).chain(&mut self.error).chain(of_failures);
-        let texts =
-            texts.chain(self.slowest.iter_mut().map(|file| &mut file.source)).chain(waits_for.into_iter().flatten());
-        texts.chain(&mut self.failures).chain(&mut self.warnings).for_each(|text| *text = HIDDEN.into());
+        let mut texts = vec![command, target];
+        texts.extend(sources.iter_mut().chain(&mut self.error).chain(&mut self.failures).chain(&mut self.warnings));
+        texts.extend(self.slowest.iter_mut().map(|file| &mut file.source));
+        let mut failures = Vec::from_iter(&mut self.failed_paths);
+        if let Some(mirror) = &mut self.mirror {
+            failures.extend(&mut mirror.set_aside_paths);
+            texts.extend(&mut mirror.waits_for);
+        }
+        texts.extend(failures.into_iter().flat_map(|Failure { path, cause }| [path, cause]));
+        texts.into_iter().for_each(|text| *text = HIDDEN.into());
         Snapshot { are_names_hidden: true, ..self }
     }
 }

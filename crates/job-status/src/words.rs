@@ -19,7 +19,7 @@ pub fn size(bytes: u64) -> String {
     HumanBytes(bytes).to_string().replace(".00", "")
 }
 
-/// In its two largest units.
+/// Gives the two largest units, as in `3 h 20 min`.
 pub fn duration(seconds: f64) -> String {
     match seconds.round() as u64 {
         seconds @ ..60 => format!("{seconds} s"),
@@ -29,7 +29,7 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-/// It names no file. Only a job that `has_succeeded` has seen all of them.
+/// A job's counters as a sentence without file names. Unless the job `has_succeeded`, they are incomplete.
 pub fn tally(mode: Mode, counters: &Counters, has_succeeded: bool) -> String {
     let Counters { copied, skipped, failed, deleted, differences, .. } = *counters;
     match mode {

@@ -1,7 +1,6 @@
 //! Which store serves which scheme.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 
 use hadoop_conf::Configuration;
@@ -87,28 +86,62 @@ impl Backends {
     }
 }
 
-/// Remembers whether an object store was asked for.
+/// Remembers the schemes that were asked for.
 pub struct WatchedStores {
     pub stores: Arc<dyn Stores>,
-    pub has_met_object_store: Arc<AtomicBool>,
+    pub schemes: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Stores for WatchedStores {
     fn get(&self, uri: &Uri) -> Result<Arc<dyn Store>> {
-        self.has_met_object_store.fetch_or(object_schemes().any(|scheme| scheme == uri.scheme), Relaxed);
+        self.schemes.lock().unwrap().insert(uri.scheme.clone());
         self.stores.get(uri)
     }
-}
-
-/// A mount is opened only when a path leads into it, which may first happen in a container.
-pub fn mounts_object_store(conf: &Configuration) -> bool {
-    let mut targets = conf.iter().filter(|(key, _)| key.starts_with("fs.viewfs.mounttable.")).map(|(_, target)| target);
-    targets.any(|target| object_schemes().any(|scheme| target.contains(&format!("{scheme}://"))))
 }
 
 /// Puts into the configuration what containers could not read from the client's disk and environment.
 pub fn inline_local_files(conf: &mut Configuration) -> Result<()> {
     store_s3::take_environment(conf);
-    store_gcs::inline_key_file(conf);
     tls_trust::inline_roots(conf)
+}
+
+/// The configuration with the client's own keys for a cloud only if the job may reach that cloud.
+pub fn with_needed_keys(conf: &Configuration, uses_scheme: impl Fn(&str) -> bool) -> Configuration {
+    let may_reach = |schemes: &[&str]| schemes.iter().any(|scheme| uses_scheme(scheme) || is_mounted(conf, scheme));
+    let mut shipped = match may_reach(&store_s3::SCHEMES) {
+        true => conf.clone(),
+        false => store_objects::settings::without_environment_keys(conf),
+    };
+    if may_reach(&store_gcs::SCHEMES) {
+        store_gcs::inline_key_file(&mut shipped);
+    }
+    shipped
+}
+
+/// Whether a viewfs mount leads to an object store. The client may never open that mount, while a container does.
+fn is_mounted(conf: &Configuration, scheme: &str) -> bool {
+    conf.iter()
+        .any(|(key, target)| key.starts_with("fs.viewfs.mounttable.") && target.contains(&format!("{scheme}://")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clouds_keys_go_only_with_a_job_that_may_reach_it() {
+        let mut conf = Configuration::default();
+        conf.set("fs.gs.auth.service.account.json.keyfile", concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
+        inline_local_files(&mut conf).unwrap();
+        conf.set("rdistcp.env.AWS_SECRET_ACCESS_KEY", "secret");
+        let has_keys = |conf: &Configuration| {
+            ["AWS_SECRET_ACCESS_KEY", "GOOGLE_KEY_FILE"].map(|name| conf.get(&format!("rdistcp.env.{name}")).is_some())
+        };
+        assert_eq!(has_keys(&conf), [true, false]);
+        for (used, expected) in [("abfs", [false, false]), ("s3a", [true, false]), ("gs", [false, true])] {
+            assert_eq!(has_keys(&with_needed_keys(&conf, |scheme| scheme == used)), expected, "{used}");
+        }
+        conf.set("fs.viewfs.mounttable.cluster.link./cold", "gs://bucket/cold");
+        assert_eq!(has_keys(&with_needed_keys(&conf, |_| false)), [false, true]);
+    }
 }

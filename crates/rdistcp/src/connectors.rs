@@ -1,4 +1,5 @@
-//! GCS and Azure. Hadoop's connectors for them can do more than we could test, so a job is asked about first.
+//! GCS and Azure. Hadoop's connectors for them can do more than we could test, so a job that needs more goes to Apache
+//! DistCp.
 
 use hadoop_conf::Configuration;
 use store::{Error, Result, Uri};
@@ -7,8 +8,8 @@ pub fn has_connector(scheme: &str) -> bool {
     store_gcs::SCHEMES.contains(&scheme) || store_azure::SCHEMES.contains(&scheme)
 }
 
-/// The error says why the job is not ours.
-pub async fn first_contact(conf: &Configuration, uri: &Uri, wants_permissions: bool) -> Result<()> {
+/// Sends a first request to the store. An error says why the job should go to Apache DistCp.
+pub async fn probe_store(conf: &Configuration, uri: &Uri, wants_permissions: bool) -> Result<()> {
     let unknown = |error: Error| error.during(format_args!("the first request to {} has failed", uri.with_path("/")));
     if store_gcs::SCHEMES.contains(&uri.scheme.as_str()) {
         return store_gcs::open(uri, conf, "")?.first_contact(&uri.path).await.map_err(unknown);

@@ -16,7 +16,7 @@ pub use backends::open_stores;
 pub use client::{Counter, Host, Invocation, Java, Level, News, args};
 pub use hadoop_rpc::{Credentials, Issuer};
 pub use logging::log_to_stderr;
-use platform::Hadoop;
+use platform::HadoopPlatform;
 pub use tokio_util::sync::CancellationToken;
 
 /// Runs one command to its end, or until `interrupt`, and returns its dialect's exit code for what happened.
@@ -27,11 +27,14 @@ pub fn run(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToke
 }
 
 fn run_here(invocation: Invocation, host: &dyn Host, interrupt: &CancellationToken) -> i32 {
-    let (Invocation { mut args, mut conf, user, credentials }, console) = (invocation, &Console::new(host));
+    let Invocation { mut args, mut conf, user, credentials } = invocation;
+    let console = &Console::new(host);
     let typed = args.clone();
     store_s3::take_logins(&mut args, &mut conf);
     let start = || {
-        let (level, platform) = (logging::level(&conf).unwrap_or_default(), &Hadoop::new(&user, &credentials, host)?);
+        // A wrong level is refused when the stores are opened, with the exit code of the command's dialect.
+        let level = logging::level(&conf).unwrap_or_default();
+        let platform = &HadoopPlatform::new(&user, &credentials, host)?;
         let context = Context { conf: conf.clone(), user, had_secrets: args != typed, platform, console, interrupt };
         let show = |level, logger: &str, text: &str| console.log_verbatim(level, logger, text);
         let runtime = runtime_builder(cores().max(2));
@@ -45,7 +48,7 @@ pub fn refuse(host: &dyn Host, error: &UsageError) -> i32 {
     client::refuse(&Console::new(host), error)
 }
 
-/// A container shares its node, and there threads that wake each other cost more than they gain.
+/// Uses half of the cores. A container shares its node, where more threads cost more in wake-ups than they gain.
 pub fn container_runtime() -> std::io::Result<tokio::runtime::Runtime> {
     runtime_builder(cores().div_ceil(2)).build()
 }

@@ -12,7 +12,7 @@ pub fn own_process() -> String {
     format!("{}-{pid}-{}", machine().unwrap_or_else(|| "unknown".into()), start_time(pid).unwrap_or_default())
 }
 
-/// False also for a process of another machine, and where this one does not show it.
+/// False if in doubt: for a process of another machine, or one that `/proc` hides.
 pub fn has_ended(process: &str) -> bool {
     let [machine_name, pid, started] = process.split('-').collect::<Vec<_>>()[..] else { return false };
     let Some(pid) = pid.parse().ok().filter(|&pid: &u32| pid > 0 && machine().as_deref() == Some(machine_name)) else {
@@ -32,7 +32,7 @@ fn machine() -> Option<String> {
     Some(digest([boot.as_str(), namespace.to_str()?])[..16].into())
 }
 
-/// A process that has ended, and that its parent has not waited for, has none that could match.
+/// A zombie gets the word `ended`, which equals no start time.
 fn start_time(pid: u32) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let mut fields = status.rsplit_once(") ")?.1.split(' ');
@@ -40,7 +40,7 @@ fn start_time(pid: u32) -> Option<String> {
     Some(if is_zombie { "ended" } else { fields.nth(18)? }.into())
 }
 
-/// As the local store names a file's owner.
+/// The effective user, named as the local store names a file's owner.
 pub fn account() -> String {
     let id = Uid::effective();
     User::from_uid(id).ok().flatten().map_or(id.to_string(), |user| user.name)

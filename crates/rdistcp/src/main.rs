@@ -14,25 +14,31 @@ use tokio::signal::unix::{SignalKind, signal};
 const LOGGER: &str = "org.apache.hadoop.tools.DistCp";
 const FAILED: i32 = -999;
 
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// The first signal that has arrived.
 static SIGNAL: OnceLock<SignalKind> = OnceLock::new();
 
 fn main() -> ExitCode {
-    let host = yarn_am::Host { start_logging: rdistcp::log_to_stderr, open_stores: rdistcp::open_stores };
-    let args: Result<Vec<String>, _> = std::env::args_os().skip(1).map(|arg| arg.into_string()).collect();
-    let result =
-        args.map_err(|arg| format!("the argument {arg:?} is not UTF-8").into()).and_then(|args| match &args[..] {
-            [role] if role == "master" => rdistcp::container_runtime()?.block_on(yarn_am::run_master(host)).map(|()| 0),
-            [role] if role == "worker" => rdistcp::container_runtime()?.block_on(yarn_am::run_worker(host)).map(|()| 0),
-            _ => client(args),
-        });
-    let code = result.unwrap_or_else(|error| {
+    let code = run().unwrap_or_else(|error| {
         Terminal.log(Level::Error, LOGGER, &error.to_string());
         FAILED
     });
     ExitCode::from(SIGNAL.get().filter(|_| code != 0).map_or(code, |signal| 128 + signal.as_raw_value()) as u8)
 }
 
-fn client(args: Vec<String>) -> Result<i32, Box<dyn std::error::Error + Send + Sync>> {
+fn run() -> Result<i32, Error> {
+    let args: Result<Vec<String>, _> = std::env::args_os().skip(1).map(|arg| arg.into_string()).collect();
+    let args = args.map_err(|arg| format!("the argument {arg:?} is not UTF-8"))?;
+    let host = yarn_am::Host { start_logging: rdistcp::log_to_stderr, open_stores: rdistcp::open_stores };
+    match &args[..] {
+        [role] if role == "master" => rdistcp::container_runtime()?.block_on(yarn_am::run_master(host)).map(|()| 0),
+        [role] if role == "worker" => rdistcp::container_runtime()?.block_on(yarn_am::run_worker(host)).map(|()| 0),
+        _ => client(args),
+    }
+}
+
+fn client(args: Vec<String>) -> Result<i32, Error> {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let mut loader = Loader::new();
     if let Some(directory) = variable("HADOOP_CONF_DIR").map(PathBuf::from) {
@@ -61,7 +67,7 @@ fn client(args: Vec<String>) -> Result<i32, Box<dyn std::error::Error + Send + S
     Ok(rdistcp::run(Invocation { args, conf, user, credentials }, &Terminal, &interrupt_on_signal()?))
 }
 
-/// A server knows us by our token, whatever the account. The name is cut as by Hadoop's default rule.
+/// Servers identify us by the token's owner, not by the account. The name is shortened by Hadoop's default rule.
 fn token_owner(credentials: &[u8]) -> Option<String> {
     let delegation = Credentials::decode(credentials).ok()?.tokens.values().find_map(|token| token.delegation())?;
     delegation.owner.split(['/', '@']).next().map(str::to_owned)
@@ -111,7 +117,7 @@ impl Host for Terminal {
         self.try_print(text).ok();
     }
 
-    /// Rust's own handle would buffer, and take a descriptor that is not open for writing for a success.
+    /// Bypasses `Stdout`, which buffers, and reports success if the descriptor is not open for writing.
     fn try_print(&self, text: &str) -> std::io::Result<()> {
         std::fs::File::from(std::io::stdout().as_fd().try_clone_to_owned()?).write_all(text.as_bytes())
     }

@@ -19,7 +19,8 @@ const STOP_INTERVAL: Duration = Duration::from_millis(50);
 
 type Call = Box<dyn FnOnce(&dyn Host) + Send>;
 
-struct Caller {
+/// The client thread's [`Host`]. It sends each call to the caller's thread, and waits for the answer.
+struct HostProxy {
     calls: mpsc::Sender<Call>,
     has_java: bool,
     issuer: Option<Arc<dyn Issuer>>,
@@ -31,10 +32,10 @@ pub fn run<T: Send>(
     work: impl FnOnce(&dyn Host) -> T + Send,
 ) -> io::Result<T> {
     let (calls, asked) = mpsc::channel::<Call>();
-    let caller = Caller { calls, has_java: host.java().is_some(), issuer: host.issuer() };
+    let proxy = HostProxy { calls, has_java: host.java().is_some(), issuer: host.issuer() };
     thread::scope(|scope| {
         let builder = thread::Builder::new().name("rdistcp-client".into()).stack_size(STACK_BYTES);
-        let thread = builder.spawn_scoped(scope, move || work(&caller))?;
+        let thread = builder.spawn_scoped(scope, move || work(&proxy))?;
         let mut last_question = Instant::now();
         loop {
             match asked.recv_timeout(STOP_INTERVAL) {
@@ -51,7 +52,7 @@ pub fn run<T: Send>(
     })
 }
 
-impl Caller {
+impl HostProxy {
     fn call<T: Send + 'static>(&self, call: impl FnOnce(&dyn Host) -> T + Send + 'static) -> T {
         let (answer, answered) = mpsc::sync_channel(1);
         self.calls.send(Box::new(move |host| drop(answer.send(call(host))))).ok();
@@ -63,7 +64,7 @@ impl Caller {
     }
 }
 
-impl Host for Caller {
+impl Host for HostProxy {
     fn log(&self, level: Level, logger: &str, message: &str) {
         let (logger, message) = (logger.to_owned(), message.to_owned());
         self.call(move |host| host.log(level, &logger, &message))
@@ -96,7 +97,7 @@ impl Host for Caller {
     }
 }
 
-impl Java for Caller {
+impl Java for HostProxy {
     fn tell_job_id(&self, job_id: &str) {
         let job_id = job_id.to_owned();
         self.call_java(move |java| java.tell_job_id(&job_id))

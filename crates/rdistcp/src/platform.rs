@@ -1,8 +1,8 @@
 //! This machine, its back ends and its YARN, as the client uses them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use client::{Application, Host, Platform};
@@ -15,43 +15,45 @@ use store::{Stores, Uri};
 use crate::yarn::{self, YarnApplication};
 use crate::{backends, connectors, logging, machine};
 
-pub struct Hadoop {
-    /// What the user came with.
+pub struct HadoopPlatform {
+    /// The tokens that the user already had, as from Oozie or a token file.
     pub credentials: Credentials,
     pub login: Login,
-    has_met_object_store: Arc<AtomicBool>,
+    /// The schemes of the stores that the client has opened.
+    opened_schemes: Arc<Mutex<BTreeSet<String>>>,
 }
 
-impl Hadoop {
+impl HadoopPlatform {
     pub fn new(user: &str, credentials: &[u8], host: &dyn Host) -> Result<Self, JobError> {
         let credentials = Credentials::decode(credentials);
         let credentials =
             credentials.map_err(|error| JobError::failed(format!("cannot read the token file: {error}")))?;
-        Ok(Hadoop {
+        Ok(HadoopPlatform {
             login: Login::new(user, &credentials, host.issuer()),
             credentials,
-            has_met_object_store: Arc::default(),
+            opened_schemes: Arc::default(),
         })
     }
 
     /// Cloud keys in the client's environment reach the nodes only if the job may need them.
     pub fn conf_for_containers(&self, conf: &Configuration, spec: &JobSpec) -> Configuration {
-        let may_meet_one = spec.listed_by == ListedBy::User || backends::mounts_object_store(conf);
-        if may_meet_one || self.has_met_object_store.load(Relaxed) {
-            conf.clone()
-        } else {
-            store_objects::settings::without_environment_keys(conf)
-        }
+        let opened = self.opened_schemes.lock().unwrap();
+        backends::with_needed_keys(conf, |scheme| {
+            // A listing of the user's own may name any store. The client need not have opened a job's other outputs.
+            spec.listed_by == ListedBy::User
+                || opened.contains(scheme)
+                || spec.protected.iter().any(|output| output.scheme == scheme)
+        })
     }
 }
 
 #[async_trait(?Send)]
-impl Platform for Hadoop {
+impl Platform for HadoopPlatform {
     fn open_stores(&self, conf: &mut Configuration) -> Result<Arc<dyn Stores>, JobError> {
         logging::level(conf)?;
         backends::inline_local_files(conf).map_err(JobError::invalid)?;
         let stores = backends::open_stores(conf, self.login.clone(), "client");
-        Ok(Arc::new(backends::WatchedStores { stores, has_met_object_store: self.has_met_object_store.clone() }))
+        Ok(Arc::new(backends::WatchedStores { stores, schemes: self.opened_schemes.clone() }))
     }
 
     fn has_scheme(&self, scheme: &str) -> bool {
@@ -62,8 +64,8 @@ impl Platform for Hadoop {
         connectors::has_connector(scheme)
     }
 
-    async fn first_contact(&self, conf: &Configuration, uri: &Uri, wants_permissions: bool) -> Result<(), String> {
-        connectors::first_contact(conf, uri, wants_permissions).await.map_err(|error| error.message)
+    async fn probe_store(&self, conf: &Configuration, uri: &Uri, wants_permissions: bool) -> Result<(), String> {
+        connectors::probe_store(conf, uri, wants_permissions).await.map_err(|error| error.message)
     }
 
     fn temp_dir(&self) -> PathBuf {
@@ -95,9 +97,9 @@ impl Platform for Hadoop {
         }
     }
 
-    fn end_of_mirror(&self, conf: &Configuration) -> Result<Option<String>, JobError> {
-        let is_supplied = self.login.issuer().is_some() && !yarn::tokens::are_borrowed(self);
-        yarn::tokens::end_of_mirror(&self.login, conf, (false, is_supplied))
+    fn mirror_expiry_warning(&self, conf: &Configuration) -> Result<Option<String>, JobError> {
+        let is_refreshed = self.login.issuer().is_some() && !yarn::tokens::are_borrowed(self);
+        yarn::tokens::mirror_expiry_warning(&self.login, conf, false, is_refreshed)
     }
 
     async fn new_application<'a>(

@@ -8,16 +8,16 @@ pub(super) enum Takes {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Owner {
+pub(super) enum Kind {
     /// Hadoop's generic options.
     Hadoop,
     DistCp,
-    /// Ours, standing for this configuration key. It needs both dashes.
+    /// Ours: it sets this configuration key.
     Setting(&'static str),
-    /// Ours, naming an unfinished job. It needs both dashes.
-    Job,
-    /// Ours, asking about other jobs. It needs both dashes.
-    Question,
+    /// Ours: it names an unfinished job.
+    Unfinished,
+    /// Ours: it asks about other jobs.
+    Query,
     /// Help and version.
     Information,
 }
@@ -25,23 +25,23 @@ pub(super) enum Owner {
 pub(super) struct Flag {
     pub name: &'static str,
     pub takes: Takes,
-    pub owner: Owner,
+    pub kind: Kind,
 }
 
 const fn distcp(name: &'static str, takes: Takes) -> Flag {
-    Flag { name, takes, owner: Owner::DistCp }
+    Flag { name, takes, kind: Kind::DistCp }
 }
 
 const fn generic(name: &'static str) -> Flag {
-    Flag { name, takes: Takes::Value, owner: Owner::Hadoop }
+    Flag { name, takes: Takes::Value, kind: Kind::Hadoop }
 }
 
 const fn setting(name: &'static str, takes: Takes, key: &'static str) -> Flag {
-    Flag { name, takes, owner: Owner::Setting(key) }
+    Flag { name, takes, kind: Kind::Setting(key) }
 }
 
 const fn information(name: &'static str) -> Flag {
-    Flag { name, takes: Takes::Nothing, owner: Owner::Information }
+    Flag { name, takes: Takes::Nothing, kind: Kind::Information }
 }
 
 pub(super) const FLAGS: &[Flag] = &[
@@ -101,11 +101,11 @@ pub(super) const FLAGS: &[Flag] = &[
     setting("json", Takes::Nothing, "rdistcp.json"),
     setting("verbose", Takes::Nothing, "rdistcp.verbose"),
     setting("quiet", Takes::Nothing, "rdistcp.quiet"),
-    Flag { name: "jobs", takes: Takes::Nothing, owner: Owner::Question },
-    Flag { name: "status", takes: Takes::Value, owner: Owner::Question },
-    Flag { name: "catch-up", takes: Takes::Nothing, owner: Owner::Question },
-    Flag { name: "resume", takes: Takes::Value, owner: Owner::Job },
-    Flag { name: "discard", takes: Takes::Value, owner: Owner::Job },
+    Flag { name: "jobs", takes: Takes::Nothing, kind: Kind::Query },
+    Flag { name: "status", takes: Takes::Value, kind: Kind::Query },
+    Flag { name: "catch-up", takes: Takes::Nothing, kind: Kind::Query },
+    Flag { name: "resume", takes: Takes::Value, kind: Kind::Unfinished },
+    Flag { name: "discard", takes: Takes::Value, kind: Kind::Unfinished },
     information("help"),
     information("h"),
     information("version"),
@@ -121,16 +121,16 @@ pub(super) const FLAGS: &[Flag] = &[
 
 impl Flag {
     pub fn is_ours(&self) -> bool {
-        matches!(self.owner, Owner::Setting(_) | Owner::Job | Owner::Question | Owner::Information)
+        matches!(self.kind, Kind::Setting(_) | Kind::Unfinished | Kind::Query | Kind::Information)
     }
 
-    /// Its key holds all its values, one on each line.
+    /// The key of a repeatable flag holds all its values, one on each line.
     pub fn is_repeatable(&self) -> bool {
         matches!(self.name, "include" | "exclude" | "table-metadata" | "table-prefix")
     }
 
-    /// A value as it goes into the configuration, which trims it. So a pattern's outer blanks become classes.
-    pub fn setting(&self, value: &str) -> String {
+    /// The value to store in the configuration. That trims values, so a blank at either end of a glob becomes `[ ]`.
+    pub fn setting_value(&self, value: &str) -> String {
         if !matches!(self.name, "include" | "exclude") {
             return value.trim().into();
         }
@@ -142,7 +142,7 @@ impl Flag {
         }
     }
 
-    /// As the help writes it.
+    /// The name with its dashes, as in the help.
     pub fn spelling(&self) -> String {
         format!("{}{}", if self.is_ours() && self.name.len() > 1 { "--" } else { "-" }, self.name)
     }
@@ -164,9 +164,8 @@ pub(super) fn recognize(token: &str) -> Option<Named<'_>> {
     let word = after_dashes.unwrap_or(after_dash);
     let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
     let find = |name| FLAGS.iter().find(|flag| flag.name == name);
-    if let Some(flag) = find(name).filter(|flag| {
-        after_dashes.is_some() || !matches!(flag.owner, Owner::Setting(_) | Owner::Job | Owner::Question)
-    }) {
+    let needs_two_dashes = |flag: &Flag| matches!(flag.kind, Kind::Setting(_) | Kind::Unfinished | Kind::Query);
+    if let Some(flag) = find(name).filter(|flag| after_dashes.is_some() || !needs_two_dashes(flag)) {
         return Some(Named { flag, attached, run_together: false });
     }
     let (letter, value) = after_dash.split_at_checked(1)?;

@@ -6,7 +6,7 @@ use std::path::{self, PathBuf};
 
 use hadoop_conf::Loader;
 
-use super::flags::{Named, Owner, Takes, is_terminator, recognize, unquote};
+use super::flags::{Kind, Named, Takes, is_terminator, recognize, unquote};
 use super::secrets::without_login;
 use super::{UsageError, keys, src_dest};
 
@@ -18,12 +18,12 @@ pub struct GenericOption {
     pub value: String,
 }
 
-/// Moves those of our own flags that stand among the generic options behind them.
+/// Moves our own flags behind the generic options, since Hadoop's parser stops at the first flag that it does not know.
 pub fn generic_options_first(args: Vec<String>) -> Vec<String> {
     let (mut generic, mut ours) = (Vec::new(), Vec::new());
     let mut args = args.into_iter().peekable();
     while let Some(named) = args.peek().and_then(|token| recognize(token))
-        && named.flag.owner != Owner::DistCp
+        && named.flag.kind != Kind::DistCp
     {
         let has_separate_value = named.flag.takes == Takes::Value && named.attached.is_none();
         let group = if named.flag.is_ours() { &mut ours } else { &mut generic };
@@ -39,7 +39,7 @@ pub fn split_generic_options(args: Vec<String>) -> Result<(Vec<GenericOption>, V
     let (mut options, mut rest) = (Vec::new(), Vec::new());
     let mut args = args.into_iter().peekable();
     while let Some(Named { flag, attached, .. }) = args.peek().and_then(|token| recognize(token))
-        && flag.owner == Owner::Hadoop
+        && flag.kind == Kind::Hadoop
     {
         let attached = attached.map(str::to_owned);
         args.next();
@@ -55,20 +55,27 @@ pub fn split_generic_options(args: Vec<String>) -> Result<(Vec<GenericOption>, V
     }
     args.next_if(|token| is_terminator(token));
     rest.extend(args);
-    // Hadoop must hear of these too, since it opens credential stores and fetches tokens by them.
+    // Hadoop needs the keys of `--hadoopConf` too, to open credential stores and to fetch tokens.
     options
         .extend(src_dest::definitions(&rest).into_iter().map(|pair| GenericOption { name: "D", value: pair.into() }));
+    refuse_unknown_keys(&options, &rest)?;
+    Ok((options, rest))
+}
+
+fn refuse_unknown_keys(options: &[GenericOption], rest: &[String]) -> Result<(), UsageError> {
     let defined = options.iter().filter(|option| option.name == "D").filter_map(|option| option.value.split_once('='));
     // An empty value unsets a key, which can do no harm.
-    match defined.filter(|(_, value)| !value.trim().is_empty()).find_map(|(key, _)| keys::complaint(key.trim())) {
-        Some(complaint) if src_dest::is_this_dialect(&rest) => Err(src_dest::refusal(complaint)),
-        // Hive takes -1 for the success of a snapshot job.
-        Some(complaint) if rest.iter().filter_map(|arg| recognize(arg)).any(|it| it.flag.takes == Takes::TwoValues) => {
-            Err(UsageError::before_parsing(complaint))
-        }
-        Some(complaint) => Err(UsageError::new(complaint)),
-        None => Ok((options, rest)),
-    }
+    let mut set_keys = defined.filter(|(_, value)| !value.trim().is_empty()).map(|(key, _)| key.trim());
+    let Some(message) = set_keys.find_map(keys::unknown_key) else { return Ok(()) };
+    let is_snapshot_job = rest.iter().filter_map(|arg| recognize(arg)).any(|it| it.flag.takes == Takes::TwoValues);
+    Err(if src_dest::is_this_dialect(rest) {
+        src_dest::refusal(message)
+    } else if is_snapshot_job {
+        // Hive takes the usual -1 for the success of a snapshot job.
+        UsageError::before_parsing(message)
+    } else {
+        UsageError::new(message)
+    })
 }
 
 /// Does for the standalone executable what Hadoop does in a JVM, and returns the arguments for [`super::parse`].

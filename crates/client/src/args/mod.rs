@@ -7,7 +7,7 @@ mod flags;
 mod generic;
 mod keys;
 mod mistakes;
-mod question;
+mod query;
 mod request;
 mod scan;
 mod secrets;
@@ -22,7 +22,7 @@ use engine::model::Request;
 pub use generic::{GenericOption, apply_generic_options, generic_options_first, split_generic_options};
 use hadoop_conf::Configuration;
 pub(crate) use keys::unknown_keys;
-pub use question::HistoryCommand;
+pub use query::HistoryCommand;
 pub use secrets::without_secrets;
 
 pub const HELP: &str = include_str!("help.txt");
@@ -45,7 +45,7 @@ pub enum Command {
 pub struct UnfinishedCommand {
     pub job_id: String,
     pub discards: bool,
-    /// `--local`, what to print, and the flags with secrets, which no job saves.
+    /// The flags to add to the saved ones: `--local`, those that choose the output, and those with secrets.
     pub more_args: Vec<String>,
 }
 
@@ -78,7 +78,7 @@ impl CopyCommand {
         src_dest::apply_defaults(&self.request, conf);
     }
 
-    /// The first that says how objects are to be written there.
+    /// The first given flag that applies only to a target on S3 or OSS.
     pub(crate) fn flag_for_s3_or_oss(&self) -> Option<&'static str> {
         const FLAGS: [(&str, &str); 5] = [
             ("rdistcp.s3.storage.class", "--storageClass"),
@@ -132,24 +132,29 @@ impl UsageError {
     }
 }
 
-/// For Java's `OptionsParser`: a valid command line of Apache's dialect. Each flag is its spelling, and then its values.
+/// Splits a valid command line of Apache's dialect for Java's `OptionsParser`. A flag is its spelling and its values.
 pub fn flags_and_paths(args: &[String]) -> Result<(Vec<Vec<String>>, Vec<String>), UsageError> {
     if !matches!(parse(args)?, Command::Copy(command) if command.request.src_dest.is_none()) {
         return Err(UsageError::new("DistCpOptions can hold only a copy with DistCp's own command line"));
     }
     let line = scan::scan(args)?;
     let words = |(flag, values): &(&flags::Flag, Vec<&str>)| {
-        [flag.spelling()].into_iter().chain(values.iter().map(|value| flag.setting(value))).collect()
+        [flag.spelling()].into_iter().chain(values.iter().map(|value| flag.setting_value(value))).collect()
     };
     Ok((line.flags.iter().map(words).collect(), line.paths.iter().map(|&path| path.into()).collect()))
 }
 
 /// Parses what is left after the generic options. No path is resolved.
 pub fn parse(args: &[String]) -> Result<Command, UsageError> {
+    // This comes first, since other refusals quote their argument.
+    if let Some(error) = args.iter().find_map(|arg| store::refuse_signed_url(arg).err()) {
+        let refusal = if src_dest::is_this_dialect(args) { src_dest::refusal } else { UsageError::before_parsing };
+        return Err(refusal(error.message));
+    }
     if let Some(command) = unfinished::parse(args)? {
         return Ok(Command::Unfinished(command));
     }
-    if let Some(command) = question::parse(args)? {
+    if let Some(command) = query::parse(args)? {
         return Ok(command);
     }
     if src_dest::is_this_dialect(args) {

@@ -77,7 +77,7 @@ fn options(line: &Line) -> Result<Options, UsageError> {
     })
 }
 
-/// No letters at all select every attribute.
+/// An empty string selects every attribute.
 pub(super) fn parse_preserve(letters: &str) -> Result<Preserve, UsageError> {
     let mut preserve = Preserve::default();
     for letter in if letters.is_empty() { ALL_ATTRIBUTES } else { letters }.chars() {

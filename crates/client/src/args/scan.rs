@@ -1,10 +1,10 @@
 //! Divides the arguments into flags, their values and paths.
 
-use super::flags::{Flag, Named, Owner, Takes, is_terminator, recognize, unquote};
+use super::flags::{Flag, Kind, Named, Takes, is_terminator, recognize, unquote};
 use super::{UsageError, mistakes};
 
 /// What a `-p` with no letters stands for.
-const USUAL_ATTRIBUTES: &str = "rbugpct";
+const DEFAULT_ATTRIBUTES: &str = "rbugpct";
 
 #[derive(Default)]
 pub(super) struct Line<'a> {
@@ -30,18 +30,12 @@ impl<'a> Line<'a> {
     }
 
     pub fn settings(&self) -> Vec<(String, String)> {
-        let settings = self.flags.iter().filter_map(|(flag, values)| match flag.owner {
-            Owner::Setting(key) => Some((
-                key.to_owned(),
-                if values.is_empty() {
-                    "true".into()
-                } else {
-                    Vec::from_iter(values.iter().map(|value| flag.setting(value))).join("\n")
-                },
-            )),
-            _ => None,
-        });
-        settings.collect()
+        let setting = |(flag, values): &(&Flag, Vec<&str>)| {
+            let Kind::Setting(key) = flag.kind else { return None };
+            let lines = Vec::from_iter(values.iter().map(|value| flag.setting_value(value)));
+            Some((key.to_owned(), if lines.is_empty() { "true".into() } else { lines.join("\n") }))
+        };
+        self.flags.iter().filter_map(setting).collect()
     }
 
     fn add(&mut self, flag: &'static Flag, values: Vec<&'a str>) -> Result<(), UsageError> {
@@ -76,16 +70,16 @@ pub(super) fn scan(args: &[String]) -> Result<Line<'_>, UsageError> {
     {
         let named = recognize(token).filter(|named| !mistakes::is_misspelt(token, named));
         let named = named.ok_or_else(|| mistakes::unknown_flag(token))?;
-        if named.flag.owner == Owner::Hadoop {
+        if named.flag.kind == Kind::Hadoop {
             line.warnings.push(mistakes::stray_generic_option(token, &named, following)?);
             rest = following;
             continue;
         }
         let (values, following) = take_values(token, &named, following)?;
         line.add(named.flag, values)?;
-        match named.flag.owner {
-            Owner::Information => return Ok(line),
-            Owner::DistCp => line.apache_args.extend_from_slice(&rest[..rest.len() - following.len()]),
+        match named.flag.kind {
+            Kind::Information => return Ok(line),
+            Kind::DistCp => line.apache_args.extend_from_slice(&rest[..rest.len() - following.len()]),
             _ => {}
         }
         rest = following;
@@ -102,7 +96,7 @@ fn take_values<'a>(
     mut rest: &'a [String],
 ) -> Result<(Vec<&'a str>, &'a [String]), UsageError> {
     if token == "-p" {
-        return Ok((vec![USUAL_ATTRIBUTES], rest));
+        return Ok((vec![DEFAULT_ATTRIBUTES], rest));
     }
     let (wanted, complaint) = match named.flag.takes {
         Takes::Nothing => (0, "takes no value"),
@@ -117,7 +111,7 @@ fn take_values<'a>(
         values.push(unquote(value));
         rest = following;
     }
-    // It comes of an unset shell variable, and an empty setting would count as none.
+    // An empty value usually comes from an unset shell variable, and the configuration would ignore it.
     let is_empty_setting = named.flag.is_ours() && values.iter().any(|value| value.trim().is_empty());
     if values.len() != wanted || is_empty_setting {
         return Err(UsageError::new(format!("{} {complaint}", named.flag.spelling())));

@@ -21,7 +21,7 @@ pub(super) fn without_login(path: &str) -> String {
     format!("{scheme}://{}", &rest[login_ends.map_or(0, |at| at + 1)..])
 }
 
-/// If `args` start with a flag whose value may be a secret: that value, and how many arguments the two take.
+/// If `args` start with a flag whose value may be a secret: that value, and how many arguments flag and value take up.
 pub(super) fn secret_flag(args: &[String]) -> Option<(&str, usize)> {
     let (flag, attached) = recognize(args.first()?)?;
     let value = attached.map(|value| (value, 1)).or(args.get(1).map(|value| (value.as_str(), 2)));

@@ -1,4 +1,4 @@
-//! The counters as MapReduce prints them. One that nothing has touched is left out.
+//! The counters as MapReduce prints them. As there, a counter that was never incremented is left out.
 
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ pub fn rdistcp_group(counters: &Counters) -> Group {
     touched("rdistcp Counters", &ours)
 }
 
-/// For a Java program.
+/// Both groups, in the form that a Java program reads.
 pub fn all(counters: &Counters, elapsed: Duration) -> Vec<Counter> {
     let (apache, ours) = (apache_group(counters, elapsed), rdistcp_group(counters));
     let of_group = |(group, (heading, members)): (&'static str, Group)| {

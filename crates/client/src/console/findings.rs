@@ -10,7 +10,7 @@ use store::Uri;
 use super::{Console, DISTCP};
 use crate::host::Level;
 
-/// Standard output is taken if it has to hold nothing but JSON.
+/// Findings go to the log when standard output is reserved for JSON.
 #[derive(Clone, Copy)]
 pub(crate) enum Channel {
     StandardOutput,

@@ -1,4 +1,4 @@
-//! Recorded jobs, for a person.
+//! The text that `--jobs` and `--status` print.
 
 use engine::JobError;
 use engine::model::{Failure, Mode, escape_controls};
@@ -71,7 +71,7 @@ impl Console<'_> {
         }
         rows.push(("Summary", job.summary.clone()));
         if let Some(mirror) = &job.mirror {
-            rows.push(("Follows", mirror.way().into()));
+            rows.push(("Follows", mirror.follows_in_words().into()));
             rows.extend(mirror.whole_until.as_ref().map(|time| ("Whole to", time.clone())));
             rows.extend(mirror.waits_for.clone().map(|cause| ("Waiting", cause)));
             rows.extend(mirror.set_aside_paths.iter().map(|it| ("Aside", format!("{}: {}", it.path, it.cause))));

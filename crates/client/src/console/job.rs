@@ -16,6 +16,14 @@ const BAR_STEPS: f64 = 10_000.0;
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
 const MIRROR_LINE_INTERVAL: Duration = Duration::from_secs(60);
 
+/// What a mirror's line reports at once when it changes.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct MirrorCondition {
+    is_whole: bool,
+    has_set_aside: bool,
+    is_waiting: bool,
+}
+
 pub struct JobView<'a> {
     console: &'a Console<'a>,
     job_id: String,
@@ -24,26 +32,25 @@ pub struct JobView<'a> {
     started: Option<Instant>,
     bar: Option<ProgressBar>,
     last_line: Option<(u32, Instant)>,
-    last_mirror_line: Option<((bool, bool, bool), Instant)>,
+    last_mirror_line: Option<(MirrorCondition, Instant)>,
     reason_to_wait: Option<String>,
-    /// A mirror would repeat them with each version.
+    /// The notes already shown, which a mirror would repeat with each version of a table.
     table_notes: HashSet<String>,
 }
 
 impl<'a> JobView<'a> {
     pub(super) fn new(console: &'a Console<'a>, job_id: &str, mode: Mode) -> Self {
-        let (latest, started, bar, last_line, last_mirror_line, reason_to_wait, table_notes) = Default::default();
         JobView {
             console,
             job_id: job_id.into(),
             mode,
-            latest,
-            started,
-            bar,
-            last_line,
-            last_mirror_line,
-            reason_to_wait,
-            table_notes,
+            latest: Progress::default(),
+            started: None,
+            bar: None,
+            last_line: None,
+            last_mirror_line: None,
+            reason_to_wait: None,
+            table_notes: HashSet::new(),
         }
     }
 
@@ -59,23 +66,37 @@ impl<'a> JobView<'a> {
     }
 
     pub fn show(&mut self, progress: &Progress) {
-        let console = self.console;
         if progress.is_listing_complete && !self.latest.is_listing_complete && progress.mirror.is_none() {
-            let paths = progress.listed.files + progress.listed_directories;
-            console
-                .info(LISTING, &format!("Paths (files+dirs) cnt = {paths}; dirCnt = {}", progress.listed_directories));
-            console.info(LISTING, "Build file listing completed.");
-            console.info(DISTCP, &format!("Number of paths in the copy list: {paths}"));
-            console.info(SUBMITTER, &format!("number of splits:{}", progress.splits));
-            if console.is_src_dest() {
-                src_dest::listed(console, progress);
-            }
+            self.show_listing(progress);
         }
-        // A restarted master starts its list anew.
+        self.show_new_notices(progress);
+        self.show_new_tables(progress);
+        self.latest.clone_from(progress);
+        self.show_fraction(progress.fraction());
+    }
+
+    fn show_listing(&self, progress: &Progress) {
+        let console = self.console;
+        let paths = progress.listed.files + progress.listed_directories;
+        console.info(LISTING, &format!("Paths (files+dirs) cnt = {paths}; dirCnt = {}", progress.listed_directories));
+        console.info(LISTING, "Build file listing completed.");
+        console.info(DISTCP, &format!("Number of paths in the copy list: {paths}"));
+        console.info(SUBMITTER, &format!("number of splits:{}", progress.splits));
+        if console.is_src_dest() {
+            src_dest::listed(console, progress);
+        }
+    }
+
+    fn show_new_notices(&self, progress: &Progress) {
+        // The lists are compared, since a restarted master starts a new one.
         let shown =
             self.latest.notices.iter().skip(progress.dropped_notices.saturating_sub(self.latest.dropped_notices));
         let known = progress.notices.iter().zip(shown).take_while(|(new, old)| new == old).count();
-        progress.notices[known..].iter().for_each(|notice| console.warn(notice));
+        progress.notices[known..].iter().for_each(|notice| self.console.warn(notice));
+    }
+
+    fn show_new_tables(&mut self, progress: &Progress) {
+        let console = self.console;
         let follows_events = |it: &Progress| it.mirror.as_ref().is_some_and(|mirror| mirror.follows == Follows::Events);
         if follows_events(progress) && !follows_events(&self.latest) {
             console.tell("The mirror follows the NameNode's events");
@@ -85,8 +106,6 @@ impl<'a> JobView<'a> {
             let is_new = |note: &&String| self.table_notes.insert(format!("{} {note}", table.source));
             table.notes.iter().filter(is_new).for_each(|note| console.tell(&format!("About {}: {note}", table.source)));
         }
-        self.latest.clone_from(progress);
-        self.show_fraction(progress.fraction());
     }
 
     pub fn warn(&self, message: &str) {
@@ -95,11 +114,15 @@ impl<'a> JobView<'a> {
 
     /// One line whenever the mirror's condition changes, and at long intervals between.
     fn print_mirror(&mut self, mirror: Mirror) {
-        let condition = (mirror.whole_until.is_some(), mirror.set_aside > 0, mirror.waits_for.is_some());
+        let condition = MirrorCondition {
+            is_whole: mirror.whole_until.is_some(),
+            has_set_aside: mirror.set_aside > 0,
+            is_waiting: mirror.waits_for.is_some(),
+        };
         let is_due = |(last, when): (_, Instant)| {
             when.elapsed() >= if last == condition { MIRROR_LINE_INTERVAL } else { LINE_INTERVAL }
         };
-        // At first it does not know how far an earlier run has come.
+        // The first line is delayed, since a mirror that has just started does not yet know its saved position.
         if is_due(*self.last_mirror_line.get_or_insert((Default::default(), Instant::now()))) {
             let cause = mirror.waits_for.as_ref().or(mirror.set_aside_paths.first().map(|first| &first.cause));
             let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
@@ -164,6 +187,15 @@ impl<'a> JobView<'a> {
         bar.set_position(bar.position().max((fraction * BAR_STEPS) as u64));
     }
 
+    fn print_counters(&self, progress: &Progress, elapsed: Duration) {
+        let mut groups = match self.console.src_dest.get() {
+            Some(mode) => src_dest::counters(mode, progress),
+            None => vec![counters::apache_group(&progress.counters, elapsed)],
+        };
+        groups.push(counters::rdistcp_group(&progress.counters));
+        self.console.log_verbatim(Level::Info, JOB, &counters::render(&groups));
+    }
+
     /// `unfinished` is the id of the job, if it can be resumed.
     pub(crate) fn finish(
         mut self,
@@ -194,18 +226,13 @@ impl<'a> JobView<'a> {
         if *result == JobResult::Killed {
             console.tell_java(|| News::Killed);
         }
-        let mut groups = match console.src_dest.get() {
-            Some(mode) => src_dest::counters(mode, progress),
-            None => vec![counters::apache_group(&progress.counters, elapsed)],
-        };
-        groups.push(counters::rdistcp_group(&progress.counters));
         // A script that reads counters must not take a plan for a copy.
         if spec.copy.mode != Mode::DryRun {
-            console.log_verbatim(Level::Info, JOB, &counters::render(&groups));
+            self.print_counters(progress, elapsed);
         }
         summary::lines(spec, outcome, elapsed, console.is_src_dest()).iter().for_each(|line| console.tell(line));
         if let Some(id) = unfinished {
-            summary::resumption(id, progress.kept_bytes, had_secrets).iter().for_each(|line| console.tell(line));
+            summary::how_to_resume(id, progress.kept_bytes, had_secrets).iter().for_each(|line| console.tell(line));
         }
         if progress.counters.failed.files > 0 && spec.mirror.is_none() {
             console.warn(&format!("{} paths could not be read, and were not copied", progress.counters.failed.files));

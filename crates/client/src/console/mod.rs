@@ -51,13 +51,14 @@ impl<'a> Console<'a> {
         }
     }
 
-    pub(crate) fn be_quiet(&self) {
+    /// Starts `--quiet`.
+    pub(crate) fn hold_lines(&self) {
         self.bars.set_draw_target(ProgressDrawTarget::hidden());
         self.held.borrow_mut().get_or_insert_default();
     }
 
     /// Logs what `--quiet` has held back.
-    pub(crate) fn speak_up(&self) {
+    pub(crate) fn flush_held_lines(&self) {
         self.held.take().into_iter().flatten().for_each(|(level, logger, line)| self.host.log(level, &logger, &line));
     }
 
@@ -65,12 +66,12 @@ impl<'a> Console<'a> {
         self.host.java().inspect(|java| java.tell(news()));
     }
 
-    pub(crate) fn speak_dialect_of(&self, request: &Request) {
+    pub(crate) fn set_dialect(&self, request: &Request) {
         let mode = |is_diff| if is_diff { src_dest::Mode::Diff } else { src_dest::Mode::Copy };
         self.src_dest.set(request.src_dest.as_ref().map(|flags| mode(flags.is_diff)));
     }
 
-    pub(crate) fn forget_dialect(&self) {
+    pub(crate) fn reset_dialect(&self) {
         self.src_dest.set(None);
     }
 
@@ -84,7 +85,7 @@ impl<'a> Console<'a> {
         printed.map_err(|error| JobError::failed(format!("cannot write to standard output: {error}")))
     }
 
-    /// The line of `--json`. One that a report on standard output has held is `None`.
+    /// Prints the line of `--json`. `None` if it is not wanted, or if a report on standard output has ended with it.
     pub(crate) fn print_summary(&self, line: Option<&str>) -> Result<(), JobError> {
         self.has_printed_summary.set(true);
         line.map_or(Ok(()), |line| self.print(&format!("{line}\n")))
@@ -124,7 +125,9 @@ impl<'a> Console<'a> {
 
     pub fn log_verbatim(&self, level: Level, logger: &str, message: &str) {
         if let Some(held) = &mut *self.held.borrow_mut() {
-            held.drain(..usize::from(held.len() == MAX_HELD_LINES));
+            if held.len() == MAX_HELD_LINES {
+                held.pop_front();
+            }
             return held.push_back((level, logger.into(), message.into()));
         }
         self.bars.suspend(|| self.host.log(level, logger, message));

@@ -1,4 +1,4 @@
-//! The last words of a job, for a person.
+//! The sentences that follow a job's counters.
 
 use std::time::Duration;
 
@@ -7,8 +7,8 @@ use engine::model::{Counters, Existing, JobResult, JobSpec, Mode, Outcome, Prese
 use indicatif::HumanBytes;
 use job_status::words::{amount, files, paths, tally};
 
-/// In a shorter job, nothing has held anything back.
-const WORTH_A_CAUSE: Duration = Duration::from_secs(3);
+/// A shorter job is not told what has limited its speed.
+const MIN_TIME_TO_NAME_LIMIT: Duration = Duration::from_secs(3);
 
 pub fn lines(
     spec: &JobSpec,
@@ -47,7 +47,7 @@ pub fn lines(
     if !(spec.exclusions.is_empty() && spec.globs.is_empty()) && progress.is_listing_complete {
         lines.push(format!("The filters excluded {}.", paths(progress.excluded)));
     }
-    let limit = progress.limit.filter(|_| elapsed >= WORTH_A_CAUSE);
+    let limit = progress.limit.filter(|_| elapsed >= MIN_TIME_TO_NAME_LIMIT);
     lines.extend(limit.map(|limit| format!("Most of the time went to {limit}.")));
     lines
 }
@@ -59,8 +59,8 @@ fn lost_attributes(spec: &JobSpec, counters: &Counters) -> Option<String> {
             paths(counters.without_attributes)
         ));
     }
-    let (mut names, Preserve { block_size, erasure_coding, acl, xattrs, .. }) =
-        (spec.copy.unkept.in_words(), spec.copy.unkept);
+    let Preserve { block_size, erasure_coding, acl, xattrs, .. } = spec.copy.unkept;
+    let mut names = spec.copy.unkept.in_words();
     let more =
         [(block_size, "block size"), (erasure_coding, "erasure-coding policy"), (acl, "ACLs"), (xattrs, "xattrs")];
     names.extend(more.into_iter().filter_map(|(is_lost, name)| is_lost.then_some(name)));
@@ -110,8 +110,8 @@ fn checked(spec: &JobSpec, counters: &Counters, is_src_dest: bool) -> Vec<String
     lines
 }
 
-/// How to go on after a failure. No job saves a secret, so one that had any in its arguments needs those again.
-pub fn resumption(job_id: &str, kept_bytes: u64, had_secrets: bool) -> Vec<String> {
+/// How to go on after a failure. No job saves a secret, so a command that had any has to be typed again.
+pub fn how_to_resume(job_id: &str, kept_bytes: u64, had_secrets: bool) -> Vec<String> {
     let kept =
         format!("Kept {kept_bytes} bytes of large files, hidden, for the next run. --discard {job_id} removes them.");
     let resume = match had_secrets {

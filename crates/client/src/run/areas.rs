@@ -15,11 +15,18 @@ pub struct Areas {
     /// Where a new job goes.
     pub own: JobArea,
     pub is_local: bool,
-    /// Every job that this user has in either place, and whether it is in `own`.
-    pub jobs: Vec<(JobDirectory, Status, bool)>,
+    /// Every job that this user has in either place.
+    pub jobs: Vec<FoundJob>,
 }
 
-/// The directory that holds every user's.
+pub struct FoundJob {
+    pub directory: JobDirectory,
+    pub status: Status,
+    /// Whether it lies in [`Areas::own`].
+    pub is_in_own_area: bool,
+}
+
+/// The cluster's staging directory, which holds one directory for each user.
 pub fn staging_root(session: &Session) -> Result<Uri, JobError> {
     let root = session.conf.get(STAGING_KEY).unwrap_or("/tmp/hadoop-yarn/staging");
     Ok(Uri::resolve(root, &session.working_dir)?)
@@ -46,7 +53,7 @@ pub fn cannot_stage(error: store::Error, area: &JobArea) -> JobError {
     error.during(format_args!("cannot stage the job in {} ({setting})", area.root)).into()
 }
 
-fn may_not_stage(error: &store::Error) -> bool {
+fn is_denied(error: &store::Error) -> bool {
     matches!(error.kind, ErrorKind::PermissionDenied | ErrorKind::Refused) || error.is_shut_out
 }
 
@@ -58,8 +65,8 @@ impl Areas {
             if runs_here { shared_area(client).filter(|_| uses_cluster) } else { Some(cluster_area(client)?) };
         let local = local_area(client)?;
         let in_local = local.jobs().await.map_err(|error| cannot_stage(error, &local))?;
-        let tagged = |jobs: Vec<(JobDirectory, Status)>, is_own| {
-            jobs.into_iter().map(move |(job, status)| (job, status, is_own))
+        let tagged = |jobs: Vec<(JobDirectory, Status)>, is_in_own_area| {
+            jobs.into_iter().map(move |(directory, status)| FoundJob { directory, status, is_in_own_area })
         };
         if let Some(cluster) = cluster {
             let opened = async {
@@ -74,11 +81,11 @@ impl Areas {
                     return Ok(Areas { own: cluster, is_local: false, jobs });
                 }
                 // A user who may not stage there has no earlier job there either.
-                Err(error) if runs_here && may_not_stage(&error) => {}
+                Err(error) if runs_here && is_denied(&error) => {}
                 Err(error) if runs_here && !client.depends_on_earlier_runs() => {
                     client.console.warn(&format!("This job can be resumed only on this host: {error}"));
                 }
-                // The target could not be looked at either, and scripts know that by its exit code.
+                // The target is unreachable too, and scripts expect Apache's exit code for that.
                 Err(error) if error.kind == ErrorKind::Unreachable && target.is_on_same_store(&cluster.root.uri) => {
                     return Err(JobError::invalid(cannot_stage(error, &cluster)));
                 }
@@ -89,13 +96,13 @@ impl Areas {
     }
 }
 
-/// By the id of any of its runs.
+/// Finds an unfinished job by the id of any of its runs.
 pub async fn find_job(session: &Session<'_>, job_id: &str) -> Result<(JobDirectory, Description), JobError> {
-    let (areas, mut jobs) =
-        (Vec::from_iter([local_area(session)?].into_iter().chain(shared_area(session))), Vec::new());
+    let areas = Vec::from_iter([local_area(session)?].into_iter().chain(shared_area(session)));
+    let mut jobs = Vec::new();
     for area in &areas {
         match area.jobs().await {
-            Err(error) if may_not_stage(&error) => {}
+            Err(error) if is_denied(&error) => {}
             found => jobs.extend(
                 found?.into_iter().map(|(job, _)| job).filter(|job| !job.is_legacy() || job.job_id() == job_id),
             ),

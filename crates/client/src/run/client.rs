@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use engine::JobError;
-use engine::model::{Controls, Tuning};
+use engine::model::{Controls, Existing, Mode, Placement, Tuning};
 use engine::plan::S3DistCpPlanner;
 use store::Uri;
 
@@ -13,7 +13,7 @@ use crate::context::{Context, Session};
 pub struct Client<'a> {
     pub session: Session<'a>,
     pub command: CopyCommand,
-    /// Those behind the generic options.
+    /// The arguments after the generic options.
     pub args: Vec<String>,
     pub controls: Controls,
 }
@@ -34,11 +34,11 @@ impl<'a> Client<'a> {
         pinned: &[(String, String)],
         mut context: Context<'a>,
     ) -> Result<Self, JobError> {
-        context.console.speak_dialect_of(&command.request);
+        context.console.set_dialect(&command.request);
         command.configure(&mut context.conf);
         pinned.iter().for_each(|(key, value)| context.conf.set(key, value));
         if context.conf.flag("rdistcp.quiet", false).unwrap_or(false) {
-            context.console.be_quiet();
+            context.console.hold_lines();
         }
         let unknown_keys = unknown_keys(&context.conf).map(|complaint| format!("Ignored: {complaint}"));
         command.warnings.iter().cloned().chain(unknown_keys).for_each(|warning| context.console.warn(&warning));
@@ -60,15 +60,37 @@ impl<'a> Client<'a> {
         self.controls.allows_empty && !self.command.request.options.delete
     }
 
+    pub fn changes_nothing(&self) -> bool {
+        self.controls.mode != Mode::Copy || self.command.request.src_dest.as_ref().is_some_and(|flags| flags.is_diff)
+    }
+
+    /// Whether ignoring an unfinished run could duplicate data, nest the copy, or take a partial file for a whole one.
+    pub fn depends_on_earlier_runs(&self) -> bool {
+        !self.changes_nothing() && !self.can_run_twice_at_once(false)
+    }
+
+    pub fn can_run_twice_at_once(&self, target_existed: bool) -> bool {
+        let request = &self.command.request;
+        let options = &request.options;
+        let appends = options.existing == Existing::Append || self.controls.is_live;
+        let merges_or_numbers =
+            request.src_dest.as_ref().is_some_and(|flags| flags.group_by.is_some() || flags.first_number.is_some());
+        options.placement == Placement::Temporary
+            && !appends
+            && !merges_or_numbers
+            && request.snapshots.is_none()
+            && (options.existing != Existing::Keep || target_existed)
+    }
+
+    /// `None` without `--src` and `--dest`.
     pub fn s3distcp(&self) -> Option<S3DistCpPlanner<'_>> {
-        let (request, Session { stores, working_dir, .. }) = (&self.command.request, &self.session);
-        let (flags, typed_target, scratch) = (request.src_dest.as_ref()?, request.target.as_str(), self.scratch());
+        let request = &self.command.request;
         Some(S3DistCpPlanner {
-            flags,
-            typed_target,
-            stores,
-            working_dir,
-            scratch,
+            flags: request.src_dest.as_ref()?,
+            typed_target: &request.target,
+            stores: &self.stores,
+            working_dir: &self.working_dir,
+            scratch: self.scratch(),
             allows_empty: self.allows_empty(),
             has_deleted_sources: false,
         })

@@ -55,36 +55,36 @@ async fn tell_findings(
         console.print_findings(spec, journal, channel, controls.is_verbose)?;
     }
     match mode {
-        _ if *result != JobResult::Succeeded => {}
-        Mode::Copy => {}
-        Mode::DryRun if client.stores.locate(&spec.target)?.is_object() => {
-            console.tell("Only a real write shows whether the target's bucket allows it.");
-        }
-        Mode::DryRun => {}
-        // The job has counted the top of a backup among its differences.
-        Mode::Check if spec.copy.keeps_attributes && client.stores.locate(&spec.target)?.is_object() => {}
-        Mode::Check => {
-            if let Some(name) = client.unless_interrupted(top_difference(spec, &*client.stores)).await? {
-                let remedy = if console.is_src_dest() || spec.copy.options.update_root {
-                    ""
-                } else {
-                    " -updateRoot copies its attributes."
-                };
-                console.warn(&format!(
-                    "The {name} of the top directory differs, which this command leaves alone.{remedy}"
-                ));
-            }
-        }
+        _ if *result != JobResult::Succeeded => Ok(()),
+        Mode::Copy => Ok(()),
+        Mode::DryRun => check_writable(client, spec, journal, channel).await,
+        Mode::Check => warn_if_top_differs(client, spec).await,
     }
-    if mode == Mode::DryRun && *result == JobResult::Succeeded {
-        let denied = client.unless_interrupted(unwritable(spec, &*client.stores, journal)).await?;
-        console.print_unwritable(&denied, channel)?;
-        if let [(first, cause), others @ ..] = &denied[..] {
-            let more = if others.is_empty() { String::new() } else { format!(" and {} more places", others.len()) };
-            return Err(JobError::failed(format!(
-                "the job would fail, since the user may not write {first}{more}: {cause}"
-            )));
-        }
+}
+
+/// Fails a dry run whose real job would be denied a write.
+async fn check_writable(
+    client: &Client<'_>,
+    spec: &JobSpec,
+    journal: &Journal,
+    channel: Channel,
+) -> Result<(), JobError> {
+    if client.stores.locate(&spec.target)?.is_object() {
+        client.console.tell("Only a real write shows whether the target's bucket allows it.");
+    }
+    let denied = client.unless_interrupted(unwritable(spec, &*client.stores, journal)).await?;
+    client.console.print_unwritable(&denied, channel)?;
+    let [(first, cause), others @ ..] = &denied[..] else { return Ok(()) };
+    let more = if others.is_empty() { String::new() } else { format!(" and {} more places", others.len()) };
+    Err(JobError::failed(format!("the job would fail, since the user may not write {first}{more}: {cause}")))
+}
+
+async fn warn_if_top_differs(client: &Client<'_>, spec: &JobSpec) -> Result<(), JobError> {
+    if let Some(name) = client.unless_interrupted(top_difference(spec, &*client.stores)).await? {
+        let has_remedy = !client.console.is_src_dest() && !spec.copy.options.update_root;
+        let remedy = if has_remedy { " -updateRoot copies its attributes." } else { "" };
+        let warning = format!("The {name} of the top directory differs, which this command leaves alone.{remedy}");
+        client.console.warn(&warning);
     }
     Ok(())
 }

@@ -10,44 +10,48 @@ use super::client::Client;
 
 const SCHEMES_KEY: &str = "rdistcp.fallback.schemes";
 
-/// Why a job is not ours.
-pub struct Obstacle {
+/// Why a job has to go to Apache DistCp.
+pub struct FallbackReason {
     scheme: String,
     /// `None` if only Java knows the scheme.
     cause: Option<String>,
 }
 
-/// Asks about each store once.
-pub struct Inquiry<'a, 'b> {
+/// Looks for a [`FallbackReason`], once for each store.
+pub struct FallbackCheck<'a, 'b> {
     client: &'a Client<'b>,
-    /// A job that has begun here stays here.
+    /// A job that rdistcp has begun is finished by rdistcp.
     is_resumed: bool,
     asked: HashSet<Uri>,
 }
 
-impl<'a, 'b> Inquiry<'a, 'b> {
+impl<'a, 'b> FallbackCheck<'a, 'b> {
     pub fn new(client: &'a Client<'b>, is_resumed: bool) -> Self {
-        Inquiry { client, is_resumed, asked: HashSet::new() }
+        FallbackCheck { client, is_resumed, asked: HashSet::new() }
     }
 
-    pub async fn about(&mut self, uris: impl Iterator<Item = Uri>) -> Result<Option<Obstacle>, JobError> {
-        let (client, firsts) = (self.client, Vec::from_iter(uris.filter(|uri| self.asked.insert(uri.with_path("/")))));
+    pub async fn find_reason(&mut self, uris: impl Iterator<Item = Uri>) -> Result<Option<FallbackReason>, JobError> {
+        let client = self.client;
+        let new_stores = Vec::from_iter(uris.filter(|uri| self.asked.insert(uri.with_path("/"))));
         let is_foreign = |uri: &&Uri| {
             let java = client.console.host.java();
             !client.platform.has_scheme(&uri.scheme) && java.is_some_and(|java| java.knows_scheme(&uri.scheme))
         };
-        if let Some(uri) = firsts.iter().find(is_foreign) {
-            return Ok(Some(Obstacle { scheme: uri.scheme.clone(), cause: None }));
+        if let Some(uri) = new_stores.iter().find(is_foreign) {
+            return Ok(Some(FallbackReason { scheme: uri.scheme.clone(), cause: None }));
         }
         let forced = client.conf.list(SCHEMES_KEY);
         let is_forced =
             |uri: &&Uri| forced.iter().any(|it| it.trim_end_matches("://").eq_ignore_ascii_case(&uri.scheme));
-        if let Some(Uri { scheme, .. }) = firsts.iter().find(is_forced).filter(|_| !self.is_resumed) {
-            return Ok(Some(Obstacle { scheme: scheme.clone(), cause: Some(format!("{SCHEMES_KEY} names {scheme}")) }));
+        if let Some(Uri { scheme, .. }) = new_stores.iter().find(is_forced).filter(|_| !self.is_resumed) {
+            return Ok(Some(FallbackReason {
+                scheme: scheme.clone(),
+                cause: Some(format!("{SCHEMES_KEY} names {scheme}")),
+            }));
         }
-        for uri in firsts.into_iter().filter(|uri| client.platform.has_connector(&uri.scheme) && !self.is_resumed) {
+        for uri in new_stores.into_iter().filter(|uri| client.platform.has_connector(&uri.scheme) && !self.is_resumed) {
             if let Some(cause) = self.cause(&uri).await? {
-                return Ok(Some(Obstacle { scheme: uri.scheme, cause: Some(cause) }));
+                return Ok(Some(FallbackReason { scheme: uri.scheme, cause: Some(cause) }));
             }
         }
         Ok(None)
@@ -72,11 +76,11 @@ impl<'a, 'b> Inquiry<'a, 'b> {
             return Ok(Some(format!("YARN's staging directory is on {}://, where we cannot rename", staging.scheme)));
         }
         let wants_permissions = preserve.owner || preserve.group || preserve.mode || preserve.acl;
-        Ok(client.platform.first_contact(&client.conf, uri, wants_permissions).await.err())
+        Ok(client.platform.probe_store(&client.conf, uri, wants_permissions).await.err())
     }
 }
 
-pub fn hand_over(client: &Client, Obstacle { scheme, cause }: &Obstacle) -> Result<i32, JobError> {
+pub fn hand_over(client: &Client, FallbackReason { scheme, cause }: &FallbackReason) -> Result<i32, JobError> {
     let only = match cause {
         None => format!("only Apache DistCp can copy {scheme}://"),
         Some(cause) => format!("{cause}; the job would go to Apache DistCp"),
@@ -86,23 +90,10 @@ pub fn hand_over(client: &Client, Obstacle { scheme, cause }: &Obstacle) -> Resu
     if !java.knows_scheme(scheme) {
         return refuse(format!("but Hadoop has no connector for {scheme}:// here"));
     }
-    let (conf, unknown_to_apache) = (&client.conf, client.command.request.src_dest.as_ref().map(|_| "src"));
-    let has_ceiling = conf.get("rdistcp.max.bandwidth").is_some_and(|ceiling| ceiling != "off");
-    let is_kept_off_yarn =
-        conf.flag("rdistcp.local", false)? && conf.get("mapreduce.framework.name").is_some_and(|name| name != "local");
-    for (is_used, flag, theirs) in
-        [(has_ceiling, "max-bandwidth", "-m and -bandwidth"), (is_kept_off_yarn, "local", "-jt local")]
-    {
-        if is_used && unknown_to_apache.is_none() {
-            return refuse(format!("and it has no --{flag}; use {theirs}"));
-        }
+    if let Some(flag) = flag_unknown_to_apache(client)? {
+        return refuse(format!("and it has no {flag}"));
     }
-    if let Some(flag) =
-        unknown_to_apache.or_else(|| Controls::flags_in_use(conf).chain(Controls::console_flags_in_use(conf)).next())
-    {
-        return refuse(format!("and it has no --{flag}"));
-    }
-    if !conf.flag("rdistcp.fallback", true)? {
+    if !client.conf.flag("rdistcp.fallback", true)? {
         check_attributes(client, scheme)?;
         return refuse("and rdistcp.fallback is false".into());
     }
@@ -114,7 +105,24 @@ pub fn hand_over(client: &Client, Obstacle { scheme, cause }: &Obstacle) -> Resu
     java.run_apache_distcp(&client.command.apache_args).map_err(JobError::failed)
 }
 
-/// No copier could do such a job, so it gets Apache's exit code for that.
+/// The first flag in use that Apache DistCp lacks, with its substitute if there is one.
+fn flag_unknown_to_apache(client: &Client) -> Result<Option<String>, JobError> {
+    let conf = &client.conf;
+    let is_kept_off_yarn =
+        conf.flag("rdistcp.local", false)? && conf.get("mapreduce.framework.name").is_some_and(|name| name != "local");
+    let flag = if client.command.request.src_dest.is_some() {
+        Some("src")
+    } else if conf.get("rdistcp.max.bandwidth").is_some_and(|ceiling| ceiling != "off") {
+        Some("max-bandwidth; use -m and -bandwidth")
+    } else if is_kept_off_yarn {
+        Some("local; use -jt local")
+    } else {
+        Controls::flags_in_use(conf).chain(Controls::console_flags_in_use(conf)).next()
+    };
+    Ok(flag.map(|flag| format!("--{flag}")))
+}
+
+/// Fails with Apache's exit code if the target cannot hold the ACLs or xattrs that `-p` asks for.
 fn check_attributes(client: &Client, scheme: &str) -> Result<(), JobError> {
     let (request, Some(java)) = (&client.command.request, client.console.host.java()) else { return Ok(()) };
     let (target, preserve) = (client.resolve(&request.target)?, request.options.preserve);

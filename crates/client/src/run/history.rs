@@ -11,6 +11,8 @@ use crate::args::HistoryCommand;
 use crate::context::{Context, Session};
 
 const READS_AT_ONCE: usize = 32;
+/// A running job's record that is this old counts as a dead job's, unless YARN or the kernel knows better.
+const STALE_AFTER_MS: i64 = 10 * 60_000;
 
 /// Holds the jobs that have run in a client of this account, or were refused there.
 pub fn local_history(session: &Session) -> Result<History, JobError> {
@@ -21,7 +23,7 @@ pub fn local_history(session: &Session) -> Result<History, JobError> {
 }
 
 pub async fn show_history(command: HistoryCommand, mut context: Context<'_>) -> Result<i32, JobError> {
-    // A report that the configuration asks of every copy is not meant here.
+    // `rdistcp.report` in a site file is meant for copies, and `--status` must not overwrite that file.
     context.conf.set("rdistcp.report", "");
     command.settings.iter().for_each(|(key, value)| context.conf.set(key, value));
     let session = &Session::open(context)?;
@@ -85,16 +87,16 @@ async fn show_one(
     )))
 }
 
-/// A job that was killed has left a record that calls it running.
+/// Marks a record as unfinished if it says "running" and its job is dead.
 async fn read(session: &Session<'_>, history: &History, job_id: &str) -> Result<Option<Snapshot>, JobError> {
     let job = history.read(job_id).await?.filter(|job| job.about.user == session.user);
     let Some(running) = job.as_ref().filter(|job| job.result == State::Running) else { return Ok(job) };
-    let is_stale = clock::parse(&running.updated).is_none_or(|updated| clock::now() - updated > clock::HOUR_MS / 6);
+    let is_stale = clock::parse(&running.updated).is_none_or(|updated| clock::now() - updated > STALE_AFTER_MS);
     let holder = running.about.process.as_deref().unwrap_or(job_id);
     if !session.platform.has_ended(&session.conf, holder).await.unwrap_or(is_stale) {
         return Ok(job);
     }
-    // It may have ended just now.
+    // Read again, since the job may have recorded its end meanwhile.
     let mark =
         |job: Snapshot| if job.result == State::Running { Snapshot { result: State::Unfinished, ..job } } else { job };
     Ok(history.read(job_id).await?.map(mark))

@@ -21,17 +21,17 @@ use crate::context::{SCRATCH_LOCK, SCRATCH_PREFIX};
 
 const KEPT_FOR_MS: i64 = 7 * 24 * HOUR_MS;
 /// Another job's target may be on a cluster that is down.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// In the scratch directory of the first release's local job, it holds the job's id and is locked while that runs.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(20);
+/// The first release's lock file in the scratch directory of a local job. It holds the job's id.
 const LEGACY_ID_FILE: &str = "local-job";
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
-/// Returns whether the directory is no longer one that a job could continue.
-pub async fn tend(client: &Client<'_>, directory: &JobDirectory, status: &Status, target: &Uri) -> bool {
+/// Removes a job's directory that is too old, or of the first release. Returns whether no job may continue it.
+pub async fn expire_if_old(client: &Client<'_>, directory: &JobDirectory, status: &Status, target: &Uri) -> bool {
     let age = clock::now() - status.modified;
     if directory.is_legacy() {
         if !client.changes_nothing() {
-            tend_legacy(client, directory, age, target).await.ok();
+            expire_legacy(client, directory, age, target).await.ok();
         }
         return true;
     }
@@ -45,15 +45,15 @@ async fn expire(client: &Client<'_>, directory: &JobDirectory) -> Result<bool, J
             Some(has_ended) => has_ended,
             None => clock::now() - holder.last_heartbeat > HOUR_MS,
         };
-        let process = client.platform.process();
-        let Some(owner) =
-            (if has_ended { directory.take_over(&holder, &process, client.lease()?).await? } else { None })
-        else {
+        if !has_ended {
+            return Ok(false);
+        }
+        let Some(owner) = directory.take_over(&holder, &client.platform.process(), client.lease()?).await? else {
             return Ok(false);
         };
         let scratch = tempfile::tempdir_in(client.scratch())?;
         let cleaned =
-            tokio::time::timeout(PATIENCE, clean_up(&client.stores, &owner, &description, scratch.path())).await;
+            tokio::time::timeout(CLEANUP_TIMEOUT, clean_up(&client.stores, &owner, &description, scratch.path())).await;
         if let Err(error) = cleaned.unwrap_or_else(|_| Err(JobError::failed("it does not answer"))) {
             let (id, target) = (directory.job_id(), description.target);
             client
@@ -66,19 +66,20 @@ async fn expire(client: &Client<'_>, directory: &JobDirectory) -> Result<bool, J
 
 pub async fn remove_job(client: &Client<'_>, directory: &JobDirectory) -> Result<(), JobError> {
     directory.remove().await?;
-    // It goes only if it is empty. A job that is just starting makes it again.
+    // This removes the local area only if it is empty. A job that is just starting makes it again.
     fs::remove_dir(local_area(client)?.root.path()).ok();
     Ok(())
 }
 
-async fn tend_legacy(client: &Client<'_>, directory: &JobDirectory, age: i64, target: &Uri) -> Result<(), JobError> {
-    // One that YARN does not know may belong to another cluster on the same storage.
+async fn expire_legacy(client: &Client<'_>, directory: &JobDirectory, age: i64, target: &Uri) -> Result<(), JobError> {
+    // A job that YARN does not know may belong to another cluster on the same storage.
     if !client.platform.has_ended(&client.conf, &directory.job_id()).await.unwrap_or(age > 30 * 24 * HOUR_MS) {
         return Ok(());
     }
     match LegacyJob::read(directory).await?.filter(|job| job.footprint.is_some()) {
         Some(job) if job.target == *target => clean_up_legacy_job(&client.stores, &directory.job_id(), job).await?,
-        // A job on its own target may yet come, and a client that is still there reads the outcome within moments.
+        // A later job on the same target may still clean up after it. With nothing to clean up, an hour is enough for
+        // its client to read the outcome.
         job if age < if job.is_some() { KEPT_FOR_MS } else { HOUR_MS } => return Ok(()),
         _ => {}
     }

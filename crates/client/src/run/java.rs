@@ -10,7 +10,7 @@ use crate::host::Java;
 
 const LISTING_KEY: &str = "distcp.copy.listing.class";
 const FILTER_KEY: &str = "distcp.filters.class";
-/// The engine does what these do.
+/// The engine implements these itself.
 const BUILT_IN_CLASSES: [&str; 5] = [
     "org.apache.hadoop.tools.GlobbedCopyListing",
     "org.apache.hadoop.tools.FileBasedCopyListing",

@@ -14,8 +14,8 @@ use super::reporter::Reporter;
 use super::staged::{Staged, taken_over};
 use crate::console::JobView;
 
-/// One process has to do what a cluster would spread.
-const MIN_STREAMS: usize = 8;
+/// More than a container's, since one process does all the work.
+const DEFAULT_STREAMS: usize = 8;
 
 pub async fn run<'a>(
     client: &Client<'a>,
@@ -28,10 +28,10 @@ pub async fn run<'a>(
     }
     if client.conf.get("rdistcp.worker.streams").is_none() {
         let tuning = &mut planned.spec.copy.tuning;
-        tuning.streams_per_worker = tuning.max_streams.map_or(MIN_STREAMS, |streams| streams.min(64) as usize);
+        tuning.streams_per_worker = tuning.max_streams.map_or(DEFAULT_STREAMS, |streams| streams.min(64) as usize);
     }
     if planned.spec.mirror.is_some() {
-        client.platform.end_of_mirror(&client.conf)?.inspect(|text| client.console.warn(text));
+        client.platform.mirror_expiry_warning(&client.conf)?.inspect(|text| client.console.warn(text));
     }
     let run_id = reporter.job_id();
     let staged = match planned.spec.copy.mode {
@@ -79,7 +79,7 @@ async fn stage(
     let mut staged = Staged::open(client, planned, unfinished, run_id, &process).await?;
     let described = async {
         staged.describe(client, planned).await?;
-        // It holds what planning has decided, such as the numbers of files.
+        // The journal already holds what planning has decided, such as the numbers of `--numberFiles`.
         staged.owner.as_ref().ok_or_else(taken_over)?.save(&Journal::within(client.scratch())).await
     };
     if let Err(error) = described.await {
@@ -87,6 +87,7 @@ async fn stage(
         return Err(error);
     }
     // As a master would, the attempt that copies takes the next number.
-    staged.owner = Some(staged.owner.take().ok_or_else(taken_over)?.hand_over(&process).await?.ok_or_else(taken_over)?);
+    let owner = staged.owner.take().ok_or_else(taken_over)?;
+    staged.owner = Some(owner.hand_over(&process).await?.ok_or_else(taken_over)?);
     Ok(staged)
 }

@@ -40,8 +40,7 @@ pub async fn resume_or_discard(command: UnfinishedCommand, context: Context<'_>)
     let session = Session::open(context.clone())?;
     let (directory, description) = session.unless_interrupted(areas::find_job(&session, &command.job_id)).await?;
     let saved = &description.command;
-    let is_new = |arg: &&String| *arg != "--local" || !saved.args.contains(arg);
-    let args = Vec::from_iter(command.more_args.iter().filter(is_new).chain(&saved.args).cloned());
+    let args = command.args_with(&saved.args);
     let copy = match args::parse(&args).map_err(JobError::invalid)? {
         Command::Copy(copy) => *copy,
         _ => return Err(JobError::invalid(format!("{} holds no copy command", directory.0))),
@@ -64,7 +63,7 @@ pub async fn resume_or_discard(command: UnfinishedCommand, context: Context<'_>)
 pub async fn catch_up(settings: Vec<(String, String)>, mut context: Context<'_>) -> Result<i32, JobError> {
     settings.iter().for_each(|(key, value)| context.conf.set(key, value));
     if context.conf.flag("rdistcp.quiet", false)? {
-        context.console.be_quiet();
+        context.console.hold_lines();
     }
     let session = Session::open(context)?;
     let state = session.conf.get("rdistcp.state");
@@ -76,6 +75,7 @@ pub async fn catch_up(settings: Vec<(String, String)>, mut context: Context<'_>)
     Ok(0)
 }
 
+/// `named` is the job of `--resume`.
 async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) -> Result<i32, JobError> {
     check_report_place(client)?;
     let (runs_here, reporter) = (client.runs_here()?, Reporter::new(client));
@@ -83,7 +83,7 @@ async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) ->
     let prepared = async {
         let sources = match plan::sources(client, named.as_ref().map(|(directory, _)| directory)).await? {
             Ok(sources) => sources,
-            Err(obstacle) => return Ok(Err(obstacle)),
+            Err(reason) => return Ok(Err(reason)),
         };
         let areas = Areas::open(client, &sources, runs_here).await?;
         let identity = plan::identity(client, &sources, runs_here)?;
@@ -92,9 +92,9 @@ async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) ->
     };
     let mut planned = match client.unless_interrupted(Box::pin(prepared)).await {
         Ok(Ok(planned)) => planned,
-        Ok(Err(obstacle)) => return fallback::hand_over(client, &obstacle),
+        Ok(Err(reason)) => return fallback::hand_over(client, &reason),
         Err(error) => {
-            unfinished::let_go(unfinished).await;
+            unfinished::release(unfinished).await;
             reporter.fail(None, &error).await;
             return Err(error);
         }
@@ -104,7 +104,7 @@ async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) ->
         client.console.warn(&format!("{NOTIFICATION_KEY} is not called; go by the exit code, or ask YARN"));
     }
     if let Err(error) = reporter.begin(&planned.spec).await {
-        unfinished::let_go(unfinished).await;
+        unfinished::release(unfinished).await;
         reporter.announce_failure(Some(&planned.spec), &error).await;
         return Err(error);
     }
@@ -136,14 +136,30 @@ async fn run(client: &Client<'_>, named: Option<(JobDirectory, Description)>) ->
     Ok(differs.into())
 }
 
-/// A report in the target of a snapshot job would be a change there, for which this job and the next are refused.
+/// A snapshot job needs an unchanged target, so a report written there would fail this job and the next.
 fn check_report_place(client: &Client<'_>) -> Result<(), JobError> {
     let request = &client.command.request;
-    let is_in_target = |report: &&Uri| client.resolve(&request.target).is_ok_and(|it| report.path_below(&it).is_some());
+    let is_in_target = |report: &&Uri| client.resolve(&request.target).is_ok_and(|target| lies_in(report, &target));
     match client.controls.report_uri().filter(|_| request.snapshots.is_some()).filter(is_in_target) {
         Some(report) => {
             Err(JobError::invalid(format!("with -diff or -rdiff, --report {report} must lie outside the target")))
         }
         None => Ok(()),
+    }
+}
+
+fn lies_in(uri: &Uri, directory: &Uri) -> bool {
+    uri.is_on_same_store(directory) && uri.path_below(directory).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_path_on_another_store_lies_outside() {
+        let target = Uri::parse("hdfs://dr/data").unwrap();
+        let reports = ["hdfs://dr/data/report", "file:///data/report", "hdfs://prod/data/report"];
+        assert_eq!(reports.map(|report| lies_in(&Uri::parse(report).unwrap(), &target)), [true, false, false]);
     }
 }

@@ -1,4 +1,4 @@
-//! Turns a command into a job, and into the form in which another process can continue that.
+//! Turns a command into a job, and into the saved command from which another process can continue it.
 
 use engine::JobError;
 use engine::model::files::local_uri;
@@ -9,7 +9,7 @@ use store::Uri;
 
 use super::areas::{Areas, local_area, staging_root};
 use super::client::Client;
-use super::fallback::{Inquiry, Obstacle};
+use super::fallback::{FallbackCheck, FallbackReason};
 use super::java::CustomListing;
 use super::unfinished::Earlier;
 use crate::args;
@@ -22,32 +22,32 @@ pub struct Planned {
     pub areas: Areas,
 }
 
-/// `named` is the job of `--resume`.
+/// Reads the sources, unless the job has to go to Apache DistCp. `named` is the job of `--resume`.
 pub async fn sources(
     client: &Client<'_>,
     named: Option<&JobDirectory>,
-) -> Result<Result<SourceList, Obstacle>, JobError> {
+) -> Result<Result<SourceList, FallbackReason>, JobError> {
     let request = &client.command.request;
     let source_texts = match &request.sources {
         Sources::Paths(paths) => paths.as_slice(),
         Sources::ListFile(list) => std::slice::from_ref(list),
     };
     let texts = source_texts.iter().chain([&request.target]).chain(&request.log_dir).chain(&request.track_dir);
-    let mut inquiry = Inquiry::new(client, named.is_some());
-    if let Some(obstacle) = inquiry.about(texts.filter_map(|text| client.resolve(text).ok())).await? {
-        return Ok(Err(obstacle));
+    let mut fallback = FallbackCheck::new(client, named.is_some());
+    if let Some(reason) = fallback.find_reason(texts.filter_map(|text| client.resolve(text).ok())).await? {
+        return Ok(Err(reason));
     }
     refuse_flags_of_other_stores(client)?;
-    // By now the file may be on another host, or list another job's sources.
+    // `--resume` reads the saved copy of `-f`. The original may be on another host, or have been rewritten.
     let saved = named.filter(|_| matches!(request.sources, Sources::ListFile(_)));
     let saved = saved.map(|directory| Sources::ListFile(directory.source_list().to_string()));
     let sources = saved.as_ref().unwrap_or(&request.sources);
     let sources = SourceList::read(sources, &*client.stores, &client.working_dir, client.allows_empty()).await?;
     sources.text().map(|text| std::fs::write(client.scratch().join(SOURCE_LIST), text)).transpose()?;
-    Ok(inquiry.about(sources.uris()).await?.map_or(Ok(sources), Err))
+    Ok(fallback.find_reason(sources.uris()).await?.map_or(Ok(sources), Err))
 }
 
-/// S3DistCp's and Jindo's flags for a class or an encryption would leave objects as the user has not asked for them.
+/// GCS and Azure would ignore a flag for S3 or OSS, and leave objects without the class or encryption asked for.
 fn refuse_flags_of_other_stores(client: &Client) -> Result<(), JobError> {
     let scheme = client.resolve(&client.command.request.target).map(|target| target.scheme).unwrap_or_default();
     match client.command.flag_for_s3_or_oss().filter(|_| client.platform.has_connector(&scheme)) {
@@ -56,9 +56,10 @@ fn refuse_flags_of_other_stores(client: &Client) -> Result<(), JobError> {
     }
 }
 
-/// What decides where files land and what they hold. Flags that only select, pace or report may change between runs.
+/// A digest of what decides where files land and what they hold. Runs with one identity are one job. Flags that only
+/// select, pace or report may change between runs.
 ///
-/// It is part of the job directory's format.
+/// It is part of the job directory's format, and so are the `Debug` texts that go into it.
 pub fn identity(client: &Client, sources: &SourceList, runs_here: bool) -> Result<String, JobError> {
     let request = &client.command.request;
     let (target, options) = (client.resolve(&request.target)?, &request.options);
@@ -75,7 +76,7 @@ pub fn identity(client: &Client, sources: &SourceList, runs_here: bool) -> Resul
     words.extend(
         request.src_dest.iter().map(|flags| format!("{:?} {:?} {:?}", flags.group_by, flags.codec, flags.first_number)),
     );
-    // A mirror's journal has only what it needs itself.
+    // A mirror's journal lacks what a plain job would need to continue it.
     words.extend(client.controls.is_mirror.then(|| "--mirror".into()));
     words.extend(tables::Settings::is_wanted(&client.conf)?.then(|| "--tables".into()));
     Ok(names::digest(words.iter().map(String::as_str)))
@@ -88,25 +89,14 @@ pub async fn plan(
     identity: String,
     earlier: Option<Earlier>,
 ) -> Result<Planned, JobError> {
-    let (request, scratch, custom) = (&client.command.request, client.scratch(), CustomListing::wanted(client)?);
+    let request = &client.command.request;
+    let custom = CustomListing::wanted(client)?;
     let copies_tables = tables::Settings::is_wanted(&client.conf)?;
     if copies_tables {
         tables::Settings::check_flags(request, &client.conf, custom.is_some())?;
     }
     let named = earlier.as_ref().filter(|earlier| earlier.is_named).map(|earlier| &earlier.description.command);
-    let retried = match client.controls.retry_from.as_ref().filter(|_| request.snapshots.is_none()) {
-        Some(report) => load_report(&*client.stores, report, &client.resolve(&request.target)?, scratch).await?,
-        None => None,
-    };
-    let earlier_run = earlier.as_ref().map(|Earlier { description, work, .. }| EarlierRun {
-        target_existed: description.target_existed,
-        work_path: description.footprint.clone().filter(|it| it.is_atomic && !work.is_renamed).map(|it| it.work_path),
-        is_renamed: work.is_renamed,
-        is_rearranged: work.is_rearranged,
-        has_deleted_sources: work.has_deleted_sources,
-        exclusions: named.map(|command| command.exclusions.clone()),
-    });
-    let has_deleted_sources = earlier_run.as_ref().is_some_and(|earlier| earlier.has_deleted_sources);
+    let earlier_run = earlier_run(client, earlier.as_ref()).await?;
     let builder = SpecBuilder {
         request,
         conf: &client.conf,
@@ -114,8 +104,8 @@ pub async fn plan(
         stores: &client.stores,
         working_dir: &client.working_dir,
         user: &client.user,
-        scratch,
-        earlier: earlier_run.or(retried.map(|target_existed| EarlierRun { target_existed, ..EarlierRun::default() })),
+        scratch: client.scratch(),
+        earlier: earlier_run,
     };
     // A listing class decides for itself what its sources mean.
     let no_sources = SourceList::default();
@@ -144,16 +134,45 @@ pub async fn plan(
         spec.listed_by = ListedBy::User;
         custom.build(client, &mut spec).await?;
     } else if let Some(planner) = client.s3distcp() {
-        let journal = Journal::within(scratch);
-        let (outputs, mut writer) = (EarlierOutputs::read(journal.events()?)?, journal.writer()?);
+        let journal = Journal::within(client.scratch());
+        let outputs = EarlierOutputs::read(journal.events()?)?;
+        let mut writer = journal.writer()?;
+        let has_deleted_sources = earlier.as_ref().is_some_and(|earlier| earlier.work.has_deleted_sources);
         let planner = S3DistCpPlanner { has_deleted_sources, ..planner };
         warnings.extend(planner.prepare(&mut spec, outputs, &mut |event| writer.add(&event)).await?);
         writer.flush()?;
     }
     warnings.iter().for_each(|warning| client.console.warn(warning));
 
+    let command = saved_command(client, identity, &spec);
+    Ok(Planned { spec, command, earlier_runs: earlier.map_or(Vec::new(), |earlier| earlier.description.runs), areas })
+}
+
+/// What the unfinished job, or else the report of `--retry-from`, says about the run before this one.
+async fn earlier_run(client: &Client<'_>, earlier: Option<&Earlier>) -> Result<Option<EarlierRun>, JobError> {
+    let request = &client.command.request;
+    let target_existed = match client.controls.retry_from.as_ref().filter(|_| request.snapshots.is_none()) {
+        Some(report) => {
+            load_report(&*client.stores, report, &client.resolve(&request.target)?, client.scratch()).await?
+        }
+        None => None,
+    };
+    let Some(Earlier { description, work, is_named }) = earlier else {
+        return Ok(target_existed.map(|target_existed| EarlierRun { target_existed, ..EarlierRun::default() }));
+    };
+    Ok(Some(EarlierRun {
+        target_existed: description.target_existed,
+        work_path: description.footprint.clone().filter(|it| it.is_atomic && !work.is_renamed).map(|it| it.work_path),
+        is_renamed: work.is_renamed,
+        is_rearranged: work.is_rearranged,
+        has_deleted_sources: work.has_deleted_sources,
+        exclusions: is_named.then(|| description.command.exclusions.clone()),
+    }))
+}
+
+fn saved_command(client: &Client, identity: String, spec: &JobSpec) -> Command {
     let (args, had_secrets) = args::without_secrets(&client.args);
-    let command = Command {
+    Command {
         identity,
         args,
         had_secrets: had_secrets || client.had_secrets,
@@ -161,11 +180,11 @@ pub async fn plan(
         exclusions: spec.exclusions.clone(),
         bandwidth: spec.copy.tuning.bandwidth.clone(),
         working_dir: Some(client.working_dir.clone()),
-    };
-    Ok(Planned { spec, command, earlier_runs: earlier.map_or(Vec::new(), |earlier| earlier.description.runs), areas })
+    }
 }
 
-/// One source becomes a new target, and several go into it. A glob or a list may have changed from one to the other.
+/// A single source becomes a missing target, while several go into it. Between two runs, a glob or a list may have
+/// changed from one case to the other.
 fn check_layout(Earlier { description, work, .. }: &Earlier, spec: &JobSpec) -> Result<(), JobError> {
     let is_hidden = spec.copy.options.placement == Placement::Atomic;
     if work.has_opened_target && !is_hidden && description.is_target_the_copy != spec.is_target_the_copy() {
@@ -179,6 +198,7 @@ fn check_layout(Earlier { description, work, .. }: &Earlier, spec: &JobSpec) -> 
     Ok(())
 }
 
+/// Keeps the job from copying or deleting rdistcp's own directories.
 async fn protect_own_files(
     client: &Client<'_>,
     builder: &SpecBuilder<'_>,

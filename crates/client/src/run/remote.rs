@@ -10,7 +10,7 @@ use super::client::Client;
 use super::plan::Planned;
 use super::reporter::Reporter;
 use super::staged::{Staged, taken_over};
-use super::unfinished::let_go;
+use super::unfinished::release;
 use crate::console::JobView;
 use crate::host::News;
 use crate::platform::{Ended, Submission};
@@ -26,7 +26,7 @@ pub async fn run<'a>(
         match client.unless_interrupted(client.platform.new_application(&client.conf, &client.stores)).await {
             Ok(application) => application,
             Err(error) => {
-                let_go(unfinished).await;
+                release(unfinished).await;
                 return Err(error);
             }
         };
@@ -53,7 +53,9 @@ pub async fn run<'a>(
         );
         prepared.and(described).and(saved)?;
         staged.owner.as_ref().ok_or_else(taken_over)?.save(&journal).await?;
-        client.unless_interrupted(async { Ok(()) }).await?;
+        if client.interrupt.is_cancelled() {
+            return Err(JobError::failed("interrupted"));
+        }
         application.submit(client.console, client.interrupt).await
     };
     if let Err(error) = submitted.await {
@@ -76,7 +78,7 @@ pub async fn run<'a>(
     let outcome = match saved {
         Some(outcome) if spec.returns_journal => {
             journal.fetch(&staged.directory).await?;
-            // A run that has taken over since has dropped this one's records.
+            // If another run has taken the job over, it has dropped this run's records from the journal.
             let is_whole = staged.directory.holder().await?.is_some_and(|holder| holder.name == run_id);
             if outcome.result == JobResult::Succeeded && !is_whole {
                 return Err(taken_over());
@@ -95,7 +97,7 @@ pub async fn run<'a>(
     Ok(Some((view, outcome, Some(staged))))
 }
 
-/// YARN gives a killed container no time to clean up.
+/// Cleans up in place of a master that has left no outcome. YARN gives a killed container no time for that.
 async fn end_for_master(
     client: &Client<'_>,
     planned: &Planned,

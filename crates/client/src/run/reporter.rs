@@ -17,22 +17,27 @@ use super::history::local_history;
 use crate::args::without_secrets;
 use crate::console::SOURCES_SHOWN;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const HISTORY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Reporter<'a> {
     client: &'a Client<'a>,
     started: i64,
-    /// A job counts as one of this host until YARN has given it an id.
+    /// A local id, until YARN has given the job one.
     job_id: RefCell<String>,
     cluster_history: RefCell<Option<History>>,
-    /// What the job's master has put into the record.
+    /// The result that the job's master has already put into the history.
     recorded: RefCell<Option<JobResult>>,
 }
 
 impl<'a> Reporter<'a> {
     pub fn new(client: &'a Client<'a>) -> Self {
-        let (job_id, (cluster_history, recorded)) = (format!("job_local{}_0001", random_tag()), Default::default());
-        Reporter { client, started: clock::now(), job_id: job_id.into(), cluster_history, recorded }
+        Reporter {
+            client,
+            started: clock::now(),
+            job_id: format!("job_local{}_0001", random_tag()).into(),
+            cluster_history: RefCell::default(),
+            recorded: RefCell::default(),
+        }
     }
 
     pub fn job_id(&self) -> String {
@@ -77,7 +82,7 @@ impl<'a> Reporter<'a> {
 
     /// Proves before any copy that the report can be written, and leaves no older one to pass for this run's.
     pub async fn begin(&self, spec: &JobSpec) -> Result<(), JobError> {
-        // A pipe or a device would pass both reports on.
+        // A pipe or a device is skipped, since its reader would get this report as well as the final one.
         let is_stream = |uri: &&store::Uri| {
             let is_descriptor = uri.path.starts_with("/dev/") || uri.path.starts_with("/proc/");
             is_special(uri)
@@ -90,7 +95,7 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Returns the history that has the record, unless it cannot be written. The last try says why.
+    /// Saves the job's first record, and returns its history. A failure is silent, since the final save will warn.
     pub async fn begin_record(&self, spec: &JobSpec) -> Option<History> {
         let history = self.history().ok()?;
         history.save(&Snapshot::new(self.about(Some(spec)), &Progress::default(), None)).await.ok()?;
@@ -115,14 +120,14 @@ impl<'a> Reporter<'a> {
         self.announce_failure(spec, error).await;
     }
 
-    /// The same without the report.
+    /// Prints the line of `--json` and records the failure, but writes no report.
     pub async fn announce_failure(&self, spec: Option<&JobSpec>, error: &JobError) {
         let (result, progress) = (JobResult::Failed(error.clone()), Progress::default());
         self.print_json(&self.reported(spec, Some(&result), &self.job_id()).summary_line(&progress)).ok();
         // A master that the client has lost track of may still run, and knows better.
         let has_master = async { self.history().ok()?.read(&self.job_id()).await.ok()?.filter(|it| it.master > 0) };
         let is_local = self.cluster_history.borrow().is_none();
-        if is_local || tokio::time::timeout(PATIENCE, has_master).await.is_ok_and(|found| found.is_none()) {
+        if is_local || tokio::time::timeout(HISTORY_TIMEOUT, has_master).await.is_ok_and(|found| found.is_none()) {
             self.save_record(Snapshot::new(self.about(spec), &progress, Some(&result))).await;
         }
         if let (true, Ok(history)) = (is_local, self.history()) {
@@ -130,7 +135,7 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Writes the report and prints the summary. If the first fails, the summary says so.
+    /// Writes the report and prints the summary. If the report cannot be written, the summary says so.
     pub async fn write(&self, spec: &JobSpec, journal: &Journal, outcome: &Outcome) -> Result<(), JobError> {
         let job_id = self.job_id();
         let tables =
@@ -172,7 +177,7 @@ impl<'a> Reporter<'a> {
         Reported { spec, journal: None, result, job_id: Some(job_id), started: self.started, more: Default::default() }
     }
 
-    /// Returns its summary, whether the user wants a report or not.
+    /// Returns the summary line, also if the user wants no report.
     async fn write_report(&self, reported: &Reported<'_>, progress: &Progress) -> Result<String, JobError> {
         let (client, path) = (self.client, self.client.scratch().join("report"));
         let Some(file) = &client.controls.report else { return Ok(reported.summary_line(progress)) };

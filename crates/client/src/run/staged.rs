@@ -66,7 +66,7 @@ impl Staged {
             .await
     }
 
-    /// For a run that did not start. A master that has started after all keeps the job.
+    /// Undoes the staging of a run that did not start. If a master has started after all, it keeps the job.
     pub async fn withdraw(self, client: &Client<'_>) {
         let Some(owner) = self.owner else { return };
         if !self.is_new {

@@ -3,24 +3,32 @@
 use std::time::Duration;
 
 use engine::job::{self, EarlierWork};
-use engine::model::Mode;
 use engine::state::{Description, Holder, JobDirectory, Owner, Release};
 use engine::{JobError, clock};
 use store::Uri;
 
-use super::areas::Areas;
+use super::areas::{Areas, FoundJob};
 use super::client::Client;
-use super::housekeeping;
+use super::{housekeeping, lies_in};
 
 /// The job that a run continues.
 pub struct Earlier {
     pub description: Description,
     pub work: EarlierWork,
-    /// By `--resume`, which also takes its filters and its ceiling.
+    /// Whether `--resume` has named it. The run then also takes its filters and its bandwidth ceiling.
     pub is_named: bool,
 }
 
-/// The owner goes into `owned` as soon as there is one, so that it can be let go however this ends.
+/// Another job that has worked on this command's target.
+struct Neighbour<'a> {
+    found: &'a FoundJob,
+    description: Description,
+    holder: Holder,
+}
+
+/// Finds and takes over the job that this command continues, if there is one.
+///
+/// Its owner goes into `owned` at once, so that the caller can release it after an error or an interrupt.
 pub async fn find(
     client: &Client<'_>,
     areas: &Areas,
@@ -38,29 +46,9 @@ pub async fn find(
         earlier = Some(Earlier { description: description.clone(), work, is_named: true });
     }
     housekeeping::remove_dead_scratch(client, &target).await;
-    let mut jobs =
-        Vec::from_iter(areas.jobs.iter().filter(|(job, ..)| named.as_ref().is_none_or(|it| it.0.0.uri != job.0.uri)));
-    jobs.sort_by_key(|(_, status, _)| -status.modified);
-    let mut on_target = Vec::new();
-    for (directory, status, is_own) in jobs {
-        if housekeeping::tend(client, directory, status, &target).await || !directory.may_have_target(&target) {
-            continue;
-        }
-        let description = match directory.description().await {
-            Ok(Some(description)) if concerns(&description, &target) => description,
-            Err(error) if client.depends_on_earlier_runs() => {
-                return Err(JobError::failed(format!(
-                    "cannot tell whether this continues {}: {error}",
-                    directory.job_id()
-                )));
-            }
-            _ => continue,
-        };
-        on_target.extend(directory.holder().await?.map(|holder| (directory, description, holder, *is_own)));
-    }
-    // Of two jobs of one command, the one that has copied knows what is in the target.
-    on_target.sort_by_key(|(_, _, holder, _)| !holder.has_begun());
-    for (directory, description, holder, is_own) in on_target {
+    let named = named.as_ref().map(|(directory, _)| directory);
+    for Neighbour { found, description, holder } in neighbours(client, areas, &target, named).await? {
+        let directory = &found.directory;
         let has_same_command = description.command.identity == identity;
         let is_same = earlier.is_none() && has_same_command && holder.release() != Some(Release::Done);
         let is_superseded = earlier.is_some() && has_same_command;
@@ -69,7 +57,7 @@ pub async fn find(
                 let work = job::preview_resume(&client.stores, directory, &description, client.scratch()).await?;
                 earlier = work.has_same_target.then_some(Earlier { description, work, is_named: false });
             }
-        } else if is_same && (is_own || client.runs_here()?) {
+        } else if is_same && (found.is_in_own_area || client.runs_here()?) {
             earlier = continue_job(client, directory, description, &holder, owned).await?;
         } else if is_same && client.depends_on_earlier_runs() {
             let id = directory.job_id();
@@ -91,10 +79,39 @@ pub async fn find(
     Ok(earlier)
 }
 
-/// The partial files of a job that writes in place may also lie in a target above or below its own.
+/// The jobs on `target` other than `named`, the best one to continue first. Old jobs are expired on the way.
+async fn neighbours<'a>(
+    client: &Client<'_>,
+    areas: &'a Areas,
+    target: &Uri,
+    named: Option<&JobDirectory>,
+) -> Result<Vec<Neighbour<'a>>, JobError> {
+    let is_named = |job: &FoundJob| named.is_some_and(|named| named.0.uri == job.directory.0.uri);
+    let mut jobs = Vec::from_iter(areas.jobs.iter().filter(|job| !is_named(job)));
+    jobs.sort_by_key(|job| -job.status.modified);
+    let mut neighbours = Vec::new();
+    for found @ FoundJob { directory, status, .. } in jobs {
+        if housekeeping::expire_if_old(client, directory, status, target).await || !directory.may_have_target(target) {
+            continue;
+        }
+        let description = match directory.description().await {
+            Ok(Some(description)) if concerns(&description, target) => description,
+            Err(error) if client.depends_on_earlier_runs() => {
+                let id = directory.job_id();
+                return Err(JobError::failed(format!("cannot tell whether this continues {id}: {error}")));
+            }
+            _ => continue,
+        };
+        neighbours.extend(directory.holder().await?.map(|holder| Neighbour { found, description, holder }));
+    }
+    // Of two jobs of one command, the one that has copied knows what is in the target.
+    neighbours.sort_by_key(|neighbour| !neighbour.holder.has_begun());
+    Ok(neighbours)
+}
+
+/// Whether a job has this target, or may have left partial files in it by writing in place above or below it.
 fn concerns(job: &Description, target: &Uri) -> bool {
-    let is_nested = job.target.is_on_same_store(target)
-        && (job.target.path_below(target).is_some() || target.path_below(&job.target).is_some());
+    let is_nested = lies_in(&job.target, target) || lies_in(target, &job.target);
     job.footprint.as_ref().is_some_and(|footprint| job.target == *target || is_nested && footprint.writes_in_place)
 }
 
@@ -143,7 +160,8 @@ async fn continue_job(
     Ok(None)
 }
 
-/// Its journal stays, since its own command may yet be run again, unless that goes on as another job.
+/// Removes a dead job's temporary and partial files. Its journal stays for a later run of its command, unless that
+/// command goes on as another job (`is_superseded`).
 async fn clean_up_after(
     client: &Client<'_>,
     directory: &JobDirectory,
@@ -185,7 +203,7 @@ pub async fn discard(client: &Client<'_>, directory: &JobDirectory, description:
     if let Err(error) =
         client.unless_interrupted(job::clean_up(&client.stores, &owner, description, client.scratch())).await
     {
-        let_go(Some(owner)).await;
+        release(Some(owner)).await;
         return Err(error);
     }
     housekeeping::remove_job(client, directory).await?;
@@ -200,8 +218,8 @@ pub async fn discard(client: &Client<'_>, directory: &JobDirectory, description:
 
 async fn take_over_named(client: &Client<'_>, directory: &JobDirectory) -> Result<Owner, JobError> {
     let refuse = |state: &str| {
-        // The command as typed has no dialect, so all its refusals have one exit code.
-        client.console.forget_dialect();
+        // `--resume` and `--discard` belong to no dialect, so their refusals have one exit code.
+        client.console.reset_dialect();
         JobError::invalid(format!("{} {state}", directory.job_id()))
     };
     let holder = directory.holder().await?.ok_or_else(|| refuse("is no unfinished job"))?;
@@ -226,34 +244,10 @@ async fn take_over(client: &Client<'_>, directory: &JobDirectory, holder: &Holde
     Ok(directory.take_over(holder, &client.platform.process(), client.lease()?).await?)
 }
 
-/// For a job that was taken over, and is not run after all.
-pub async fn let_go(owner: Option<Owner>) {
-    const PATIENCE: Duration = Duration::from_secs(10);
+/// Gives back a job that was taken over, and is not run after all.
+pub async fn release(owner: Option<Owner>) {
+    const TIMEOUT: Duration = Duration::from_secs(10);
     if let Some(owner) = owner {
-        tokio::time::timeout(PATIENCE, owner.release(Release::Ended)).await.ok();
-    }
-}
-
-impl Client<'_> {
-    pub fn changes_nothing(&self) -> bool {
-        self.controls.mode != Mode::Copy || self.command.request.src_dest.as_ref().is_some_and(|flags| flags.is_diff)
-    }
-
-    /// Whether the command, unaware of its unfinished job, could double data, nest it, or take a part for the whole.
-    pub fn depends_on_earlier_runs(&self) -> bool {
-        !self.changes_nothing() && !self.can_run_twice_at_once(false)
-    }
-
-    fn can_run_twice_at_once(&self, target_existed: bool) -> bool {
-        use engine::model::{Existing, Placement};
-        let request = &self.command.request;
-        let (options, flags) = (&request.options, request.src_dest.as_ref());
-        options.placement == Placement::Temporary
-            && options.existing != Existing::Append
-            // It appends too.
-            && !self.controls.is_live
-            && request.snapshots.is_none()
-            && (options.existing != Existing::Keep || target_existed)
-            && !flags.is_some_and(|flags| flags.group_by.is_some() || flags.first_number.is_some())
+        tokio::time::timeout(TIMEOUT, owner.release(Release::Ended)).await.ok();
     }
 }

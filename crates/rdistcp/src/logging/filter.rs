@@ -4,7 +4,8 @@ use tracing::Metadata;
 use tracing::level_filters::LevelFilter;
 
 /// What the names of our crates start with.
-const OWN_CRATES: [&str; 8] = ["client", "engine", "hadoop", "hdfs_client", "launcher", "rdistcp", "store", "yarn"];
+const OWN_CRATES: [&str; 10] =
+    ["client", "engine", "hadoop", "hdfs_client", "job_status", "launcher", "rdistcp", "store", "tables", "yarn"];
 
 /// The most that a library's modules may show. The first match counts. Check these when a library is upgraded.
 const LIBRARIES: [(&str, LevelFilter); 7] = [
@@ -38,12 +39,26 @@ pub fn admits(metadata: &Metadata<'_>, level: LevelFilter) -> bool {
     *metadata.level() <= most
 }
 
-/// The SDK's errors hold whole replies, and those of STS hold keys or repeat the session token. Whatever fails for
-/// such an error names its cause itself.
+/// The SDK's errors hold whole replies, and those of STS hold keys or repeat the session token. Our own error for
+/// a failed request names the cause without them.
 pub fn shows_field(target: &str, name: &str) -> bool {
     is_own(target) || name == "provider"
 }
 
 fn is_own(target: &str) -> bool {
     OWN_CRATES.iter().any(|start| target.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    #[test]
+    fn every_crate_that_logs_is_let_through() {
+        for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).unwrap().map(Result::unwrap) {
+            let name = entry.file_name().to_string_lossy().replace('-', "_");
+            let manifest = fs::read_to_string(entry.path().join("Cargo.toml")).unwrap_or_default();
+            assert!(super::is_own(&name) || !manifest.contains("\ntracing.workspace"), "{name}");
+        }
+    }
 }

@@ -15,13 +15,13 @@ pub struct Line {
     text: String,
 }
 
-/// Those of an event or a span, escaped.
+/// The fields of an event or a span, escaped.
 pub struct Fields {
     target: &'static str,
     /// The real target of an event from the `log` crate.
     log_target: Option<String>,
     message: String,
-    /// Each after a blank.
+    /// Each `key=value`, with a blank before it.
     pairs: String,
 }
 
@@ -42,12 +42,12 @@ impl Line {
         self.text.extend([" [", name, &fields.pairs, "]"]);
     }
 
-    /// In memory.
+    /// The bytes of memory that it takes.
     pub fn size(&self) -> usize {
         size_of::<Self>() + self.origin.capacity() + self.text.capacity()
     }
 
-    /// As Hadoop's stock log4j layout has it.
+    /// The line in Hadoop's stock log4j layout.
     pub fn with_time(&self) -> String {
         let time = chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f");
         format!("{time} {} {}: {}\n", self.level, self.origin, self.text)

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use super::line::Line;
 
-/// From here on, other threads wait for the host's.
+/// With this much queued, a thread that logs waits for the host's thread.
 const FULL_BYTES: usize = 1 << 20;
-/// From here on, lines are only counted.
+/// With this much queued, further lines are dropped and counted.
 const MAX_BYTES: usize = 32 << 20;
 /// The host's thread may be busy for long, or want a lock that the waiting thread holds.
-const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Queue {
-    hosts_thread: ThreadId,
+    host_thread: ThreadId,
     state: Mutex<State>,
     has_room: Condvar,
 }
@@ -28,20 +28,20 @@ struct State {
     waker: Option<Waker>,
     /// The host is being called. It needs none of our locks, so it is safe to wait for.
     is_delivering: bool,
-    /// Nobody waits again until the host's thread is back.
-    is_neglected: bool,
+    /// A wait has timed out, so no thread waits again until the next delivery.
+    has_timed_out: bool,
     is_closed: bool,
 }
 
 impl Queue {
     /// To be called on the host's thread.
     pub fn new() -> Self {
-        Queue { hosts_thread: thread::current().id(), state: Mutex::default(), has_room: Condvar::new() }
+        Queue { host_thread: thread::current().id(), state: Mutex::default(), has_room: Condvar::new() }
     }
 
     pub fn push(&self, line: Line) {
         let mut state = self.state.lock().unwrap();
-        if thread::current().id() != self.hosts_thread {
+        if thread::current().id() != self.host_thread {
             state = self.wait_for_room(state);
         }
         if state.is_closed {
@@ -59,15 +59,15 @@ impl Queue {
     }
 
     fn wait_for_room<'a>(&self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
-        while state.bytes >= FULL_BYTES && !state.is_neglected && !state.is_closed {
+        while state.bytes >= FULL_BYTES && !state.has_timed_out && !state.is_closed {
             let wait;
-            (state, wait) = self.has_room.wait_timeout(state, PATIENCE).unwrap();
-            state.is_neglected |= wait.timed_out() && !state.is_delivering;
+            (state, wait) = self.has_room.wait_timeout(state, MAX_WAIT).unwrap();
+            state.has_timed_out |= wait.timed_out() && !state.is_delivering;
         }
         state
     }
 
-    /// Shows what has gathered. `waker` is woken by the next line.
+    /// Shows the queued lines. `waker` is woken by the next line.
     pub fn deliver(&self, waker: Option<&Waker>, show: impl Fn(Line)) {
         let mut state = self.state.lock().unwrap();
         state.waker = waker.cloned();
@@ -75,7 +75,7 @@ impl Queue {
             return;
         }
         let (lines, dropped) = (std::mem::take(&mut state.lines), std::mem::take(&mut state.dropped));
-        (state.bytes, state.is_delivering, state.is_neglected) = (0, true, false);
+        (state.bytes, state.is_delivering, state.has_timed_out) = (0, true, false);
         drop(state);
         self.has_room.notify_all();
         lines.into_iter().for_each(&show);

@@ -11,26 +11,26 @@ use yarn_client::ApplicationClient;
 use yarn_client::proto::{ApplicationId, ApplicationReport, ApplicationState, Submission};
 
 use super::refused;
-use super::tokens::Supply;
+use super::tokens::TokenRefresher;
 
 /// A job that has not started after this long is waiting for something.
 const USUAL_WAIT: Duration = Duration::from_secs(5);
-const ACCEPTANCE_LIMIT: Duration = Duration::from_secs(600);
+const ACCEPTANCE_TIMEOUT: Duration = Duration::from_secs(600);
 /// A gateway may be cut off from the nodes. The job then runs with only the ResourceManager's progress figure.
-const WATCH_CONNECT_LIMIT: Duration = Duration::from_secs(2);
+const WATCH_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const WATCH_RETRY: Duration = Duration::from_secs(30);
 /// How long an interrupted master gets to clean up by itself.
-const CANCEL_LIMIT: Duration = Duration::from_secs(10);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Follower<'a> {
     pub interrupt: &'a CancellationToken,
     pub yarn: &'a ApplicationClient,
     pub id: ApplicationId,
     pub key: [u8; 32],
-    pub supply: Option<&'a Supply<'a>>,
+    pub refresher: Option<&'a TokenRefresher<'a>>,
 }
 
-/// Asks often just after something has happened, and then ever more seldom.
+/// The pause between two polls. It is short just after something has happened, and then grows.
 async fn pause(since: Instant) {
     sleep((since.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_secs(1))).await;
 }
@@ -61,7 +61,7 @@ impl Follower<'_> {
                 Err(error) if error.class() == "ApplicationNotFoundException" => send().await?,
                 Err(error) => return Err(self.lost(error)),
             }
-            if self.interrupt.is_cancelled() || submitted.elapsed() > ACCEPTANCE_LIMIT {
+            if self.interrupt.is_cancelled() || submitted.elapsed() > ACCEPTANCE_TIMEOUT {
                 self.kill().await?;
                 return Err(JobError::failed(format!("{} was killed before YARN had accepted it", self.id)));
             }
@@ -83,11 +83,12 @@ impl Follower<'_> {
             let was_tried =
                 last_watch.as_ref().is_some_and(|(tried, when)| *tried == master && when.elapsed() < WATCH_RETRY);
             if is_running && !was_tried {
-                if let Ok(Ok(watcher)) = timeout(WATCH_CONNECT_LIMIT, Watcher::connect(&master, &self.key)).await {
+                if let Ok(Ok(watcher)) = timeout(WATCH_CONNECT_TIMEOUT, Watcher::connect(&master, &self.key)).await {
                     self.watch(watcher, view, &mut interrupted).await;
                 }
                 (last_event, last_watch) = (Instant::now(), Some((master, Instant::now())));
-            } else if self.interrupt.is_cancelled() && interrupted.is_none_or(|since| since.elapsed() > CANCEL_LIMIT) {
+            } else if self.interrupt.is_cancelled() && interrupted.is_none_or(|since| since.elapsed() > CANCEL_TIMEOUT)
+            {
                 self.kill().await?;
             } else {
                 if is_running {
@@ -103,13 +104,13 @@ impl Follower<'_> {
     /// Returns when the master is done or gone, or has had its time after an interrupt.
     async fn watch(&self, mut watcher: Watcher, view: &mut JobView<'_>, interrupted: &mut Option<Instant>) {
         let new_tokens = |pause| async move {
-            let Some(supply) = self.supply else { return std::future::pending().await };
+            let Some(refresher) = self.refresher else { return std::future::pending().await };
             sleep(pause).await;
-            (supply.fetch().await, supply.interval)
+            (refresher.fetch().await, refresher.interval)
         };
-        // This master may be a later one, whose tokens are old.
+        // Tokens are sent at once, since a restarted master has only those of the submission.
         let mut tokens = std::pin::pin!(new_tokens(Duration::ZERO));
-        while interrupted.is_none_or(|since| since.elapsed() <= CANCEL_LIMIT) {
+        while interrupted.is_none_or(|since| since.elapsed() <= CANCEL_TIMEOUT) {
             tokio::select! {
                 (fetched, interval) = &mut tokens => {
                     tokens.set(new_tokens(if fetched.is_ok() { interval } else { interval / 10 }));

@@ -8,16 +8,16 @@ use hadoop_conf::Configuration;
 use hadoop_io::writable::{write_text, write_vlong};
 use hadoop_rpc::{Credentials, Delegation, Login, Token};
 
-use crate::platform::Hadoop;
+use crate::platform::HadoopPlatform;
 
 const EXCLUDE_KEY: &str = "mapreduce.job.hdfs-servers.token-renewal.exclude";
 const SEND_KEY: &str = "mapreduce.job.send-token-conf";
 /// A token with less left than Hadoop's default renewal period is worth a warning.
-const COMFORTABLE_MINUTES: i64 = 24 * 60;
+const WARN_BELOW_MINUTES: i64 = 24 * 60;
 const HADOOP_SCHEMES: [&str; 4] = ["hdfs", "viewfs", "webhdfs", "swebhdfs"];
 
-/// The user's own, and with a Kerberos login new ones for every cluster that the job names.
-pub async fn for_job(hadoop: &Hadoop, spec: &JobSpec) -> Result<Credentials, JobError> {
+/// The tokens that the user already had and, with a Kerberos login, new ones for every cluster that the job names.
+pub async fn for_job(hadoop: &HadoopPlatform, spec: &JobSpec) -> Result<Credentials, JobError> {
     let mut credentials = hadoop.credentials.clone();
     if let Some(issuer) = hadoop.login.issuer() {
         let sources = spec.roots.iter().map(|root| &root.source);
@@ -37,16 +37,16 @@ pub fn warnings(credentials: &Credentials) -> impl Iterator<Item = String> {
 }
 
 /// Fetches new tokens for a mirror, long before the last ones end.
-pub struct Supply<'a> {
-    hadoop: &'a Hadoop,
+pub struct TokenRefresher<'a> {
+    hadoop: &'a HadoopPlatform,
     spec: JobSpec,
     pub interval: Duration,
 }
 
-impl<'a> Supply<'a> {
+impl<'a> TokenRefresher<'a> {
     /// `None` if there is nothing to replace, or no Kerberos login to do it with.
     pub fn new(
-        hadoop: &'a Hadoop,
+        hadoop: &'a HadoopPlatform,
         conf: &Configuration,
         spec: &JobSpec,
         first: &Login,
@@ -55,7 +55,7 @@ impl<'a> Supply<'a> {
         let Some((_, Delegation { ends_at, .. })) = first.first_to_end().filter(|_| has_login) else { return Ok(None) };
         let lifetime = renewal_period(conf)?.min(ends_at - clock::now());
         let interval = Duration::from_millis((lifetime / 3).clamp(1000, clock::HOUR_MS) as u64);
-        Ok(Some(Supply { hadoop, spec: spec.clone(), interval }))
+        Ok(Some(TokenRefresher { hadoop, spec: spec.clone(), interval }))
     }
 
     pub async fn fetch(&self) -> Result<Credentials, JobError> {
@@ -67,19 +67,21 @@ fn renewal_period(conf: &Configuration) -> Result<i64, JobError> {
     Ok(conf.parse("dfs.namenode.delegation.token.renew-interval")?.unwrap_or(24 * clock::HOUR_MS))
 }
 
-/// When a mirror will have to stop, unless a keytab keeps it going. YARN renews the tokens of one that `is_on_yarn`.
-pub fn end_of_mirror(
+/// Says when a mirror's tokens will expire, unless a keytab keeps it going. YARN renews them if the mirror
+/// `is_on_yarn`, and the client replaces them if it `is_refreshed`.
+pub fn mirror_expiry_warning(
     login: &Login,
     conf: &Configuration,
-    (is_on_yarn, is_supplied): (bool, bool),
+    is_on_yarn: bool,
+    is_refreshed: bool,
 ) -> Result<Option<String>, JobError> {
-    let has_keytab = is_supplied && conf.get("rdistcp.kerberos.keytab").is_some();
+    let has_keytab = is_refreshed && conf.get("rdistcp.kerberos.keytab").is_some();
     let Some((token, delegation)) = login.first_to_end().filter(|_| !has_keytab) else { return Ok(None) };
     let end = match is_on_yarn && !delegation.renewer.is_empty() {
         true => delegation.ends_at,
         false => delegation.ends_at.min(clock::now() + renewal_period(conf)?),
     };
-    let unless = if is_supplied { ", unless this client still has a Kerberos ticket then" } else { "" };
+    let unless = if is_refreshed { ", unless this client still has a Kerberos ticket then" } else { "" };
     Ok(Some(format!(
         "The mirror will have to stop by {}, when its {} for {} ends{unless}. It has no such limit with \
          rdistcp.kerberos.keytab and a client that stays attached",
@@ -89,18 +91,18 @@ pub fn end_of_mirror(
     )))
 }
 
-/// Tokens that came with the user outlast the job: the client and whoever lent them still need them.
-pub fn are_borrowed(hadoop: &Hadoop) -> bool {
+/// Whether the user came with delegation tokens. YARN must not cancel those: the client and their lender need them.
+pub fn are_borrowed(hadoop: &HadoopPlatform) -> bool {
     hadoop.credentials.tokens.values().any(|token| token.delegation().is_some())
 }
 
-/// The job's length is not known before it has listed its sources, so this tells the user how long it may take.
+/// Nobody knows yet how long the job will take, so the warning says how long the token allows.
 fn warning(token: &Token, now: i64) -> Option<String> {
     let delegation = token.delegation()?;
     let (name, minutes) =
         (format!("The {} for {}", token.kind, token.service), delegation.ends_at.saturating_sub(now) / 60_000);
     let outcome = "A job that runs longer fails there, and has to be resumed";
-    if minutes < COMFORTABLE_MINUTES {
+    if minutes < WARN_BELOW_MINUTES {
         let minutes = minutes.max(0);
         Some(format!(
             "{name} ends in {} h {} min and cannot be renewed past that. {outcome}",

@@ -7,10 +7,10 @@ use super::super::UsageError;
 use super::super::request::parse_preserve;
 use super::super::secrets::without_login;
 use super::scan::Line;
-use super::{refusal, refusal_with};
+use super::{FLAGS, Takes, refusal, refusal_with};
 
 /// Jindo's own default, which `--bandwidth` is multiplied by.
-const USUAL_PARALLELISM: u32 = 10;
+const DEFAULT_PARALLELISM: u32 = 10;
 const RELATIVE_DEST_EXIT: i32 = 4;
 const RELATIVE_SRC_EXIT: i32 = 5;
 const OTHER_CLOUDS: [&str; 6] = ["cosKey", "cosSecret", "cosEndPoint", "obsKey", "obsSecret", "obsEndPoint"];
@@ -68,7 +68,7 @@ fn options(line: &Line) -> Result<Options, UsageError> {
         verify: if line.is_on("disableChecksum") { Verify::Length } else { Verify::Checksum },
         preserve: if line.is_on("preserveMeta") { parse_preserve("")? } else { Preserve::default() },
         ignore_failures: line.is_on("ignore"),
-        maps: parallelism.or(bandwidth.map(|_| USUAL_PARALLELISM)),
+        maps: parallelism.or(bandwidth.map(|_| DEFAULT_PARALLELISM)),
         bandwidth_per_map: bandwidth,
         ..Options::default()
     })
@@ -129,7 +129,8 @@ const CONFLICTS: [(&[&str], &[&str], &str); 7] = [
 fn check_combinations(line: &Line, src_dest: &SrcDest) -> Result<(), UsageError> {
     let is_used = |name: &&&str| match **name {
         "outputCodec" => src_dest.codec != OutputCodec::Keep,
-        name => line.value(name).is_some_and(|value| value != "false"),
+        name if FLAGS.iter().any(|flag| flag.name == name && flag.takes == Takes::Boolean) => line.is_on(name),
+        name => line.value(name).is_some(),
     };
     for (flags, others, reason) in CONFLICTS {
         if let Some((flag, other)) = flags.iter().find(is_used).zip(others.iter().find(is_used)) {

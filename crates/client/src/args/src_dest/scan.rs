@@ -1,8 +1,8 @@
-//! Divides the arguments into flags and their values. There are no others.
+//! Divides the arguments into flags and their values. This dialect has no positional arguments.
 
 use std::str::FromStr;
 
-use super::super::flags::{self as common, Named, Owner};
+use super::super::flags::{self as common, Kind, Named};
 use super::super::scan::given_twice;
 use super::super::secrets::{without_login, without_value};
 use super::super::{Command, UsageError, mistakes};
@@ -13,7 +13,7 @@ use super::refusal;
 pub struct Line<'a> {
     /// Every occurrence, in order. A boolean's value is `true` or `false`.
     flags: Vec<(&'static str, &'a str)>,
-    /// What our own flags stand for.
+    /// The keys and values that rdistcp's own flags set.
     pub settings: Vec<(&'static str, String)>,
     pub warnings: Vec<String>,
     /// A request for help or the version, at which scanning stopped.
@@ -48,7 +48,7 @@ impl<'a> Line<'a> {
     ) -> Result<Option<T>, UsageError> {
         let parse = |text: &str| {
             let number = text.trim().parse().ok().filter(&is_valid);
-            number.ok_or_else(|| refusal(format!("--{name} needs {expected}, not '{}'", shown(text))))
+            number.ok_or_else(|| refusal(format!("--{name} needs {expected}, not '{}'", redacted(text))))
         };
         self.value(name).map(parse).transpose()
     }
@@ -72,15 +72,15 @@ pub fn scan(args: &[String]) -> Result<Line<'_>, UsageError> {
                 line.flags.push((flag.name, value));
             }
             (None, Some(ours)) if ours.flag.is_ours() => take_ours(&ours, &mut rest, &mut line)?,
-            // It may be the rest of the secret.
+            // The token is not shown, since it may be the rest of the secret.
             _ if follows_secret && !token.starts_with("--") => {
                 return Err(refusal("the argument after a key, a secret or a --hadoopConf is no flag"));
             }
-            (None, Some(generic)) if generic.flag.owner == Owner::Hadoop => {
+            (None, Some(generic)) if generic.flag.kind == Kind::Hadoop => {
                 let warning = mistakes::stray_generic_option(token, &generic, rest);
                 line.warnings.push(warning.map_err(|error| refusal(error.message))?);
             }
-            _ => return Err(no_flag(token, args)),
+            _ => return Err(unknown_argument(token, args)),
         }
         follows_secret = named.is_some_and(|(flag, _)| flag.takes == Takes::Secret);
     }
@@ -88,8 +88,8 @@ pub fn scan(args: &[String]) -> Result<Line<'_>, UsageError> {
 }
 
 fn take_ours<'a>(named: &Named<'a>, rest: &mut &'a [String], line: &mut Line<'a>) -> Result<(), UsageError> {
-    let common::Flag { name, takes, owner } = *named.flag;
-    let Owner::Setting(key) = owner else {
+    let common::Flag { name, takes, kind } = *named.flag;
+    let Kind::Setting(key) = kind else {
         line.information = Some(if name == "version" { Command::Version } else { Command::Help });
         return Ok(());
     };
@@ -100,7 +100,7 @@ fn take_ours<'a>(named: &Named<'a>, rest: &mut &'a [String], line: &mut Line<'a>
     if value.trim().is_empty() {
         return Err(refusal(format!("--{name} needs a value")));
     }
-    let value = named.flag.setting(value);
+    let value = named.flag.setting_value(value);
     match line.settings.iter_mut().find(|(earlier, _)| *earlier == key) {
         Some((_, all)) if named.flag.is_repeatable() => all.extend(["\n", &value]),
         Some((_, other)) if *other != value => return Err(refusal(given_twice(name))),
@@ -114,13 +114,13 @@ fn take_ours<'a>(named: &Named<'a>, rest: &mut &'a [String], line: &mut Line<'a>
 fn boolean(name: &str, attached: Option<&str>, rest: &mut &[String]) -> Result<&'static str, UsageError> {
     let word = |text: &str| ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text));
     if let Some(text) = attached {
-        return word(text).ok_or_else(|| refusal(format!("--{name} takes true or false, not '{}'", shown(text))));
+        return word(text).ok_or_else(|| refusal(format!("--{name} takes true or false, not '{}'", redacted(text))));
     }
     let separate = rest.first().and_then(|next| word(next));
     Ok(separate.inspect(|_| *rest = &rest[1..]).unwrap_or("true"))
 }
 
-/// A flag is never taken for a value. That comes of an unset shell variable, and would put a secret in the wrong place.
+/// Never takes a flag for a value: after an unset shell variable, that could put a secret in the wrong place.
 fn value<'a>(name: &str, attached: Option<&'a str>, rest: &mut &'a [String]) -> Result<&'a str, UsageError> {
     let is_flag =
         |token: &str| recognize(token).is_some() || common::recognize(token).is_some_and(|n| n.flag.is_ours());
@@ -129,7 +129,7 @@ fn value<'a>(name: &str, attached: Option<&'a str>, rest: &mut &'a [String]) -> 
 }
 
 /// In S3DistCp's words, which scripts look for.
-fn no_flag(token: &str, args: &[String]) -> UsageError {
+fn unknown_argument(token: &str, args: &[String]) -> UsageError {
     let has_source = args.iter().filter_map(|arg| recognize(arg)).any(|(flag, _)| flag.name == "src");
     let hint = match mistakes::nearest(token, FLAGS, |flag| flag.name) {
         Some(flag) if token.starts_with('-') => format!(" Did you mean --{}?", flag.name),
@@ -137,9 +137,9 @@ fn no_flag(token: &str, args: &[String]) -> UsageError {
         _ if has_source => " With --src and --dest, every value follows a flag.".to_owned(),
         _ => " expected argument --src".to_owned(),
     };
-    refusal(format!("Argument {} doesn't match.{hint}", shown(token)))
+    refusal(format!("Argument {} doesn't match.{hint}", redacted(token)))
 }
 
-fn shown(token: &str) -> String {
+fn redacted(token: &str) -> String {
     without_value(&without_login(token)).to_owned()
 }

@@ -9,7 +9,7 @@ use super::scan::Line;
 use super::{refusal, refusal_with};
 
 const PART_SIZE_EXIT: i32 = 2;
-const USUAL_PART_SIZE_KEY: &str = "rdistcp.s3.multipart.default.size";
+const DEFAULT_PART_SIZE_KEY: &str = "rdistcp.s3.multipart.default.size";
 
 const KEYS: [(&str, &str); 9] = [
     ("queue", "mapreduce.job.queuename"),
@@ -60,16 +60,17 @@ fn part_bytes(line: &Line) -> Result<Option<String>, UsageError> {
     }
 }
 
-/// Where this dialect's defaults are not Apache DistCp's: the job's name, no ceiling on its bandwidth, and the parts.
+/// Sets the defaults that differ from Apache DistCp's: the job's name, no bandwidth ceiling, and the part size.
 pub fn apply_defaults(request: &Request, conf: &mut Configuration) {
     let (Sources::Paths(sources), Some(_)) = (&request.sources, &request.src_dest) else { return };
-    let usual_name = || format!("S3DistCp: {} -> {}", without_login(&sources.concat()), without_login(&request.target));
-    let name = conf.get("rdistcp.job.name").or(conf.get("mapreduce.job.name")).map_or_else(usual_name, str::to_owned);
+    let default_name =
+        || format!("S3DistCp: {} -> {}", without_login(&sources.concat()), without_login(&request.target));
+    let name = conf.get("rdistcp.job.name").or(conf.get("mapreduce.job.name")).map_or_else(default_name, str::to_owned);
     conf.set("rdistcp.job.name", &name);
     if request.options.bandwidth_per_map.is_none() && conf.get("rdistcp.max.bandwidth").is_none() {
         conf.set("rdistcp.max.bandwidth", "off");
     }
-    if conf.get(USUAL_PART_SIZE_KEY).is_none() {
-        conf.set(USUAL_PART_SIZE_KEY, "16m");
+    if conf.get(DEFAULT_PART_SIZE_KEY).is_none() {
+        conf.set(DEFAULT_PART_SIZE_KEY, "16m");
     }
 }

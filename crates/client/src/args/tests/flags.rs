@@ -1,5 +1,5 @@
 use super::super::flags::FLAGS;
-use super::super::{HELP, USAGE, parse};
+use super::super::{Command, HELP, USAGE, parse};
 use super::{copy, outcome, words};
 
 fn check(cases: &[(&str, &str)]) {
@@ -19,6 +19,13 @@ fn check_refused(cases: &[(&str, &str)]) {
 fn a_resumed_job_takes_no_flags_of_a_copy() {
     let error = parse(&["--resume", "job_1_0001", "-update"].map(String::from)).unwrap_err();
     assert_eq!(error.to_string(), "--resume takes the job's own flags and paths, so -update cannot be given");
+}
+
+#[test]
+fn a_switch_that_the_resumed_job_has_is_not_repeated() {
+    let command = parse(&["--resume", "job_1_0001", "--json", "--local"].map(String::from));
+    let Ok(Command::Unfinished(command)) = command else { panic!("{command:?}") };
+    assert_eq!(command.args_with(&words("--json a b")), words("--local --json a b"));
 }
 
 #[test]

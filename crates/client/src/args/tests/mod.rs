@@ -101,3 +101,13 @@ fn src_dest_parts(flags: &SrcDest) -> Vec<String> {
     let switches = switches.into_iter().filter(|&(_, on)| on).map(|(name, _)| name.to_owned());
     switches.chain(values.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)))).collect()
 }
+
+#[test]
+fn a_signed_url_is_refused_and_not_shown() {
+    for (line, exit_code) in [("/s abfs://c@a/d?sig=hush", -999), ("--src=s3://b/k?X-Amz-Signature=hush --dest /t", 1)]
+    {
+        let error = parse(&words(line)).unwrap_err();
+        assert!(error.to_string().contains("take it out") && !error.to_string().contains("hush"), "{error}");
+        assert_eq!(error.exit_code(), exit_code);
+    }
+}

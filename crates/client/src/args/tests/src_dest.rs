@@ -108,6 +108,7 @@ fn mistakes_have_s3distcps_words_and_exit_codes() {
         (with_paths("--diff --deleteOnSuccess"), "--diff cannot be combined with --deleteOnSuccess", 1),
         (with_paths("--syncSourceDelete --numberFiles"), "--syncSourceDelete cannot be combined with --numberFiles", 1),
         (with_paths("--syncSourceDelete --srcPrefixesFile p"), "--syncSourceDelete cannot be combined", 1),
+        (with_paths("--syncSourceDelete --previousManifest false"), "--syncSourceDelete cannot be combined", 1),
         (with_paths("--syncSourceDelete --deleteOnSuccess"), "--syncSourceDelete cannot be combined", 1),
     ] {
         let error = parse(&words(&line)).expect_err(&line);

@@ -1,6 +1,6 @@
 //! `--jobs`, `--status` and `--catch-up`, which ask about other jobs.
 
-use super::flags::{Owner, recognize};
+use super::flags::{Kind, recognize};
 use super::{Command, UsageError, scan, unfinished};
 
 #[derive(Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub struct HistoryCommand {
 /// `None` if the line has none of these flags.
 pub(super) fn parse(args: &[String]) -> Result<Option<Command>, UsageError> {
     let mut named = args.iter().take_while(|arg| *arg != "--").filter_map(|arg| recognize(arg));
-    let Some(own) = named.find(|named| named.flag.owner == Owner::Question).map(|named| named.flag) else {
+    let Some(own) = named.find(|named| named.flag.kind == Kind::Query).map(|named| named.flag) else {
         return Ok(None);
     };
     let (line, flag) = (scan::scan(args)?, own.spelling());
