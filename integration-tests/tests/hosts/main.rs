@@ -29,7 +29,7 @@ const LONG: &[Test<Hosts>] = tests![
     bad_hosts::a_dead_datanode_of_the_source_costs_only_its_first_files_their_tries,
     datanodes::the_one_that_hangs_is_left_out,
     datanodes::a_pipeline_outlasts_a_stalled_source,
-    links::a_limited_one_is_filled,
+    links::a_slow_one_is_not_taken_for_a_stalled_host,
     links::the_ceiling_holds_on_the_wire,
     masters::a_firewall_is_named_and_can_be_passed,
     masters::one_that_is_cut_off_for_40_seconds_harms_nothing,

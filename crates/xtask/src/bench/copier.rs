@@ -54,7 +54,7 @@ impl Copier {
         let (workload, [from, to]) = (fixture.workload, fixture.workload.places());
         let (source, target) = (&fixture.source.root, &fixture.target.root);
         let mut arguments = workload.arguments(&from.uri(source), &to.uri(target));
-        if workload.has_state() && self.is_ours() {
+        if workload.has_state() && self.is_rdistcp() {
             arguments.insert(0, format!("--state={}", state_beside(&to.uri(target))));
         }
         let replicating = |tool: Tool| tool.args(workload.replication().map(|n| format!("-Ddfs.replication={n}")));
@@ -110,6 +110,11 @@ impl Copier {
 
     pub fn is_ours(self) -> bool {
         matches!(self, Self::Rdistcp | Self::RdistcpLocal)
+    }
+
+    /// This build or the baseline.
+    pub fn is_rdistcp(self) -> bool {
+        self.is_ours() || matches!(self, Self::Baseline | Self::BaselineLocal)
     }
 
     pub fn runs_our_containers(self) -> bool {

@@ -210,7 +210,7 @@ impl Results {
         let mut runs_by_copier: Vec<_> = able.map(|copier| (copier, Vec::new())).collect();
         for turn in 0..options.runs {
             runs_by_copier.retain_mut(|(copier, runs)| {
-                if !copier.is_ours() && options.peer_runs.is_some_and(|most| turn >= most) {
+                if !copier.is_rdistcp() && options.peer_runs.is_some_and(|most| turn >= most) {
                     return true;
                 }
                 match run_once(cluster, workload, *copier, options) {
