@@ -43,11 +43,16 @@ impl SourceList {
                 let list = stores.locate(&resolve(path)?)?;
                 let content = store::read_all(&*list.store, list.path(), MAX_LIST_BYTES).await;
                 let content = list.cannot("read the source list", content)?;
-                let check = |line: &str| resolve(line).map(drop).map_err(|error| error.message);
+                let check = |line: &str| {
+                    store::refuse_signed_url(line).map_err(|error| error.message)?;
+                    resolve(line).map(drop).map_err(|error| error.message)
+                };
                 if parse_lines(&content, &list.to_string(), check)?.is_empty() && !may_be_empty {
                     return Err(JobError::invalid(format!("the source list {list} names no path")));
                 }
                 let text = String::from_utf8(content).map_err(JobError::failed)?;
+                // The text is saved in the job's directory, which holds no secret.
+                let text = text.split_inclusive(['\r', '\n']).map(store::without_login).collect();
                 Ok(SourceList { arguments: Vec::new(), file: Some((text, working_dir.clone())) })
             }
         }
@@ -162,6 +167,27 @@ mod tests {
         {
             assert_eq!(parse_lines(saved.as_bytes(), "list", |line| Ok(line.to_owned())).unwrap(), ["a", "b c"]);
         }
+    }
+
+    struct OnlyLocal;
+
+    impl Stores for OnlyLocal {
+        fn get(&self, _: &Uri) -> store::Result<std::sync::Arc<dyn store::Store>> {
+            Ok(std::sync::Arc::new(store::LocalStore::new(store::Umask::from_conf(&Configuration::default())?)))
+        }
+    }
+
+    #[tokio::test]
+    async fn a_source_list_passes_on_no_secret() {
+        let read = async |content: &str| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, content).unwrap();
+            let sources = Sources::ListFile(file.path().display().to_string());
+            SourceList::read(&sources, &OnlyLocal, &Uri::local("/"), false).await
+        };
+        assert_eq!(read("/a\ns3a://key:hush@b/c\n").await.unwrap().text(), Some("/a\ns3a://b/c\n"));
+        let message = read("/a\nabfs://c@a/d?sig=hush").await.err().unwrap().message;
+        assert!(message.contains("line 2") && message.contains("SAS") && !message.contains("hush"), "{message}");
     }
 
     #[test]

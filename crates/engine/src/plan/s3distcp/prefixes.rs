@@ -28,6 +28,7 @@ impl Prefixes {
     pub async fn read(stores: &dyn Stores, file: &str, source: &Uri, working_dir: &Uri) -> Result<Self, JobError> {
         let has_raw_prefixes = stores.locate(source)?.is_object();
         let parse = |line: &str| {
+            store::refuse_signed_url(line).map_err(|error| error.message)?;
             if line.contains(['*', '\\', '[', '(']) {
                 return filter::compile(line).map(|_| Line::Pattern(filter::with_optional_scheme(line)));
             }
