@@ -5,22 +5,19 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::time::Duration;
 
 use bytes::Bytes;
 use store::{
     Error, ErrorKind, Evidence, Hasher, Kind, Layout, Location, NewFile, Packet, Result, Status, Stores, Uri,
     checksums_of,
 };
-use tokio::time::timeout;
 
 use super::names::{digest, random_tag};
+use super::stall::open_with_stall_limit;
 use super::transfer::{Content, send};
 use super::{CopyError, JobError, Meter, blocking};
 
 const PACKET_BYTES: u64 = 512 << 10;
-/// No master watches these reads, as one does a worker's. It is beyond the time that three silent DataNodes take.
-const STALL_TIME: Duration = Duration::from_secs(200);
 
 pub fn local_uri(path: &Path) -> io::Result<Uri> {
     Ok(Uri::local(&std::path::absolute(path)?.to_string_lossy()))
@@ -105,7 +102,8 @@ pub(crate) async fn write_verified(file: &File, range: Range<u64>, path: &Locati
             && let Some(hasher) = sent.hasher.filter(|_| sent.len > 0)
         {
             let status = path.stat().await?.ok_or_else(Error::not_found)?;
-            if checksums_of(path.open(&status, 0..status.len).await?, layout).await?[0] != hasher.finish()[0] {
+            let reader = open_with_stall_limit(path, &status, 0..status.len).await?;
+            if checksums_of(reader, layout).await?[0] != hasher.finish()[0] {
                 return Err(Error::new(ErrorKind::Corrupt, "it does not hold what was sent").into());
             }
         }
@@ -132,9 +130,8 @@ pub async fn download(from: &Location, offset: u64, to: &mut (impl Write + Send)
 
 /// Like [`download`], for a file whose status is known.
 pub async fn download_seen(from: &Location, seen: &Status, offset: u64, to: &mut (impl Write + Send)) -> Result<()> {
-    let mut reader = from.open(seen, offset.min(seen.len)..seen.len).await?;
-    let stalled = |_| Err(Error::other(format!("no data has come for {STALL_TIME:?}")));
-    while let Some(packet) = from.cannot("read", timeout(STALL_TIME, reader.next()).await.unwrap_or_else(stalled))? {
+    let mut reader = open_with_stall_limit(from, seen, offset.min(seen.len)..seen.len).await?;
+    while let Some(packet) = from.cannot("read", reader.next().await)? {
         to.write_all(&packet.data)?;
     }
     Ok(())

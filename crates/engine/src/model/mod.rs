@@ -28,6 +28,7 @@ mod request;
 mod retry;
 mod selection;
 mod spec;
+pub(crate) mod stall;
 mod stored_attributes;
 mod subtrees;
 mod throughput;

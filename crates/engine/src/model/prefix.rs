@@ -2,6 +2,8 @@
 
 use store::{Checksum, ChecksumOptions, CrcKind, Flavor, Layout, Location, Result, Status, checksums_of};
 
+use super::stall::open_with_stall_limit;
+
 /// Whether the first `len` bytes of a file have this CRC.
 pub async fn starts_with(file: &Location, status: &Status, len: u64, crc32c: u32) -> Result<bool> {
     let expected = Checksum::Composite { kind: CrcKind::Crc32c, crc: crc32c };
@@ -14,6 +16,7 @@ pub async fn starts_with(file: &Location, status: &Status, len: u64, crc32c: u32
     if let Some(verdict) = stored.and_then(|stored| stored.same_bytes_as(&expected)) {
         return Ok(verdict);
     }
-    let read = checksums_of(file.open(status, 0..len).await?, Layout::single_block(Default::default())).await;
+    let reader = open_with_stall_limit(file, status, 0..len).await?;
+    let read = checksums_of(reader, Layout::single_block(Default::default())).await;
     Ok(file.cannot("read", read)?[0] == expected)
 }

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt};
 use store::{Error, Kind, Location, Result, Status};
 
-use super::Target;
+use super::{Target, sidecars};
 use crate::listing::{Found, Walk};
 use crate::model::{Placement, clock};
 
@@ -53,12 +53,13 @@ impl Target {
     }
 
     async fn back_up_object(&self, from: &Location, status: &Status, to: &Location) -> Result<()> {
-        if !status.is_directory
-            && let Some(older) = to.stat().await?.filter(|older| !older.is_directory)
-        {
-            self.copy_object(to, &older, &aside(to).await?).await?;
+        let older = if status.is_directory { None } else { to.stat().await?.filter(|older| !older.is_directory) };
+        let older_sidecar = self.sidecar_of(to, older.as_ref()).await?;
+        if let Some(older) = &older {
+            self.copy_object(to, older, &aside(to).await?).await?;
         }
-        self.copy_object(from, status, to).await
+        self.copy_object(from, status, to).await?;
+        sidecars::remove_if_superseded(older_sidecar, to).await
     }
 }
 

@@ -14,6 +14,10 @@ mod policies;
 mod put;
 mod recover;
 pub mod sidecars;
+#[cfg(test)]
+pub mod test_bucket;
+#[cfg(test)]
+mod tests;
 mod uploads;
 mod write;
 
@@ -74,17 +78,23 @@ impl Target {
         self.spec.keeps_attributes && entry.is_object()
     }
 
-    /// A copy within a bucket's server, for a backup or a rename.
+    /// The sidecar of the file that `seen` describes, if it has one and the job keeps attributes.
+    pub async fn sidecar_of(&self, file: &Location, seen: Option<&Status>) -> Result<Option<Location>> {
+        match seen.filter(|seen| !seen.is_directory && self.stores_attributes_at(file)) {
+            Some(seen) => sidecars::of(file, seen).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Copies an object on its server, for a backup or a rename. The sidecar of a file that it replaces stays.
     async fn copy_object(&self, from: &Location, seen: &Status, to: &Location) -> Result<()> {
-        let mut replaced_sidecar = None;
         if self.spec.keeps_attributes {
-            replaced_sidecar = if seen.is_directory { None } else { sidecars::current(to).await? };
             sidecars::carry(from, seen, to).await?;
         }
         if !seen.is_directory {
             to.multipart()?.copy(Original { uri: from.real(), seen }, to.path()).await?;
         }
-        sidecars::remove_if_superseded(replaced_sidecar, to).await
+        Ok(())
     }
 
     /// Where the staged replacement for this key is built.

@@ -2,7 +2,7 @@
 
 use store::{Kind, Result, Status};
 
-use super::Target;
+use super::{Target, sidecars};
 use crate::model::markers::marker_in;
 
 impl Target {
@@ -22,13 +22,17 @@ impl Target {
     pub async fn move_entry(&self, (from, seen): (&str, &Status), to: &str, replaces: bool) -> Result<()> {
         let (old, new) = (self.locate(from)?, self.locate(to)?);
         // The file that was seen there may have been moved away since.
-        let replaces = replaces && new.stat().await?.is_some_and(|status| !status.is_directory);
+        let replaced = if replaces { new.stat().await?.filter(|status| !status.is_directory) } else { None };
+        let (replaces, replaced_sidecar) = (replaced.is_some(), self.sidecar_of(&new, replaced.as_ref()).await?);
         if replaces {
             self.back_up(to, Kind::File).await?;
         }
         if new.is_object() {
-            let copied = self.copy_object(&old, seen, &new).await;
-            new.cannot(&format!("copy {old} to"), store::at_rest(copied).await)?;
+            let copied = async {
+                self.copy_object(&old, seen, &new).await?;
+                sidecars::remove_if_superseded(replaced_sidecar, &new).await
+            };
+            new.cannot(&format!("copy {old} to"), store::at_rest(copied.await).await)?;
             return self.delete_with_sidecar(&old, Kind::File).await;
         }
         match old.rename(&new, replaces).await {

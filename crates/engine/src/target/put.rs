@@ -8,6 +8,7 @@ use store::{ErrorKind, Kind, Location, NewFile, Result};
 use super::{Attributes, Target, sidecars};
 use crate::model::OWN_WORKER;
 use crate::model::files::write_verified;
+use crate::model::stall::open_with_stall_limit;
 
 /// A file that waits for its name. On an object store, nothing is written yet.
 pub struct Staged<'a> {
@@ -54,35 +55,48 @@ impl Target {
     }
 
     /// Gives a staged file its name. It may be repeated.
-    pub async fn name(&self, Staged { key, content, temporary, attributes }: &Staged<'_>, old: OldFile) -> Result<()> {
-        let (destination, overwrite) = (self.locate(key)?, old != OldFile::Unexpected);
-        // An earlier try may have moved it already.
-        if old == OldFile::BackedUp && self.spec.backup.is_some() && destination.stat().await?.is_some() {
-            self.back_up(key, Kind::File).await?;
+    pub async fn name(&self, staged: &Staged<'_>, old: OldFile) -> Result<()> {
+        let (destination, overwrite) = (self.locate(staged.key)?, old != OldFile::Unexpected);
+        let backs_up = old == OldFile::BackedUp && self.spec.backup.is_some();
+        let must_look = backs_up || overwrite && self.stores_attributes_at(&destination);
+        let existing = if must_look { destination.stat().await? } else { None };
+        let old_sidecar = self.sidecar_of(&destination, existing.as_ref()).await?;
+        // An earlier try may have moved the old file already.
+        if backs_up && existing.is_some() {
+            self.back_up(staged.key, Kind::File).await?;
         }
-        let (shape, len) =
-            (NewFile { overwrite, attributes: attributes.clone(), ..NewFile::default() }, content.metadata()?.len());
-        let named = match temporary {
-            Some(temporary) => temporary.rename(&destination, overwrite).await,
-            None => destination
-                .cannot("write", store::at_rest(write_verified(content, 0..len, &destination, shape).await).await),
-        };
-        match named {
-            // This call, or an earlier try, may have taken effect despite the error.
-            Err(error) if error.kind == ErrorKind::AlreadyExists || error.is_missing() => {
-                if !holds(&destination, content).await? {
-                    return Err(match error.kind {
-                        ErrorKind::AlreadyExists => {
-                            store::Error::refused(format!("another writer has made {destination}"))
-                        }
-                        _ => store::Error::other(error),
-                    });
-                }
-                let Some(temporary) = temporary else { return Ok(()) };
-                temporary.delete(Kind::File).await
+        staged.put_at(&destination, overwrite).await?;
+        // An error would bring another try, which would back up the new file.
+        if let Err(error) = sidecars::remove_if_superseded(old_sidecar, &destination).await {
+            tracing::warn!("an old sidecar is left to a later -delete: {error}");
+        }
+        Ok(())
+    }
+}
+
+impl Staged<'_> {
+    async fn put_at(&self, destination: &Location, overwrite: bool) -> Result<()> {
+        let named = match &self.temporary {
+            Some(temporary) => temporary.rename(destination, overwrite).await,
+            None => {
+                let shape = NewFile { overwrite, attributes: self.attributes.clone(), ..NewFile::default() };
+                let written = write_verified(&self.content, 0..self.content.metadata()?.len(), destination, shape);
+                destination.cannot("write", store::at_rest(written.await).await)
             }
-            named => named,
+        };
+        let error = match named {
+            Err(error) if error.kind == ErrorKind::AlreadyExists || error.is_missing() => error,
+            named => return named,
+        };
+        // This call, or an earlier try, may have taken effect despite the error.
+        if !holds(destination, &self.content).await? {
+            return Err(match error.kind {
+                ErrorKind::AlreadyExists => store::Error::refused(format!("another writer has made {destination}")),
+                _ => store::Error::other(error),
+            });
         }
+        let Some(temporary) = &self.temporary else { return Ok(()) };
+        temporary.delete(Kind::File).await
     }
 }
 
@@ -91,7 +105,7 @@ async fn holds(destination: &Location, content: &File) -> Result<bool> {
     let Some(status) = destination.stat().await?.filter(|status| !status.is_directory && status.len == len) else {
         return Ok(false);
     };
-    let (mut reader, mut offset) = (destination.open(&status, 0..len).await?, 0);
+    let (mut reader, mut offset) = (open_with_stall_limit(destination, &status, 0..len).await?, 0);
     while let Some(packet) = destination.cannot("read", reader.next().await)? {
         let mut ours = vec![0; packet.data.len()];
         content.read_exact_at(&mut ours, offset)?;

@@ -6,6 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use store::{ErrorKind, Location, Result, Status, Uri};
 
 use super::{CALLS_AT_ONCE, Cleanup};
+use crate::model::stall::open_with_stall_limit;
 use crate::model::{Claim, Event, OpenUpload, Opened, Output, Proof, Unsettled, Version, starts_with};
 
 impl Cleanup {
@@ -136,7 +137,7 @@ async fn is_written_by(opened: &Opened, file: &Location, status: &Status, is_ope
     }
     // A local file system gives a freed inode to the next file, so the number alone proves nothing.
     let Some(head) = opened.head.as_ref().filter(|_| status.len > 0) else { return Ok(status.len == 0) };
-    let (mut reader, mut start) = (file.open(status, 0..head.0.min(status.len)).await?, Vec::new());
+    let (mut reader, mut start) = (open_with_stall_limit(file, status, 0..head.0.min(status.len)).await?, Vec::new());
     while let Some(packet) = file.cannot("read back", reader.next().await)? {
         start.extend_from_slice(&packet.data);
     }

@@ -155,7 +155,8 @@ impl Files<'_> {
         }
         let original = source::open_watched(self.worker, &self.source, &self.pair.source, range).await;
         let mut original = original.map_err(CopyError::Source)?;
-        let (mut copied, mut theirs) = (copy.open(&written, 0..written.len).await?, Bytes::new());
+        let mut copied = source::open_watched(self.worker, copy, &written, 0..written.len).await?;
+        let mut theirs = Bytes::new();
         while let Some(store::Packet { data: mut ours, .. }) = original.next().await.reading(&self.source)? {
             self.worker.pay(ours.len() as u64).await?;
             while !ours.is_empty() {

@@ -66,11 +66,7 @@ impl<'a> FileCopy<'a> {
 
     /// The sidecar of the object that is about to be replaced.
     pub async fn old_sidecar(&self) -> Result<Option<Location>, CopyError> {
-        let Files { pair, destination, .. } = self.files;
-        match pair.existing.as_ref().filter(|old| !old.is_directory && self.target.stores_attributes_at(destination)) {
-            Some(old) => Ok(sidecars::of(destination, old).await?),
-            None => Ok(None),
-        }
+        Ok(self.target.sidecar_of(&self.files.destination, self.files.pair.existing.as_ref()).await?)
     }
 
     /// Copies the source's sidecar, which a copy on the server would leave behind.

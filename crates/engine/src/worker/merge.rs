@@ -15,7 +15,7 @@ use super::task::TaskContext;
 use super::verify::{has_checksum, mismatch};
 use crate::model::transfer::{Content, send};
 use crate::model::{Amount, Conversion, CopyError, Event, FileMeter, Item, Limit, Output, Pair, Proof, Reason, Verify};
-use crate::target::{NewCopy, Pending, WriteAs, holds, refuse_open};
+use crate::target::{NewCopy, Pending, WriteAs, holds, refuse_open, sidecars};
 
 /// An output with more input than this needs large buffers, so only a few such are merged at once.
 const LIGHT_BYTES: u64 = 256 << 10;
@@ -120,6 +120,7 @@ impl Merge<'_> {
         let mut file = NewCopy { is_extension: group.old_len.is_some(), ..copy.new_copy(WriteAs::Hidden, None) };
         // The output's length is not known yet, so a heavy merge has to count as a large file.
         file.len = if group.ahead == HEAVY_INPUTS_AHEAD { u64::MAX } else { 0 };
+        let old_sidecar = copy.old_sidecar().await?;
         let mut pending = target.begin(&worker.link, file);
         let earlier_tries = self.unconfirmed.len();
         let result = write(&copy, &mut pending, content, &mut self.unconfirmed).await;
@@ -132,7 +133,9 @@ impl Merge<'_> {
         if matches!(result, Err(CopyError::Source(_))) && !self.group.conversion.is_grouped {
             self.culprit.get_or_insert_with(|| files.pair.item.clone());
         }
-        result.map(|(output, proof)| Some((output, Some(proof))))
+        let (output, proof) = result?;
+        sidecars::remove_if_superseded(old_sidecar, &destination).await?;
+        Ok(Some((output, Some(proof))))
     }
 }
 

@@ -17,6 +17,8 @@ mod report;
 mod retries;
 mod source;
 mod task;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::pin::pin;

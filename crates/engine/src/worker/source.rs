@@ -10,6 +10,7 @@ use store::{
 
 use super::Worker;
 use super::pairing::Files;
+use crate::model::stall::with_stall_limit;
 use crate::model::transfer::Content;
 use crate::model::{CopyError, FileMeter, Limit, Reading, Verify};
 
@@ -47,7 +48,14 @@ pub async fn open(
     let stored = checksum(source, ChecksumOptions { len: status.len, flavor: Flavor::Composite, seen }).await?;
     let hasher = Some(Hasher::new(stored.map_or(Layout::single_block(Default::default()), |stored| stored.layout())));
     let inner = open_watched(worker, source, status, range).await.map_err(CopyError::Source)?;
-    Ok(Box::new(Checked { inner, hasher, stored, source: source.clone(), status: status.clone() }))
+    Ok(Box::new(Checked {
+        inner,
+        hasher,
+        stored,
+        source: source.clone(),
+        status: status.clone(),
+        stall_limit: stall_limit(worker),
+    }))
 }
 
 pub async fn check_unchanged(source: &Location, seen: &Status) -> Result<(), CopyError> {
@@ -143,30 +151,18 @@ impl Content for FileContent<'_, '_> {
 }
 
 /// A master notices a stuck worker, but a mirror's worker always makes some progress. So its reads get a stall limit.
+fn stall_limit(worker: &Worker) -> Option<Duration> {
+    worker.spec.tuning.stall_limit.filter(|_| worker.spec.is_mirror)
+}
+
+/// Opens a file on either side, with the worker's stall limit.
 pub async fn open_watched(
     worker: &Worker,
     file: &Location,
     status: &Status,
     range: Range<u64>,
 ) -> store::Result<Box<dyn Reader>> {
-    let inner = file.open(status, range).await?;
-    Ok(match worker.spec.tuning.stall_limit.filter(|_| worker.spec.is_mirror) {
-        Some(limit) => Box::new(Watched { inner, limit }),
-        None => inner,
-    })
-}
-
-struct Watched {
-    inner: Box<dyn Reader>,
-    limit: Duration,
-}
-
-#[async_trait]
-impl Reader for Watched {
-    async fn next(&mut self) -> store::Result<Option<Packet>> {
-        let next = tokio::time::timeout(self.limit, self.inner.next()).await;
-        next.unwrap_or_else(|_| Err(Error::other(format!("no data has come for {:?}", self.limit))))
-    }
+    Ok(with_stall_limit(file.open(status, range).await?, stall_limit(worker)))
 }
 
 /// A reader of a whole file that fails at the end if the bytes do not match the stored checksum.
@@ -176,6 +172,7 @@ struct Checked {
     stored: Option<Checksum>,
     source: Location,
     status: Status,
+    stall_limit: Option<Duration>,
 }
 
 impl Checked {
@@ -186,6 +183,7 @@ impl Checked {
             // Blocks of unequal lengths give an MD5 that follows from no layout, so a second read decides.
             _ => {
                 let again = self.source.store.open(self.source.path(), &self.status, 0..self.status.len).await?;
+                let again = with_stall_limit(again, self.stall_limit);
                 Ok(store::checksums_of(again, arrived[0].layout()).await?[0] == arrived[0])
             }
         }
