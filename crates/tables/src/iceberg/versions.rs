@@ -144,8 +144,8 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let highest = format!("00007-{}.metadata.json", "a".repeat(36));
         std::fs::write(directory.path().join(&highest), "{}").unwrap();
-        let choose = async |uuid_len: usize| {
-            let newer = format!("00001-{}.metadata.json", "b".repeat(uuid_len));
+        let choose = async |letter: &str| {
+            let newer = format!("00001-{}.metadata.json", letter.repeat(36));
             let status = |modified| Status { len: 2, modified, ..Status::default() };
             let source = Side {
                 directory: (&Local as &dyn Stores).locate(&Uri::local(directory.path().to_str().unwrap())).unwrap(),
@@ -154,9 +154,9 @@ mod tests {
             };
             current(&source, None, &mut Vec::new()).await.map(|(name, ..)| name)
         };
-        // The first newer file is gone. The name of the second is too long to open.
-        assert_eq!(choose(36).await.unwrap(), highest);
-        assert!(choose(300).await.unwrap_err().is::<store::Error>());
+        // The first newer file is gone. The second has a name that the store refuses to open.
+        assert_eq!(choose("b").await.unwrap(), highest);
+        assert!(choose("\0").await.unwrap_err().is::<store::Error>());
     }
 
     #[test]
