@@ -37,7 +37,7 @@ impl fmt::Display for Piece {
     }
 }
 
-/// The id in the label at the start, whatever follows it.
+/// The id of a file's first piece, even if that piece is partial or damaged.
 pub fn first_piece(content: &[u8]) -> Option<u32> {
     str::from_utf8(content.strip_prefix(b"<")?.split(|byte| *byte == b':').next()?).ok()?.parse().ok()
 }
@@ -47,6 +47,7 @@ pub fn encode(name: &str, pieces: &[Piece]) -> Bytes {
     pack(name, pieces.iter().flat_map(|piece| piece.bytes()).collect())
 }
 
+/// Compresses `plain` if `name` has a codec's extension.
 pub fn pack(name: &str, plain: Vec<u8>) -> Bytes {
     let Some((codec, _)) = Codec::of_name(name) else { return plain.into() };
     let (mut encoder, mut packed) = (Encoder::new(codec), Vec::new());
@@ -69,7 +70,7 @@ pub fn decode(name: &str, content: &[u8]) -> Option<Vec<Piece>> {
     Some(pieces)
 }
 
-pub fn unpack(codec: Codec, mut content: &[u8]) -> Option<Vec<u8>> {
+fn unpack(codec: Codec, mut content: &[u8]) -> Option<Vec<u8>> {
     let (mut decoder, mut plain) = (Decoder::new(codec), Vec::new());
     loop {
         let before = plain.len();

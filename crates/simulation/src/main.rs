@@ -13,22 +13,22 @@ struct Options {
     /// Play mirrors and repeated jobs on a source that keeps changing
     #[arg(long)]
     live: bool,
-    /// The same with --tables, while writers commit to Iceberg and Delta tables
+    /// Play live cases with --tables, while writers commit to Iceberg and Delta tables
     #[arg(long, conflicts_with = "live")]
     tables: bool,
     /// How many seeds to play [default: 10000, or with --seconds no limit]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
-    /// The first of them
+    /// The first seed to play
     #[arg(long, value_name = "S", default_value_t = 0)]
     from: u64,
-    /// Stop after this long
+    /// Stop after this many seconds
     #[arg(long, value_name = "T")]
     seconds: Option<u64>,
     /// Play one seed, and print its case
     #[arg(long, value_name = "S", conflicts_with_all = ["seeds", "from", "seconds"])]
     seed: Option<u64>,
-    /// For how many broken promises a case is shrunk and printed
+    /// Shrink and print a case for this many broken promises
     #[arg(long, value_name = "N", default_value_t = 3)]
     cases: usize,
     /// With --seed, print a case that fails without shrinking it

@@ -3,7 +3,7 @@
 use crate::memory::is_within;
 
 pub const SOURCE: &str = "/s";
-/// In a live case, the file that keeps a bucket's directory in being.
+/// In a live case this file is never edited, since a bucket's directory vanishes with its last object.
 pub const ANCHOR: &str = "/s/anchor.log";
 pub const SECOND_SOURCE: &str = "/r";
 pub const TARGET_PARENT: &str = "/w";
@@ -43,12 +43,26 @@ impl Area {
     }
 }
 
+/// The path that a source has below [`TARGET`].
+pub fn in_target(source: &str) -> String {
+    source.replacen(SOURCE, TARGET, 1)
+}
+
+/// The path that a copy has below [`SOURCE`].
+pub fn in_source(copy: &str) -> String {
+    copy.replacen(TARGET, SOURCE, 1)
+}
+
+pub fn is_lock(path: &str) -> bool {
+    path.contains("/.distcp.lock.")
+}
+
 /// Temporary files, locks, and all that lies in a temporary directory.
 pub fn is_hidden(path: &str) -> bool {
     path.contains("/.distcp.") || path.contains("/.rdistcp.") || path.contains("/._WIP_")
 }
 
-/// The same, but for the stored attributes, which are there to stay.
-pub fn is_work(path: &str) -> bool {
+/// Whether a job has to remove this hidden entry again. Stored attributes are hidden too, but stay.
+pub fn is_temporary(path: &str) -> bool {
     is_hidden(path) && !path.contains(store::ATTRIBUTES_PREFIX)
 }

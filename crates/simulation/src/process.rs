@@ -13,12 +13,12 @@ use crate::world::World;
 
 /// What the world needs to know of a process.
 #[derive(Clone)]
-pub struct Life {
+pub struct ProcessHandle {
     pub id: usize,
     pub role: Role,
     /// A client runs on no host of the cluster.
     pub host: Option<usize>,
-    /// Of the command that it stems from.
+    /// The index of the command that has led to this process.
     pub invocation: usize,
     pub user: &'static str,
     pub ended: CancellationToken,
@@ -26,7 +26,7 @@ pub struct Life {
     pub interrupted: CancellationToken,
 }
 
-impl Life {
+impl ProcessHandle {
     pub fn is_alive(&self) -> bool {
         !self.ended.is_cancelled()
     }
@@ -47,7 +47,7 @@ pub fn host_name(host: usize) -> String {
 #[derive(Clone)]
 pub struct Process {
     pub world: Arc<World>,
-    pub life: Life,
+    pub handle: ProcessHandle,
 }
 
 impl Process {
@@ -55,27 +55,28 @@ impl Process {
         let mut state = world.state();
         let user = state.jobs[state.invocations[invocation].job].command.user;
         let (ended, cut_off, interrupted) = Default::default();
-        let life = Life { id: state.processes.len(), role, host, invocation, user, ended, cut_off, interrupted };
-        state.processes.push(life.clone());
-        Process { world: world.clone(), life }
+        let handle =
+            ProcessHandle { id: state.processes.len(), role, host, invocation, user, ended, cut_off, interrupted };
+        state.processes.push(handle.clone());
+        Process { world: world.clone(), handle }
     }
 
-    /// The time of a call to the cluster, which never returns to a dead process.
+    /// Waits as long as a call to the cluster takes. It never returns in a dead process.
     pub async fn pause(&self, salt: impl Hash) {
-        let delay = self.world.state().injector.delay((self.life.id, salt));
+        let delay = self.world.state().injector.delay((self.handle.id, salt));
         tokio::time::sleep(delay).await;
-        if !self.life.is_alive() {
+        if !self.handle.is_alive() {
             std::future::pending::<()>().await;
         }
     }
 
     /// `None` if the process is killed, which drops `main` wherever it stands.
     pub async fn run<T>(&self, main: impl Future<Output = T>) -> Option<T> {
-        let _ends = self.life.ended.drop_guard_ref();
+        let _ends = self.handle.ended.drop_guard_ref();
         tokio::select! {
             biased;
-            () = self.life.ended.cancelled() => None,
-            output = main => Some(output).filter(|_| self.life.is_alive()),
+            () = self.handle.ended.cancelled() => None,
+            output = main => Some(output).filter(|_| self.handle.is_alive()),
         }
     }
 }
@@ -85,21 +86,21 @@ impl Stores for Process {
         let root = uri.with_path("/").to_string();
         let index = self.world.case.stores.iter().position(|(known, _)| root.strip_suffix('/') == Some(known));
         let disk = &self.world.disks[index.ok_or_else(|| Error::refused(format!("there is no store {root}")))?];
-        Ok(Arc::new(MemoryStore::new(disk.clone(), self.life.user, Arc::new(self.clone()))))
+        Ok(Arc::new(MemoryStore::new(disk.clone(), self.handle.user, Arc::new(self.clone()))))
     }
 }
 
 impl Link for Process {
     fn route(&self, call: &Call) -> Route {
-        self.world.state().route(&self.life, call)
+        self.world.state().route(&self.handle, call)
     }
 
     fn landed(&self, call: &Call, has_succeeded: bool, differences: Vec<Difference>) {
-        self.world.state().landed(&self.life, call, has_succeeded, &differences);
+        self.world.state().landed(&self.handle, call, has_succeeded, &differences);
     }
 
     fn delay_of_abandoned_call(&self) -> Option<Duration> {
-        self.world.state().delay_of_abandoned_call(&self.life)
+        self.world.state().delay_of_abandoned_call(&self.handle)
     }
 
     fn round_trip(&self) -> Option<Duration> {
@@ -107,6 +108,6 @@ impl Link for Process {
     }
 
     fn is_dead(&self) -> bool {
-        !self.life.is_alive()
+        !self.handle.is_alive()
     }
 }

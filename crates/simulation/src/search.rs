@@ -1,4 +1,4 @@
-//! Plays many seeds on all cores, and reports the first of each kind that fails.
+//! Plays many seeds on all cores, and groups those that fail by the promise that they break.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::case::Case;
+use crate::play::play;
 use crate::shrink::{kind_of, shrink};
-use crate::story::play;
 use crate::world::Detail;
 
 pub struct Findings {
@@ -17,7 +17,7 @@ pub struct Findings {
     pub failures: BTreeMap<String, Vec<u64>>,
 }
 
-/// Ends with the seeds, or when the time is up.
+/// Stops early when `time` is up.
 pub fn search(draw: fn(u64) -> Case, seeds: Range<u64>, time: Duration) -> Findings {
     let (next, started) = (AtomicU64::new(seeds.start), Instant::now());
     let findings = Mutex::new(Findings { seeds_played: 0, failures: BTreeMap::new() });
@@ -43,7 +43,7 @@ pub fn search(draw: fn(u64) -> Case, seeds: Range<u64>, time: Duration) -> Findi
     findings
 }
 
-/// The seed's case and what happens in it, and whether it fails. If it `shrinks`, a case that fails is made small first.
+/// Describes a seed's case and what happens in it, and says whether it fails. With `shrinks`, a failing case is shrunk.
 pub fn explain(draw: fn(u64) -> Case, seed: u64, detail: Detail, shrinks: bool) -> (String, bool) {
     let played = play(&draw(seed), Detail::Nothing);
     let case = match &played.broken_promise {

@@ -18,7 +18,7 @@ const YEAR: i64 = 365 * 86_400_000;
 pub struct Servers {
     pub disks: Vec<Arc<Mutex<Disk>>>,
     source: usize,
-    /// Its scheme and authority.
+    /// The scheme and authority of the source's store.
     source_store: &'static str,
     target: usize,
     /// The sources as they are in the snapshot that the job copies, if any.
@@ -66,7 +66,9 @@ impl Servers {
             servers.disk(area).take_snapshot(root, "s2");
             servers.snapshot = Some(servers.tree(Area::Source));
         }
-        case.history.iter().filter(|_| case.live.is_some()).for_each(|edit| drop(servers.edit(edit)));
+        if case.live.is_some() {
+            case.history.iter().for_each(|edit| drop(servers.edit(edit)));
+        }
         servers.disk(Area::Source).log.is_denied = case.live.is_some_and(|live| !live.has_events);
         servers.disks.iter().for_each(|disk| drop(disk.lock().unwrap().take_differences()));
         servers
@@ -100,7 +102,7 @@ impl Servers {
         self.disk(area).tree.clone()
     }
 
-    /// An edit that has no place in the tree as it now is does nothing. Nor does one near an obstacle.
+    /// An edit does nothing if it does not fit the present tree, or if it lies at, above or below an obstacle.
     pub fn edit(&self, edit: &Edit) -> Vec<Difference> {
         let mut disk = self.disk(edit.path().map_or(Area::Source, Area::of));
         let events = self.apply(&mut disk, edit);
@@ -108,6 +110,7 @@ impl Servers {
         disk.take_differences()
     }
 
+    /// Returns the events that a NameNode would log.
     fn apply(&self, disk: &mut Disk, edit: &Edit) -> Vec<store::Edit> {
         use store::Edit::*;
         let is_free = |path: &str| {
@@ -117,7 +120,6 @@ impl Servers {
         let has_place =
             |path: &str| is_free(path) && disk.tree.is_directory(split(path).0) && !disk.tree.is_directory(path);
         let is_open = |path: &str| disk.tree.file(path).is_some_and(|file| file.lease.is_some());
-        let renamed = |from: &String, to: &String| vec![Renamed { from: from.clone(), to: to.clone() }];
         match edit {
             Edit::Write(path, piece) if has_place(path) => {
                 write(disk, path, encode(path, &[*piece]));
@@ -134,7 +136,9 @@ impl Servers {
                     write(disk, path, Bytes::new());
                 }
                 if disk.is_cluster() && !was_open {
-                    disk.update(path, |file| file.lease = Some(Lease { writer: 0, start: file.content.len() as u64 }));
+                    disk.update(path, |file| {
+                        file.lease = Some(Lease { writer: Lease::OTHER_CLIENT, start: file.content.len() as u64 })
+                    });
                 }
                 append(disk, path, *piece);
                 Vec::from_iter((!was_open).then(|| Opened(path.clone())))
@@ -157,7 +161,7 @@ impl Servers {
                     return Vec::new();
                 }
                 disk.move_keys(from, to);
-                renamed(from, to)
+                vec![Renamed { from: from.clone(), to: to.clone() }]
             }
             Edit::MakeDirectory(path) if is_free(path) && disk.tree.is_directory(SOURCE) => {
                 let ends = path.match_indices('/').skip(1).map(|(end, _)| end).chain([path.len()]);
@@ -214,7 +218,7 @@ impl Servers {
         for path in std::mem::take(&mut self.held_open) {
             let mut disk = self.disk(Area::of(&path));
             if let Some(file) = disk.tree.0.get_mut(&path) {
-                Arc::make_mut(file).lease.take_if(|lease| lease.writer == 0);
+                Arc::make_mut(file).lease.take_if(|lease| lease.writer == Lease::OTHER_CLIENT);
             }
         }
         had_obstacles
@@ -244,7 +248,7 @@ fn append(disk: &mut Disk, path: &str, piece: Piece) {
     });
 }
 
-/// A local file is rewritten in place.
+/// A local file is rewritten in place and keeps its id. Any other is replaced.
 fn write(disk: &mut Disk, path: &str, content: Bytes) {
     let (new, old) = (disk.new_node("alice", 0o644), disk.tree.file(path).cloned());
     let modified = old.as_ref().map_or(new.modified, |old| new.modified.max(old.modified + 1));
@@ -252,6 +256,7 @@ fn write(disk: &mut Disk, path: &str, content: Bytes) {
     disk.set(path, Some(Node { id, content, modified, ..new }.into()));
 }
 
+/// Puts an entry of the case on its disk, without touching the time of its directory.
 fn plant(disk: &mut Disk, entry: &Entry) {
     let mut node = disk.new_node("alice", if entry.content.is_some() { 0o644 } else { 0o755 });
     node.content = entry.content.as_ref().map(|pieces| encode(&entry.path, pieces)).unwrap_or_default();
@@ -260,7 +265,7 @@ fn plant(disk: &mut Disk, entry: &Entry) {
         (node.mode, node.owner, node.group) = (node.mode & 0o750 | 0o020, "carol".into(), "staff".into());
         node.has_checksum &= !disk.holds_objects();
     }
-    // As if an earlier job had stored them.
+    // As if an earlier job had stored its attributes.
     if disk.holds_objects() && entry.content.is_some() && entry.year >= 2023 {
         let Node { owner, group, mode, modified, .. } = &node;
         node.attributes = Some(format!("v=1&atime=0&group={group}&mode={mode:o}&mtime={modified}&owner={owner}"));
@@ -283,7 +288,7 @@ fn plant(disk: &mut Disk, entry: &Entry) {
         }
     }
     if entry.obstacle == Some(Obstacle::OpenForWriting) && disk.is_cluster() {
-        node.lease = Some(Lease { writer: 0, start: 0 });
+        node.lease = Some(Lease { writer: Lease::OTHER_CLIENT, start: 0 });
     }
     let key = if entry.content.is_some() { entry.path.clone() } else { directory_key(&entry.path) };
     disk.tree.set(&key, Some(node.into()));

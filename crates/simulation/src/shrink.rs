@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::case::{Case, Flag, START_TIME, Start};
 use crate::memory::is_within;
-use crate::paths::{ANCHOR, SECOND_SOURCE, SOURCE, TARGET};
-use crate::story::play;
+use crate::paths::{ANCHOR, SECOND_SOURCE, SOURCE, TARGET, in_target};
+use crate::play::play;
 use crate::world::Detail;
 
 /// A broken promise without its paths and numbers.
@@ -15,7 +15,7 @@ pub fn kind_of(broken_promise: &str) -> String {
     text.split(' ').filter(is_plain).collect::<Vec<_>>().join(" ")
 }
 
-/// `case` has its faults written out, as [`play`] returns it.
+/// `case` must list its faults rather than draw them, as the one that [`play`] returns does.
 pub fn shrink(mut case: Case, broken_promise: &str) -> Case {
     let kind = kind_of(broken_promise);
     let (mut index, mut has_shrunk) = (0, false);
@@ -64,8 +64,8 @@ fn simplifications(case: &Case) -> Vec<Case> {
         add(!is_needed, &|case| _ = case.command.flags.remove(at));
     }
     for (at, entry) in case.entries.iter().enumerate() {
-        // Under snapshots the target starts as the source's twin.
-        let twin = if has_snapshots { entry.path.replacen(SOURCE, TARGET, 1) } else { entry.path.clone() };
+        // With snapshots the target starts as a copy of the source, so an entry and its copy go together.
+        let twin = if has_snapshots { in_target(&entry.path) } else { entry.path.clone() };
         let is_needed = [SOURCE, SECOND_SOURCE, ANCHOR].contains(&entry.path.as_str())
             || has_snapshots && twin == entry.path
             || case.second_command.is_some() && is_within(TARGET, &entry.path);

@@ -1,83 +1,29 @@
-//! Plays a case: types its commands as a person or a scheduler would, and judges how each ends.
+//! Plays a case that is not live: types its commands as a person or a scheduler would, and judges how each ends.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::Builder;
-use tokio::task::{JoinHandle, LocalSet, spawn_local};
+use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
-use crate::case::{Case, Command, Flag, LEASE, Run, Start};
-use crate::checker::UNFINISHED_EXPORT;
-use crate::launch::{Launcher, temp_dir};
-use crate::live::LiveStory;
+use crate::case::{Command, Flag, LEASE, Run, Start};
+use crate::launch::Launcher;
+use crate::leftovers::{Leftover, LeftoverKind};
 use crate::model::{Checked, Verdict};
-use crate::panics::first_panic_in;
 use crate::paths::{Area, JOB_FILES};
 use crate::world::{Detail, World};
 
 /// Far beyond every deadline that the configuration sets.
-const PATIENCE: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(900);
 /// After this long, nothing that a dead process has sent or held is still in force.
 const SETTLING_TIME: Duration = LEASE.saturating_mul(3);
 const ID_LINE: &str = "DistCp job-id: ";
 const RESUME_LINE: &str = "To resume, run with the same generic options and: ";
 
-pub struct Played {
-    pub broken_promise: Option<String>,
-    /// A hash of every call and its time.
-    pub trace: u64,
-    pub log: String,
-    /// With the faults that fired in place of the dice.
-    pub case: Case,
-}
-
-pub fn play(case: &Case, detail: Detail) -> Played {
-    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().expect("a runtime");
-    let temp_dir = temp_dir();
-    let world = runtime.block_on(async { World::new(case.clone(), detail) });
-    let story = async {
-        let has_broken_promise = world.state().has_broken_promise.clone();
-        let (launcher, teller) = (Launcher::new(&world, temp_dir.path()), world.clone());
-        let tell = async {
-            match case.live {
-                Some(_) => LiveStory::tell(teller, launcher).await,
-                None => Story { launcher, world: teller }.tell().await,
-            }
-        };
-        tokio::select! {
-            biased;
-            () = has_broken_promise.cancelled() => {}
-            told = tell => world.state().require(told),
-        }
-        world.state().processes.iter().for_each(|life| life.ended.cancel());
-    };
-    let panic = first_panic_in(|| {
-        LocalSet::new().block_on(&runtime, story);
-        drop(runtime);
-    });
-
-    let mut state = world.state();
-    if let Some(panic) = panic {
-        state.broken_promise = None;
-        state.require(Err(panic));
-    }
-    let (mut case, mut fired) = (case.clone(), std::mem::take(&mut state.injector.fired).into_iter());
-    for run in &mut case.runs {
-        (run.faults, run.dice) = (fired.next().unwrap_or_default(), None);
-    }
-    Played {
-        broken_promise: state.broken_promise.take(),
-        trace: state.trace(),
-        log: std::mem::take(&mut state.log),
-        case,
-    }
-}
-
 #[derive(Clone)]
-struct Story {
-    world: Arc<World>,
-    launcher: Launcher,
+pub struct Story {
+    pub world: Arc<World>,
+    pub launcher: Launcher,
 }
 
 /// How far the main command has come.
@@ -87,11 +33,24 @@ struct Progress {
     unfinished: Option<usize>,
     last_job: Option<usize>,
     last_invocation: Option<usize>,
-    /// The last one, if it has succeeded and `--retry-from` can follow it.
+    /// The last job, if it has succeeded and `--retry-from` can follow it.
     reported_job: Option<usize>,
     finished_jobs: usize,
     /// The last run met no fault, so that another would show nothing new.
     is_settled: bool,
+}
+
+/// How one command has ended, and in what circumstances.
+#[derive(Clone, Copy)]
+struct Ending {
+    /// `None` if the client was killed.
+    code: Option<i32>,
+    /// No obstacle, no failed call and no other process was in its way.
+    was_unobstructed: bool,
+    /// It was unobstructed, and no fault has fired at all.
+    was_calm: bool,
+    /// Earlier runs of its job have worked side by side, each with its own directory.
+    had_overlapping_runs: bool,
 }
 
 impl Story {
@@ -99,7 +58,7 @@ impl Story {
         self.world.state().note(Detail::Story, text);
     }
 
-    async fn tell(&self) -> Checked {
+    pub async fn tell(&self) -> Checked {
         let second_job = self.start_second_job_when_due();
         let mut progress = Progress::default();
         for run in &self.world.case.runs {
@@ -129,12 +88,12 @@ impl Story {
         if progress.unfinished.is_some() && run.start == Start::DiscardAndSameCommand {
             self.settle().await?;
         }
-        // Until that call has landed, nobody can tell whether the next command is a new job.
+        // Until the delete of the job's directory has landed, nobody can tell whether the next command is a new job.
         if progress.last_invocation.is_some_and(|last| self.world.state().invocations[last].removes_job_directory) {
             sleep(if progress.unfinished.is_some() { LEASE / 2 } else { Duration::ZERO }).await;
         }
         self.notice_silent_end(progress)?;
-        if self.is_spent(progress) {
+        if self.is_snapshot_job_over(progress) {
             self.world.state().injector.begin_run(&Run::default());
             return Ok(());
         }
@@ -180,8 +139,8 @@ impl Story {
         Ok(())
     }
 
-    /// Once a snapshot job is over, the target no longer equals its older snapshot.
-    fn is_spent(&self, progress: &Progress) -> bool {
+    /// Such a job cannot be run again, since the target no longer equals its older snapshot.
+    fn is_snapshot_job_over(&self, progress: &Progress) -> bool {
         let has_changed_data = |job: usize| self.world.state().jobs[job].has_changed_data;
         let is_over = progress.finished_jobs > 0 || progress.last_job.is_some_and(has_changed_data);
         self.world.case.command.has(Flag::SnapshotDiff) && progress.unfinished.is_none() && is_over
@@ -191,8 +150,10 @@ impl Story {
     fn notice_silent_end(&self, progress: &mut Progress) -> Checked {
         let state = self.world.state();
         let (Some(job), Some(invocation)) = (progress.unfinished, progress.last_invocation) else { return Ok(()) };
-        let is_running =
-            state.processes.iter().any(|life| life.is_alive() && state.invocations[life.invocation].job == job);
+        let is_running = state
+            .processes
+            .iter()
+            .any(|process| process.is_alive() && state.invocations[process.invocation].job == job);
         if is_running || !state.staged_ids(job).is_empty() {
             return Ok(());
         }
@@ -207,7 +168,7 @@ impl Story {
         self.check_success(invocation).map_err(|broken| format!("the job's directory is gone, but {broken}"))
     }
 
-    /// What a failed job has said to type. A job that was killed is known by the name of its directory.
+    /// The command that a failed job has printed for resuming. A killed job's id is in the name of its directory.
     fn printed_command(&self, progress: &Progress) -> Option<Vec<String>> {
         let state = self.world.state();
         let id = state.staged_ids(progress.unfinished?).pop_last()?;
@@ -226,7 +187,7 @@ impl Story {
         let user = self.world.state().jobs[job].command.user;
         self.note(format_args!("{user}$ rdistcp {}", self.launcher.shorten(&words.join(" "))));
         let client = self.launcher.run_client(invocation, words);
-        let code = timeout(PATIENCE, client).await.map_err(|_| "the job does not end".to_owned())?;
+        let code = timeout(TIMEOUT, client).await.map_err(|_| "the job does not end".to_owned())?;
         let mut state = self.world.state();
         let which = if is_of_second_job { "the second job" } else { "the client" };
         let error = state.invocations[invocation].error().to_owned();
@@ -238,9 +199,10 @@ impl Story {
         Ok((invocation, code))
     }
 
+    /// Types a command, waits for its end, and judges that.
     async fn invoke(&self, job: usize, is_of_second_job: bool, words: Vec<String>) -> Result<(usize, Ending), String> {
         let was_quiet = self.world.state().is_quiet_for(SETTLING_TIME);
-        let had_twins = self.world.state().staged_ids(job).len() > 1;
+        let had_overlapping_runs = self.world.state().staged_ids(job).len() > 1;
         let (invocation, mut code) = self.type_command(job, is_of_second_job, words).await?;
         if code == Some(0) && self.world.state().jobs[job].command.has(Flag::Async) {
             code = Some(self.await_detached(invocation).await?);
@@ -248,37 +210,52 @@ impl Story {
         if code == Some(0) {
             self.check_success(invocation).map_err(|broken| format!("exit 0, but {broken}"))?;
         }
-        let state = self.world.state();
-        let (own, is_alone) = (&state.invocations[invocation], state.invocations.len() == invocation + 1);
-        let had_free_way = was_quiet && is_alone && own.attempt.troubled.is_empty();
-        let was_calm = had_free_way && !own.has_met_fault;
-        match (state.jobs[job].verdict(), code) {
-            (Verdict::Succeeds, Some(1..))
-                if had_free_way && !was_calm && own.has_only_met_bearable_losses(&self.world.case.tuning) =>
-            {
-                return Err(format!("the job does not outlive a lost process: {}", own.error()));
-            }
-            _ if !was_calm => {}
-            // One of two runs that worked side by side has moved all sources, and the other is continued.
-            (_, Some(1..)) if had_twins && own.error().contains("there is no file to copy") => {}
-            (Verdict::Succeeds, Some(1..) | None) => {
-                return Err(format!("a run without faults fails: {}", own.error()));
-            }
-            (Verdict::Fails(reason), Some(0)) => return Err(format!("exit 0, although {reason}")),
-            _ => {}
+        let ending = {
+            let state = self.world.state();
+            let (own, is_alone) = (&state.invocations[invocation], state.invocations.len() == invocation + 1);
+            let was_unobstructed = was_quiet && is_alone && own.attempt.troubled.is_empty();
+            Ending { code, was_unobstructed, was_calm: was_unobstructed && !own.has_met_fault, had_overlapping_runs }
+        };
+        self.check_exit_code(invocation, ending)?;
+        if code == Some(0) {
+            self.check_cleanup(invocation, ending)?;
         }
-        if code == Some(0)
-            && (was_calm || !state.has_hindered_cleanup(job))
-            // A run that starts while an earlier one seems alive may work beside it, and leave it alone.
-            && let Some(leftover) = state.first_leftover(job, Some(invocation).filter(|_| !was_calm || had_twins))
-        {
-            return Err(format!("exit 0, but {leftover}"));
-        }
-        drop(state);
-        if was_calm {
+        if ending.was_calm {
             self.check_record(invocation, code)?;
         }
-        Ok((invocation, Ending { code, was_calm }))
+        Ok((invocation, ending))
+    }
+
+    fn check_exit_code(&self, invocation: usize, ending: Ending) -> Checked {
+        let Ending { code, was_unobstructed, was_calm, had_overlapping_runs } = ending;
+        let state = self.world.state();
+        let own = &state.invocations[invocation];
+        match (state.jobs[own.job].verdict(), code) {
+            (Verdict::Succeeds, Some(1..))
+                if was_unobstructed && !was_calm && own.has_only_recoverable_losses(&self.world.case.tuning) =>
+            {
+                Err(format!("the job does not outlive a lost process: {}", own.error()))
+            }
+            _ if !was_calm => Ok(()),
+            // One of two runs that worked side by side has moved all sources, and the other is continued.
+            (_, Some(1..)) if had_overlapping_runs && own.error().contains("there is no file to copy") => Ok(()),
+            (Verdict::Succeeds, Some(1..) | None) => Err(format!("a run without faults fails: {}", own.error())),
+            (Verdict::Fails(reason), Some(0)) => Err(format!("exit 0, although {reason}")),
+            _ => Ok(()),
+        }
+    }
+
+    /// After exit 0, nothing is left behind.
+    fn check_cleanup(&self, invocation: usize, ending: Ending) -> Checked {
+        let state = self.world.state();
+        let job = state.invocations[invocation].job;
+        if !ending.was_calm && state.has_hindered_cleanup(job) {
+            return Ok(());
+        }
+        // A run that starts while an earlier one seems alive may work beside it, and leave its files alone.
+        let answers_for_all_runs = ending.was_calm && !ending.had_overlapping_runs;
+        let leftover = state.leftovers(job).find(|it| answers_for_all_runs || it.invocation == invocation);
+        leftover.map_or(Ok(()), |leftover| Err(format!("exit 0, but {leftover}")))
     }
 
     /// `--status` tells what the exit code has told.
@@ -301,12 +278,14 @@ impl Story {
 
     /// Under `-async`, the application's final status stands for the exit code.
     async fn await_detached(&self, invocation: usize) -> Result<i32, String> {
-        let status = timeout(PATIENCE, self.launcher.final_status(invocation)).await;
+        let status = timeout(TIMEOUT, self.launcher.final_status(invocation)).await;
         let Some(has_succeeded) = status.map_err(|_| "the job does not end".to_owned())? else { return Ok(0) };
         self.note(format_args!("the application has {}", if has_succeeded { "succeeded" } else { "failed" }));
         let processes = self.world.state().processes.clone();
-        for life in processes.iter().filter(|life| life.invocation == invocation && !life.cut_off.is_cancelled()) {
-            life.ended.cancelled().await;
+        for process in
+            processes.iter().filter(|process| process.invocation == invocation && !process.cut_off.is_cancelled())
+        {
+            process.ended.cancelled().await;
         }
         // No client removes the directory of a master that is lost at the very end.
         let own = &mut self.world.state().invocations[invocation];
@@ -341,15 +320,15 @@ impl Story {
     async fn settle(&self) -> Checked {
         let processes = async {
             loop {
-                let living = self.world.state().processes.iter().find(|life| life.is_alive()).cloned();
+                let living = self.world.state().processes.iter().find(|process| process.is_alive()).cloned();
                 match living {
-                    Some(life) => life.ended.cancelled().await,
+                    Some(process) => process.ended.cancelled().await,
                     None if self.world.state().running_applications > 0 => sleep(LEASE / 4).await,
                     None => return,
                 }
             }
         };
-        timeout(PATIENCE, processes).await.map_err(|_| "a master or a worker does not end".to_owned())?;
+        timeout(TIMEOUT, processes).await.map_err(|_| "a master or a worker does not end".to_owned())?;
         sleep(SETTLING_TIME).await;
         Ok(())
     }
@@ -367,11 +346,15 @@ impl Story {
             }
         }
         let state = self.world.state();
-        match state.first_leftover(job, None) {
-            Some(leftover) if leftover.contains("the lock") && state.has_hindered_cleanup(job) => Ok(()),
-            Some(leftover) if !leftover.contains(UNFINISHED_EXPORT) => Err(format!("after --discard, {leftover}")),
-            _ => state.jobs[job].check_abandoned(&state.servers.tree(Area::Target)),
+        let is_excused = |leftover: &Leftover| match leftover.kind {
+            LeftoverKind::UnfinishedExport => true,
+            LeftoverKind::Lock => state.has_hindered_cleanup(job),
+            _ => false,
+        };
+        if let Some(leftover) = state.leftovers(job).find(|leftover| !is_excused(leftover)) {
+            return Err(format!("after --discard, {leftover}"));
         }
+        state.jobs[job].check_abandoned(&state.servers.tree(Area::Target))
     }
 
     /// Once every unfinished job is discarded, nothing is left.
@@ -382,16 +365,8 @@ impl Story {
             self.discard(job).await?;
         }
         let state = self.world.state();
-        match jobs.filter(|job| !state.has_hindered_cleanup(*job)).find_map(|job| state.first_leftover(job, None)) {
-            Some(leftover) if !leftover.contains(UNFINISHED_EXPORT) => Err(format!("in the end, {leftover}")),
-            _ => Ok(()),
-        }
+        let mut leftovers = jobs.filter(|job| !state.has_hindered_cleanup(*job)).flat_map(|job| state.leftovers(job));
+        let leftover = leftovers.find(|leftover| leftover.kind != LeftoverKind::UnfinishedExport);
+        leftover.map_or(Ok(()), |leftover| Err(format!("in the end, {leftover}")))
     }
-}
-
-struct Ending {
-    /// `None` if the client was killed.
-    code: Option<i32>,
-    /// No fault, no obstacle and no other process was in its way.
-    was_calm: bool,
 }

@@ -15,7 +15,7 @@ use crate::live::LiveModel;
 use crate::memory::Disk;
 use crate::model::{Attempt, Beginning, Checked, Job};
 use crate::paths::Area;
-use crate::process::Life;
+use crate::process::ProcessHandle;
 use crate::servers::Servers;
 
 /// How much of a case is written down.
@@ -42,23 +42,24 @@ pub struct Invocation {
     pub console: String,
     /// Whether a fault fired while any of its processes lived.
     pub has_met_fault: bool,
-    /// The masters and workers that were killed or cut off, unless something else has gone wrong too.
+    /// The masters and workers that were killed or cut off. `None` once any other fault has fired.
     pub losses: Option<Vec<Role>>,
     /// Whether a call failed or stalled that looks for leftovers or removes them.
     pub has_hindered_cleanup: bool,
-    /// It has sent the call, which may land after its death.
+    /// It has sent the delete of its job's directory, which may land after its death.
     pub removes_job_directory: bool,
 }
 
 impl Invocation {
     /// The cluster replaces all masters but the last, and the master a few workers.
-    pub fn has_only_met_bearable_losses(&self, tuning: &Tuning) -> bool {
+    pub fn has_only_recoverable_losses(&self, tuning: &Tuning) -> bool {
         let count = |losses: &[Role], role| losses.iter().filter(|lost| **lost == role).count();
         self.losses.as_ref().is_some_and(|losses| {
             count(losses, Role::Master) < tuning.master_attempts as usize && count(losses, Role::Worker) <= 2
         })
     }
 
+    /// The first error on its console, or an empty text.
     pub fn error(&self) -> &str {
         self.console.lines().find_map(|line| line.strip_prefix("ERROR ")).unwrap_or_default()
     }
@@ -68,20 +69,20 @@ pub struct State {
     pub servers: Servers,
     pub injector: Injector,
     pub jobs: Vec<Job>,
-    /// In a live case it judges in place of the jobs.
+    /// The model of a live case, which judges in place of `jobs`.
     pub live: Option<LiveModel>,
     pub invocations: Vec<Invocation>,
-    pub processes: Vec<Life>,
+    pub processes: Vec<ProcessHandle>,
     pub running_applications: usize,
-    /// The process behind each hidden name, upload and entry in staging.
-    pub makers: BTreeMap<String, usize>,
-    /// For each source, the process whose look at it was the last call on it, and whether it was edited since.
-    pub last_looks: BTreeMap<String, (usize, bool)>,
+    /// The process that has created each hidden name, upload and entry in staging.
+    pub creators: BTreeMap<String, usize>,
+    /// For each source whose last call was a `Stat`: the process that made it, and whether an edit has followed.
+    pub last_stats: BTreeMap<String, (usize, bool)>,
     pub broken_promise: Option<String>,
     pub has_broken_promise: CancellationToken,
     pub second_job_is_due: CancellationToken,
     /// When the last call was made by a command that has met a fault.
-    pub last_unrest: Option<Instant>,
+    pub last_troubled_call: Option<Instant>,
     pub detail: Detail,
     pub log: String,
     trace: DefaultHasher,
@@ -101,12 +102,12 @@ impl World {
             invocations: Vec::new(),
             processes: Vec::new(),
             running_applications: 0,
-            makers: BTreeMap::new(),
-            last_looks: BTreeMap::new(),
+            creators: BTreeMap::new(),
+            last_stats: BTreeMap::new(),
             broken_promise: None,
             has_broken_promise: CancellationToken::new(),
             second_job_is_due: CancellationToken::new(),
-            last_unrest: None,
+            last_troubled_call: None,
             detail,
             log: String::new(),
             trace: DefaultHasher::new(),
@@ -133,7 +134,7 @@ impl State {
         (self.started.elapsed(), event).hash(&mut self.trace);
     }
 
-    /// In epoch milliseconds, as the product's processes have it.
+    /// The time on the clock of the product's processes, in epoch milliseconds.
     pub fn now(&self) -> i64 {
         START_TIME + self.started.elapsed().as_millis() as i64
     }
@@ -183,8 +184,8 @@ impl State {
     /// Whether no process lives, and nothing has gone wrong for a while.
     pub fn is_quiet_for(&self, time: Duration) -> bool {
         self.running_applications == 0
-            && !self.processes.iter().any(Life::is_alive)
-            && self.last_unrest.is_none_or(|last| last.elapsed() >= time)
+            && !self.processes.iter().any(ProcessHandle::is_alive)
+            && self.last_troubled_call.is_none_or(|last| last.elapsed() >= time)
     }
 
     pub fn has_hindered_cleanup(&self, job: usize) -> bool {
@@ -202,7 +203,7 @@ impl State {
             return live.note_edit(edit, &differences, now, has_position);
         }
         for difference in &differences {
-            self.last_looks.entry(difference.key.clone()).and_modify(|(_, is_edited)| *is_edited = true);
+            self.last_stats.entry(difference.key.clone()).and_modify(|(_, is_edited)| *is_edited = true);
         }
         self.jobs.iter_mut().for_each(|job| job.note_edit(&differences));
     }

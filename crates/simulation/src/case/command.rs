@@ -39,9 +39,9 @@ pub enum Flag {
     Log,
     Verbose,
     Track,
-    /// With [`FILTERS`].
+    /// Names a file that holds [`FILTERS`].
     Filters,
-    /// Leaves out what [`FILTERS`] does.
+    /// Leaves out the same names as [`FILTERS`].
     Exclude,
     /// Takes the names that end in `.log`, and all below them.
     Include,
@@ -52,7 +52,7 @@ pub enum Flag {
     PageReport,
     /// From the snapshot `s1` to `s2`.
     SnapshotDiff,
-    /// Turns that into `-rdiff`, from the target's `s2` back to `s1`.
+    /// Turns `SnapshotDiff` into `-rdiff`, from the target's `s2` back to `s1`.
     Reverse,
     Async,
     DryRun,
@@ -63,7 +63,7 @@ pub enum Flag {
     BackupDir,
     Trash,
     Report,
-    /// Than [`DIVIDING_TIME`].
+    /// This and `Older` compare with [`CUTOFF_TIME`].
     Newer,
     Older,
     MinSize(usize),
@@ -72,23 +72,23 @@ pub enum Flag {
     SrcPattern,
     /// Takes the directory `a` of the source.
     Prefixes,
-    /// With [`GROUP_BY`].
+    /// Groups by [`GROUP_BY`].
     GroupBy,
-    /// Of 1 MiB.
+    /// Outputs of 1 MiB.
     TargetSize,
     AppendToLastFile,
     Codec(&'static str),
     NumberFiles,
     DeleteOnSuccess,
     OutputManifest,
-    /// The output manifest of the run before, if there is one.
+    /// Names the previous run's output manifest, which may be missing.
     PreviousManifest,
-    /// Written before each run, it names all files that the source has then.
+    /// The manifest is written before each run, and names all files that the source has then.
     CopyFromManifest,
     CleanUpPending,
     AllowEmpty,
     Live,
-    /// With the path of its directory.
+    /// `--state`, with the path of its directory.
     State(&'static str),
     Mirror,
     Tables,
@@ -101,7 +101,7 @@ pub const POLICIES: char = 's';
 pub const FILTERS: &str = ".*/b(/.*)?\n.*\\.tmp\n";
 pub const GROUP_BY: &str = r".*/([fg])[0-9](\.log)(?:\.gz)?";
 /// 2022-01-01T00:00:00Z.
-pub const DIVIDING_TIME: i64 = 1_640_995_200_000;
+pub const CUTOFF_TIME: i64 = 1_640_995_200_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
@@ -150,7 +150,7 @@ impl Command {
         Some((format!("{JOB_FILES}/list"), lines))
     }
 
-    /// `filters` is the name of a real file.
+    /// The arguments. `filters` is the path of a real file that holds [`FILTERS`].
     pub fn words(&self, uri: &dyn Fn(&str) -> String, filters: &str) -> Vec<String> {
         let flags = self.flags.iter().map(|flag| self.spell(*flag, uri, filters));
         let sources = match &self.sources {
@@ -237,6 +237,7 @@ pub fn is_filtered_out(key: &str) -> bool {
     key.split('/').any(|name| name == "b") || split(key).1.ends_with(".tmp")
 }
 
+/// What [`Flag::Include`] matches.
 pub fn is_included(key: &str) -> bool {
     key.split('/').any(|name| name.ends_with(".log"))
 }

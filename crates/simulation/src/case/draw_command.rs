@@ -8,10 +8,11 @@ use crate::memory::split;
 use crate::paths::{SECOND_SOURCE, SOURCE, TARGET, TARGET_PARENT};
 
 const VERBOSE: &str = "--verbose";
-/// They do not go with `-async`.
+/// The flags that do not go with `-async`.
 pub const NEED_A_CLIENT: [Flag; 5] =
     [Flag::Report, Flag::PageReport, Flag::DryRun, Flag::Check, Flag::Printing(VERBOSE)];
 
+/// The flags that have been drawn so far.
 struct Flags<'a> {
     rng: &'a mut Rng,
     drawn: Vec<Flag>,
@@ -26,7 +27,7 @@ impl Flags<'_> {
         is_drawn
     }
 
-    /// A flag that does not fit is drawn too, but seldom.
+    /// A flag that does not go with the others is drawn too, but seldom, so that some commands must be refused.
     fn if_fitting(&mut self, fits: bool, percent: u32, choices: &[Flag]) -> bool {
         let percent = if fits { percent } else { u32::from(self.rng.percent(50)) };
         self.maybe(percent, choices)

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::draw::{Author, Chance, draw_stores, draw_tuning};
-use super::{Case, Command, Dialect, Dice, Edit, Flag, LEASE, LiveTuning, Obstacle, Run, Sources, Start};
+use super::draw::{Chance, draw_stores, draw_tuning};
+use super::file_generator::FileGenerator;
+use super::{Case, Command, Dialect, Edit, FaultGenerator, Flag, LEASE, LiveTuning, Obstacle, Run, Sources, Start};
 use crate::memory::{StoreKind, Tree, is_within, split};
-use crate::paths::{ANCHOR, Area, MARKER, SECOND_SOURCE, SOURCE, TARGET};
+use crate::paths::{ANCHOR, Area, MARKER, SECOND_SOURCE, SOURCE, TARGET, in_target};
 use crate::servers::Servers;
 use crate::table::{Step, TABLES, is_in_table};
 
@@ -50,14 +51,14 @@ fn draw_command(rng: &mut Rng) -> Command {
     Command { user: "alice", dialect: Dialect::Apache, flags, sources, target: TARGET.into() }
 }
 
-/// An entry of the other kind stays in the way for ever, unless `-delete` may remove all of it.
+/// Whether a file may become a directory, or the reverse. The old entry stays in the way unless `-delete` removes it.
 fn may_change_kinds(command: &Command) -> bool {
     let selects = |flag: &Flag| matches!(flag, Flag::Filters | Flag::Exclude | Flag::Include | Flag::MaxSize(_));
     command.has(Flag::Delete) && !command.flags.iter().any(selects)
 }
 
 /// One thing that a person or a job does, which may be several edits.
-fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
+fn draw_activity(generator: &mut FileGenerator, tree: &Tree, command: &Command) -> Vec<Edit> {
     let paths = |is_directory: bool| {
         let keys = tree
             .below(SOURCE)
@@ -65,9 +66,9 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
             .filter(|key| key.ends_with('/') == is_directory && !is_in_table(key));
         Vec::from_iter(keys.map(|key| key.trim_end_matches('/').to_owned()).filter(|it| it != ANCHOR && it != SOURCE))
     };
-    let (new_file, new_directory) = (author.file_below(SOURCE), format!("{}/z", author.directory_below(SOURCE)));
-    let (piece, second_piece, marker) = (author.piece(), author.piece(), author.piece_of(1));
-    let rng = &mut author.rng;
+    let (new_file, new_directory) = (generator.file_below(SOURCE), format!("{}/z", generator.directory_below(SOURCE)));
+    let (piece, second_piece, marker) = (generator.piece(), generator.piece(), generator.piece_of(1));
+    let rng = &mut generator.rng;
     let file = rng.choice(paths(false)).unwrap_or(new_file.clone());
     let other_file = rng.choice(paths(false)).unwrap_or(new_file.clone());
     let directory = rng.choice(paths(true)).unwrap_or(format!("{SOURCE}/a"));
@@ -83,7 +84,7 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
         3 => vec![Edit::Write(file, piece)],
         4 | 5 => {
             let len = tree.file(&file).map_or(0, |old| old.content.len());
-            vec![Edit::Write(file, author.piece_of(len))]
+            vec![Edit::Write(file, generator.piece_of(len))]
         }
         6 => vec![Edit::Append(file, piece)],
         7 => vec![Edit::Open(in_directory, piece)],
@@ -126,7 +127,7 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
             vec![mv(SOURCE, &format!("{SECOND_SOURCE}/root")), wait, mv(&format!("{SECOND_SOURCE}/root"), SOURCE)]
         }
         33 if rng.percent(30) => {
-            let copy = file.replacen(SOURCE, TARGET, 1);
+            let copy = in_target(&file);
             vec![if rng.bool() { Edit::Remove(copy) } else { Edit::Write(copy, piece) }]
         }
         34 if may_change_kinds(command) && split(&file).0 != SOURCE => {
@@ -139,7 +140,7 @@ fn draw_deed(author: &mut Author, tree: &Tree, command: &Command) -> Vec<Edit> {
     }
 }
 
-/// `id` counts the steps.
+/// A step of a table's writer. `id` counts the steps.
 fn draw_step(rng: &mut Rng, tables: &[&str], id: &mut u32) -> Edit {
     *id += 1;
     let steps =
@@ -180,21 +181,22 @@ impl Case {
                 break (stores, source, target);
             }
         };
-        let mut author = Author::new(rng.fork(), 1024, FILE_NAMES, command.sources.clone());
-        let anchor = vec![author.piece_of(20)];
-        let mut entries = vec![author.entry(ANCHOR.into(), Some(anchor)), author.entry(SECOND_SOURCE.into(), None)];
-        entries.extend(author.tree(SOURCE, rng.usize(1..8)));
-        let mut entries = author.complete(entries);
+        let mut generator = FileGenerator::new(rng.fork(), 1024, FILE_NAMES, command.sources.clone());
+        let anchor = vec![generator.piece_of(20)];
+        let mut entries =
+            vec![generator.entry(ANCHOR.into(), Some(anchor)), generator.entry(SECOND_SOURCE.into(), None)];
+        entries.extend(generator.tree(SOURCE, rng.usize(1..8)));
+        let mut entries = generator.complete(entries);
         if rng.percent(40) {
             let files = entries.iter_mut().filter(|entry| entry.content.is_some() && rng.percent(60));
-            let copies = Vec::from_iter(files.map(|it| author.old_copy(it, it.path.replacen(SOURCE, TARGET, 1))));
+            let copies = Vec::from_iter(files.map(|it| generator.old_copy(it, in_target(&it.path))));
             entries.extend(
                 copies.into_iter().filter(|copy| {
                     copy.content.is_some() || may_change_kinds(&command) && !copy.path.ends_with(MARKER)
                 }),
             );
-            entries.extend(author.tree(TARGET, rng.usize(..3)));
-            entries = author.complete(entries);
+            entries.extend(generator.tree(TARGET, rng.usize(..3)));
+            entries = generator.complete(entries);
         }
         let may_block = |entry: &&mut super::Entry| entry.path.starts_with("/s/") && entry.path != ANCHOR;
         if let Some(entry) =
@@ -219,14 +221,15 @@ impl Case {
             live: Some(live),
         };
 
-        let (servers, dice) = (Servers::new(&case), Dice::draw(author.fork(), false));
+        let (servers, fault_generator) = (Servers::new(&case), FaultGenerator::draw(generator.fork(), false));
+        // The edits are tried out on `servers`, so that each fits the tree that the earlier ones have left.
         for index in 0..rng.usize(1..4) {
             let mut edits = vec![Edit::Wait(Duration::from_millis(rng.pick(&[0, 300, 1000, 3000])))];
             for _ in 0..rng.usize(1..7) {
-                let deed = draw_deed(&mut author, &servers.tree(Area::Source), &case.command);
+                let activity = draw_activity(&mut generator, &servers.tree(Area::Source), &case.command);
                 let is_drift = |edit: &Edit| edit.path().is_some_and(|path| is_within(path, TARGET));
-                deed.iter().filter(|edit| !is_drift(edit)).for_each(|edit| drop(servers.edit(edit)));
-                edits.extend(deed);
+                activity.iter().filter(|edit| !is_drift(edit)).for_each(|edit| drop(servers.edit(edit)));
+                edits.extend(activity);
                 edits.push(Edit::Wait(Duration::from_millis(rng.pick(&[0, 0, 30, 100, 300, 1000]))));
             }
             edits.retain(|edit| *edit != Edit::Wait(Duration::ZERO));
@@ -238,7 +241,7 @@ impl Case {
                 mends_obstacles: rng.percent(25),
                 start: if index == 0 { Start::SameCommand } else { rng.pick(&starts) },
                 faults: Vec::new(),
-                dice: rng.percent(60).then(|| dice.with_author(author.fork())),
+                fault_generator: rng.percent(60).then(|| fault_generator.with_generator(generator.fork())),
             });
         }
         case

@@ -5,15 +5,16 @@ mod draw;
 mod draw_command;
 mod draw_fault;
 mod draw_live;
+mod file_generator;
 mod show;
 
 use std::time::Duration;
 
 pub use command::{
-    Command, DIVIDING_TIME, Dialect, FILTERS, Flag, POLICIES, Sources, group_of, is_filtered_out, is_included,
+    CUTOFF_TIME, Command, Dialect, FILTERS, Flag, POLICIES, Sources, group_of, is_filtered_out, is_included,
 };
 pub use draw_command::NEED_A_CLIENT;
-pub use draw_fault::Dice;
+pub use draw_fault::FaultGenerator;
 
 use crate::content::Piece;
 use crate::memory::{Operation, Shape};
@@ -27,8 +28,9 @@ pub const LEASE: Duration = Duration::from_secs(4);
 #[derive(Clone, Debug)]
 pub struct Case {
     pub seed: u64,
-    /// The scheme and authority of each. The first is the default file system, and the second is `file:`.
+    /// Each store with its scheme and authority. The first is the default file system, and the second is `file:`.
     pub stores: Vec<(&'static str, Shape)>,
+    /// An index into `stores`, like `target_store`.
     pub source_store: usize,
     pub target_store: usize,
     pub entries: Vec<Entry>,
@@ -48,6 +50,7 @@ pub struct Case {
 pub struct LiveTuning {
     /// The source is on HDFS, and the user may read its events.
     pub has_events: bool,
+    /// The value of `rdistcp.mirror.backlog.paths`.
     pub backlog: usize,
 }
 
@@ -73,9 +76,11 @@ pub struct Tuning {
     pub hosts: usize,
     pub master_attempts: u32,
     pub split_entries: usize,
-    /// From these lengths a file has a stream to itself, is copied in ranges, and is resumed in the middle.
+    /// From this length, a file has a stream to itself.
     pub large_from: u64,
+    /// From this length, a file is copied in ranges.
     pub divide_from: u64,
+    /// From this length, a file is resumed in the middle.
     pub resume_from: u64,
     /// The longest that an ordinary call takes, in milliseconds.
     pub latency: u64,
@@ -86,14 +91,15 @@ pub struct Entry {
     pub path: String,
     /// `None` for a directory.
     pub content: Option<Vec<Piece>>,
+    /// The year of its modification time.
     pub year: i64,
-    /// Another mode, owner, group, replication, block size and checksum type, an ACL and an xattr. An object has no
-    /// checksum.
+    /// It has another mode, owner, group, replication, block size and checksum type than the defaults, and an ACL and
+    /// an xattr. An unusual object has no checksum.
     pub is_unusual: bool,
     pub obstacle: Option<Obstacle>,
 }
 
-/// It lasts until a person mends it.
+/// Keeps a job from copying an entry, until a person mends it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Obstacle {
     Unreadable,
@@ -106,12 +112,12 @@ pub enum Edit {
     Append(String, Piece),
     Remove(String),
     Move(String, String),
-    /// The rest occur only in live cases. This one moves a file over another.
+    /// Moves a file over another. This and the following edits occur only in live cases.
     Replace(String, String),
     /// Creates or appends, and leaves the file open.
     Open(String, Piece),
     Close(String),
-    /// With its parents.
+    /// Also makes its parents.
     MakeDirectory(String),
     ChangeMode(String, u16),
     /// The NameNode drops its older events, read or not.
@@ -131,19 +137,20 @@ impl Edit {
     }
 }
 
+/// One run of the command, with what happens before and during it.
 #[derive(Clone, Debug, Default)]
 pub struct Run {
-    /// Since the run before ended.
+    /// The time since the previous run ended.
     pub pause: Duration,
     pub edits: Vec<Edit>,
     pub mends_obstacles: bool,
     pub start: Start,
     pub faults: Vec<Fault>,
     /// Draws the faults as the calls come, since nobody knows the calls beforehand.
-    pub dice: Option<Dice>,
+    pub fault_generator: Option<FaultGenerator>,
 }
 
-/// What is typed after a run. Where it does not apply, it is the same command.
+/// How a run is started. Where the choice does not apply, the same command is typed again.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Start {
     #[default]
@@ -152,7 +159,7 @@ pub enum Start {
     DiscardAndSameCommand,
     /// After a run that has succeeded and written a report.
     RetryFromReport,
-    /// The rest occur only in live cases. This one is SIGTERM, and the same command after the pause.
+    /// SIGTERM, and the same command after the pause. This and the following starts occur only in live cases.
     Stop,
     Kill,
     /// A stop, and the directory of `--state` is removed.
@@ -167,7 +174,7 @@ pub struct CallClass {
     pub is_of_second_job: bool,
 }
 
-/// It fires at a numbered call of one class, so that it stays in place while other calls come and go.
+/// Fires at the call number `index` of its class, so that it stays in place when shrinking removes other calls.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub class: CallClass,
@@ -201,7 +208,7 @@ pub enum Outage {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    /// This many calls of the kind fail on this path. After the effect it is a lost reply, and of a read a short one.
+    /// This many calls of the operation fail on the path. After the effect, that is a lost reply or a short read.
     Error(u32),
     Unreachable,
     /// An error, and the effect this much later.

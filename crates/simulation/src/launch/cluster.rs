@@ -35,13 +35,13 @@ struct Status {
     job_id: String,
     invocation: usize,
     submitted: CancellationToken,
-    /// The client's request to the master.
+    /// The client has asked the master to stop.
     cancel: CancellationToken,
     kill: CancellationToken,
     /// A master has reported the outcome.
     finished: CancellationToken,
     has_succeeded: Cell<bool>,
-    /// The masters that have left a bad host, which does not count as a failure.
+    /// How many masters have left a bad host, which does not count as a failure.
     moves: Cell<u32>,
     ended: CancellationToken,
 }
@@ -87,7 +87,7 @@ struct Prepared {
 impl<'a> NewApplication<'a> {
     pub fn new(gateway: &'a Gateway) -> Self {
         let mut applications = gateway.cluster.applications.borrow_mut();
-        let (job_id, invocation) = (format!("job_1_{:04}", applications.len() + 1), gateway.process.life.invocation);
+        let (job_id, invocation) = (format!("job_1_{:04}", applications.len() + 1), gateway.process.handle.invocation);
         let status = Rc::new(Status { job_id, invocation, ..Status::default() });
         applications.push(status.clone());
         NewApplication { gateway, status, prepared: None }
@@ -111,7 +111,7 @@ impl Application for NewApplication<'_> {
         let Gateway { process, temp_dir, .. } = self.gateway;
         process.pause("submit").await;
         let job = self.prepared.take().expect("it is prepared first");
-        let (world, invocation, status) = (process.world.clone(), process.life.invocation, self.status.clone());
+        let (world, invocation, status) = (process.world.clone(), process.handle.invocation, self.status.clone());
         status.submitted.cancel();
         world.state().running_applications += 1;
         spawn_local(Running { world, invocation, status, job, temp_dir: temp_dir.clone() }.run());
@@ -156,19 +156,19 @@ impl Running {
             let host = (attempt as usize - 1) % tuning.hosts;
             let master = Process::start(&self.world, Role::Master, Some(host), self.invocation);
             if attempt > 1 {
-                self.world.state().note(Detail::Story, format_args!("the cluster starts {}", master.life.name()));
+                self.world.state().note(Detail::Story, format_args!("the cluster starts {}", master.handle.name()));
             }
             spawn_local(self.clone().run_master(master.clone(), attempt));
             tokio::select! {
                 biased;
                 () = finished.cancelled() => {}
-                () = master.life.ended.cancelled() => {}
-                () = kill.cancelled() => master.life.ended.cancel(),
-                () = master.life.cut_off.cancelled() => {
+                () = master.handle.ended.cancelled() => {}
+                () = kill.cancelled() => master.handle.ended.cancel(),
+                () = master.handle.cut_off.cancelled() => {
                     // Its node kills it much later.
                     spawn_local(async move {
-                        master.life.ended.run_until_cancelled(sleep(LEASE * 4)).await;
-                        master.life.ended.cancel();
+                        master.handle.ended.run_until_cancelled(sleep(LEASE * 4)).await;
+                        master.handle.ended.cancel();
                     });
                 }
             }
@@ -188,7 +188,7 @@ impl Running {
             is_restart: attempt > 1,
             is_detached: self.job.is_detached,
             scratch: scratch.path().into(),
-            fleet: Fleet { events: fleet, own_host: process.life.host_name(), hosts: self.world.case.tuning.hosts },
+            fleet: Fleet { events: fleet, own_host: process.handle.host_name(), hosts: self.world.case.tuning.hosts },
             planner: &tables::Tables,
             may_move: self.world.case.tuning.master_attempts > 1 && attempt <= MAX_MOVES,
             progress,
@@ -200,7 +200,7 @@ impl Running {
             let record = Snapshot::new(about, &outcome.progress, Some(&outcome.result));
             history.save(&Snapshot { master: attempt, ..record }).await.ok();
             process.pause("finish").await;
-            if process.life.cut_off.is_cancelled() {
+            if process.handle.cut_off.is_cancelled() {
                 return Err(JobError::failed("the cluster has replaced this master"));
             }
             self.status.has_succeeded.set(outcome.result == JobResult::Succeeded);
@@ -212,7 +212,7 @@ impl Running {
             run_workers(&process, &events, &master.progress);
             let ending = Box::pin(run_master(master, tell_cluster)).await?;
             if let Ending::CutOff(cause) = ending
-                && !process.life.cut_off.is_cancelled()
+                && !process.handle.cut_off.is_cancelled()
             {
                 self.status.moves.update(|moves| moves + 1);
                 return Err(JobError::failed(cause));
@@ -220,7 +220,7 @@ impl Running {
             Ok(())
         };
         if let Some(Err(error)) = process.run(main).await {
-            self.world.state().note(Detail::Story, format_args!("{} gives up: {error}", process.life.name()));
+            self.world.state().note(Detail::Story, format_args!("{} gives up: {error}", process.handle.name()));
         }
     }
 }

@@ -24,7 +24,7 @@ use platform::Gateway;
 pub fn temp_dir() -> TempDir {
     let mut builder = tempfile::Builder::new();
     builder.prefix("simulation-").rand_bytes(12);
-    // The thread's generator has the seed of the last case.
+    // `tempfile` uses the thread's generator, which the last case has seeded, so names could collide.
     fastrand::seed(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
     builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir()).expect("a temporary directory")
 }
@@ -64,7 +64,7 @@ impl Launcher {
         self.cluster.final_status(invocation).await
     }
 
-    /// As `yarn application -kill` does, for the commands that are meant.
+    /// Does `yarn application -kill` for the invocations that `is_meant` selects.
     pub fn kill_applications(&self, is_meant: impl Fn(usize) -> bool) {
         self.cluster.kill(is_meant);
     }
@@ -76,11 +76,11 @@ impl Launcher {
             Gateway { process: process.clone(), cluster: self.cluster.clone(), temp_dir: self.temp_dir.clone() };
         let context = Context {
             conf: configuration(&self.world.case),
-            user: process.life.user.into(),
+            user: process.handle.user.into(),
             had_secrets: false,
             platform: &gateway,
             console: &Console::new(&gateway),
-            interrupt: &process.life.interrupted,
+            interrupt: &process.handle.interrupted,
         };
         process.run(Box::pin(client::run(words, context))).await.map(|code| code & 0xff)
     }

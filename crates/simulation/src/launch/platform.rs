@@ -37,11 +37,11 @@ impl Platform for Gateway {
     }
 
     fn state_dir(&self) -> Option<PathBuf> {
-        Some(self.temp_dir.join(format!("rdistcp-jobs-of-{}", self.process.life.user)))
+        Some(self.temp_dir.join(format!("rdistcp-jobs-of-{}", self.process.handle.user)))
     }
 
     fn account(&self) -> String {
-        self.process.life.user.into()
+        self.process.handle.user.into()
     }
 
     fn host_name(&self) -> String {
@@ -49,7 +49,7 @@ impl Platform for Gateway {
     }
 
     fn process(&self) -> String {
-        format!("process-{}", self.process.life.id)
+        format!("process-{}", self.process.handle.id)
     }
 
     /// In half of the cases a process cannot be looked up, as if it ran on another host.
@@ -73,7 +73,7 @@ impl Platform for Gateway {
 impl Host for Gateway {
     fn log(&self, level: Level, _: &str, message: &str) {
         let (mut state, level) = (self.process.world.state(), format!("{level:?}").to_uppercase());
-        let console = &mut state.invocations[self.process.life.invocation].console;
+        let console = &mut state.invocations[self.process.handle.invocation].console;
         writeln!(console, "{level} {message}").expect("a string takes any text");
         state.note(Detail::Calls, format_args!("    {level} {}", message.lines().next().unwrap_or_default()));
     }

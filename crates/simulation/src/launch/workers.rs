@@ -38,21 +38,21 @@ pub fn run_workers(master: &Process, events: &UnboundedSender<FleetEvent>, progr
 
 /// Returns whether the worker was killed.
 async fn run_worker(master: &Process, id: WorkerId, host: Option<usize>, events: &UnboundedSender<FleetEvent>) -> bool {
-    let worker = Process::start(&master.world, Role::Worker, host, master.life.invocation);
+    let worker = Process::start(&master.world, Role::Worker, host, master.handle.invocation);
     let ((link, sent_orders), (orders, arrived_orders)) = (unbounded_channel(), unbounded_channel());
-    let (tell, said) = unbounded_channel();
-    events.send(FleetEvent::Joined { id, host: worker.life.host_name(), link }).ok();
+    let (outbox, sent_messages) = unbounded_channel();
+    events.send(FleetEvent::Joined { id, host: worker.handle.host_name(), link }).ok();
     spawn_local(carry(sent_orders, master.clone(), worker.clone(), move |order| drop(orders.send(order))));
-    let hears = events.clone();
-    spawn_local(carry(said, worker.clone(), master.clone(), move |message| {
-        drop(hears.send(FleetEvent::Said(id, message)))
+    let inbox = events.clone();
+    spawn_local(carry(sent_messages, worker.clone(), master.clone(), move |message| {
+        drop(inbox.send(FleetEvent::Said(id, message)))
     }));
 
     let stores: Arc<dyn Stores> = Arc::new(worker.clone());
-    let work = serve(id, |_| stores, arrived_orders, move |message| drop(tell.send(message)), None);
+    let work = serve(id, |_| stores, arrived_orders, move |message| drop(outbox.send(message)), None);
     // The cluster stops the containers of a master that has ended, but not at once.
     let stop = async {
-        master.life.ended.cancelled().await;
+        master.handle.ended.cancelled().await;
         sleep(LEASE * 2).await;
     };
     let ran = worker.run(async {
@@ -66,7 +66,7 @@ async fn run_worker(master: &Process, id: WorkerId, host: Option<usize>, events:
     if was_killed {
         events.send(FleetEvent::Lost { id, is_dead: false, cause: "its connection broke".into() }).ok();
     }
-    if !worker.life.cut_off.is_cancelled() {
+    if !worker.handle.cut_off.is_cancelled() {
         master.pause(("exit", id)).await;
         events.send(FleetEvent::Lost { id, is_dead: true, cause: "it has exited".into() }).ok();
     }
@@ -76,18 +76,18 @@ async fn run_worker(master: &Process, id: WorkerId, host: Option<usize>, events:
 /// Delivers messages late but in order. A connection that is cut stays silent, and does not close.
 async fn carry<T>(mut sent: UnboundedReceiver<T>, from: Process, to: Process, deliver: impl Fn(T)) {
     let is_cut = || {
-        from.life.cut_off.is_cancelled() && from.life.role == Role::Worker
-            || to.life.cut_off.is_cancelled() && to.life.role == Role::Worker
+        from.handle.cut_off.is_cancelled() && from.handle.role == Role::Worker
+            || to.handle.cut_off.is_cancelled() && to.handle.role == Role::Worker
     };
     let mut count = 0;
-    while let Some(Some(first)) = from.life.ended.run_until_cancelled(sent.recv()).await {
+    while let Some(Some(first)) = from.handle.ended.run_until_cancelled(sent.recv()).await {
         count += 1;
-        let arrival = Instant::now() + from.world.state().injector.delay((from.life.id, to.life.id, count));
+        let arrival = Instant::now() + from.world.state().injector.delay((from.handle.id, to.handle.id, count));
         let batch: Vec<_> = [first].into_iter().chain(std::iter::from_fn(|| sent.try_recv().ok())).collect();
         sleep_until(arrival).await;
         batch.into_iter().filter(|_| !is_cut()).for_each(&deliver);
     }
     if is_cut() {
-        to.life.ended.cancelled().await;
+        to.handle.ended.cancelled().await;
     }
 }

@@ -12,22 +12,22 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::case::{Command, Edit, Flag, LEASE, Role, Run, Start};
 use crate::launch::{Launcher, time_after};
-use crate::memory::{Tree, is_within};
+use crate::memory::{Tree, is_within, split};
 use crate::model::Checked;
-use crate::paths::{Area, SOURCE, TARGET, is_work};
+use crate::paths::{Area, SOURCE, TARGET, is_lock, is_temporary};
 use crate::world::{Detail, State, World};
 pub use model::LiveModel;
 
 /// Beyond a mirror's longest wait before it tries a failed path again.
-const PATIENCE: Duration = Duration::from_secs(420);
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+const TIMEOUT: Duration = Duration::from_secs(420);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct LiveStory {
     world: Arc<World>,
     launcher: Launcher,
     /// A person lifts `--max-delete` once it has stopped the command.
     command: RefCell<Command>,
-    /// The supervisor starts nothing before this time, or at all.
+    /// The supervisor starts nothing before this time, and with `None` nothing at all.
     next_start: Cell<Option<Instant>>,
 }
 
@@ -84,7 +84,7 @@ impl LiveStory {
             let sees_cluster = !self.state().injector.random("sees cluster").is_multiple_of(8);
             let is_running = sees_cluster && self.state().running_applications > 0;
             if is_running || self.next_start.get().is_none_or(|time| time > Instant::now()) {
-                sleep(LOOK_INTERVAL).await;
+                sleep(POLL_INTERVAL).await;
                 continue;
             }
             let (words, started) = (self.launcher.words(&self.command.borrow()), self.state().now());
@@ -95,6 +95,7 @@ impl LiveStory {
         }
     }
 
+    /// Checks how one run of the command has ended.
     fn judge(&self, invocation: usize, code: Option<i32>, started: i64, was_calm: bool) -> Checked {
         let (console, error, is_calm, has_moved_root, has_moved) = {
             let state = self.state();
@@ -117,7 +118,7 @@ impl LiveStory {
                 command.flags.retain(|flag| !matches!(flag, Flag::MaxDelete(_) | Flag::MaxDeletePercent(_)));
                 Ok(())
             }
-            // To replace an entry of the other kind is to delete it, and a doubt stops that.
+            // To put a file in place of a directory, or the reverse, is to delete, and a doubt stops that.
             Some(1..)
                 if error.contains("has appeared since the listing") && has_moved && !command.has(Flag::Mirror) =>
             {
@@ -167,22 +168,22 @@ impl LiveStory {
         state.live.iter_mut().for_each(LiveModel::forget_renames);
     }
 
-    /// By SIGTERM, or by SIGKILL to every process.
+    /// Stops the command by SIGTERM, or with `kills` by SIGKILL to every process.
     async fn stop(&self, kills: bool) -> Checked {
         self.note(if kills { "kill everything" } else { "stop the command" });
         self.next_start.set(None);
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             {
                 let mut state = self.state();
-                let living = Vec::from_iter(state.processes.iter().filter(|life| life.is_alive()).cloned());
+                let living = Vec::from_iter(state.processes.iter().filter(|process| process.is_alive()).cloned());
                 if living.is_empty() && state.running_applications == 0 {
                     return Ok(());
                 }
-                for life in &living {
-                    state.invocations[life.invocation].has_met_fault = true;
-                    state.last_unrest = Some(Instant::now());
-                    if kills { &life.ended } else { &life.interrupted }.cancel();
+                for process in &living {
+                    state.invocations[process.invocation].has_met_fault = true;
+                    state.last_troubled_call = Some(Instant::now());
+                    if kills { &process.ended } else { &process.interrupted }.cancel();
                 }
                 let has_client =
                     |invocation| living.iter().any(|it| it.role == Role::Client && it.invocation == invocation);
@@ -191,11 +192,11 @@ impl LiveStory {
             if Instant::now() > deadline {
                 return Err("the command does not stop".into());
             }
-            sleep(LOOK_INTERVAL).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// Returns its error.
+    /// Runs `--catch-up` if the command is a mirror, and returns its error if it fails.
     async fn catch_up(&self) -> Result<Option<String>, String> {
         let Some(directory) = self.world.case.command.state_directory().filter(|_| self.is_mirror()) else {
             return Ok(None);
@@ -215,64 +216,74 @@ impl LiveStory {
     }
 
     async fn await_equal_trees(&self, blocked: &[String]) -> Checked {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             match self.check(|model, target| model.check_equal(blocked, target)) {
                 Err(gap) if Instant::now() > deadline => return Err(format!("in the end, {gap}")),
-                Err(_) => sleep(LOOK_INTERVAL).await,
+                Err(_) => sleep(POLL_INTERVAL).await,
                 Ok(()) => return Ok(()),
             }
         }
     }
 
+    /// Once the faults and edits are over, the trees become equal.
     async fn end(&self) -> Checked {
         self.state().injector.stop();
         let (sources, blocked) = {
             let state = self.state();
             (state.servers.tree(Area::Source), Vec::from_iter(state.servers.unreadable.iter().cloned()))
         };
-        if let Some((key, _)) = sources.0.iter().find(|(key, _)| key.ends_with("/root/anchor.log")) {
-            self.edit(&Edit::Move(crate::memory::split(key).0.into(), SOURCE.into()));
+        // If the source has been moved away, it comes back.
+        if let Some(key) = sources.0.keys().find(|key| key.ends_with("/root/anchor.log")) {
+            self.edit(&Edit::Move(split(key).0.into(), SOURCE.into()));
         }
         // Only a full comparison finds a person's change to the target, and a mirror makes that when it is asked.
-        let waits = |story: &Self| !(story.has_drift() && story.is_mirror());
-        if self.is_mirror() && waits(self) {
+        let needs_catch_up = || self.is_mirror() && self.has_drift();
+        if self.is_mirror() && !needs_catch_up() {
             self.await_equal_trees(&blocked).await?;
         }
         self.note("mend the obstacles, and close all files");
         self.state().servers.mend();
         let open = Vec::from_iter(self.state().servers.tree(Area::Source).at(SOURCE).map(|(key, _)| key.clone()));
         open.into_iter().for_each(|key| self.state().edit(&Edit::Close(key)));
-        if waits(self) {
+        if !needs_catch_up() {
             self.await_equal_trees(&[]).await?;
         }
-        let deadline = Instant::now() + PATIENCE;
+        if self.is_mirror() {
+            self.await_catch_up().await?;
+            self.await_cleanup().await?;
+        }
+        self.stop(false).await
+    }
+
+    async fn await_catch_up(&self) -> Checked {
+        let deadline = Instant::now() + TIMEOUT;
         while let Some(error) = self.catch_up().await? {
             if Instant::now() > deadline {
                 return Err(format!("in the end, --catch-up fails: {error}"));
             }
             sleep(LEASE / 2).await;
         }
-        self.check(|model, target| model.check_equal(&[], target)).or_else(|gap| match self.is_mirror() {
-            true => Err(format!("after --catch-up, {gap}")),
-            false => Ok(()),
-        })?;
-        // A mirror never ends, so it has to clean up as it goes. Another command's leftovers are not its own.
+        self.check(|model, target| model.check_equal(&[], target)).map_err(|gap| format!("after --catch-up, {gap}"))
+    }
+
+    /// A mirror never ends, so it has to clean up as it goes. It does not answer for an earlier command's leftovers.
+    async fn await_cleanup(&self) -> Checked {
         let is_alone = self.state().invocations.iter().filter(|it| !it.is_of_second_job).count() == 1;
         let deadline = Instant::now() + LEASE * 10;
-        while let Some(name) = self.first_leftover().filter(|_| self.is_mirror() && is_alone) {
+        while let Some(name) = self.first_leftover().filter(|_| is_alone) {
             if Instant::now() > deadline {
                 return Err(format!("in the end, {name} is left behind"));
             }
-            sleep(LOOK_INTERVAL).await;
+            sleep(POLL_INTERVAL).await;
         }
-        self.stop(false).await
+        Ok(())
     }
 
     fn first_leftover(&self) -> Option<String> {
         let state = self.state();
         let target = state.servers.disk(Area::Target);
-        let is_leftover = |key: &&String| is_within(key, TARGET) && is_work(key) && !key.contains("/.distcp.lock.");
+        let is_leftover = |key: &&String| is_within(key, TARGET) && is_temporary(key) && !is_lock(key);
         let first = target.tree.0.keys().filter(is_leftover).chain(target.uploads.keys()).next();
         first.filter(|_| !state.has_hindered_cleanup(0)).cloned()
     }

@@ -24,10 +24,17 @@ pub enum StoreKind {
     Objects,
 }
 
+impl StoreKind {
+    pub fn is_cluster(self) -> bool {
+        matches!(self, StoreKind::Hdfs | StoreKind::WebHdfs)
+    }
+}
+
+/// The kind of a store, and its settings.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     pub kind: StoreKind,
-    /// Of a block, or of an upload's part.
+    /// The size of a block, or of an upload's part.
     pub block_size: u64,
     pub packet_size: usize,
     pub page_size: usize,
@@ -52,7 +59,7 @@ pub struct Disk {
     /// By the path through which each is read, such as `/d/.snapshot/s1`.
     pub(super) snapshots: BTreeMap<String, Tree>,
     pub log: EditLog,
-    /// On a local disk, when each inode has last changed.
+    /// On a local disk, how often each inode has changed. It stands for the `ctime`.
     changed: BTreeMap<u64, i64>,
     differences: Vec<Difference>,
     last_id: u64,
@@ -76,7 +83,7 @@ impl Disk {
     }
 
     pub fn is_cluster(&self) -> bool {
-        matches!(self.shape.kind, StoreKind::Hdfs | StoreKind::WebHdfs)
+        self.shape.kind.is_cluster()
     }
 
     pub fn now(&self) -> i64 {
@@ -236,7 +243,7 @@ impl Disk {
             return Ok(file.clone());
         }
         if file.lease.is_some() {
-            return Err(Error::new(ErrorKind::Open, "it is open for writing"));
+            return Err(open_for_writing());
         }
         if !self.status(file, false).is_same_version(seen) {
             return Err(Error::new(ErrorKind::Changed, "it changed"));
@@ -250,7 +257,7 @@ impl Disk {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
         }
         if file.lease.is_some() {
-            return Err(Error::new(ErrorKind::Open, "it is open for writing"));
+            return Err(open_for_writing());
         }
         if !file.has_checksum || self.holds_objects() && len < file.content.len() {
             return Ok(None);
@@ -269,6 +276,14 @@ impl Disk {
         let keys: Vec<String> = self.tree.at(path).map(|(key, _)| key).filter(is_meant).cloned().collect();
         keys.iter().for_each(|key| self.set(key, None));
     }
+}
+
+pub(super) fn already_exists() -> Error {
+    Error::new(ErrorKind::AlreadyExists, "it exists already")
+}
+
+pub(super) fn open_for_writing() -> Error {
+    Error::new(ErrorKind::Open, "it is open for writing")
 }
 
 fn object_status() -> Status {

@@ -1,13 +1,13 @@
-//! A NameNode's log of changes, as far as people's edits go into it.
+//! A NameNode's log of changes. Only people's edits go into it, and not those of jobs.
 
 use store::{Edit, Edits, Error, ErrorKind, Result};
 
 #[derive(Default)]
 pub struct EditLog {
     edits: Vec<Edit>,
-    /// So many at its start are purged.
+    /// How many of the first edits are purged.
     purged: usize,
-    /// As for any user but the superuser.
+    /// Reading is denied, as it is to any user but the superuser.
     pub is_denied: bool,
 }
 

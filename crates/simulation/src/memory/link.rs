@@ -21,6 +21,7 @@ pub enum Operation {
     ReadEvents,
     ListParts,
     ListUploads,
+    /// This and all later operations change data.
     Create,
     Append,
     Write,
@@ -43,6 +44,10 @@ impl Operation {
     pub fn changes_data(self) -> bool {
         self >= Operation::Create
     }
+
+    pub fn carries_bytes(self) -> bool {
+        matches!(self, Operation::Read | Operation::Write | Operation::WritePart)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -56,14 +61,14 @@ pub struct Call {
 /// What happens to one call. A wait of `Duration::MAX` is endless.
 #[derive(Default)]
 pub struct Route {
-    pub way_there: Duration,
-    pub way_back: Duration,
+    pub request_delay: Duration,
+    pub reply_delay: Duration,
     pub failure: Option<(Error, Effect)>,
     /// A byte that the call carries is flipped.
     pub is_damaged: bool,
 }
 
-/// What a call does whose caller gets an error.
+/// Whether a call takes effect although its caller gets an error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     None,
@@ -74,10 +79,10 @@ pub enum Effect {
 pub trait Link: Send + Sync {
     fn route(&self, call: &Call) -> Route;
 
-    /// Follows each call that reaches the server.
+    /// Called after each call that reaches the server.
     fn landed(&self, call: &Call, has_succeeded: bool, differences: Vec<Difference>);
 
-    /// When a call lands whose caller has stopped waiting for it, if it does.
+    /// How much later a call lands if its caller stops waiting for it. `None` if it is lost.
     fn delay_of_abandoned_call(&self) -> Option<Duration>;
 
     fn round_trip(&self) -> Option<Duration> {
@@ -143,7 +148,7 @@ impl Connection {
         if let Some((_, Effect::None)) = route.failure {
             sent.0 = None;
         }
-        self.wait(route.way_there).await;
+        self.wait(route.request_delay).await;
         let reply = match (sent.0.take(), route.failure) {
             (Some(message), None) => message.land(route.is_damaged),
             (Some(message), Some((error, Effect::Late(delay)))) => {
@@ -153,7 +158,7 @@ impl Connection {
             (Some(message), Some((error, _))) => message.land(false).and(Err(error)),
             (None, failure) => Err(failure.expect("only a failed call is dropped").0),
         };
-        self.wait(route.way_back).await;
+        self.wait(route.reply_delay).await;
         reply
     }
 

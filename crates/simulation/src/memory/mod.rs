@@ -5,6 +5,7 @@ mod edit_log;
 mod file_system;
 mod link;
 mod namespace;
+mod object_writer;
 mod objects;
 mod snapshots;
 mod streams;

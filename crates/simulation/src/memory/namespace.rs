@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use store::{AclEntry, AclKind, Error, ErrorKind, Kind, Layout, NewFile, Redundancy, Result, Status};
 
-use super::disk::Disk;
+use super::disk::{Disk, already_exists, open_for_writing};
 use super::tree::{Lease, Node, directory_key, is_within, split};
 
 /// A file as its writer finds it.
@@ -11,10 +11,6 @@ pub(super) struct Opened {
     pub status: Status,
     pub layout: Layout,
     pub lease: Option<Lease>,
-}
-
-fn already_exists() -> Error {
-    Error::new(ErrorKind::AlreadyExists, "it exists already")
 }
 
 impl Disk {
@@ -76,7 +72,7 @@ impl Disk {
                 Redundancy::ErasureCoded(policy) => node.erasure_policy = Some(policy.clone()),
             }
         }
-        Ok(self.open_for_writing(path, node))
+        Ok(self.grant_lease(path, node))
     }
 
     pub(super) fn append(&mut self, path: &str) -> Result<Opened> {
@@ -84,10 +80,10 @@ impl Disk {
             return Err(Error::unsupported("append"));
         }
         let file = self.closed_file(path)?.clone();
-        Ok(self.open_for_writing(path, file))
+        Ok(self.grant_lease(path, file))
     }
 
-    fn open_for_writing(&mut self, path: &str, mut node: Node) -> Opened {
+    fn grant_lease(&mut self, path: &str, mut node: Node) -> Opened {
         node.lease = self.is_cluster().then(|| Lease { writer: self.new_id(), start: node.content.len() as u64 });
         let opened = Opened { status: self.status(&node, false), layout: node.layout, lease: node.lease };
         self.set(path, Some(node.into()));
@@ -96,7 +92,7 @@ impl Disk {
 
     fn closed_file(&self, path: &str) -> Result<&Node> {
         match self.file(path)? {
-            file if file.lease.is_some() => Err(Error::new(ErrorKind::Open, "it is open for writing")),
+            file if file.lease.is_some() => Err(open_for_writing()),
             file => Ok(file),
         }
     }

@@ -16,7 +16,7 @@ pub(super) fn corrupt() -> Error {
 }
 
 /// The place varies, since two equal flips would hide each other from any comparison.
-/// Reads and writes flip different bits, so that one does not mend the other.
+/// Reads and writes flip different bits, so that one does not undo the other.
 fn flipped(data: &Bytes, bit: u8, time: i64) -> Bytes {
     let mut data = data.to_vec();
     let place = time as usize % data.len().max(1);

@@ -29,7 +29,7 @@ pub struct Node {
     pub is_durable: bool,
     /// An object that another tool wrote may have none.
     pub has_checksum: bool,
-    /// In an object's metadata.
+    /// The stored attributes in an object's metadata.
     pub attributes: Option<String>,
 }
 
@@ -39,6 +39,21 @@ pub struct Lease {
     pub writer: u64,
     /// The file's length when it was opened.
     pub start: u64,
+}
+
+impl Lease {
+    /// The writer of a file that a person, and not a job, holds open.
+    pub const OTHER_CLIENT: u64 = 0;
+}
+
+impl Node {
+    pub fn is_open_by_other_client(&self) -> bool {
+        self.lease.is_some_and(|lease| lease.writer == Lease::OTHER_CLIENT)
+    }
+
+    pub fn is_open_by_job(&self) -> bool {
+        self.lease.is_some_and(|lease| lease.writer != Lease::OTHER_CLIENT)
+    }
 }
 
 /// The key of a directory ends in a slash. A directory also exists while any key lies below it.
@@ -69,7 +84,7 @@ impl Tree {
         rest.take_while(move |(key, _)| key.starts_with(&prefix))
     }
 
-    /// [`Tree::below`], after the file of that name.
+    /// The file at `path`, if any, and then [`Tree::below`].
     pub fn at<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a String, &'a Arc<Node>)> + use<'a> {
         self.0.get_key_value(path).filter(|_| path != "/").into_iter().chain(self.below(path))
     }

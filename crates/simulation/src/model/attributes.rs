@@ -42,6 +42,7 @@ impl Job {
         wrong.next().map(|(_, name, _)| name)
     }
 
+    /// The first preserved attribute that a bucket has not stored as the source has it.
     fn wrong_stored_attribute(
         &self,
         key: &str,

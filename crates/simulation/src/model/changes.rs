@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::layout::is_spared;
 use super::{Attempt, Checked, Job};
 use crate::case::Flag;
-use crate::content::describe;
+use crate::content::{decode, describe};
 use crate::memory::{Difference, Node, Tree, directory_key, is_within, split};
 use crate::paths::{BACKUP, HOMES, WORK, is_hidden};
 
@@ -42,10 +42,10 @@ impl Job {
         if self.has(Flag::Atomic) && differences.iter().any(|new| new.before.is_none() && is_root(&new.key)) {
             self.check_copies(attempt, target).map_err(|broken| format!("the atomic target appears, but {broken}"))?;
         }
-        if has_removed { self.check_taken(target) } else { Ok(()) }
+        if has_removed { self.check_deleted_sources(target) } else { Ok(()) }
     }
 
-    /// It may happen outside the target, and in a job that is refused.
+    /// Such a cleanup may happen outside the target, and in a job that is refused.
     fn is_cleanup_after_other_job(&self, Difference { key, before, after }: &Difference) -> bool {
         match (before, after) {
             _ if self.is_read_only() => false,
@@ -59,8 +59,7 @@ impl Job {
     }
 
     fn is_partial_file_of_other_job(&self, key: &str) -> bool {
-        let is_open = |file: &Node| file.lease.is_some_and(|lease| lease.writer != 0);
-        self.before.file(key).is_some_and(|file| is_open(file) || crate::content::decode(key, &file.content).is_none())
+        self.before.file(key).is_some_and(|file| file.is_open_by_job() || decode(key, &file.content).is_none())
     }
 
     fn backup_root(&self) -> Option<String> {
@@ -109,7 +108,7 @@ impl Job {
 
     /// A final name holds the old content, or the whole of a source's with its attributes.
     fn check_file(&mut self, key: &str, old: Option<&Arc<Node>>, new: &Node, target: &Tree) -> Checked {
-        if old.is_some_and(|old| old.lease.is_some_and(|lease| lease.writer == 0))
+        if old.is_some_and(|old| old.is_open_by_other_client())
             && old.map(|old| (old.id, old.lease)) != Some((new.id, new.lease))
         {
             return Err(format!("{key} is taken from the client that is writing it"));
@@ -132,7 +131,7 @@ impl Job {
         }
         let holds = describe(key, &new.content);
         if self.has(Flag::SnapshotDiff) {
-            let is_whole = self.writes_in_place() || crate::content::decode(key, &new.content).is_some();
+            let is_whole = self.writes_in_place() || decode(key, &new.content).is_some();
             return if is_whole { Ok(()) } else { Err(format!("the final name {key} holds {holds}")) };
         }
         let original = self.before.file(key);
@@ -170,6 +169,7 @@ impl Job {
         }
     }
 
+    /// A final name goes only if it was the job's own, makes room for its successor, or is an extra.
     fn check_removal(&mut self, attempt: &mut Attempt, key: &str, old: &Node, target: &Tree) -> Checked {
         let (is_file, was_written) = (!key.ends_with('/'), self.written.remove(key));
         let is_original = if is_file { self.before.file(key).is_some() } else { self.before.is_directory(key) };
@@ -191,14 +191,20 @@ impl Job {
             && (has_successor || self.has(Flag::NumberFiles) || key == self.manifest())
         {
             let may_be_extra = self.deletes() && !versions.iter().all(|version| version.sources.contains_key(key));
-            return match old.lease.is_some_and(|lease| lease.writer == 0) && !may_be_extra {
+            return match old.is_open_by_other_client() && !may_be_extra {
                 true => Err(format!("{key} is taken from the client that is writing it")),
                 false => Ok(()),
             };
         }
+        self.check_delete(attempt, key, old, target)
+    }
+
+    /// `-delete` removes only an extra that is not excluded, after all copies are done, and within `--max-delete`.
+    fn check_delete(&mut self, attempt: &mut Attempt, key: &str, old: &Node, target: &Tree) -> Checked {
         if !self.deletes() {
             return Err(format!("{key} is removed by a job that does not delete"));
         }
+        let (is_file, versions) = (!key.ends_with('/'), &self.versions[attempt.first_version..]);
         if versions.iter().all(|version| version.sources.contains_key(key)) {
             return Err(format!("{key} is deleted, although its source was there all the time"));
         }
@@ -236,10 +242,10 @@ impl Job {
         if file.lease.is_some() {
             return Err(format!("the source {key} is deleted while it is open"));
         }
-        self.ever_taken.insert(key.clone());
+        self.ever_deleted_sources.insert(key.clone());
         let was_disturbed = !self.disturbed.is_empty() && !self.merges();
         if self.is_stored(key, file, target) {
-            self.taken.push((key.clone(), file.clone()));
+            self.deleted_sources.push((key.clone(), file.clone()));
         } else if was_raced || was_disturbed || self.merges() && self.has_lost_output() {
             self.forget(key);
         } else {
@@ -254,8 +260,9 @@ impl Job {
         self.disturbed.iter().any(|key| !self.before.0.contains_key(key))
     }
 
-    pub fn check_taken(&self, target: &Tree) -> Checked {
-        match self.taken.iter().find(|(key, node)| !self.is_stored(key, node, target)) {
+    /// The target still has a copy of each source that the job has deleted.
+    pub(super) fn check_deleted_sources(&self, target: &Tree) -> Checked {
+        match self.deleted_sources.iter().find(|(key, node)| !self.is_stored(key, node, target)) {
             Some((key, _)) => Err(format!("the only copy of the deleted source {key} is lost")),
             None => Ok(()),
         }

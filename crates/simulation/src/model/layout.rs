@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use hadoop_io::codec::Codec;
 
-use crate::case::{Command, DIVIDING_TIME, Dialect, Flag, Sources, group_of, is_filtered_out, is_included};
+use crate::case::{CUTOFF_TIME, Command, Dialect, Flag, Sources, group_of, is_filtered_out, is_included};
 use crate::memory::{Node, Tree, directory_key, is_within, relative, split};
 
-/// Fixed when the job first starts.
+/// Where a job's sources land. It is fixed when the job first starts.
 pub struct Layout {
     /// Each source that the command names, and its destination.
     pub roots: Vec<(String, String)>,
@@ -102,7 +102,7 @@ impl Version {
                 let node = tree.0.get(key).cloned();
                 let is_selected = is_selected(command, root, key, node.as_deref());
                 let destination = layout.destination(command, key).expect("it lies below a root");
-                // Times and sizes play no part in this.
+                // Two sources collide even if their times or sizes leave one out.
                 let is_listed = |key: &str| self::is_selected(command, root, key, None);
                 let is_taken = |key: &str| sources.get(key).is_some_and(|other| is_listed(&other.key));
                 let is_rival = is_taken(destination.trim_end_matches('/')) || is_taken(&directory_key(&destination));
@@ -135,8 +135,8 @@ pub fn is_spared(command: &Command, key: &str, node: Option<&Node>) -> bool {
     command.flags.iter().any(|flag| match (flag, file) {
         (Flag::Filters | Flag::Exclude, _) => is_filtered_out(key),
         (Flag::Include, _) => !key.ends_with('/') && !is_included(key),
-        (Flag::Newer, Some(file)) => file.modified < DIVIDING_TIME,
-        (Flag::Older, Some(file)) => file.modified >= DIVIDING_TIME,
+        (Flag::Newer, Some(file)) => file.modified < CUTOFF_TIME,
+        (Flag::Older, Some(file)) => file.modified >= CUTOFF_TIME,
         (Flag::MinSize(size), Some(file)) => file.content.len() < *size,
         (Flag::MaxSize(size), Some(file)) => file.content.len() > *size,
         _ => false,

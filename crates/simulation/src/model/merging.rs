@@ -148,7 +148,7 @@ impl Job {
     fn check_outputs_are_current(&self, target: &Tree, known: &[Input]) -> Checked {
         let current: Vec<_> = inputs(self.latest()).collect();
         let has_left = |input: &Input| {
-            self.ever_taken.contains(input.key)
+            self.ever_deleted_sources.contains(input.key)
                 || self.versions.iter().any(|version| inputs(version).all(|other| other.key != input.key))
         };
         for (key, pieces) in self.outputs(target).filter(|_| !self.has(Flag::AppendToLastFile)) {

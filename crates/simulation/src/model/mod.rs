@@ -5,6 +5,7 @@ mod changes;
 mod layout;
 mod merging;
 mod outcome;
+mod verdict;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::memory::{Difference, Node, Shape, StoreKind, Tree, is_within};
 use crate::paths::is_hidden;
 pub use attributes::stored_attributes;
 use layout::{Layout, Version};
-pub use outcome::Verdict;
+pub use verdict::Verdict;
 
 /// The error names the promise that is broken.
 pub type Checked = Result<(), String>;
@@ -26,7 +27,7 @@ pub type Checked = Result<(), String>;
 pub struct Beginning {
     pub source: (Shape, Tree),
     pub target: (Shape, Tree),
-    /// The inode ids on the target from here on were not there when the case began.
+    /// An inode on the target with this id or a higher one was not there when the case began.
     pub first_copied_id: u64,
 }
 
@@ -46,13 +47,13 @@ pub struct Job {
     /// The final names that another job has changed meanwhile.
     disturbed: BTreeSet<String>,
     /// The sources that the job has deleted.
-    taken: Vec<(String, Arc<Node>)>,
-    /// Their paths, also of those whose copies it need no longer keep.
-    ever_taken: BTreeSet<String>,
+    deleted_sources: Vec<(String, Arc<Node>)>,
+    /// The paths of all sources that it has deleted, even if it need no longer keep their copies.
+    ever_deleted_sources: BTreeSet<String>,
     /// Source directories whose last listing has failed.
     unlisted: BTreeSet<String>,
     deleted_files: usize,
-    /// Inputs that the job before has merged, and has put into its manifest.
+    /// Inputs that the previous job has merged, and has put into its manifest.
     in_manifest: BTreeSet<(String, Piece)>,
     /// False if faults or edits have left open what the manifest holds.
     is_manifest_certain: bool,
@@ -64,13 +65,14 @@ pub struct Job {
 /// One run of the command.
 #[derive(Default)]
 pub struct Attempt {
+    /// The index of the version of the sources with which the run has begun.
     first_version: usize,
     /// Paths with an obstacle, or with a call that met a fault. At and below them, `-i` may leave things undone.
     pub troubled: BTreeSet<String>,
     /// The keys that another job has changed during this run.
     disturbed: BTreeSet<String>,
     /// An earlier run of the same command is still at work, and changes the times of directories.
-    pub has_twin: bool,
+    pub overlaps_earlier_run: bool,
     has_begun_to_commit: bool,
     deleted_files: usize,
 }
@@ -107,8 +109,8 @@ impl Job {
             before,
             written: BTreeSet::new(),
             disturbed: BTreeSet::new(),
-            taken: Vec::new(),
-            ever_taken: BTreeSet::new(),
+            deleted_sources: Vec::new(),
+            ever_deleted_sources: BTreeSet::new(),
             unlisted: BTreeSet::new(),
             deleted_files: 0,
             in_manifest: BTreeSet::new(),
@@ -138,7 +140,7 @@ impl Job {
         for Difference { key, after, .. } in differences {
             tree.set(key, after.clone());
             if !self.has(Flag::GroupBy) {
-                self.taken.retain(|(taken, _)| taken != key);
+                self.deleted_sources.retain(|(deleted, _)| deleted != key);
             }
         }
         self.versions.push(Version::new(&self.command, &self.layout, tree));
@@ -153,13 +155,13 @@ impl Job {
             self.written.remove(key);
             self.is_manifest_certain &= *key != self.manifest();
         }
-        let lost = self.taken.iter().filter(|(key, node)| !self.is_stored(key, node, target));
+        let lost = self.deleted_sources.iter().filter(|(key, node)| !self.is_stored(key, node, target));
         lost.map(|(key, _)| key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.forget(key));
     }
 
     /// A source is gone, through no fault of the job.
     fn forget(&mut self, key: &str) {
-        self.taken.retain(|(taken, _)| taken != key);
+        self.deleted_sources.retain(|(deleted, _)| deleted != key);
         let mut tree = self.latest().tree.clone();
         tree.set(key, None);
         self.versions.push(Version::new(&self.command, &self.layout, tree));

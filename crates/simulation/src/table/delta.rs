@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Changes, Step, Table, Version, rows};
 
 const CHECKPOINT: &str = "checkpoint.3a0d65cd-4056-49b8-937b-95f9e3ee90e5.json";
-/// The UUID of zeros, after which only the directory tells two deletion vectors apart.
+/// The UUID of zeros as the log encodes it, and its file's name. Only their directories tell deletion vectors apart.
 const VECTOR: (&str, &str) = ("00000000000000000000", "deletion_vector_00000000-0000-0000-0000-000000000000.bin");
 
 /// The `add` actions by their paths.
@@ -35,8 +35,12 @@ fn replay(table: Table) -> Result<Vec<(u64, Files)>, String> {
             table.content(&log_file(table, version, if checkpoint == Some(version) { CHECKPOINT } else { "json" }))?;
         for action in serde_json::Deserializer::from_slice(&content).into_iter::<Value>() {
             let action = action.map_err(|error| error.to_string())?;
-            action["remove"]["path"].as_str().map(|path| files.remove(path));
-            action["add"]["path"].as_str().map(|path| files.insert(path.into(), action["add"].clone()));
+            if let Some(path) = action["remove"]["path"].as_str() {
+                files.remove(path);
+            }
+            if let Some(path) = action["add"]["path"].as_str() {
+                files.insert(path.into(), action["add"].clone());
+            }
         }
         states.push((version, files.clone()));
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{Changes, Step, Table, Version, rows};
 
 const UUID: &str = "3a0d65cd-4056-49b8-937b-95f9e3ee90e5";
+const ADDED: i32 = 1;
 const DELETED: i32 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,6 +38,21 @@ fn record(name: &str, fields: &[(i32, &str, Value)]) -> Value {
     let fields =
         Vec::from_iter(fields.iter().map(|(id, name, kind)| json!({"name": name, "field-id": id, "type": kind})));
     json!({"type": "record", "name": name, "fields": fields})
+}
+
+fn entry_schema() -> Value {
+    let file = [
+        (134, "content", json!("int")),
+        (100, "path", json!("string")),
+        (101, "format", json!("string")),
+        (104, "len", json!("long")),
+        (143, "referenced", json!(["null", "string"])),
+    ];
+    record("Entry", &[(0, "status", json!("int")), (2, "file", record("DataFile", &file))])
+}
+
+fn manifest_schema() -> Value {
+    record("Manifest", &[(500, "path", json!("string")), (501, "len", json!("long")), (517, "content", json!("int"))])
 }
 
 fn encode(schema: Value, records: &[impl Serialize]) -> Bytes {
@@ -70,7 +86,8 @@ impl Table<'_> {
         Ok(path.strip_prefix("//").unwrap_or(path).into())
     }
 
-    fn named(&self, uri: &str, len: Option<i64>) -> Result<Bytes, String> {
+    /// Reads a file that the metadata names, and checks its length if that is given.
+    fn read_uri(&self, uri: &str, len: Option<i64>) -> Result<Bytes, String> {
         let content = self.content(&self.path_of(uri)?)?;
         len.is_none_or(|len| len as usize == content.len())
             .then_some(content)
@@ -91,7 +108,7 @@ impl Table<'_> {
         self.names_in("metadata").iter().filter_map(number).collect()
     }
 
-    /// From the hint upward, or else the highest.
+    /// The current metadata and its number: the last in a row from the version hint, or without one the highest.
     fn current(&self) -> Result<Option<(u64, Value)>, String> {
         let (numbers, hint) = (self.numbers(), self.content(&format!("{}/metadata/version-hint.text", self.path)).ok());
         let number = match hint.map(|hint| String::from_utf8_lossy(&hint).parse::<u64>()) {
@@ -105,8 +122,8 @@ impl Table<'_> {
     }
 
     fn manifests(&self, snapshot: &Value) -> Result<Vec<(Manifest, Vec<Entry>)>, String> {
-        let list = decode::<Manifest>(&self.named(snapshot["manifest-list"].as_str().unwrap_or_default(), None)?)?;
-        list.into_iter().map(|it| Ok((it.clone(), decode(&self.named(&it.path, Some(it.len))?)?))).collect()
+        let list = decode::<Manifest>(&self.read_uri(snapshot["manifest-list"].as_str().unwrap_or_default(), None)?)?;
+        list.into_iter().map(|it| Ok((it.clone(), decode(&self.read_uri(&it.path, Some(it.len))?)?))).collect()
     }
 }
 
@@ -125,7 +142,7 @@ pub fn read(table: Table) -> Result<Option<Version>, String> {
     for snapshot in metadata["snapshots"].as_array().into_iter().flatten() {
         let files = live(&table.manifests(snapshot)?);
         for DataFile { path, len, referenced, .. } in &files {
-            let content = table.named(path, Some(*len))?;
+            let content = table.read_uri(path, Some(*len))?;
             let Some(data_file) = referenced else {
                 rows.push(content);
                 continue;
@@ -150,7 +167,7 @@ pub fn write(table: Table, step: Step) -> Changes {
         (table.uri(&relative), content.len() as i64)
     };
     let added = |(path, len), format: &str, referenced: Option<String>| Entry {
-        status: 1,
+        status: ADDED,
         file: DataFile { content: referenced.is_some().into(), path, format: format.into(), len, referenced },
     };
     let (id, entries) = match (step, files.first()) {
@@ -176,32 +193,30 @@ pub fn write(table: Table, step: Step) -> Changes {
     if step == Step::Expire {
         snapshots.drain(..snapshots.len().saturating_sub(1));
     } else {
-        let (int, long, text) = (json!("int"), json!("long"), json!("string"));
-        let file = [
-            (134, "content", int.clone()),
-            (100, "path", text.clone()),
-            (101, "format", text.clone()),
-            (104, "len", long.clone()),
-            (143, "referenced", json!(["null", "string"])),
-        ];
-        let schema = record("Entry", &[(0, "status", int.clone()), (2, "file", record("DataFile", &file))]);
         let mut list = Vec::from_iter(
             old.iter().map(|(manifest, _)| manifest.clone()).filter(|_| !matches!(step, Step::Compact(_))),
         );
         for content in [0, 1] {
             let entries = Vec::from_iter(entries.iter().filter(|entry| entry.file.content == content));
             if !entries.is_empty() {
-                let (path, len) = put(format!("metadata/{id}-m{content}.avro"), encode(schema.clone(), &entries));
+                let (path, len) = put(format!("metadata/{id}-m{content}.avro"), encode(entry_schema(), &entries));
                 list.push(Manifest { path, len, content });
             }
         }
-        let schema = record("Manifest", &[(500, "path", text), (501, "len", long), (517, "content", int)]);
-        snapshots.push(json!({"manifest-list": put(format!("metadata/snap-{id}.avro"), encode(schema, &list)).0}));
+        let (list_uri, _) = put(format!("metadata/snap-{id}.avro"), encode(manifest_schema(), &list));
+        snapshots.push(json!({"manifest-list": list_uri}));
     }
     let log = Vec::from_iter(
         (number > 0).then(|| json!({"metadata-file": table.metadata_file(number), "timestamp-ms": number})),
     );
-    let next = json!({"format-version": 3, "table-uuid": UUID, "location": table.uri(""), "last-updated-ms": number + 1, "snapshots": snapshots, "metadata-log": log});
+    let next = json!({
+        "format-version": 3,
+        "table-uuid": UUID,
+        "location": table.uri(""),
+        "last-updated-ms": number + 1,
+        "snapshots": snapshots,
+        "metadata-log": log,
+    });
     changes.push((table.metadata_file(number + 1), Some(next.to_string().into())));
     if table.path.ends_with("hadoop") {
         changes.push((format!("{}/metadata/version-hint.text", table.path), Some((number + 1).to_string().into())));

@@ -1,4 +1,4 @@
-//! Tables in a live case: a writer that commits to the source, and a reader that never leaves the target alone.
+//! Tables in a live case: a writer that commits to the source, and a reader of the target after every change.
 //!
 //! Neither shares code with the product.
 
@@ -12,7 +12,7 @@ use bytes::Bytes;
 use crate::case::{Case, Flag};
 use crate::memory::{Difference, Tree, is_within};
 use crate::model::Checked;
-use crate::paths::{SOURCE, TARGET, is_hidden};
+use crate::paths::{SOURCE, TARGET, in_source, in_target, is_hidden};
 
 /// One for each naming of Iceberg, and one for Delta.
 pub const TABLES: [&str; 3] = ["/s/table.hadoop", "/s/table.catalog", "/s/table.delta"];
@@ -21,7 +21,7 @@ pub fn is_in_table(path: &str) -> bool {
     path.contains("/table.")
 }
 
-/// The number names the files that it makes. A table begins with its first `Append`.
+/// What a table's writer does. The number names the files that it makes. A table begins with its first `Append`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     Append(u32),
@@ -48,7 +48,7 @@ pub struct Version {
     rows: Vec<Bytes>,
 }
 
-/// A table's directory on one side.
+/// A table's directory in the source or in the target.
 #[derive(Clone, Copy)]
 struct Table<'a> {
     tree: &'a Tree,
@@ -91,11 +91,12 @@ pub fn changes_of(step: Step, tree: &Tree, path: &str, store: &str) -> Changes {
 }
 
 pub struct TableModel {
+    /// The scheme and authority of the source, and of the target.
     stores: [&'static str; 2],
     deletes: bool,
     /// By table, each version of the source with the time at which it came.
     versions: BTreeMap<&'static str, Vec<(i64, Version)>>,
-    /// The last that a reader of the target has seen.
+    /// By table, the last version that a reader of the target has seen.
     seen: BTreeMap<&'static str, u64>,
     sources: Tree,
 }
@@ -116,10 +117,10 @@ impl TableModel {
         self.sources = sources.clone();
     }
 
-    /// The target has the version that it had, or a later one, and that is as the source has had it.
+    /// The target has the version that it had or a later one, with the rows that this version had in the source.
     pub fn check_change(&mut self, differences: &[Difference], target: &Tree) -> Checked {
         for table in TABLES {
-            let path = table.replacen(SOURCE, TARGET, 1);
+            let path = in_target(table);
             if !differences.iter().any(|it| is_within(&it.key, &path) && !is_hidden(&it.key)) {
                 continue;
             }
@@ -155,12 +156,11 @@ impl TableModel {
         self.check_whole_until(i64::MAX)?;
         let mut data =
             self.sources.files_at(SOURCE).map(|(key, _)| key).filter(|key| is_in_table(key) && key.contains("/data/"));
-        if let Some(key) = data.find(|key| target.file(&key.replacen(SOURCE, TARGET, 1)).is_none()) {
+        if let Some(key) = data.find(|key| target.file(&in_target(key)).is_none()) {
             return Err(format!("{key} has no copy"));
         }
         let is_own = |key: &str| is_hidden(key) || key.ends_with("/_rdistcp_copy.json");
-        let is_extra =
-            |key: &&String| is_in_table(key) && !is_own(key) && !self.sources.exists(&key.replacen(TARGET, SOURCE, 1));
+        let is_extra = |key: &&String| is_in_table(key) && !is_own(key) && !self.sources.exists(&in_source(key));
         let extra = target.files_at(TARGET).map(|(key, _)| key).find(is_extra);
         extra
             .filter(|_| self.deletes && !may_have_extras)
