@@ -261,7 +261,7 @@
     <name>rdistcp.rpc.patience.ms</name>
     <value>180000</value>
     <description>How long a call is retried when a NameNode that has answered before is away or in
-      standby. One that has never answered gets two seconds. A ResourceManager gets
+      standby. One that has never answered gets two seconds, and such an HA pair a minute. A ResourceManager gets
       yarn.resourcemanager.connect.max-wait.ms if that is set, else this if it is set, else 15 minutes.</description>
   </property>
   <property>

@@ -8,7 +8,7 @@ use store::Stores;
 
 use crate::model::filter::Filter;
 use crate::model::markers::MarkedDirectories;
-use crate::model::{Attempt, Claimed, Claims, Finder, GlobFilter, JobError, JobSpec};
+use crate::model::{Attempt, ClaimedDirectories, ClaimedDirectory, Finder, GlobFilter, JobError, JobSpec};
 use crate::state::PairCache;
 use crate::target::{Target, stores_of_target};
 
@@ -28,7 +28,7 @@ pub struct JobContext {
     pub surveyed: OnceLock<SurveyedTarget>,
     pub finder: Option<&'static dyn Finder>,
     /// The directories that are left to the planner. `None` if the job has no planner, as without `--tables`.
-    pub claims: Option<Claims>,
+    pub claims: Option<ClaimedDirectories>,
     filters: Arc<OnceLock<Result<Filters, JobError>>>,
 }
 
@@ -56,7 +56,7 @@ impl JobContext {
         scratch: PathBuf,
         finder: Option<&'static dyn Finder>,
     ) -> Result<Self, JobError> {
-        let claims = spec.planner.as_ref().and(finder).map(Claims::new);
+        let claims = spec.planner.as_ref().and(finder).map(ClaimedDirectories::new);
         let target_stores = stores_of_target(&stores, &spec.copy.work_path)?;
         let target = Target::for_job(&target_stores, &spec.copy, &attempt);
         Ok(JobContext {
@@ -101,13 +101,13 @@ impl JobContext {
     }
 
     /// An empty set of claims, for a further walk.
-    pub fn new_claims(&self) -> Option<Claims> {
-        self.claims.as_ref().map(|claims| Claims::new(claims.finder))
+    pub fn new_claims(&self) -> Option<ClaimedDirectories> {
+        self.claims.as_ref().map(|claims| ClaimedDirectories::new(claims.finder))
     }
 
     /// The directories that the listing has left to the planner.
-    pub fn claimed(&self) -> Vec<Claimed> {
-        self.claims.iter().flat_map(Claims::found).collect()
+    pub fn claimed(&self) -> Vec<ClaimedDirectory> {
+        self.claims.iter().flat_map(ClaimedDirectories::found).collect()
     }
 
     /// The round trip to the first source or to the target, whichever is longer.

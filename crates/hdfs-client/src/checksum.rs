@@ -1,7 +1,7 @@
 //! File checksums, put together from what DataNodes compute for each block.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use store::{Checksum, Chunking, Error, Flavor, Result};
+use store::{Checksum, Chunking, CombineMode, Error, Result};
 
 use crate::Hdfs;
 use crate::datanode::{Operation, chunking};
@@ -19,7 +19,7 @@ impl Hdfs {
         path: &str,
         located: LocatedBlocks,
         len: u64,
-        preferred: Flavor,
+        preferred: CombineMode,
     ) -> Result<Option<Checksum>> {
         let policy = located.erasure_policy.as_ref();
         let blocks: Vec<(u64, ChecksumReply)> = stream::iter(located.blocks)
@@ -36,7 +36,7 @@ impl Hdfs {
 
     /// Only a DataNode knows the CRC type and chunk size with which a block was written.
     pub(crate) async fn block_chunking(&self, path: &str, block: &LocatedBlock) -> Result<Chunking> {
-        let reply = self.block_checksum(path, block, None, block.block.len, Flavor::BlockMd5).await?;
+        let reply = self.block_checksum(path, block, None, block.block.len, CombineMode::BlockMd5).await?;
         chunking(reply.crc(), reply.bytes_per_crc).ok_or_else(|| Error::refused("it was written without checksums"))
     }
 
@@ -46,11 +46,11 @@ impl Hdfs {
         block: &LocatedBlock,
         policy: Option<&ErasurePolicy>,
         len: u64,
-        flavor: Flavor,
+        combine_mode: CombineMode,
     ) -> Result<ChecksumReply> {
         let mut last_error = None;
         for node in self.datanodes.by_preference(block) {
-            match self.ask_for_checksum(&node, block, policy, len, flavor).await {
+            match self.ask_for_checksum(&node, block, policy, len, combine_mode).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => {
                     let error = self.datanodes.blame(&node, error);
@@ -71,13 +71,13 @@ impl Hdfs {
         block: &LocatedBlock,
         policy: Option<&ErasurePolicy>,
         len: u64,
-        flavor: Flavor,
+        combine_mode: CombineMode,
     ) -> Result<ChecksumReply> {
-        let flavor = match flavor {
-            Flavor::Composite => checksum_options::Flavor::Composite,
-            Flavor::BlockMd5 => checksum_options::Flavor::Md5,
+        let combine_mode = match combine_mode {
+            CombineMode::Composite => checksum_options::CombineMode::Composite,
+            CombineMode::BlockMd5 => checksum_options::CombineMode::Md5,
         };
-        let options = ChecksumOptions { flavor: Some(flavor.into()) };
+        let options = ChecksumOptions { combine_mode: Some(combine_mode.into()) };
         let mut access = block.access();
         let (_, reply) = match policy {
             Some(policy) => {
@@ -103,7 +103,7 @@ impl Hdfs {
     }
 }
 
-/// A value's length tells its flavor: DataNodes before Hadoop 3.1 answer with an MD5 whatever they are asked.
+/// A value's length tells its combine mode: DataNodes before Hadoop 3.1 answer with an MD5 whatever they are asked.
 fn assemble(blocks: &[(u64, ChecksumReply)]) -> Option<Checksum> {
     let first = &blocks.first()?.1;
     let chunking = chunking(first.crc(), first.bytes_per_crc)?;

@@ -145,7 +145,7 @@ impl FileWriter {
         self.finished_bytes += pipeline.len - block.len;
         self.last_block = Some(Block { len: pipeline.len, ..block });
         self.failed_tries = 0;
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     /// Takes from `packet` what can go into one packet at `offset` of a block, with its CRCs.
@@ -201,7 +201,7 @@ impl Writer for FileWriter {
                 return Ok(rewind);
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn heartbeat(&mut self) {
@@ -218,7 +218,7 @@ impl Writer for FileWriter {
         }
         match self.current.take() {
             Some(current) => self.finish_block(current).await,
-            None => Ok(Flow::Onward),
+            None => Ok(Flow::Continue),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use store::{Checksum, CrcKind, Evidence, Flavor, Flow, Layout, Packet, Reader, Result, Status, Writer};
+use store::{Checksum, CombineMode, CrcKind, Evidence, Flow, Layout, Packet, Reader, Result, Status, Writer};
 
 use crate::cipher::Cipher;
 use crate::proto::{Encryption, ErasurePolicy, LocatedBlocks};
@@ -43,9 +43,9 @@ impl Hdfs {
     /// Plaintext is ciphertext XOR keystream, and a CRC is linear: the DataNodes give one term, and the key the other.
     pub async fn plaintext_checksum(&self, path: &str, located: LocatedBlocks, len: u64) -> Result<Option<Checksum>> {
         let Some(encryption) = located.encryption.clone() else {
-            return self.checksum(path, located, len, Flavor::Composite).await;
+            return self.checksum(path, located, len, CombineMode::Composite).await;
         };
-        let Some(Checksum::Composite { kind, crc }) = self.checksum(path, located, len, Flavor::Composite).await?
+        let Some(Checksum::Composite { kind, crc }) = self.checksum(path, located, len, CombineMode::Composite).await?
         else {
             return Ok(None);
         };

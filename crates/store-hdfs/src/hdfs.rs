@@ -8,8 +8,8 @@ use hadoop_rpc::Login;
 use hdfs_client::proto::LocatedBlocks;
 use hdfs_client::{FileReader, Hdfs, router};
 use store::{
-    AclEntry, Attribute, Change, Checksum, ChecksumOptions, Edits, Error, ErrorKind, FileSystem, Flavor, Kind, Layout,
-    ListOptions, Multipart, NewFile, Page, Properties, Quotas, Reader, Result, Status, Store, Writer, Xattr,
+    AclEntry, Attribute, Change, Checksum, ChecksumOptions, CombineMode, Edits, Error, ErrorKind, FileSystem, Kind,
+    Layout, ListOptions, Multipart, NewFile, Page, Properties, Quotas, Reader, Result, Status, Store, Writer, Xattr,
     checksums_of, list_stretch, stat_by_listing,
 };
 
@@ -52,7 +52,7 @@ impl HdfsStore {
             return Ok(None);
         }
         let Some(Checksum::Composite { kind, crc }) =
-            self.hdfs.checksum(path, located.clone(), start, Flavor::Composite).await?
+            self.hdfs.checksum(path, located.clone(), start, CombineMode::Composite).await?
         else {
             return Ok(None);
         };
@@ -68,7 +68,7 @@ impl HdfsStore {
         path: &str,
         located: LocatedBlocks,
         len: u64,
-        preferred: Flavor,
+        preferred: CombineMode,
     ) -> Result<Option<Checksum>> {
         if located.file_len < len {
             return Err(Error::new(ErrorKind::Changed, "its length changed"));
@@ -77,8 +77,8 @@ impl HdfsStore {
             return self.hdfs.plaintext_checksum(path, located, len).await;
         }
         if located.erasure_policy.is_some() {
-            // The MD5 flavor of a striped file looks comparable with a replicated file's, and is not.
-            return match self.hdfs.checksum(path, located.clone(), len, Flavor::Composite).await? {
+            // The MD5 checksum of a striped file looks comparable with a replicated file's, and is not.
+            return match self.hdfs.checksum(path, located.clone(), len, CombineMode::Composite).await? {
                 Some(Checksum::BlockMd5 { chunking, .. }) => {
                     let reader = self.hdfs.read(path, located, 0..len).await?;
                     Ok(Some(checksums_of(reader, Layout::single_block(chunking)).await?[0]))
@@ -86,7 +86,7 @@ impl HdfsStore {
                 composite => Ok(composite),
             };
         }
-        if len > CHECKSUM_BY_READING_BYTES || preferred != Flavor::Composite || located.encryption.is_some() {
+        if len > CHECKSUM_BY_READING_BYTES || preferred != CombineMode::Composite || located.encryption.is_some() {
             return self.hdfs.checksum(path, located, len, preferred).await;
         }
         composite_of_small_file(FileReader::new(self.hdfs.clone(), path, located, 0..len)?).await.map(Some)
@@ -173,17 +173,17 @@ impl Store for HdfsStore {
     }
 
     async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
-        let ChecksumOptions { len, flavor, seen } = options;
+        let ChecksumOptions { len, combine_mode, seen } = options;
         if seen.is_some_and(|seen| seen.is_open) {
             return self.checksum_of_open_file(path, len).await;
         }
         if let Some(located) = seen.and_then(|seen| self.hdfs.listed_blocks(seen))
-            && let Ok(checksum) = self.checksum_of_blocks(path, located, len, flavor).await
+            && let Ok(checksum) = self.checksum_of_blocks(path, located, len, combine_mode).await
         {
             return Ok(checksum);
         }
         let located = self.hdfs.locate(path, 0, len).await?;
-        self.checksum_of_blocks(path, located, len, flavor).await
+        self.checksum_of_blocks(path, located, len, combine_mode).await
     }
 
     async fn delete(&self, path: &str, _kind: Kind) -> Result<()> {

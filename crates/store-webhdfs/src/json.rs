@@ -248,7 +248,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_both_flavors_of_checksum() {
+    fn reads_both_combine_modes_of_checksum() {
         let decode =
             |algorithm: &str, bytes: &str| FileChecksum { algorithm: algorithm.into(), bytes: bytes.into() }.decode();
         assert_eq!(

@@ -95,14 +95,14 @@ impl Writer for WebWriter {
                 Err(_) => return Err(Failure::silent(self.client.timeout).at(&peer(&upload.url))),
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn flush(&mut self) -> Result<Flow> {
-        let Some(upload) = self.upload.take() else { return Ok(Flow::Onward) };
+        let Some(upload) = self.upload.take() else { return Ok(Flow::Continue) };
         let url = upload.url.clone();
         match self.finish(upload).await {
-            Ok(()) => Ok(Flow::Onward),
+            Ok(()) => Ok(Flow::Continue),
             Err(failure) => self.recover(&url, failure),
         }
     }

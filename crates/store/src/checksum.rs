@@ -18,7 +18,7 @@ impl Layout {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flavor {
+pub enum CombineMode {
     Composite,
     BlockMd5,
 }
@@ -40,16 +40,16 @@ impl Checksum {
         Checksum::BlockMd5 { chunking, crcs_per_block, md5: Md5::digest(padded).into() }
     }
 
-    pub fn flavor(&self) -> Flavor {
+    pub fn combine_mode(&self) -> CombineMode {
         match self {
-            Checksum::Composite { .. } => Flavor::Composite,
-            Checksum::BlockMd5 { .. } => Flavor::BlockMd5,
+            Checksum::Composite { .. } => CombineMode::Composite,
+            Checksum::BlockMd5 { .. } => CombineMode::BlockMd5,
         }
     }
 
     /// Whether the bytes behind both are equal, or `None` if these two cannot tell.
     pub fn same_bytes_as(&self, other: &Checksum) -> Option<bool> {
-        (self.flavor() == other.flavor() && self.layout() == other.layout()).then(|| self == other)
+        (self.combine_mode() == other.combine_mode() && self.layout() == other.layout()).then(|| self == other)
     }
 
     /// The layout under which other bytes give a comparable checksum.
@@ -64,7 +64,7 @@ impl Checksum {
     }
 }
 
-/// Computes both flavors for bytes that arrive in pieces of any size.
+/// Computes both combine modes for bytes that arrive in pieces of any size.
 pub struct Hasher {
     layout: Layout,
     whole: crc_fast::Digest,
@@ -155,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn different_flavors_cannot_tell() {
+    fn different_combine_modes_cannot_tell() {
         let ([crc, md5], [other_crc, _]) = (checksums(b"a", 1), checksums(b"b", 1));
         assert_eq!(crc.same_bytes_as(&md5), None);
         assert_eq!(crc.same_bytes_as(&other_crc), Some(false));

@@ -22,14 +22,14 @@ mod uri;
 mod uri_secrets;
 
 pub use attributes::{AclEntry, AclKind, Hint, Status, Xattr};
-pub use checksum::{Checksum, Flavor, Hasher, Layout};
+pub use checksum::{Checksum, CombineMode, Hasher, Layout};
 pub use crc::{Chunking, CrcDigest, CrcKind};
 pub use crc64::Crc64;
 pub use edits::{Edit, Edits};
 pub use error::{Error, ErrorKind, Result};
 pub use file_system::{Attribute, Change, FileSystem};
 pub use local::LocalStore;
-pub use location::{Location, at_rest};
+pub use location::{Location, pause_if_uncertain};
 pub use multipart::{
     ATTRIBUTES_PREFIX, Content, Details, MAX_ATTRIBUTES_BYTES, Multipart, Original, PART_PREFIX, Upload,
     is_hidden_object,

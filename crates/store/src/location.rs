@@ -50,7 +50,7 @@ impl fmt::Display for Location {
 
 /// Passes on the result of a change, after a pause if its outcome is unknown. The request may still be on its way, and
 /// a cleanup must not overtake it.
-pub async fn at_rest<T>(result: Result<T>) -> Result<T> {
+pub async fn pause_if_uncertain<T>(result: Result<T>) -> Result<T> {
     const LATE_CALL: Duration = Duration::from_millis(250);
     use ErrorKind::{Disconnected, Other, Unreachable};
     if result.as_ref().is_err_and(|error| matches!(error.kind, Other | Unreachable | Disconnected)) {
@@ -154,13 +154,16 @@ impl Location {
         if file.overwrite {
             self.cannot("replace", self.check_removable())?;
         }
-        self.cannot("create", at_rest(self.with_real_parent(|| self.store.create(self.path(), file)).await).await)
+        self.cannot(
+            "create",
+            pause_if_uncertain(self.with_real_parent(|| self.store.create(self.path(), file)).await).await,
+        )
     }
 
     pub async fn make_directory(&self, mode: Option<u16>) -> Result<()> {
         self.cannot(
             "make the directory",
-            at_rest(self.with_real_parent(|| self.store.make_directory(self.path(), mode)).await).await,
+            pause_if_uncertain(self.with_real_parent(|| self.store.make_directory(self.path(), mode)).await).await,
         )
     }
 
@@ -180,7 +183,7 @@ impl Location {
 
     pub async fn delete(&self, kind: Kind) -> Result<()> {
         self.cannot("delete", self.check_removable())?;
-        self.cannot("delete", at_rest(self.store.delete(self.path(), kind).await).await)
+        self.cannot("delete", pause_if_uncertain(self.store.delete(self.path(), kind).await).await)
     }
 
     pub async fn rename(&self, to: &Location, overwrite: bool) -> Result<()> {
@@ -191,7 +194,8 @@ impl Location {
                 return Err(Error::refused("they are on different file systems"));
             }
             let file_system = self.file_system()?;
-            at_rest(to.with_real_parent(|| file_system.rename(self.path(), to.path(), overwrite)).await).await
+            pause_if_uncertain(to.with_real_parent(|| file_system.rename(self.path(), to.path(), overwrite)).await)
+                .await
         };
         renamed.await.map_err(|error| error.during(format_args!("cannot move {self} to {to}")))
     }

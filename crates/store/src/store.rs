@@ -9,7 +9,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Checksum, Chunking, FileSystem, Flavor, Multipart, Reader, Result, Status, StoragePolicy, Uri, Writer, join_path,
+    Checksum, Chunking, CombineMode, FileSystem, Multipart, Reader, Result, Status, StoragePolicy, Uri, Writer,
+    join_path,
 };
 
 /// Finds the store behind a URI's scheme and authority.
@@ -72,8 +73,8 @@ pub struct Page {
 pub struct ChecksumOptions<'a> {
     /// The checksum covers this many bytes from the start.
     pub len: u64,
-    /// The store may answer in the other flavor.
-    pub flavor: Flavor,
+    /// The store may answer in the other combine mode.
+    pub combine_mode: CombineMode,
     /// A status whose hint may save a call. The answer may then be for the file as this status describes it.
     pub seen: Option<&'a Status>,
 }

@@ -35,7 +35,7 @@ pub trait Reader: Send {
 #[must_use]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
-    Onward,
+    Continue,
     /// Bytes were lost. Send them again, starting this many bytes after the first one written.
     Rewind(u64),
 }
@@ -112,15 +112,15 @@ pub async fn write_all(store: &dyn Store, path: &str, file: &NewFile, content: B
     let mut writer = store.create(path, &NewFile { len: Some(content.len() as u64), ..file.clone() }).await?;
     let mut offset = 0;
     loop {
-        let mut flow = Flow::Onward;
+        let mut flow = Flow::Continue;
         if offset < content.len() {
             flow = writer.write(content.slice(offset..).into()).await?;
         }
-        if flow == Flow::Onward {
+        if flow == Flow::Continue {
             flow = writer.flush().await?;
         }
         match flow {
-            Flow::Onward => return writer.close().await.map(drop),
+            Flow::Continue => return writer.close().await.map(drop),
             Flow::Rewind(to) => offset = to as usize,
         }
     }

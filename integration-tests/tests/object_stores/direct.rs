@@ -7,7 +7,7 @@ use hadoop_conf::Configuration;
 use integration_tests::Sandbox;
 use integration_tests::s3::{ACCESS_KEY, Proxy, SECRET_KEY};
 use store::{
-    Checksum, ChecksumOptions, ErrorKind, Evidence, Flavor, Flow, ListOptions, Multipart, NewFile, Result, Status,
+    Checksum, ChecksumOptions, CombineMode, ErrorKind, Evidence, Flow, ListOptions, Multipart, NewFile, Result, Status,
     Store, Uri, Writer,
 };
 use store_s3::S3Store;
@@ -87,7 +87,7 @@ impl Direct {
     }
 
     pub async fn checksum(&self, name: &str, len: usize) -> Option<Checksum> {
-        let options = ChecksumOptions { len: len as u64, flavor: Flavor::Composite, seen: None };
+        let options = ChecksumOptions { len: len as u64, combine_mode: CombineMode::Composite, seen: None };
         self.store.checksum(&self.path(name), options).await.unwrap()
     }
 }
@@ -102,7 +102,7 @@ pub async fn fill(mut writer: Box<dyn Writer>, content: &[u8]) -> Result<Evidenc
     while let Flow::Rewind(to) = writer.write(Bytes::copy_from_slice(&content[offset..]).into()).await? {
         offset = to as usize;
     }
-    assert_eq!(writer.flush().await?, Flow::Onward);
+    assert_eq!(writer.flush().await?, Flow::Continue);
     writer.close().await
 }
 

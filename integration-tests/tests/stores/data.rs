@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use integration_tests::MIB;
 use integration_tests::content::pattern;
-use store::{Attribute, ErrorKind, Flavor, Flow, Kind, NewFile};
+use store::{Attribute, CombineMode, ErrorKind, Flow, Kind, NewFile};
 
 use crate::fixture::{Fixture, assert_fails, assert_same, checksums, fill};
 
@@ -46,8 +46,8 @@ async fn round_trips(fixture: &Fixture) {
         assert_eq!(fixture.stat(&name).await.len, size as u64);
         assert_same(&fixture.read(&name).await, &content);
         if size > 0 && fixture.store.properties().checksums {
-            for flavor in [Flavor::Composite, Flavor::BlockMd5] {
-                let stored = fixture.checksum(&name, size as u64, flavor).await.unwrap().unwrap();
+            for combine_mode in [CombineMode::Composite, CombineMode::BlockMd5] {
+                let stored = fixture.checksum(&name, size as u64, combine_mode).await.unwrap().unwrap();
                 assert!(checksums(layout, &content).contains(&stored), "{stored:?} for {size} bytes");
             }
         }
@@ -91,7 +91,7 @@ async fn refuses_an_open_file(fixture: &Fixture) {
     let uri = if is_in_memory { fixture.root.join("f") } else { uri };
     let other_client = fixture.stores.get(&uri).unwrap();
     let mut writer = other_client.create(&uri.path, &NewFile::default()).await.unwrap();
-    assert_eq!(writer.write(bytes::Bytes::from("begun").into()).await.unwrap(), Flow::Onward);
+    assert_eq!(writer.write(bytes::Bytes::from("begun").into()).await.unwrap(), Flow::Continue);
 
     let status = fixture.stat("f").await;
     assert!(fixture.file_system().is_open(&fixture.path("f")).await.unwrap());
@@ -104,12 +104,12 @@ async fn checksums_a_prefix(fixture: &Fixture) {
     let content = pattern(4 * MIB + 700, 2);
     let layout = fixture.write("f", &content).await;
     for len in [1, 40_000, MIB, MIB + 513, 3 * MIB, 3 * MIB + 5, 4 * MIB + 1] {
-        for flavor in [Flavor::Composite, Flavor::BlockMd5] {
-            let stored = fixture.checksum("f", len as u64, flavor).await.unwrap().unwrap();
+        for combine_mode in [CombineMode::Composite, CombineMode::BlockMd5] {
+            let stored = fixture.checksum("f", len as u64, combine_mode).await.unwrap().unwrap();
             assert!(checksums(layout, &content[..len]).contains(&stored), "{stored:?} for {len} bytes");
         }
     }
-    let beyond = fixture.checksum("f", content.len() as u64 + 1, Flavor::Composite).await;
+    let beyond = fixture.checksum("f", content.len() as u64 + 1, CombineMode::Composite).await;
     assert_fails(beyond, ErrorKind::Changed, "length");
 }
 
@@ -125,7 +125,7 @@ async fn appends(fixture: &Fixture) {
         assert_same(&fixture.read("f").await, &content[..to]);
     }
     fill(fixture.file_system().append(&fixture.path("f")).await.unwrap(), b"").await.unwrap();
-    let stored = fixture.checksum("f", content.len() as u64, Flavor::BlockMd5).await.unwrap();
+    let stored = fixture.checksum("f", content.len() as u64, CombineMode::BlockMd5).await.unwrap();
     assert_eq!(stored, Some(checksums(layout, &content)[1]));
     assert_fails(fixture.file_system().append(&fixture.path("missing")).await, ErrorKind::NotFound, "");
 }
@@ -138,7 +138,7 @@ async fn concatenates(fixture: &Fixture) {
     fixture.file_system().concat(&fixture.path("f"), &[fixture.path("f 1+é"), fixture.path("f2")]).await.unwrap();
     assert_eq!(fixture.names_in("").await, ["f"]);
     assert_same(&fixture.read("f").await, &content);
-    let stored = fixture.checksum("f", content.len() as u64, Flavor::Composite).await.unwrap();
+    let stored = fixture.checksum("f", content.len() as u64, CombineMode::Composite).await.unwrap();
     assert!(checksums(layout, &content).contains(&stored.unwrap()));
 }
 

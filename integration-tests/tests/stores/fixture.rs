@@ -10,8 +10,8 @@ use integration_tests::clouds::{Cloud, Proxy};
 use integration_tests::cluster::Hdfs;
 use integration_tests::{Cluster, Sandbox, process, s3};
 use store::{
-    Attribute, Checksum, ChecksumOptions, ErrorKind, Evidence, FileSystem, Flavor, Flow, Hasher, Layout, LocalStore,
-    Location, Multipart, NewFile, Result, Status, Store, Stores, Umask, Uri, Writer,
+    Attribute, Checksum, ChecksumOptions, CombineMode, ErrorKind, Evidence, FileSystem, Flow, Hasher, Layout,
+    LocalStore, Location, Multipart, NewFile, Result, Status, Store, Stores, Umask, Uri, Writer,
 };
 use store_hdfs::{DIRECT_SCHEME, HdfsStore, ViewStore};
 use store_s3::S3Store;
@@ -143,8 +143,8 @@ impl Fixture {
         self.file_system().set_attribute(&self.path(name), attribute).await
     }
 
-    pub async fn checksum(&self, name: &str, len: u64, flavor: Flavor) -> Result<Option<Checksum>> {
-        self.store.checksum(&self.path(name), ChecksumOptions { len, flavor, seen: None }).await
+    pub async fn checksum(&self, name: &str, len: u64, combine_mode: CombineMode) -> Result<Option<Checksum>> {
+        self.store.checksum(&self.path(name), ChecksumOptions { len, combine_mode, seen: None }).await
     }
 
     pub async fn stat(&self, name: &str) -> Status {
@@ -195,13 +195,13 @@ pub fn enable(policy: &str) {
 /// Writes in pieces that line up with nothing, and closes.
 pub async fn fill(mut writer: Box<dyn Writer>, content: &[u8]) -> Result<Evidence> {
     for piece in content.chunks(300_007) {
-        assert_eq!(writer.write(Bytes::copy_from_slice(piece).into()).await?, Flow::Onward);
+        assert_eq!(writer.write(Bytes::copy_from_slice(piece).into()).await?, Flow::Continue);
     }
-    assert_eq!(writer.flush().await?, Flow::Onward);
+    assert_eq!(writer.flush().await?, Flow::Continue);
     writer.close().await
 }
 
-/// The composite CRC, then the MD5 flavor.
+/// The composite CRC, then the MD5 checksum.
 pub fn checksums(layout: Layout, content: &[u8]) -> [Checksum; 2] {
     let mut hasher = Hasher::new(layout);
     hasher.update(content);

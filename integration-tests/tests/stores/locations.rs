@@ -1,7 +1,7 @@
 //! Block locations that come with a listing. A file that is renamed after the listing can be compared only by those.
 
 use integration_tests::content::pattern;
-use store::{Checksum, ChecksumOptions, ErrorKind, Flavor, NewFile, Reader, Result, Status, Store, Stores};
+use store::{Checksum, ChecksumOptions, CombineMode, ErrorKind, NewFile, Reader, Result, Status, Store, Stores};
 
 use crate::fixture::{Backends, Fixture, assert_fails, checksums};
 
@@ -16,7 +16,9 @@ async fn list(store: &dyn Store, fixture: &Fixture) -> Vec<Status> {
 }
 
 async fn compare(store: &dyn Store, path: &str, seen: &Status) -> Result<Option<Checksum>> {
-    store.checksum(path, ChecksumOptions { len: seen.len, flavor: Flavor::Composite, seen: Some(seen) }).await
+    store
+        .checksum(path, ChecksumOptions { len: seen.len, combine_mode: CombineMode::Composite, seen: Some(seen) })
+        .await
 }
 
 async fn read(store: &dyn Store, path: &str, status: &Status) -> Result<Vec<u8>> {

@@ -6,8 +6,8 @@ use integration_tests::content::pattern;
 use integration_tests::s3::{Fault, Operation, Proxy};
 use integration_tests::{MIB, NOTHING, Sandbox, Tool};
 use store::{
-    Checksum, Content, CrcKind, ErrorKind, Evidence, Flavor, Flow, Kind, ListOptions, MAX_ATTRIBUTES_BYTES, NewFile,
-    Original, Upload, Writer,
+    Checksum, CombineMode, Content, CrcKind, ErrorKind, Evidence, Flow, Kind, ListOptions, MAX_ATTRIBUTES_BYTES,
+    NewFile, Original, Upload, Writer,
 };
 
 use crate::fixture::{Fixture, assert_fails, assert_same, fill};
@@ -41,7 +41,7 @@ fn through(proxy: &Proxy, settings: &[(&str, &str)]) -> Fixture {
 }
 
 pub async fn stored_crc(fixture: &Fixture, name: &str, len: usize) -> Option<u32> {
-    match fixture.checksum(name, len as u64, Flavor::Composite).await.unwrap()? {
+    match fixture.checksum(name, len as u64, CombineMode::Composite).await.unwrap()? {
         Checksum::Composite { kind: CrcKind::Crc32c, crc } => Some(crc),
         other => panic!("{other:?}"),
     }
@@ -49,8 +49,8 @@ pub async fn stored_crc(fixture: &Fixture, name: &str, len: usize) -> Option<u32
 
 async fn flushed(fixture: &Fixture, file: &NewFile, content: &[u8]) -> Box<dyn Writer> {
     let mut writer = fixture.store.create(&fixture.path("f"), file).await.unwrap();
-    assert_eq!(writer.write(Bytes::copy_from_slice(content).into()).await.unwrap(), Flow::Onward);
-    assert_eq!(writer.flush().await.unwrap(), Flow::Onward);
+    assert_eq!(writer.write(Bytes::copy_from_slice(content).into()).await.unwrap(), Flow::Continue);
+    assert_eq!(writer.flush().await.unwrap(), Flow::Continue);
     writer
 }
 
@@ -227,7 +227,7 @@ async fn a_part_that_fails_is_asked_for_again() {
     let proxy = Proxy::s3();
     let (fixture, content) = (through(&proxy, &[]), Bytes::from(pattern(5 * MIB + 9, 8)));
     let mut writer = fixture.store.create(&fixture.path("f"), &of_len(content.len())).await.unwrap();
-    assert_eq!(writer.write(content.slice(..5 * MIB + 4).into()).await.unwrap(), Flow::Onward);
+    assert_eq!(writer.write(content.slice(..5 * MIB + 4).into()).await.unwrap(), Flow::Continue);
     proxy.inject(Operation::UploadPart, Fault::FlipRequestByte, 1);
     assert_eq!(writer.write(content.slice(5 * MIB + 4..).into()).await.unwrap(), Flow::Rewind(5 * MIB as u64));
     fill(writer, &content[5 * MIB..]).await.unwrap();

@@ -2,7 +2,7 @@
 
 use integration_tests::content::pattern;
 use integration_tests::{MIB, process};
-use store::{Checksum, Chunking, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Stores};
+use store::{Checksum, Chunking, CombineMode, CrcKind, ErrorKind, Evidence, Flow, NewFile, Stores};
 
 use crate::fixture::{Backends, Fixture, assert_fails, assert_same, checksums, fill, hadoop};
 
@@ -34,13 +34,13 @@ async fn crc32_files_keep_their_kind() {
     let (fixture, content) = (Fixture::hdfs(), pattern(MIB + 3000, 6));
     let layout =
         fixture.write_as("f", &NewFile { chunking: Some(CRC32), ..NewFile::default() }, &content[..1500]).await;
-    let checksum = async |len, flavor| fixture.checksum("f", len as u64, flavor).await.unwrap();
+    let checksum = async |len, combine_mode| fixture.checksum("f", len as u64, combine_mode).await.unwrap();
     let appender = fixture.file_system().append(&fixture.path("f")).await.unwrap();
     assert_eq!(appender.layout().chunking, CRC32);
     fill(appender, &content[1500..]).await.unwrap();
     assert_same(&fixture.read("f").await, &content);
     for len in [1500, content.len()] {
-        let stored = [checksum(len, Flavor::Composite).await, checksum(len, Flavor::BlockMd5).await];
+        let stored = [checksum(len, CombineMode::Composite).await, checksum(len, CombineMode::BlockMd5).await];
         assert_eq!(stored, checksums(layout, &content[..len]).map(Some), "{len} bytes");
     }
 }
@@ -60,12 +60,12 @@ async fn crcs_are_forwarded_between_block_sizes_but_not_between_kinds() {
         let mut writer = fixture.store.create(&fixture.path(name), &file).await.unwrap();
         while let Some(packet) = reader.next().await.unwrap() {
             assert_eq!(writer.forwards_crcs_of(&packet), evidence == Evidence::SourceCrcsAccepted);
-            assert_eq!(writer.write(packet).await.unwrap(), Flow::Onward);
+            assert_eq!(writer.write(packet).await.unwrap(), Flow::Continue);
         }
         let expected = checksums(writer.layout(), &content)[1];
         assert_eq!(fill(writer, b"").await.unwrap(), evidence);
         assert_same(&fixture.read(name).await, &content);
-        let stored = fixture.checksum(name, status.len, Flavor::BlockMd5).await.unwrap();
+        let stored = fixture.checksum(name, status.len, CombineMode::BlockMd5).await.unwrap();
         assert_eq!(stored, Some(expected));
     }
 }
@@ -76,7 +76,7 @@ async fn an_abandoned_append_can_be_closed() {
     let path = fixture.path("f");
     fixture.write("f", &content[..1000]).await;
     let mut writer = fixture.file_system().append(&path).await.unwrap();
-    assert_eq!(writer.write(bytes::Bytes::copy_from_slice(&content[1000..]).into()).await.unwrap(), Flow::Onward);
+    assert_eq!(writer.write(bytes::Bytes::copy_from_slice(&content[1000..]).into()).await.unwrap(), Flow::Continue);
     drop(writer);
     assert_fails(fixture.file_system().append(&path).await, ErrorKind::Open, "");
     fixture.file_system().force_close(&path).await.unwrap();
@@ -97,7 +97,7 @@ async fn a_file_that_a_dead_process_left_open_is_renamed_closed_and_extended() {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
                 let store = Backends::with(&[]).get(&uri).unwrap();
                 let mut writer = store.create(&uri.path, &NewFile::default()).await.unwrap();
-                assert_eq!(writer.write(begun.into()).await.unwrap(), Flow::Onward);
+                assert_eq!(writer.write(begun.into()).await.unwrap(), Flow::Continue);
             })
         };
         tokio::task::spawn_blocking(write_and_die).await.unwrap();
@@ -112,7 +112,7 @@ async fn a_file_that_a_dead_process_left_open_is_renamed_closed_and_extended() {
         let layout = writer.layout();
         fill(writer, &content[kept..]).await.unwrap();
         assert_same(&fixture.read(&name).await, &content);
-        let stored = fixture.checksum(&name, content.len() as u64, Flavor::BlockMd5).await.unwrap();
+        let stored = fixture.checksum(&name, content.len() as u64, CombineMode::BlockMd5).await.unwrap();
         assert_eq!(stored, Some(checksums(layout, &content)[1]));
     });
     futures::future::join_all(cases).await;

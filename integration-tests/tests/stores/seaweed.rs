@@ -5,7 +5,7 @@ use std::sync::Arc;
 use integration_tests::content::pattern;
 use integration_tests::s3::Seaweed;
 use integration_tests::{MIB, Sandbox, Tool};
-use store::{Content, ErrorKind, Flavor, NewFile, Original, Result, Store, Stores, Uri};
+use store::{CombineMode, Content, ErrorKind, NewFile, Original, Result, Store, Stores, Uri};
 
 use crate::fixture::{Fixture, assert_fails, assert_same, checksums};
 use crate::objects::with_a_part_sent_twice;
@@ -43,7 +43,7 @@ async fn only_an_object_of_one_request_has_a_checksum() {
         let layout = fixture.write(&name, &content).await;
         assert_same(&fixture.read(&name).await, &content);
         let expected = (len <= 5 * MIB).then(|| checksums(layout, &content)[0]);
-        assert_eq!(fixture.checksum(&name, len as u64, Flavor::Composite).await.unwrap(), expected);
+        assert_eq!(fixture.checksum(&name, len as u64, CombineMode::Composite).await.unwrap(), expected);
     }
 }
 

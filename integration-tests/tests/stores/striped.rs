@@ -7,7 +7,7 @@ use integration_tests::cluster::{DATANODE, SideCluster};
 use integration_tests::content::pattern;
 use integration_tests::process::{self, Signal};
 use integration_tests::{MIB, NOTHING, Sandbox, Tool};
-use store::{Chunking, CrcKind, ErrorKind, Evidence, Flavor, Flow, NewFile, Redundancy};
+use store::{Chunking, CombineMode, CrcKind, ErrorKind, Evidence, Flow, NewFile, Redundancy};
 
 use crate::fixture::{
     Backends, Fixture, POLICY, assert_fails, assert_same, checksums, enable, fill, hadoop, refusing_port,
@@ -44,7 +44,7 @@ async fn rpc_and_webhdfs_agree_in_a_striped_directory() {
         let layout = fixture.write_as("f", &with(Redundancy::ErasureCoded(POLICY.into())), &content).await;
         assert_eq!(fixture.stat("f").await.erasure_policy.as_deref(), Some(POLICY));
         assert_same(&fixture.sandbox.read("a/f"), &content);
-        let stored = fixture.checksum("f", content.len() as u64, Flavor::BlockMd5).await.unwrap();
+        let stored = fixture.checksum("f", content.len() as u64, CombineMode::BlockMd5).await.unwrap();
         assert_eq!(stored, Some(checksums(layout, &content)[0]));
         assert_fails(fixture.file_system().append(&fixture.path("f")).await, ErrorKind::Refused, "erasure coded");
     }
@@ -79,7 +79,7 @@ async fn hadoop_agrees_with_our_parity() {
         let file = NewFile { block_size: Some(2 * MIB as u64), chunking, ..NewFile::default() };
         let layout = fixture.write_as("f", &file, &content).await;
         assert_eq!(layout.chunking, chunking.unwrap_or_default());
-        let stored = fixture.checksum("f", len as u64, Flavor::Composite).await.unwrap();
+        let stored = fixture.checksum("f", len as u64, CombineMode::Composite).await.unwrap();
         assert_eq!(stored, Some(checksums(layout, &content)[0]));
         assert_same(&fixture.sandbox.read("a/f"), &content);
         let verify = ["org.apache.hadoop.hdfs.tools.DebugAdmin", "verifyEC", "-file", &fixture.path("f")];
@@ -151,7 +151,7 @@ async fn many_copies_at_once_do_not_wait_for_each_other_for_ever() {
         let mut reader = fixture.store.open(&fixture.path(&source), &status, 0..status.len).await.unwrap();
         let mut writer = fixture.store.create(&fixture.path(&target), &NewFile::default()).await.unwrap();
         while let Some(packet) = reader.next().await.unwrap() {
-            assert_eq!(writer.write(packet).await.unwrap(), Flow::Onward);
+            assert_eq!(writer.write(packet).await.unwrap(), Flow::Continue);
         }
         fill(writer, b"").await.unwrap();
         assert_same(&fixture.read(&target).await, &content);
@@ -163,7 +163,7 @@ async fn many_copies_at_once_do_not_wait_for_each_other_for_ever() {
 async fn a_dropped_writer_leaves_its_file_open_for_the_caller_to_delete() {
     let fixture = Fixture::striped();
     let mut writer = fixture.store.create(&fixture.path("f"), &NewFile::default()).await.unwrap();
-    assert_eq!(writer.write(Bytes::from(pattern(4 * MIB, 5)).into()).await.unwrap(), Flow::Onward);
+    assert_eq!(writer.write(Bytes::from(pattern(4 * MIB, 5)).into()).await.unwrap(), Flow::Continue);
     drop(writer);
     assert!(fixture.file_system().is_open(&fixture.path("f")).await.unwrap());
     fixture.store.delete(&fixture.path("f"), store::Kind::File).await.unwrap();
@@ -195,7 +195,7 @@ async fn one_caller_may_take_turns_with_more_readers_and_writers_than_there_are_
         }
         for piece in content.chunks(6 * MIB) {
             for writer in &mut writers {
-                assert_eq!(writer.write(Bytes::copy_from_slice(piece).into()).await.unwrap(), Flow::Onward);
+                assert_eq!(writer.write(Bytes::copy_from_slice(piece).into()).await.unwrap(), Flow::Continue);
             }
         }
         for writer in writers {

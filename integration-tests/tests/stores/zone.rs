@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use integration_tests::cluster::{HOST, SideCluster, free_ports};
 use integration_tests::content::{pattern, site_xml};
 use integration_tests::{MIB, wait_for};
-use store::{ErrorKind, Flavor, read_all};
+use store::{CombineMode, ErrorKind, read_all};
 
 use crate::fixture::{Fixture, assert_fails, assert_same, checksums, fill, hadoop};
 
@@ -44,7 +44,7 @@ async fn an_encrypted_file_is_extended_and_read_with_the_key_of_the_chosen_serve
     // Appends to an empty file, inside a block of the cipher, up to the end of a block of the file, and from there.
     for [from, to] in [0, 101, MIB, content.len()].array_windows().copied() {
         fill(fixture.file_system().append(&fixture.path("f")).await.unwrap(), &content[from..to]).await.unwrap();
-        let stored = fixture.checksum("f", to as u64, Flavor::Composite).await.unwrap();
+        let stored = fixture.checksum("f", to as u64, CombineMode::Composite).await.unwrap();
         assert_eq!(stored, Some(checksums(layout, &content[..to])[0]));
     }
     assert!(fixture.stat("f").await.is_encrypted);

@@ -6,7 +6,7 @@ pub(super) fn without_value(token: &str) -> &str {
     token.split_once('=').map_or(token, |(name, _)| name)
 }
 
-/// Leaves out the `key:secret@` that a URI may carry. The secret may hold slashes, but a port is no secret.
+/// For a message about a bad argument. Unlike [`store::without_login`], it also hides a login that is malformed.
 pub(super) fn without_login(path: &str) -> String {
     let Some((scheme, rest)) = path.split_once("://") else { return path.to_owned() };
     let authority = rest.split('/').next().unwrap_or_default();
@@ -38,11 +38,7 @@ pub fn without_secrets(mut args: &[String]) -> (Vec<String>, bool) {
             (args, had_secrets) = (&args[len..], had_secrets || !is_plain);
             continue;
         }
-        let login = token.split_once("://").map(|(scheme, rest)| (scheme, store::split_login(rest)));
-        match login {
-            Some((scheme, (Some(_), rest))) => kept.push(format!("{scheme}://{rest}")),
-            _ => kept.push(token.clone()),
-        }
+        kept.push(store::without_login(token));
         args = rest;
     }
     (kept, had_secrets)

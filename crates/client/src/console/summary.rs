@@ -86,7 +86,10 @@ fn copied(counters: &Counters, elapsed: Duration) -> Vec<String> {
     let others = others.into_iter().filter(|(_, other)| other.files > 0);
     let reused = (counters.bytes_reused > 0)
         .then(|| format!("An earlier run had sent {} of that.", HumanBytes(counters.bytes_reused)));
-    [first].into_iter().chain(reused).chain(others.map(|(verb, other)| format!("{verb} {}.", amount(other)))).collect()
+    let others = others.map(|(verb, other)| format!("{verb} {}.", amount(other)));
+    let by_time = (counters.skipped_by_time > 0)
+        .then(|| format!("Skipped without comparing checksums: {}.", files(counters.skipped_by_time)));
+    [first].into_iter().chain(reused).chain(others).chain(by_time).collect()
 }
 
 fn checked(spec: &JobSpec, counters: &Counters, is_src_dest: bool) -> Vec<String> {

@@ -213,3 +213,19 @@ async fn protect_own_files(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use engine::model::{Existing, OutputCodec};
+    use hadoop_io::codec::Codec;
+
+    /// After a rename, the same command would no longer find its unfinished job.
+    #[test]
+    fn the_names_in_an_identity_stay() {
+        let existing = [Existing::Keep, Existing::Update, Existing::Append, Existing::Overwrite];
+        assert_eq!(format!("{existing:?}"), "[Keep, Update, Append, Overwrite]");
+        let outputs = [OutputCodec::Keep, OutputCodec::Plain, OutputCodec::Compressed(Codec::Gzip)];
+        assert_eq!(format!("{outputs:?}"), "[Keep, Plain, Compressed(Gzip)]");
+        assert_eq!(format!("{:?}", [Codec::Lzop, Codec::Snappy, Codec::Zstd]), "[Lzop, Snappy, Zstd]");
+    }
+}

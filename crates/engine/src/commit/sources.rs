@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
-use store::{Error, ErrorKind, Kind, Location, Status, Uri, at_rest};
+use store::{Error, ErrorKind, Kind, Location, Status, Uri, pause_if_uncertain};
 
 use super::Commit;
 use crate::context::JobContext;
@@ -110,7 +110,10 @@ async fn delete_one(
         None => judge(context, source, record).await?,
     };
     if verdict == Verdict::Deleted && context.target.is_some() {
-        place.cannot("delete the source", at_rest(place.store.delete(place.path(), Kind::File).await).await)?;
+        place.cannot(
+            "delete the source",
+            pause_if_uncertain(place.store.delete(place.path(), Kind::File).await).await,
+        )?;
         sidecars::remove_unless_named(sidecar, &place, None).await?;
     }
     Ok(verdict)

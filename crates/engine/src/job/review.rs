@@ -28,7 +28,7 @@ pub async fn unwritable(
             (FileResult::Renamed, _, Some(from)) => places.extend([from, destination].map(|it| (it.parent(), true))),
             (FileResult::Copied | FileResult::Deleted, reason, _) => {
                 let backup = spec.copy.backup.as_ref().filter(|_| reason != Reason::Missing);
-                places.extend(backup.map(|backup| (backup.mirror.clone(), true)));
+                places.extend(backup.map(|backup| (backup.tree.clone(), true)));
                 places.insert((destination.parent(), true));
             }
             _ => {}

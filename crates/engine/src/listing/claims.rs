@@ -2,7 +2,7 @@
 
 use store::{ListOptions, Page, Stores, Uri};
 
-use crate::model::{Claimed, Finder};
+use crate::model::{ClaimedDirectory, Finder};
 
 pub(super) struct ClaimCheck {
     pub finder: &'static dyn Finder,
@@ -15,10 +15,10 @@ impl ClaimCheck {
     pub async fn claim(
         &self,
         stores: &dyn Stores,
-        directory: Claimed,
+        directory: ClaimedDirectory,
         page: &Page,
         is_first: bool,
-    ) -> store::Result<Option<Claimed>> {
+    ) -> store::Result<Option<ClaimedDirectory>> {
         let is_asked = is_first && directory.key.len() >= self.shortest_key;
         if is_asked && self.finder.claims(&stores.locate(&directory.source)?, page).await? {
             return Ok(Some(directory));
@@ -34,6 +34,6 @@ impl ClaimCheck {
         let source = rest.matches('/').fold(directory.source.clone(), |uri: Uri, _| uri.parent());
         let above = stores.locate(&source)?;
         let is_claimed = self.finder.claims(&above, &above.list(ListOptions::default()).await?).await?;
-        Ok(is_claimed.then(|| Claimed { key: key.into(), source, glob_start: directory.glob_start }))
+        Ok(is_claimed.then(|| ClaimedDirectory { key: key.into(), source, glob_start: directory.glob_start }))
     }
 }

@@ -6,7 +6,7 @@ use store::{ListOptions, Location, Page, Stores, Uri};
 
 use super::claims::ClaimCheck;
 use crate::model::markers::SUCCESS_MARKER;
-use crate::model::{Claimed, JobSpec, with_retries};
+use crate::model::{ClaimedDirectory, JobSpec, with_retries};
 
 /// A directory whose next page is still to be read.
 pub struct Directory {
@@ -22,7 +22,7 @@ pub struct Directory {
 pub enum Read {
     Page(Page),
     /// The planner has claimed the directory, or one above it.
-    Claimed(Claimed),
+    Claimed(ClaimedDirectory),
 }
 
 /// Reads the page unless it is `known` already, and offers the directory to the planner.
@@ -40,7 +40,7 @@ pub async fn read_unclaimed(
         };
         let Some(check) = check else { return Ok(Read::Page(page)) };
         let Directory { key, source, cursor, glob_start, .. } = &directory;
-        let own = Claimed { key: key.clone(), source: source.clone(), glob_start: *glob_start };
+        let own = ClaimedDirectory { key: key.clone(), source: source.clone(), glob_start: *glob_start };
         Ok(check.claim(&*stores, own, &page, cursor.is_none()).await?.map_or(Read::Page(page), Read::Claimed))
     };
     let page = page.await;

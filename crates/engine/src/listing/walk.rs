@@ -13,7 +13,7 @@ use super::claims::ClaimCheck;
 use super::pages::{Directory, Read, read_unclaimed};
 use super::{Entry, Found, Listing, Roots};
 use crate::model::filter::Filter;
-use crate::model::{Claimed, Claims, GlobFilter, JobError, JobSpec, Root, keys};
+use crate::model::{ClaimedDirectories, ClaimedDirectory, GlobFilter, JobError, JobSpec, Root, keys};
 
 const ROOTS_PER_PAGE: usize = 1000;
 
@@ -31,7 +31,7 @@ pub struct Walk {
     /// The roots are paths below the job's one source, and are treated as its walk would treat them.
     are_parts: bool,
     /// Present if a planner may take directories out of the walk.
-    claims: Option<Claims>,
+    claims: Option<ClaimedDirectories>,
     /// The key of the claimed directory, if this walk lists its contents for the planner.
     subtree: Option<String>,
     excluded: Arc<AtomicU64>,
@@ -84,11 +84,11 @@ impl Walk {
     pub fn of_subtree(
         stores: Arc<dyn Stores>,
         spec: &Arc<JobSpec>,
-        top: Claimed,
+        top: ClaimedDirectory,
         filter: Filter,
         globs: GlobFilter,
     ) -> Self {
-        let Claimed { key, source, glob_start } = top;
+        let ClaimedDirectory { key, source, glob_start } = top;
         let waiting = vec![Directory { key: key.clone(), source, cursor: None, is_root: true, glob_start }];
         let walk = Walk::of_trees(stores, Box::new(std::iter::empty()), spec.copy.tuning.directories_at_once);
         Walk {
@@ -101,7 +101,7 @@ impl Walk {
         }
     }
 
-    pub fn claiming(self, claims: Option<&Claims>) -> Self {
+    pub fn claiming(self, claims: Option<&ClaimedDirectories>) -> Self {
         Walk { claims: claims.cloned(), ..self }
     }
 
@@ -211,7 +211,7 @@ impl Walk {
         &self,
         Directory { source, glob_start, .. }: &Directory,
     ) -> Result<Option<ClaimCheck>, JobError> {
-        let Some(Claims { finder, .. }) = self.claims else { return Ok(None) };
+        let Some(ClaimedDirectories { finder, .. }) = self.claims else { return Ok(None) };
         let shortest_key = self.subtree.as_ref().map_or(*glob_start, |top| top.len() + 1);
         Ok((!self.filter.excludes(&source.join(&keys::any_child("")))?).then_some(ClaimCheck { finder, shortest_key }))
     }

@@ -69,7 +69,7 @@ pub use spec::{
     SnapshotSync, StateSpec,
 };
 pub use stored_attributes::{Field, StoredAttributes, acl_text, parse_acl, parse_xattrs, xattrs_text};
-pub(crate) use subtrees::{Claimed, Claims};
+pub(crate) use subtrees::{ClaimedDirectories, ClaimedDirectory};
 pub use subtrees::{Finder, Role};
 pub use throughput::{Sample, Speed, Throughput};
 pub use timetable::Timetable;

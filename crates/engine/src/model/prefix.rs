@@ -1,6 +1,6 @@
 //! Recognises bytes that the job has read or written before, by the CRC that its journal has of them.
 
-use store::{Checksum, ChecksumOptions, CrcKind, Flavor, Layout, Location, Result, Status, checksums_of};
+use store::{Checksum, ChecksumOptions, CombineMode, CrcKind, Layout, Location, Result, Status, checksums_of};
 
 use super::stall::open_with_stall_limit;
 
@@ -11,7 +11,7 @@ pub async fn starts_with(file: &Location, status: &Status, len: u64, crc32c: u32
         0 => return Ok(true),
         // An object has a checksum only of all its bytes.
         _ if len < status.len && file.is_object() => None,
-        _ => file.checksum(ChecksumOptions { len, flavor: Flavor::Composite, seen: None }).await?,
+        _ => file.checksum(ChecksumOptions { len, combine_mode: CombineMode::Composite, seen: None }).await?,
     };
     if let Some(verdict) = stored.and_then(|stored| stored.same_bytes_as(&expected)) {
         return Ok(verdict);

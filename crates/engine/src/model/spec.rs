@@ -335,7 +335,7 @@ pub struct Backup {
     /// The target's real path, with links and mounts resolved.
     pub target: Uri,
     /// The backup of an entry is at this path plus the entry's key.
-    pub mirror: Uri,
+    pub tree: Uri,
     /// The top of the backups. The job creates nothing for them outside it.
     pub root: Uri,
 }

@@ -22,7 +22,7 @@ pub trait Finder: Send + Sync {
 
 /// A source directory that a planner has taken out of the walk.
 #[derive(Clone, Debug)]
-pub(crate) struct Claimed {
+pub(crate) struct ClaimedDirectory {
     pub key: String,
     pub source: Uri,
     /// See [`super::JobSpec::glob_start`].
@@ -31,21 +31,21 @@ pub(crate) struct Claimed {
 
 /// Collects the directories that are claimed during a walk.
 #[derive(Clone)]
-pub(crate) struct Claims {
+pub(crate) struct ClaimedDirectories {
     pub finder: &'static dyn Finder,
-    found: Arc<Mutex<BTreeMap<(String, Uri), Claimed>>>,
+    found: Arc<Mutex<BTreeMap<(String, Uri), ClaimedDirectory>>>,
 }
 
-impl Claims {
+impl ClaimedDirectories {
     pub fn new(finder: &'static dyn Finder) -> Self {
-        Claims { finder, found: Arc::default() }
+        ClaimedDirectories { finder, found: Arc::default() }
     }
 
-    pub fn add(&self, claimed: Claimed) {
+    pub fn add(&self, claimed: ClaimedDirectory) {
         self.found.lock().unwrap().insert((claimed.key.clone(), claimed.source.clone()), claimed);
     }
 
-    pub fn found(&self) -> Vec<Claimed> {
+    pub fn found(&self) -> Vec<ClaimedDirectory> {
         self.found.lock().unwrap().values().cloned().collect()
     }
 }

@@ -48,8 +48,8 @@ pub async fn send(
         };
         let flow = meter.time(Limit::Target, flow).await;
         match watch(writer, flow)? {
-            Flow::Onward if is_end => return Ok(sent),
-            Flow::Onward => {}
+            Flow::Continue if is_end => return Ok(sent),
+            Flow::Continue => {}
             Flow::Rewind(kept) => {
                 sent = Sent { len: kept, hasher: None, was_rewound: kept > 0 };
                 with_heartbeats(content.rewind(kept), writer).await?;

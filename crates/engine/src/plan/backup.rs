@@ -42,7 +42,7 @@ pub async fn in_directory(
     }
     let is_one_file = spec.roots.iter().any(|root| root.key.is_empty() && !root.status.is_directory);
     Ok(Backup {
-        mirror: if is_one_file { root.join(spec.target.name()) } else { root.clone() },
+        tree: if is_one_file { root.join(spec.target.name()) } else { root.clone() },
         target: real_target,
         root,
     })
@@ -65,5 +65,5 @@ pub async fn in_trash(stores: &dyn Stores, target: &Uri, homes: &str, user: &str
     if target.path_below(&root).is_some() {
         return Err(JobError::invalid(format!("--trash cannot be used on {target}, which is in the trash")));
     }
-    Ok(Backup { mirror: root.join("Current").join(&target.path), target, root })
+    Ok(Backup { tree: root.join("Current").join(&target.path), target, root })
 }

@@ -22,7 +22,7 @@ use store::Stores;
 
 use crate::listing::{self, Listing, ListingFile, PREPARED, Walk};
 use crate::model::files::local_uri;
-use crate::model::{Claims, Controls, JobError, JobSpec, ListedBy, Moves, Request};
+use crate::model::{ClaimedDirectories, Controls, JobError, JobSpec, ListedBy, Moves, Request};
 pub use builder::{EarlierRun, SpecBuilder};
 pub(crate) use capabilities::RAW_PREFIX;
 pub use excluded::protect_excluded;
@@ -60,7 +60,7 @@ pub(crate) async fn plan_entries(
     scratch: &Path,
     custom: Option<Box<dyn Listing>>,
     rearranged: Option<&str>,
-    claims: Option<&Claims>,
+    claims: Option<&ClaimedDirectories>,
 ) -> Result<Plan, JobError> {
     let of = |entries| Ok(Plan { moves: None, are_moves_made: false, entries, excluded: Arc::default() });
     match (custom, &spec.snapshots) {

@@ -21,8 +21,7 @@ impl Target {
         // All that lies in the hidden path of an atomic job is the job's own.
         let backup = self.spec.backup.as_ref().filter(|_| self.spec.options.placement != Placement::Atomic);
         let Some(backup) = backup else { return Ok(()) };
-        let (from, to) =
-            (self.stores.locate(&backup.target.join(place))?, self.stores.locate(&backup.mirror.join(key))?);
+        let (from, to) = (self.stores.locate(&backup.target.join(place))?, self.stores.locate(&backup.tree.join(key))?);
         let kept = async {
             match (to.is_object(), kind) {
                 (false, _) => {

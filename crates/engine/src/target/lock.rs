@@ -190,7 +190,7 @@ pub(super) async fn make(marker: &Location) -> Result<()> {
     }
     let file = NewFile { overwrite: true, ..NewFile::default() };
     let written = store::write_all(&*marker.store, marker.path(), &file, Default::default()).await;
-    marker.cannot("write", store::at_rest(written).await)
+    marker.cannot("write", store::pause_if_uncertain(written).await)
 }
 
 pub(super) async fn remove(marker: &Location) -> Result<()> {
@@ -217,7 +217,9 @@ pub(super) async fn keeping_time(directory: &Location, change: impl Future<Outpu
     change.await?;
     if let Some(before) = before {
         let accessed = if before.accessed > 0 { before.accessed } else { -1 };
-        store::at_rest(directory.set(Attribute::Times { modified: before.modified, accessed }).await).await.ok();
+        store::pause_if_uncertain(directory.set(Attribute::Times { modified: before.modified, accessed }).await)
+            .await
+            .ok();
     }
     Ok(())
 }

@@ -32,7 +32,7 @@ impl Target {
                 self.copy_object(&old, seen, &new).await?;
                 sidecars::remove_if_superseded(replaced_sidecar, &new).await
             };
-            new.cannot(&format!("copy {old} to"), store::at_rest(copied.await).await)?;
+            new.cannot(&format!("copy {old} to"), store::pause_if_uncertain(copied.await).await)?;
             return self.delete_with_sidecar(&old, Kind::File).await;
         }
         match old.rename(&new, replaces).await {

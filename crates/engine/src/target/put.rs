@@ -81,7 +81,7 @@ impl Staged<'_> {
             None => {
                 let shape = NewFile { overwrite, attributes: self.attributes.clone(), ..NewFile::default() };
                 let written = write_verified(&self.content, 0..self.content.metadata()?.len(), destination, shape);
-                destination.cannot("write", store::at_rest(written.await).await)
+                destination.cannot("write", store::pause_if_uncertain(written.await).await)
             }
         };
         let error = match named {

@@ -56,7 +56,7 @@ pub async fn replace(entry: &Location, seen: &Status, attributes: &StoredAttribu
     }
     let (old, text) = (of(entry, seen).await?, prepare(entry, Some(attributes.text())).await?.unwrap_or_default());
     let set = entry.multipart()?.set_attributes(Original { uri: entry.real(), seen }, &text).await;
-    entry.cannot("set the attributes of", store::at_rest(set).await)?;
+    entry.cannot("set the attributes of", store::pause_if_uncertain(set).await)?;
     remove_unless_named(old, entry, Some(&text)).await
 }
 
@@ -176,5 +176,5 @@ async fn read(hidden: &Location) -> Result<Option<String>> {
 async fn write(hidden: &Location, text: &str) -> Result<()> {
     let file = NewFile { overwrite: true, stays_readable: true, ..NewFile::default() };
     let written = store::write_all(&*hidden.store, hidden.path(), &file, text.to_owned().into()).await;
-    hidden.cannot("write", store::at_rest(written).await)
+    hidden.cannot("write", store::pause_if_uncertain(written).await)
 }

@@ -195,11 +195,11 @@ impl Writer for Put {
 
     async fn write(&mut self, packet: Packet) -> Result<Flow> {
         self.object.data.extend_from_slice(&packet.data);
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn flush(&mut self) -> Result<Flow> {
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn close(self: Box<Self>) -> Result<Evidence> {

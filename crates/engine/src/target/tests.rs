@@ -7,7 +7,7 @@ use crate::model::{Backup, Options, starts_with};
 /// The target `/t` under `--keep-attributes`, with its backups in `/b`.
 fn target_in(bucket: &TestBucket) -> Target {
     let [top, backups] = ["/t", "/b"].map(|path| bucket.at(path).uri);
-    let backup = Some(Backup { target: top.clone(), mirror: backups.clone(), root: backups });
+    let backup = Some(Backup { target: top.clone(), tree: backups.clone(), root: backups });
     let spec = CopySpec { keeps_attributes: true, backup, ..CopySpec::for_test(Options::default(), top) };
     Target::for_job(&bucket.stores(), &spec, &Attempt { job_id: "job_1".into(), number: 1 }).unwrap()
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use store::{Checksum, ChecksumOptions, Details, Error, ErrorKind, Flavor, Layout, Location, Status};
+use store::{Checksum, ChecksumOptions, CombineMode, Details, Error, ErrorKind, Layout, Location, Status};
 
 use super::decide::Comparison;
 use super::hashing::{Side, crc32c, has_crc64, hash};
@@ -98,10 +98,10 @@ impl Files<'_> {
         existing: &Status,
         is_billed: [bool; 2],
     ) -> Result<Option<bool>, CopyError> {
-        let (len, flavor) = (existing.len, Flavor::Composite);
+        let (len, combine_mode) = (existing.len, CombineMode::Composite);
         let (ours, theirs) = tokio::join!(
-            self.source.checksum(ChecksumOptions { len, flavor, seen: Some(&self.pair.source) }),
-            self.destination.checksum(ChecksumOptions { len, flavor, seen: None })
+            self.source.checksum(ChecksumOptions { len, combine_mode, seen: Some(&self.pair.source) }),
+            self.destination.checksum(ChecksumOptions { len, combine_mode, seen: None })
         );
         let ours = match ours {
             // Times must not stand in for a checksum that exists and could not be had.
@@ -182,32 +182,37 @@ impl Files<'_> {
     /// Pass the copy's status as `seen` only if we have not written to it since.
     pub async fn compare(&self, range: Range<u64>, copy: &Location, seen: Option<&Status>) -> Result<bool, CopyError> {
         let len = range.end - range.start;
-        let of_source = async |flavor| match range.start {
-            0 => source::checksum(&self.source, ChecksumOptions { len, flavor, seen: Some(&self.pair.source) }).await,
+        let of_source = async |combine_mode| match range.start {
+            0 => {
+                source::checksum(&self.source, ChecksumOptions { len, combine_mode, seen: Some(&self.pair.source) })
+                    .await
+            }
             _ => Ok(None),
         };
-        let of_copy = async |flavor| copy.checksum(ChecksumOptions { len, flavor, seen }).await;
-        let (ours, theirs) = tokio::join!(of_source(Flavor::Composite), of_copy(Flavor::Composite));
+        let of_copy = async |combine_mode| copy.checksum(ChecksumOptions { len, combine_mode, seen }).await;
+        let (ours, theirs) = tokio::join!(of_source(CombineMode::Composite), of_copy(CombineMode::Composite));
         let (ours, theirs) = (ours?, theirs?);
         if let (Some(ours), Some(theirs)) = (ours, theirs) {
-            let verdict = match (ours.flavor(), theirs.flavor()) {
-                (Flavor::Composite, Flavor::BlockMd5) => {
-                    of_source(Flavor::BlockMd5).await?.and_then(|ours| ours.same_bytes_as(&theirs))
+            let verdict = match (ours.combine_mode(), theirs.combine_mode()) {
+                (CombineMode::Composite, CombineMode::BlockMd5) => {
+                    of_source(CombineMode::BlockMd5).await?.and_then(|ours| ours.same_bytes_as(&theirs))
                 }
-                (Flavor::BlockMd5, Flavor::Composite) => {
-                    of_copy(Flavor::BlockMd5).await?.and_then(|theirs| ours.same_bytes_as(&theirs))
+                (CombineMode::BlockMd5, CombineMode::Composite) => {
+                    of_copy(CombineMode::BlockMd5).await?.and_then(|theirs| ours.same_bytes_as(&theirs))
                 }
                 _ => ours.same_bytes_as(&theirs),
             };
-            // Striping changes the MD5 flavor without showing in its layout, so there "different" proves nothing.
+            // Striping changes the MD5 checksum without showing in its layout, so there "different" proves nothing.
             if verdict == Some(true)
-                || verdict.is_some() && (ours.flavor(), theirs.flavor()) == (Flavor::Composite, Flavor::Composite)
+                || verdict.is_some()
+                    && (ours.combine_mode(), theirs.combine_mode()) == (CombineMode::Composite, CombineMode::Composite)
             {
                 return Ok(verdict == Some(true));
             }
         }
         let written = look_at_copy(copy).await?;
-        let theirs = theirs.filter(|theirs| theirs.flavor() == Flavor::Composite || written.erasure_policy.is_none());
+        let theirs =
+            theirs.filter(|theirs| theirs.combine_mode() == CombineMode::Composite || written.erasure_policy.is_none());
         let theirs = match theirs {
             Some(theirs) => theirs,
             None => crc32c(self.worker, copy, &written, len, Side::Target).await?,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use store::{
-    ChecksumOptions, Chunking, Error, ErrorKind, Evidence, Flavor, Hasher, Location, NewFile, Original, Packet,
+    ChecksumOptions, Chunking, CombineMode, Error, ErrorKind, Evidence, Hasher, Location, NewFile, Original, Packet,
     Redundancy, Status,
 };
 use tokio::sync::SemaphorePermit;
@@ -257,7 +257,7 @@ impl<'a> FileCopy<'a> {
         }
         let Files { pair, source, .. } = self.files;
         let seen = Some(&pair.source).filter(|source| source.is_open);
-        let options = ChecksumOptions { len: pair.source.len, flavor: Flavor::BlockMd5, seen };
+        let options = ChecksumOptions { len: pair.source.len, combine_mode: CombineMode::BlockMd5, seen };
         Ok(source::checksum(source, options).await?.map(|checksum| checksum.layout().chunking))
     }
 

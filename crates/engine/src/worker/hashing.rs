@@ -14,7 +14,7 @@ pub enum Side {
     Target,
 }
 
-/// The composite CRC of a range, then its MD5 flavor.
+/// The composite CRC of a range, then its MD5 checksum.
 pub async fn hash(
     worker: &Worker,
     file: &Location,

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use store::{Checksum, ChecksumOptions, CrcKind, Error, ErrorKind, Evidence, Flavor, Upload};
+use store::{Checksum, ChecksumOptions, CombineMode, CrcKind, Error, ErrorKind, Evidence, Upload};
 
 use super::compare::look_at_copy;
 use super::copy::{FileCopy, Tries};
@@ -111,14 +111,16 @@ async fn expected_crc(copy: &FileCopy<'_>) -> Result<Option<Checksum>, CopyError
     {
         return Ok(None);
     }
-    let stored =
-        source::checksum(source, ChecksumOptions { len: pair.source.len, flavor: Flavor::Composite, seen: None });
+    let stored = source::checksum(
+        source,
+        ChecksumOptions { len: pair.source.len, combine_mode: CombineMode::Composite, seen: None },
+    );
     Ok(stored.await?.filter(|stored| matches!(stored, Checksum::Composite { kind: CrcKind::Crc32c, .. })))
 }
 
 async fn crc32c_of_source(Files { worker, pair, source, .. }: &Files<'_>) -> Result<Checksum, CopyError> {
     let len = pair.source.len;
-    match source::checksum(source, ChecksumOptions { len, flavor: Flavor::Composite, seen: None }).await? {
+    match source::checksum(source, ChecksumOptions { len, combine_mode: CombineMode::Composite, seen: None }).await? {
         Some(stored @ Checksum::Composite { kind: CrcKind::Crc32c, .. }) => Ok(stored),
         _ => crc32c(worker, source, &pair.source, len, Side::Source).await,
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use store::{
-    Change, Checksum, ChecksumOptions, Error, ErrorKind, Flavor, Hasher, Layout, Location, Packet, Reader, Status,
+    Change, Checksum, ChecksumOptions, CombineMode, Error, ErrorKind, Hasher, Layout, Location, Packet, Reader, Status,
 };
 
 use super::Worker;
@@ -45,7 +45,8 @@ pub async fn open(
         return open_watched(worker, source, status, range).await.map_err(CopyError::Source);
     }
     let seen = Some(status).filter(|status| status.is_open);
-    let stored = checksum(source, ChecksumOptions { len: status.len, flavor: Flavor::Composite, seen }).await?;
+    let stored =
+        checksum(source, ChecksumOptions { len: status.len, combine_mode: CombineMode::Composite, seen }).await?;
     let hasher = Some(Hasher::new(stored.map_or(Layout::single_block(Default::default()), |stored| stored.layout())));
     let inner = open_watched(worker, source, status, range).await.map_err(CopyError::Source)?;
     Ok(Box::new(Checked {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use store::{Checksum, ChecksumOptions, Error, ErrorKind, Flavor, Location};
+use store::{Checksum, ChecksumOptions, CombineMode, Error, ErrorKind, Location};
 
 use super::compare::look_at_copy;
 use super::copy::FileCopy;
@@ -40,7 +40,7 @@ impl FileCopy<'_> {
         if source::has_unchecked_reads(files.worker, &files.source) {
             return self.accept(files.compare(0..len, copy, None).await?, copy).await;
         }
-        let options = ChecksumOptions { len, flavor: Flavor::Composite, seen: None };
+        let options = ChecksumOptions { len, combine_mode: CombineMode::Composite, seen: None };
         if files.source.is_object()
             && files.worker.spec.options.verify != Verify::Length
             && let Some(ours) = source::checksum(&files.source, options).await?
@@ -87,7 +87,7 @@ pub async fn has_checksum(worker: &Worker, copy: &Location, len: u64, sent: &[Ch
     if written.len != len {
         return Ok(false);
     }
-    let stored = match copy.checksum(ChecksumOptions { len, flavor: Flavor::Composite, seen: None }).await? {
+    let stored = match copy.checksum(ChecksumOptions { len, combine_mode: CombineMode::Composite, seen: None }).await? {
         Some(stored) => stored,
         None => hash(worker, copy, &written, 0..len, sent[0].layout(), Side::Target).await?[0],
     };

@@ -232,7 +232,7 @@ impl Writer for StripedWriter {
     async fn write(&mut self, packet: Packet) -> Result<Flow> {
         self.check()?;
         self.failure = self.take(&packet.data).await.err();
-        self.check().map(|()| Flow::Onward)
+        self.check().map(|()| Flow::Continue)
     }
 
     async fn heartbeat(&mut self) {
@@ -244,7 +244,7 @@ impl Writer for StripedWriter {
     async fn flush(&mut self) -> Result<Flow> {
         self.check()?;
         self.failure = self.finish().await.err();
-        self.check().map(|()| Flow::Onward)
+        self.check().map(|()| Flow::Continue)
     }
 
     async fn close(self: Box<Self>) -> Result<Evidence> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use md5::{Digest, Md5};
 use store::{
-    Checksum, ChecksumOptions, Chunking, Error, ErrorKind, Flavor, Hasher, Kind, Layout, Page, Result, Status,
+    Checksum, ChecksumOptions, Chunking, CombineMode, Error, ErrorKind, Hasher, Kind, Layout, Page, Result, Status,
     namenode_order,
 };
 use tokio::time::Instant;
@@ -262,7 +262,7 @@ impl Disk {
         if !file.has_checksum || self.holds_objects() && len < file.content.len() {
             return Ok(None);
         }
-        if self.holds_objects() || options.flavor == Flavor::Composite && !self.shape.lacks_composite_crc {
+        if self.holds_objects() || options.combine_mode == CombineMode::Composite && !self.shape.lacks_composite_crc {
             let kind = file.layout.chunking.kind;
             return Ok(Some(Checksum::Composite { kind, crc: kind.of(&file.content[..len]) }));
         }

@@ -126,7 +126,7 @@ impl Store for MemoryStore {
         if self.shape.kind == StoreKind::Local || options.seen.is_some_and(|seen| seen.is_open) {
             return Ok(None);
         }
-        let options = ChecksumOptions { len: options.len, flavor: options.flavor, seen: None };
+        let options = ChecksumOptions { len: options.len, combine_mode: options.combine_mode, seen: None };
         self.connection.call(Operation::Checksum, path, move |disk, path| disk.checksum(path, options)).await
     }
 

@@ -107,7 +107,7 @@ impl ObjectWriter {
             result => result?,
         }
         self.sent += len;
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 }
 
@@ -135,18 +135,18 @@ impl Writer for ObjectWriter {
                 return Ok(rewind);
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn flush(&mut self) -> Result<Flow> {
         if self.len.is_some_and(|len| self.received() != len) {
             return Err(self.wrong_length());
         }
-        if self.upload_id.is_some() && !self.buffer.is_empty() { self.send_part().await } else { Ok(Flow::Onward) }
+        if self.upload_id.is_some() && !self.buffer.is_empty() { self.send_part().await } else { Ok(Flow::Continue) }
     }
 
     async fn close(mut self: Box<Self>) -> Result<Evidence> {
-        if self.flush().await? != Flow::Onward {
+        if self.flush().await? != Flow::Continue {
             return Err(corrupt());
         }
         match (self.ending, self.upload_id) {

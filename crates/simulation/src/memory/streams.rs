@@ -112,10 +112,10 @@ impl Writer for FileWriter {
         let write = move |disk: &mut Disk, _: &str, is_damaged| {
             // A DataNode rejects a damaged packet. The block is then abandoned, unless it holds older bytes.
             let (kept, data, flow) = match (is_damaged, disk.shape.kind) {
-                (false, _) => (len, packet.data, Flow::Onward),
+                (false, _) => (len, packet.data, Flow::Continue),
                 (true, StoreKind::Hdfs) if block_start < start => return Err(corrupt()),
                 (true, StoreKind::Hdfs) => (block_start, Bytes::new(), Flow::Rewind(block_start - start)),
-                (true, _) => (len, flipped(&packet.data, 5, disk.now()), Flow::Onward),
+                (true, _) => (len, flipped(&packet.data, 5, disk.now()), Flow::Continue),
             };
             let (now, is_local) = (disk.now(), !disk.is_cluster());
             disk.update_open_file(id, lease, |file| {
@@ -127,12 +127,12 @@ impl Writer for FileWriter {
             Ok(flow)
         };
         let flow = self.connection.carry(Operation::Write, &self.path, write).await?;
-        self.len = if flow == Flow::Onward { end } else { block_start };
+        self.len = if flow == Flow::Continue { end } else { block_start };
         Ok(flow)
     }
 
     async fn flush(&mut self) -> Result<Flow> {
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn close(self: Box<Self>) -> Result<Evidence> {

@@ -138,7 +138,7 @@ impl<D: Destination> Writer for BufferedWriter<D> {
             self.buffer.fill_from(&mut data).await;
             self.offset += (before - data.len()) as u64;
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn flush(&mut self) -> Result<Flow> {
@@ -148,7 +148,7 @@ impl<D: Destination> Writer for BufferedWriter<D> {
         if self.kind.upload().is_some() && !self.buffer.is_empty() {
             self.send_buffer().await?;
         }
-        self.wait_until_sending(0).await.map(|()| Flow::Onward)
+        self.wait_until_sending(0).await.map(|()| Flow::Continue)
     }
 
     async fn close(mut self: Box<Self>) -> Result<Evidence> {

@@ -192,11 +192,11 @@ impl Writer for StreamedWriter {
                 return Ok(Flow::Rewind(self.offset - self.span.range.start));
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn flush(&mut self) -> Result<Flow> {
-        self.span.check(self.offset, true).map(|()| Flow::Onward)
+        self.span.check(self.offset, true).map(|()| Flow::Continue)
     }
 
     async fn close(mut self: Box<Self>) -> Result<Evidence> {

@@ -18,7 +18,7 @@ use reqwest::Method;
 use reqwest::header::CONTENT_LENGTH;
 use serde::de::IgnoredAny;
 use store::{
-    AclEntry, Attribute, Change, Checksum, ChecksumOptions, Error, ErrorKind, FileSystem, Flavor, Kind, Layout,
+    AclEntry, Attribute, Change, Checksum, ChecksumOptions, CombineMode, Error, ErrorKind, FileSystem, Kind, Layout,
     ListOptions, Multipart, NewFile, Page, Properties, Reader, Redundancy, Result, Status, Store, Uri, Writer, Xattr,
     checksums_of, list_stretch, stat_by_listing, stat_each,
 };
@@ -237,9 +237,9 @@ impl Store for WebHdfsStore {
         Ok(Box::new(WebWriter::new(self.client.clone(), request.with("overwrite", true), status, layout)))
     }
 
-    /// The server's configuration picks the flavor. A prefix, which it cannot be asked for, is read.
+    /// The server's configuration picks the combine mode. A prefix, which it cannot be asked for, is read.
     async fn checksum(&self, path: &str, options: ChecksumOptions<'_>) -> Result<Option<Checksum>> {
-        let ChecksumOptions { len, flavor, seen } = options;
+        let ChecksumOptions { len, combine_mode, seen } = options;
         if seen.is_some_and(|seen| seen.is_open) {
             return Ok(None);
         }
@@ -259,7 +259,7 @@ impl Store for WebHdfsStore {
             }
         }
         let [composite, md5] = checksums_of(self.open(path, &status, 0..len).await?, self.layout(&status)).await?;
-        Ok(Some(if is_striped || flavor == Flavor::Composite { composite } else { md5 }))
+        Ok(Some(if is_striped || combine_mode == CombineMode::Composite { composite } else { md5 }))
     }
 
     async fn delete(&self, path: &str, _kind: Kind) -> Result<()> {

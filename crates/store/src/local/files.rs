@@ -83,11 +83,11 @@ impl Writer for LocalWriter {
     async fn write(&mut self, packet: Packet) -> Result<Flow> {
         let file = self.file.clone();
         blocking(move || Ok(file.as_ref().write_all(&packet.data)?)).await?;
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     async fn flush(&mut self) -> Result<Flow> {
-        Ok(Flow::Onward)
+        Ok(Flow::Continue)
     }
 
     /// A network file system reports a failed write only now, and dropping the file would hide that.

@@ -197,12 +197,12 @@ async fn an_abandoned_file_is_extended() {
     let scene = Scene::new(&[], &[]);
     let (file_system, path) = (scene.file_system(), scene.at("f"));
     let mut writer = scene.store.create(&path, &NewFile::default()).await.unwrap();
-    assert_eq!(writer.write(bytes::Bytes::from("begun").into()).await.unwrap(), Flow::Onward);
+    assert_eq!(writer.write(bytes::Bytes::from("begun").into()).await.unwrap(), Flow::Continue);
     drop(writer);
     file_system.force_close(&path).await.unwrap();
     let mut writer = file_system.append(&path).await.unwrap();
     assert_eq!(writer.status().len, 5);
-    assert_eq!(writer.write(bytes::Bytes::from(" and ended").into()).await.unwrap(), Flow::Onward);
+    assert_eq!(writer.write(bytes::Bytes::from(" and ended").into()).await.unwrap(), Flow::Continue);
     writer.close().await.unwrap();
     file_system.sync(&path).await.unwrap();
     assert_eq!(read_all(&*scene.store, &path, 100).await.unwrap(), b"begun and ended");

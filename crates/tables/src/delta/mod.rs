@@ -14,7 +14,7 @@ use engine::listing::Entry;
 use engine::model::{Mode, Verify};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
-use store::{ChecksumOptions, Flavor, Location};
+use store::{ChecksumOptions, CombineMode, Location};
 
 use crate::files::{self, Listing, READS_AT_ONCE};
 use crate::needed::fingerprint;
@@ -172,7 +172,7 @@ async fn are_equal(subtree: &Subtree, source: &Side, target: &Side, name: &str) 
             let checksum = async |side: &Side| {
                 let (file, options) = (
                     side.directory.join(name),
-                    ChecksumOptions { len: original.len, flavor: Flavor::Composite, seen: None },
+                    ChecksumOptions { len: original.len, combine_mode: CombineMode::Composite, seen: None },
                 );
                 with_retries(|| file.checksum(options)).await
             };

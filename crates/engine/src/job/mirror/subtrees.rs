@@ -12,7 +12,7 @@ use crate::context::JobContext;
 use crate::job::subtree::Shared;
 use crate::listing::{Found, Walk};
 use crate::model::keys::{self, TreeKey};
-use crate::model::{Claimed, JobError};
+use crate::model::{ClaimedDirectory, JobError};
 use crate::state::PairView;
 use crate::survey::Survey;
 
@@ -49,7 +49,7 @@ impl Session<'_> {
             Shared { context: context.clone(), pairs: pairs.clone(), news: self.news.clone(), stop: self.stop.clone() };
         // A claimed directory above one of the round's keys is only partly in this round, so it waits for its own.
         let (within, around) = context.claimed().into_iter().partition(|claimed| round.covers(&claimed.key));
-        for Claimed { key, .. } in Vec::into_iter(around) {
+        for ClaimedDirectory { key, .. } in Vec::into_iter(around) {
             commit.state.note_incomplete(&key, None);
             commit.state.protected.insert(key);
         }

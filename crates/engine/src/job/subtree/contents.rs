@@ -11,7 +11,7 @@ use crate::job::accounts::News;
 use crate::job::tasks::Batch;
 use crate::listing::{self, Entry, Found, LEFT_OUT, Listing, MARKERS, Split, SplitWriter, records};
 use crate::model::markers::marked_by;
-use crate::model::{Amount, Claimed, Claims, FileResult, JobError, Reason, Record, Report, Role};
+use crate::model::{Amount, ClaimedDirectories, ClaimedDirectory, FileResult, JobError, Reason, Record, Report, Role};
 
 pub(super) const DIRECTORIES: &str = "directories.seq";
 pub(super) const NEEDED: &str = "needed.seq";
@@ -43,7 +43,7 @@ pub(super) struct Lists {
     pub directory: tempfile::TempDir,
     pub markers: Amount,
     /// The claimed directories below this one.
-    pub nested: Claims,
+    pub nested: ClaimedDirectories,
 }
 
 impl Contents {
@@ -63,7 +63,7 @@ impl Subtree {
         let plain = |name| listing::create(&path(name));
         let (mut left_out, mut markers, mut unreferenced) = (plain(LEFT_OUT)?, plain(MARKERS)?, plain(UNREFERENCED)?);
         let (nested, mut held) = (context.new_claims().expect("it is claimed"), Amount::default());
-        let top = Claimed { key: self.key.clone(), source: self.source.clone(), glob_start: self.glob_start };
+        let top = ClaimedDirectory { key: self.key.clone(), source: self.source.clone(), glob_start: self.glob_start };
         let mut pages = Box::new(self.job.walk(top, &nested)?).pages();
         while let Some(page) = pages.try_next().await? {
             self.check()?;

@@ -24,7 +24,8 @@ use crate::context::{Filters, JobContext};
 use crate::listing::Walk;
 pub use crate::model::with_retries;
 use crate::model::{
-    Amount, Claimed, Claims, FileResult, Finder, JobError, JobSpec, Mode, Reason, Record, blocking, keys,
+    Amount, ClaimedDirectories, ClaimedDirectory, FileResult, Finder, JobError, JobSpec, Mode, Reason, Record,
+    blocking, keys,
 };
 use crate::state::{JobState, PairView};
 use additions::Additions;
@@ -73,7 +74,7 @@ type Unlisted = mpsc::Sender<()>;
 #[derive(Default)]
 pub(super) struct Done {
     /// The directories that have failed, each with the cause.
-    failures: Vec<(Claimed, String)>,
+    failures: Vec<(ClaimedDirectory, String)>,
     /// The claimed sources that were not tried, each with the failed one that holds it.
     passed_over: Vec<(Uri, Uri)>,
     /// The `_SUCCESS` files that wait for the commit.
@@ -154,7 +155,7 @@ impl Shared {
     pub(super) async fn copy_all(
         self,
         planner: &'static dyn Planner,
-        mut waiting: Vec<Claimed>,
+        mut waiting: Vec<ClaimedDirectory>,
     ) -> Result<Done, JobError> {
         if waiting.is_empty() {
             return Ok(Done::default());
@@ -214,11 +215,11 @@ impl Shared {
     async fn copy_one(
         self: &Arc<Self>,
         planner: &dyn Planner,
-        claimed: Claimed,
+        claimed: ClaimedDirectory,
         unlisted: Option<Unlisted>,
-    ) -> (Claimed, Result<Subtree, JobError>) {
+    ) -> (ClaimedDirectory, Result<Subtree, JobError>) {
         let copied = async {
-            let Claimed { key, source, glob_start } = claimed.clone();
+            let ClaimedDirectory { key, source, glob_start } = claimed.clone();
             let subtree = Subtree {
                 key,
                 source,
@@ -236,14 +237,14 @@ impl Shared {
     }
 
     /// Lists a claimed directory, and puts the claimed directories below it into `nested`.
-    fn walk(&self, top: Claimed, nested: &Claims) -> Result<Walk, JobError> {
+    fn walk(&self, top: ClaimedDirectory, nested: &ClaimedDirectories) -> Result<Walk, JobError> {
         let JobContext { spec, stores, .. } = &*self.context;
         let Filters { exclusions, globs } = self.context.filters()?.clone();
         Ok(Walk::of_subtree(stores.clone(), spec, top, exclusions, globs).claiming(Some(nested)))
     }
 
     /// The claimed directories below `top`, as far as it can be listed.
-    async fn claimed_below(&self, top: &Claimed) -> Vec<Claimed> {
+    async fn claimed_below(&self, top: &ClaimedDirectory) -> Vec<ClaimedDirectory> {
         let Some(nested) = self.context.new_claims() else { return Vec::new() };
         if let Ok(walk) = self.walk(top.clone(), &nested) {
             walk.entries().for_each(|_| std::future::ready(())).await;
@@ -262,7 +263,7 @@ impl Done {
     pub(super) fn enter(self, state: &mut JobState, spec: &JobSpec) -> io::Result<()> {
         state.progress.listed += self.markers;
         state.held_markers += self.markers.files;
-        for (Claimed { key, source, .. }, cause) in self.failures {
+        for (ClaimedDirectory { key, source, .. }, cause) in self.failures {
             state.protected.insert(key.clone());
             state.note_incomplete(&key, Some(&cause));
             state.progress.notice(cause.clone());
