@@ -102,3 +102,18 @@ fn a_file_added_by_name_must_exist() {
     loader.add_file("missing.xml");
     assert!(loader.resolve().unwrap_err().to_string().starts_with("cannot read missing.xml: No such file"));
 }
+
+#[test]
+fn fuzz_site_files() {
+    let sample = site(
+        "<property><name>a</name><value>${b} &amp; <![CDATA[c]]></value><final>true</final></property>
+         <!-- A comment --><property name='b' value='${env.UNSET:-d}'/>",
+    );
+    let dir = tempfile::tempdir().unwrap();
+    fuzzer::fuzz(&[sample], |bytes| {
+        fs::write(dir.path().join("core-site.xml"), bytes).unwrap();
+        let mut loader = Loader::default();
+        loader.add_dir(dir.path());
+        loader.resolve().map(|conf| conf.iter().count())
+    });
+}

@@ -27,6 +27,14 @@ fn no_promise_is_broken_on_tables() {
     assert_no_promise_is_broken(Case::draw_tables, 60);
 }
 
+/// An empty directory under `--keep-attributes -delete`, and kills while long attributes go up.
+#[test]
+fn nor_by_some_rare_cases() {
+    for seed in [12024, 16037, 14504, 15599] {
+        assert_eq!(play(&Case::draw(seed), Detail::Nothing).broken_promise, None, "seed {seed}");
+    }
+}
+
 #[test]
 fn one_seed_gives_one_trace() {
     let draws = [(Case::draw as fn(u64) -> Case, 60), (Case::draw_live, 15), (Case::draw_tables, 5)];

@@ -248,7 +248,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_both_combine_modes_of_checksum() {
+    fn reads_checksums_of_both_combine_modes() {
         let decode =
             |algorithm: &str, bytes: &str| FileChecksum { algorithm: algorithm.into(), bytes: bytes.into() }.decode();
         assert_eq!(
@@ -262,5 +262,25 @@ mod tests {
         );
         assert_eq!(decode("MD5-of-0MD5-of-0CRC32", &"00".repeat(28)), None);
         assert_eq!(decode("etag", "00"), None);
+    }
+
+    fn fuzz_reply<T: serde::de::DeserializeOwned>(sample: &str, convert: impl Fn(T) -> Result<usize>) {
+        fuzzer::fuzz(&[sample], |bytes| {
+            let Reply::Of(reply) = serde_json::from_slice(bytes).map_err(Error::other)?;
+            convert(reply)
+        });
+    }
+
+    #[test]
+    fn fuzz_replies() {
+        let status = r#"{"FileStatus":{"pathSuffix":"f","type":"FILE","length":1,"replication":3,"blockSize":512,
+            "modificationTime":1,"accessTime":2,"permission":"1755","owner":"o","group":"g","ecPolicy":"p"}}"#;
+        fuzz_reply(status, |status: FileStatus| Status::try_from(status).map(|status| status.len as usize));
+        let checksum =
+            format!(r#"{{"FileChecksum":{{"algorithm":"MD5-of-2MD5-of-512CRC32","bytes":"{}"}}}}"#, "07".repeat(28));
+        fuzz_reply(&checksum, |checksum: FileChecksum| Ok(checksum.decode().is_some().into()));
+        fuzz_reply(r#"{"AclStatus":{"entries":["default:user:u:r-x","mask::rwx"]}}"#, |acl: AclStatus| {
+            acl.entries.iter().try_fold(0, |count, entry| parse_acl_entry(entry).map(|_| count + 1))
+        });
     }
 }

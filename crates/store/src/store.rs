@@ -118,6 +118,9 @@ pub struct NewFile {
     pub len: Option<u64>,
     /// The file will be read again, so it gets no storage class that would need a restore.
     pub stays_readable: bool,
+    /// An object of known length goes up in one request, whatever the size of a part. It is for a caller that records
+    /// no upload, and so could not have one aborted after a kill. The store may hold the whole object in memory.
+    pub in_one_request: bool,
     /// Text that an object keeps in its metadata: printable ASCII, up to [`crate::MAX_ATTRIBUTES_BYTES`].
     pub attributes: Option<String>,
 }

@@ -15,7 +15,13 @@ use crate::fixture::{Fixture, assert_fails, assert_same, fill};
 mod with_either_checksum {
     use super::*;
 
-    crate::check!([publishes_only_on_close, joins_ranges_from_any_writer, refuses_another_length, copies_on_the_server]
+    crate::check!([
+        publishes_only_on_close,
+        joins_ranges_from_any_writer,
+        refuses_another_length,
+        copies_on_the_server,
+        begins_no_upload_if_told_so,
+    ]
         on s3, s3_with_md5, seaweed, gcs, azure, named_bucket, memory_s3);
 }
 
@@ -52,6 +58,14 @@ async fn flushed(fixture: &Fixture, file: &NewFile, content: &[u8]) -> Box<dyn W
     assert_eq!(writer.write(Bytes::copy_from_slice(content).into()).await.unwrap(), Flow::Continue);
     assert_eq!(writer.flush().await.unwrap(), Flow::Continue);
     writer
+}
+
+async fn begins_no_upload_if_told_so(fixture: &Fixture) {
+    let content = pattern(5 * MIB + 1, 1);
+    let writer = flushed(fixture, &NewFile { in_one_request: true, ..of_len(content.len()) }, &content).await;
+    assert_eq!(writer.upload_id(), None);
+    assert_eq!(writer.close().await.unwrap(), Evidence::ChecksumAccepted);
+    assert_same(&fixture.read("f").await, &content);
 }
 
 async fn publishes_only_on_close(fixture: &Fixture) {

@@ -56,9 +56,9 @@ impl Lister {
     ///
     /// A change that stalls is given up like a worker that stalls.
     pub async fn stop(self, tuning: &Tuning) {
-        let pause_if_uncertain = timeout(tuning.stall_limit.unwrap_or(Duration::MAX), self.is_changing.lock()).await;
+        let quiet = timeout(tuning.stall_limit.unwrap_or(Duration::MAX), self.is_changing.lock()).await;
         self.task.abort();
-        if pause_if_uncertain.is_err() {
+        if quiet.is_err() {
             tracing::warn!("a change to the target gets no answer, and is given up");
             sleep(time_to_land(tuning.lease)).await;
         }

@@ -18,6 +18,8 @@ use super::transfer::{Content, send};
 use super::{CopyError, JobError, Meter, blocking};
 
 const PACKET_BYTES: u64 = 512 << 10;
+/// It bounds the memory for one object. A longer one goes up in parts.
+const MAX_IN_ONE_REQUEST: u64 = 64 << 20;
 
 pub fn local_uri(path: &Path) -> io::Result<Uri> {
     Ok(Uri::local(&std::path::absolute(path)?.to_string_lossy()))
@@ -87,7 +89,9 @@ pub async fn upload(file: &File, range: Range<u64>, to: &Location, shape: NewFil
 pub(crate) async fn write_verified(file: &File, range: Range<u64>, path: &Location, shape: NewFile) -> Result<()> {
     let mut upload = None;
     let written = async {
-        let shape = NewFile { len: Some(range.end - range.start), stays_readable: true, ..shape };
+        let len = range.end - range.start;
+        let shape =
+            NewFile { len: Some(len), stays_readable: true, in_one_request: len <= MAX_IN_ONE_REQUEST, ..shape };
         let mut writer = path.store.create(path.path(), &shape).await?;
         let mut content = LocalContent { file, start: range.start, left: range };
         let first = content.next().await?;

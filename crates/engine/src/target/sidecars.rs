@@ -145,7 +145,11 @@ fn files_in(directory: &Location, prefix: &str) -> impl Stream<Item = Result<(St
     let pages = stream::try_unfold(Some(None), move |next: Option<Option<String>>| async move {
         let Some(cursor) = next else { return Ok::<_, Error>(None) };
         let options = ListOptions { prefix, cursor: cursor.as_deref(), hidden: true, ..Default::default() };
-        let page = directory.list(options).await?;
+        let page = match directory.list(options).await {
+            // A directory exists only once an object lies in it.
+            Err(error) if error.is_missing() && cursor.is_none() => return Ok(None),
+            page => page?,
+        };
         let files = page.entries.into_iter().filter(|(_, status)| !status.is_directory).map(Ok);
         Ok(Some((stream::iter(Vec::from_iter(files)), page.cursor.map(Some))))
     });
@@ -174,7 +178,11 @@ async fn read(hidden: &Location) -> Result<Option<String>> {
 }
 
 async fn write(hidden: &Location, text: &str) -> Result<()> {
-    let file = NewFile { overwrite: true, stays_readable: true, ..NewFile::default() };
+    if text.len() as u64 > MAX_SIDECAR_BYTES {
+        let cause = format!("the attributes take more than {} MiB", MAX_SIDECAR_BYTES >> 20);
+        return hidden.cannot("write", Err(Error::refused(cause)));
+    }
+    let file = NewFile { overwrite: true, stays_readable: true, in_one_request: true, ..NewFile::default() };
     let written = store::write_all(&*hidden.store, hidden.path(), &file, text.to_owned().into()).await;
     hidden.cannot("write", store::pause_if_uncertain(written).await)
 }

@@ -57,3 +57,11 @@ async fn a_masters_read_that_stalls_fails() {
     let error = starts_with(&bucket.at("/t/f"), &Status { len: 4, ..Status::default() }, 4, 0).await.unwrap_err();
     assert!(error.message.contains("no data has come"), "{error}");
 }
+
+#[tokio::test]
+async fn attributes_too_long_to_be_read_back_are_refused() {
+    let bucket = TestBucket::default();
+    let error = sidecars::prepare(&bucket.at("/t/f"), Some("x".repeat(17 << 20))).await.unwrap_err();
+    assert!(error.message.contains("more than 16 MiB"), "{error}");
+    assert_eq!(bucket.sidecars_in("/t"), 0);
+}

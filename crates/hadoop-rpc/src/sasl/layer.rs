@@ -129,4 +129,15 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn fuzz_wrapped_messages() {
+        for protection in [Protection::Integrity, Protection::Privacy] {
+            let sent = Vec::from_iter(Layer::new(&[7; 16], protection, 1000).wrapper.wrap(b"a message"));
+            fuzzer::fuzz(&sent, |bytes| {
+                let mut server = Unwrapper(Direction::new(&[7; 16], protection, "client-to-server"));
+                server.open(&mut bytes.to_vec()).map(<[u8]>::len)
+            });
+        }
+    }
 }

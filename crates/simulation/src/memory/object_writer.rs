@@ -39,8 +39,10 @@ impl MemoryStore {
         }
         let mut writer = self.object_writer(path, 0, file.len, Ending::Publish { overwrite: file.overwrite });
         writer.attributes = fitting(file.attributes.as_deref())?;
-        if file.len.is_none() {
-            writer.part_size = writer.part_size.max(SMALLEST_REAL_PART);
+        match file.len {
+            None => writer.part_size = writer.part_size.max(SMALLEST_REAL_PART),
+            Some(len) if file.in_one_request => writer.part_size = len.max(1),
+            Some(_) => {}
         }
         if file.len.is_some_and(|len| len > writer.part_size) {
             writer.upload_id = Some(begin(&self.connection, path, writer.attributes.clone()).await?);

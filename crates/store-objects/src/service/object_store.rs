@@ -152,7 +152,7 @@ impl<S: Service> Store for ObjectStore<S> {
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
         let (key, metadata) = (self.writable(path)?, with_attributes::<S>(file.attributes.as_deref()));
         let object = NewObject::new(key, file.overwrite, metadata);
-        let Some(len) = file.len.filter(|&len| len > self.bucket.part_size) else {
+        let Some(len) = file.len.filter(|&len| len > self.bucket.part_size && !file.in_one_request) else {
             return Ok(self.writer(object, WriteKind::Object, file.len.map(Span::whole)));
         };
         let span = Span { range: 0..len, part_size: self.bucket.part_size_for(len)? };

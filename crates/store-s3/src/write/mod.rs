@@ -61,7 +61,7 @@ pub async fn create(bucket: &Arc<Bucket>, key: &str, file: &NewFile) -> Result<B
     let Some(len) = file.len.filter(|&len| !parts.is_small(len)) else {
         return Ok(buffered(object, WriteKind::Object, file.len.map(Span::whole)));
     };
-    if !parts.are_enabled {
+    if !parts.are_enabled || file.in_one_request {
         parts.check_single(len)?;
         return Ok(writer(object, WriteKind::Object, Span::whole(len), bucket.checksums.current()));
     }
