@@ -1,9 +1,9 @@
 //! `cargo xtask test`.
 
-use std::env;
 use std::ffi::OsString;
 use std::io::{self, Seek};
 use std::process::Command;
+use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -46,8 +46,12 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// A failed suite does not stop the others. `harness_args` are empty, or start with `--`.
 fn run_every_suite(harness_args: &[OsString]) -> Result<()> {
+    // One more than there are cores, since a test often waits for a lease or a heartbeat.
+    let cores = thread::available_parallelism()?.get();
+    let threads = env::var("RUST_TEST_THREADS").unwrap_or_else(|_| (cores + 1).to_string());
     let test = |targets: &[&str], suites: &[&str]| {
         let mut command = cargo::command();
+        command.env("RUST_TEST_THREADS", &threads);
         command.args(["test", "--workspace", "--no-fail-fast"]).args(targets);
         command.args(suites.iter().map(|suite| format!("--test={suite}"))).args(harness_args);
         command

@@ -58,10 +58,10 @@ pub async fn create(bucket: &Arc<Bucket>, key: &str, file: &NewFile) -> Result<B
     let (parts, exclusive) = (&bucket.settings.parts, (!file.overwrite).then(ExclusiveWrite::new).transpose()?);
     let options = CreateOptions { exclusive, stays_readable: file.stays_readable, attributes: file.attributes.clone() };
     let object = NewObject { bucket: bucket.clone(), key: key.into(), options };
-    let Some(len) = file.len.filter(|&len| !parts.is_small(len)) else {
+    let Some(len) = file.len.filter(|&len| !parts.is_small(len) && !file.in_one_request) else {
         return Ok(buffered(object, WriteKind::Object, file.len.map(Span::whole)));
     };
-    if !parts.are_enabled || file.in_one_request {
+    if !parts.are_enabled {
         parts.check_single(len)?;
         return Ok(writer(object, WriteKind::Object, Span::whole(len), bucket.checksums.current()));
     }

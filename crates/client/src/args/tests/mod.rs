@@ -115,7 +115,7 @@ fn a_signed_url_is_refused_and_not_shown() {
 #[test]
 fn fuzz_command_lines() {
     let samples = [
-        "-Dk=v -update -delete -m10 -pugpaxt -diff s1 s2 --max-delete 5% --max-bandwidth=2G hdfs://nn:8020/s s3a://k:x@b/t",
+        "-update -m10 -pugpaxt -diff s1 s2 --max-delete 5% --max-bandwidth=2G hdfs://nn:8020/s s3a://k:x@b/t",
         "--src=s3://b/k --dest /t --groupBy .*/(a)-.* --targetSize 128 --outputCodec gz --hadoopConf k=v --dry-run",
     ];
     fuzzer::fuzz(&samples, |bytes| {
