@@ -7,7 +7,8 @@ use integration_tests::{Sandbox, process, wait_for};
 use crate::support::local;
 
 const FILES: u64 = 200_000;
-const LIMIT_MIB: u64 = 60;
+/// A job of one file takes 22 MiB, mostly pages of the executable. Full sort buffers add 50, however many files follow.
+const LIMIT_MIB: u64 = 80;
 /// Fewer hard links than a file system allows for one file.
 const LINKS_PER_FILE: u64 = 20_000;
 
