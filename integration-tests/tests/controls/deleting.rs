@@ -68,3 +68,20 @@ fn a_single_file_is_kept_under_its_name() {
     setup.run(&["--backup-dir", "{b}/kept"]).success();
     assert_eq!(setup.files("kept"), ["t=old"]);
 }
+
+#[test]
+fn a_name_that_was_a_file_and_a_directory_in_turn_leaves_backups_that_can_be_restored() {
+    on_each_target(|setup| {
+        let flags = ["--backup-dir", &setup.uri("kept"), "-update", "-delete"];
+        for extras in [&["x=1", "d/x=2"][..], &["x/y=3", "d/x/y=4"], &["x=5", "d/x=6"]] {
+            setup.fill(&["keep=k"], extras);
+            setup.run(&flags).success();
+        }
+        let kept = setup.files("kept").into_iter().map(|file| file.replace(|c: char| c == '.' || c.is_numeric(), ""));
+        let mut kept = Vec::from_iter(kept);
+        kept.sort();
+        assert_eq!(kept, ["d/x/y=", "d/x=", "d/x=", "x/y=", "x=", "x="]);
+        Tool::local().within(&setup.sandbox).run([&setup.uri("kept"), "{b}/restored"]).success();
+        assert_eq!(setup.sandbox.files("b/restored"), setup.files("kept"));
+    });
+}

@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt};
 use store::{Error, Kind, Location, Result, Status};
 
 use super::{Target, sidecars};
-use crate::listing::{Found, Walk};
+use crate::listing::{Entry, Found, Walk};
 use crate::model::{Placement, clock};
 
 const COPIES_AT_ONCE: usize = 16;
@@ -28,8 +28,12 @@ impl Target {
                     make_room(&to, backup.root.path.len()).await?;
                     from.rename(&to, false).await
                 }
-                (true, Kind::Directory) => self.copy_tree(&from, &to).await,
+                (true, Kind::Directory) => {
+                    self.make_way_for_directory(&to, backup.root.path.len()).await?;
+                    self.copy_tree(&from, &to).await
+                }
                 (true, Kind::File) => {
+                    self.make_way_for_directory(&to.parent(), backup.root.path.len()).await?;
                     self.back_up_object(&from, &from.stat().await?.ok_or_else(Error::not_found)?, &to).await
                 }
             }
@@ -38,27 +42,67 @@ impl Target {
     }
 
     async fn copy_tree(&self, from: &Location, to: &Location) -> Result<()> {
-        let copy = async |found| match found {
-            Ok(Found::Vanished { .. }) => Ok(()),
-            Ok(Found::Entry(entry)) => {
-                self.back_up_object(&from.join(&entry.key), &entry.status, &to.join(&entry.key)).await
+        // A directory comes before its entries, which are copied only once its name is free.
+        let prepare = |found| async move {
+            match found {
+                Ok(Found::Vanished { .. }) => Ok(None),
+                Ok(Found::Entry(entry)) => {
+                    if entry.status.is_directory {
+                        let place = to.join(&entry.key);
+                        self.make_way_for_directory(&place, place.parent().uri.path.len()).await?;
+                    }
+                    Ok(Some(entry))
+                }
+                Ok(Found::Unreadable { cause, .. }) => Err(Error::other(cause)),
+                Err(error) => Err(Error::other(error)),
             }
-            Ok(Found::Unreadable { cause, .. }) => Err(Error::other(cause)),
-            Err(error) => Err(Error::other(error)),
+        };
+        let copy = |entry: Result<Option<Entry>>| async move {
+            let Some(Entry { key, status, .. }) = entry? else { return Ok(()) };
+            self.back_up_object(&from.join(&key), &status, &to.join(&key)).await
         };
         self.copy_object(from, &Status { is_directory: true, ..Status::default() }, to).await?;
         let entries = Walk::below(self.stores.clone(), from.uri.clone(), COPIES_AT_ONCE).entries();
-        entries.map(copy).buffer_unordered(COPIES_AT_ONCE).try_collect().await
+        entries.then(prepare).boxed().map(copy).buffer_unordered(COPIES_AT_ONCE).try_collect().await
     }
 
     async fn back_up_object(&self, from: &Location, status: &Status, to: &Location) -> Result<()> {
-        let older = if status.is_directory { None } else { to.stat().await?.filter(|older| !older.is_directory) };
+        let older = if status.is_directory { None } else { to.stat().await? };
+        // A bucket cannot rename a directory in one step, so here the newer backup takes the other name.
+        if older.as_ref().is_some_and(|older| older.is_directory) {
+            return self.copy_object(from, status, &aside(to).await?).await;
+        }
         let older_sidecar = self.sidecar_of(to, older.as_ref()).await?;
         if let Some(older) = &older {
             self.copy_object(to, older, &aside(to).await?).await?;
         }
         self.copy_object(from, status, to).await?;
         sidecars::remove_if_superseded(older_sidecar, to).await
+    }
+
+    /// Sets aside an older backup of a file that has the name of `directory` or of one above it, in a bucket.
+    ///
+    /// The bucket would take both, but they could not be restored, and MinIO would hide all below the file.
+    async fn make_way_for_directory(&self, directory: &Location, root_len: usize) -> Result<()> {
+        let mut at = directory.clone();
+        while at.uri.path.len() > root_len {
+            match at.stat().await? {
+                Some(older) if older.is_directory => break,
+                Some(older) => {
+                    let moved = async {
+                        self.copy_object(&at, &older, &aside(&at).await?).await?;
+                        self.delete_with_sidecar(&at, Kind::File).await
+                    };
+                    match moved.await {
+                        // Another worker has been first.
+                        Err(_) if at.stat().await?.is_none_or(|now| now.is_directory) => {}
+                        moved => moved?,
+                    }
+                }
+                None => at = at.parent(),
+            }
+        }
+        Ok(())
     }
 }
 
