@@ -80,6 +80,10 @@ impl Store for S3Store {
         self.bucket.transport.0.round_trip.get()
     }
 
+    fn endpoint(&self) -> Option<&str> {
+        Some(self.bucket.server())
+    }
+
     fn file_system(&self) -> Option<&dyn FileSystem> {
         None
     }
@@ -129,6 +133,7 @@ impl Store for S3Store {
     }
 
     async fn create(&self, path: &str, file: &NewFile) -> Result<Box<dyn Writer>> {
+        tree::refuse_folder_marker(path, file.len)?;
         write::create(&self.bucket, self.writable(key_of(path)).await?, file).await
     }
 
@@ -239,6 +244,7 @@ impl store::Multipart for S3Store {
     }
 
     async fn copy(&self, original: store::Original<'_>, path: &str) -> Result<()> {
+        tree::refuse_folder_marker(path, Some(original.seen.len))?;
         self.bucket.copy(&CopySource::new(original)?, self.writable(key_of(path)).await?).await
     }
 }

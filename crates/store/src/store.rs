@@ -140,6 +140,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// The server of an object store. Settings choose it, so that one URI may mean several places.
+    fn endpoint(&self) -> Option<&str> {
+        None
+    }
+
     /// For a mount table: the real URI of a path, if all below it lies on that one mount. See [`crate::Location`].
     fn mounted(&self, _path: &str) -> Option<Uri> {
         None

@@ -121,6 +121,8 @@ fn a_stopped_upload_is_resumed_or_discarded_and_never_passes_for_data() {
         let stopped = job.wait().exits(143).says("Kept ");
         assert_eq!(setup.run("{cloud} {b}/seen").success().counter("Files Copied"), 0);
 
+        let without_proxy = Tool::standalone().run([action, &stopped.job_id()]);
+        without_proxy.exits(255).says("give its -D options again");
         setup.proxy.take_calls();
         tool.run([action, &stopped.job_id()]).success();
         assert_eq!(setup.sandbox.leftovers(setup.cloud.side()), NOTHING);

@@ -52,6 +52,7 @@ pub async fn resume_or_discard(command: UnfinishedCommand, context: Context<'_>)
     }
     let mut client = Client::new(copy, &args, &saved.settings, context)?;
     client.session.working_dir = saved.working_dir.clone().unwrap_or(session.working_dir);
+    unfinished::check_endpoints(&client, &description)?;
     match command.discards {
         true => Box::pin(unfinished::discard(&client, &directory, &description)).await.map(|()| 0),
         false => Box::pin(run(&client, Some((directory, description))))

@@ -1,5 +1,7 @@
 //! Turns a command into a job, and into the saved command from which another process can continue it.
 
+use std::collections::BTreeSet;
+
 use engine::JobError;
 use engine::model::files::local_uri;
 use engine::model::{JobSpec, ListedBy, Placement, Sources, names};
@@ -144,7 +146,7 @@ pub async fn plan(
     }
     warnings.iter().for_each(|warning| client.console.warn(warning));
 
-    let command = saved_command(client, identity, &spec);
+    let command = saved_command(client, identity, sources, &spec);
     Ok(Planned { spec, command, earlier_runs: earlier.map_or(Vec::new(), |earlier| earlier.description.runs), areas })
 }
 
@@ -170,7 +172,14 @@ async fn earlier_run(client: &Client<'_>, earlier: Option<&Earlier>) -> Result<O
     }))
 }
 
-fn saved_command(client: &Client, identity: String, spec: &JobSpec) -> Command {
+fn saved_command(client: &Client, identity: String, sources: &SourceList, spec: &JobSpec) -> Command {
+    let mut seen = BTreeSet::new();
+    let in_each_store = [spec.target.clone()].into_iter().chain(sources.uris());
+    let in_each_store = in_each_store.filter(|uri| seen.insert((uri.scheme.clone(), uri.authority.clone())));
+    let with_endpoint = |uri: Uri| {
+        let endpoint = client.stores.locate(&uri).ok()?.store.endpoint()?.to_owned();
+        Some((uri, endpoint))
+    };
     let (args, had_secrets) = args::without_secrets(&client.args);
     Command {
         identity,
@@ -180,6 +189,7 @@ fn saved_command(client: &Client, identity: String, spec: &JobSpec) -> Command {
         exclusions: spec.exclusions.clone(),
         bandwidth: spec.copy.tuning.bandwidth.clone(),
         working_dir: Some(client.working_dir.clone()),
+        endpoints: in_each_store.filter_map(with_endpoint).collect(),
     }
 }
 

@@ -216,6 +216,21 @@ pub async fn discard(client: &Client<'_>, directory: &JobDirectory, description:
     Ok(())
 }
 
+/// Generic options are not saved. Without its `-Dfs.s3a.endpoint`, a job would go on with another server.
+pub fn check_endpoints(client: &Client<'_>, description: &Description) -> Result<(), JobError> {
+    for (uri, then) in &description.command.endpoints {
+        let store = client.stores.locate(uri)?.store;
+        if let Some(now) = store.endpoint().filter(|now| now != then) {
+            client.console.reset_dialect();
+            return Err(JobError::invalid(format!(
+                "{} had {uri} on {then}, but the present settings lead to {now}; give its -D options again",
+                description.runs[0]
+            )));
+        }
+    }
+    Ok(())
+}
+
 async fn take_over_named(client: &Client<'_>, directory: &JobDirectory) -> Result<Owner, JobError> {
     let refuse = |state: &str| {
         // `--resume` and `--discard` belong to no dialect, so their refusals have one exit code.

@@ -50,6 +50,9 @@ pub struct Command {
     pub exclusions: Vec<String>,
     pub bandwidth: Timetable,
     pub working_dir: Option<Uri>,
+    /// A path in each of the job's buckets, and the server that it was on.
+    #[serde(default)]
+    pub endpoints: Vec<(Uri, String)>,
 }
 
 impl Command {

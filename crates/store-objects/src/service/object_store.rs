@@ -105,6 +105,10 @@ impl<S: Service> Store for ObjectStore<S> {
         self.service().client().http.round_trip.get()
     }
 
+    fn endpoint(&self) -> Option<&str> {
+        Some(&self.service().client().endpoint)
+    }
+
     fn file_system(&self) -> Option<&dyn FileSystem> {
         None
     }
