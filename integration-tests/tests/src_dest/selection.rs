@@ -67,6 +67,7 @@ fn jindos_prefixes_file_holds_patterns_and_an_empty_one_takes_everything() {
     route.run("--srcPrefixesFile {root}/prefixes").success();
     assert_eq!(route.copy_names(), ["d/test1"]);
     route.sandbox.write("a/prefixes", "\n");
+    route.run("--srcPrefixesFile {root}/prefixes --deleteOnSuccess").exits(3).says("would move all of --src");
     route.run("--srcPrefixesFile {root}/prefixes").success().says("all of --src is taken");
     assert_eq!(route.copy_names(), ["d/test1", "other"]);
 }

@@ -2,6 +2,8 @@
 
 use hadoop_conf::Configuration;
 
+use super::secrets::name_only;
+
 const PREFIX: &str = "rdistcp.";
 const DEFAULTS: &str = include_str!("../../../../conf/rdistcp-default.xml");
 /// Prefixes of the keys that the launcher and the client set themselves.
@@ -27,7 +29,7 @@ pub(super) fn unknown_key(key: &str) -> Option<String> {
     {
         return None;
     }
-    let key = &key[..key.floor_char_boundary(200)];
+    let key = name_only(&key[..key.floor_char_boundary(200)]);
     let nearest = known().min_by_key(|own| strsim::osa_distance(&key.to_lowercase(), own))?;
     Some(format!("{key} is not a key of rdistcp; did you mean {nearest}?"))
 }

@@ -3,7 +3,7 @@
 use super::flags::{FLAGS, Flag, Named};
 use super::request::parse_preserve;
 use super::scan::Line;
-use super::secrets::without_value;
+use super::secrets::{name_only, without_login, without_value};
 use super::{UsageError, src_dest};
 
 /// Whether a token such as `-filter` or `-maps` is a wrong flag, rather than `-f` or `-m` with a value.
@@ -18,7 +18,7 @@ pub(super) fn is_misspelt(token: &str, named: &Named) -> bool {
 }
 
 pub(super) fn unknown_flag(token: &str) -> UsageError {
-    let flag = without_value(token);
+    let flag = name_only(token);
     let is_of_other_dialect = src_dest::FLAGS.iter().any(|other| flag.strip_prefix("--") == Some(other.name));
     UsageError::new(if is_of_other_dialect {
         format!("{flag} is a flag of S3DistCp or Jindo DistCp, and needs --src and --dest")
@@ -30,15 +30,16 @@ pub(super) fn unknown_flag(token: &str) -> UsageError {
 }
 
 pub(super) fn flag_after_path(token: &str, first_path: &str) -> UsageError {
-    let (flag, path) = (without_value(token), without_value(first_path));
+    let (flag, path) = (name_only(token), without_value(first_path));
     let ellipsis = if path == first_path { "" } else { "=..." };
+    let path = without_login(path);
     UsageError::new(format!("{flag} stands after the path '{path}{ellipsis}'; flags must come before the paths"))
 }
 
 /// A generic option among DistCp's flags is an error. A `-D` with no value sets nothing, and gives a warning.
 pub(super) fn stray_generic_option(token: &str, named: &Named, following: &[String]) -> Result<String, UsageError> {
-    let flag = without_value(token);
-    if !named.run_together || flag != token {
+    let flag = name_only(token);
+    if !named.run_together || token.contains('=') {
         return Err(UsageError::new(format!("{flag} is a generic option, and must come before DistCp's own flags")));
     }
     if following.first().is_some_and(|next| next.starts_with('=')) {

@@ -146,10 +146,13 @@ pub fn flags_and_paths(args: &[String]) -> Result<(Vec<Vec<String>>, Vec<String>
 
 /// Parses what is left after the generic options. No path is resolved.
 pub fn parse(args: &[String]) -> Result<Command, UsageError> {
-    // This comes first, since other refusals quote their argument.
-    if let Some(error) = args.iter().find_map(|arg| store::refuse_signed_url(arg).err()) {
+    // These come first, since other refusals quote their argument.
+    let signed_url = args.iter().find_map(|arg| store::refuse_signed_url(arg).err()).map(|error| error.message);
+    let detached_secret = secrets::secret_key_without_value(args)
+        .map(|key| format!("-D{key} has no '='; write -D{key}=value, without blanks"));
+    if let Some(message) = signed_url.or(detached_secret) {
         let refusal = if src_dest::is_this_dialect(args) { src_dest::refusal } else { UsageError::before_parsing };
-        return Err(refusal(error.message));
+        return Err(refusal(message));
     }
     if let Some(command) = unfinished::parse(args)? {
         return Ok(Command::Unfinished(command));

@@ -1,7 +1,7 @@
 //! `--resume` and `--discard`, which take the rest of their command from the job that they name.
 
 use super::flags::{Kind, recognize};
-use super::secrets::{secret_flag, without_value};
+use super::secrets::{name_only, secret_flag};
 use super::{UnfinishedCommand, UsageError};
 
 /// `None` if the line has neither flag.
@@ -19,7 +19,7 @@ pub(super) fn parse(args: &[String]) -> Result<Option<UnfinishedCommand>, UsageE
             Some((_, len)) => &others[len..],
             None if is_allowed_switch(token) => &others[1..],
             None => {
-                let other = if token.starts_with('-') { without_value(token) } else { "a path" };
+                let other = if token.starts_with('-') { name_only(token) } else { "a path".into() };
                 return Err(UsageError::new(format!(
                     "{flag} takes the job's own flags and paths, so {other} cannot be given"
                 )));

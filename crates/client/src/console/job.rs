@@ -240,6 +240,9 @@ impl<'a> JobView<'a> {
         if let Some(mode) = console.src_dest.get() {
             src_dest::ended(console, mode, result, progress);
         }
+        if *result == JobResult::Killed && spec.mirror.is_some() {
+            return Err(JobError::failed(super::MIRROR_STOPPED));
+        }
         failure.map_or(Ok(()), |(_, error)| {
             Err(JobError::new(error.fault, format!("DistCp failure: Job {job_id} has failed: {error}")))
         })

@@ -28,6 +28,8 @@ const YARN_CLIENT: &str = "org.apache.hadoop.yarn.client.api.impl.YarnClientImpl
 const JOB: &str = "org.apache.hadoop.mapreduce.Job";
 pub(crate) const SOURCES_SHOWN: usize = 5;
 const MAX_HELD_LINES: usize = 1000;
+/// The usual end of a mirror. It has the exit code of a killed job, but is not logged as an error.
+const MIRROR_STOPPED: &str = "The mirror was stopped";
 
 pub struct Console<'a> {
     pub host: &'a dyn Host,
@@ -152,7 +154,10 @@ impl<'a> Console<'a> {
             Fault::DuplicateDestination => "Duplicate files in input path: ",
             _ => "",
         };
-        self.log(Level::Error, DISTCP, &format!("{heading}{error}"));
+        match error.message.as_str() {
+            MIRROR_STOPPED => self.tell(MIRROR_STOPPED),
+            _ => self.log(Level::Error, DISTCP, &format!("{heading}{error}")),
+        }
         self.tell_java(|| News::Failed(error.message.clone()));
     }
 

@@ -81,7 +81,7 @@ pub async fn read_exclusions(
     let adapt = if is_jindo { filter::with_optional_scheme } else { str::to_owned };
     let check = |pattern: &str| match pattern.chars().find(|character| character.is_control()) {
         Some(control) => Err(format!("it holds the control character {}", control.escape_unicode())),
-        None => filter::compile(pattern).map(|_| adapt(pattern)),
+        None => check_pattern(pattern).map(|()| adapt(pattern)),
     };
     let path = match (conf.get("distcp.filters.class"), flag.or(conf.get("distcp.filters.file"))) {
         (Some(REGEX_KEY_FILTER), _) => {
@@ -112,6 +112,23 @@ pub async fn read_exclusions(
         return Err(JobError::failed(format!("{path} is over the limit of 1 MiB or {MAX_PATTERNS} lines")));
     }
     parse_lines(&content, path, check)
+}
+
+/// Says why a line is no regular expression, without showing a secret that it holds.
+pub fn check_pattern(pattern: &str) -> Result<(), String> {
+    filter::compile(pattern).map(drop).map_err(|cause| cause.replace(pattern, &without_secrets(pattern)))
+}
+
+/// A pattern for a message. It may be a pasted URI, with a login or a signature.
+fn without_secrets(pattern: &str) -> String {
+    let Some((scheme, rest)) = pattern.split_once("://") else { return pattern.to_owned() };
+    let (login, rest) = store::split_login(rest);
+    let login = if login.is_some() { "...@" } else { "" };
+    // The pattern's own scheme may be a wildcard.
+    match rest.split_once('?').filter(|_| store::refuse_signed_url(&format!("any://{rest}")).is_err()) {
+        Some((path, _)) => format!("{scheme}://{login}{path}?..."),
+        None => format!("{scheme}://{login}{rest}"),
+    }
 }
 
 /// Parses each line that is not blank, without the blanks around it.
@@ -148,9 +165,9 @@ pub fn useless_patterns(spec: &JobSpec, roots: Roots, is_jindo: bool) -> Result<
     starts.extend((is_jindo || spec.snapshots.is_some()).then(|| "/".into()));
     let warning = |pattern: &String| {
         let line = if is_jindo { filter::without_optional_scheme(pattern) } else { pattern };
-        let flaw = filter::flaw(line, &starts)?;
+        let (flaw, line) = (filter::flaw(line, &starts)?, without_secrets(line));
         Some(format!(
-            "The filter `{line}` cannot match any path, since {flaw}. A pattern must match a whole URI, as `.*/tmp(/.*)?` does"
+            "The filter `{line}` cannot match any path, since {flaw}. A pattern must match a whole URI, as `.*/_temporary(/.*)?` does"
         ))
     };
     Ok(spec.exclusions.iter().filter_map(warning).take(MAX_WARNINGS).collect())
@@ -188,6 +205,19 @@ mod tests {
         assert_eq!(read("/a\ns3a://key:hush@b/c\n").await.unwrap().text(), Some("/a\ns3a://b/c\n"));
         let message = read("/a\nabfs://c@a/d?sig=hush").await.err().unwrap().message;
         assert!(message.contains("line 2") && message.contains("SAS") && !message.contains("hush"), "{message}");
+    }
+
+    #[test]
+    fn a_pattern_is_shown_without_its_secrets() {
+        for (pattern, shown) in [
+            ("s3a://AK:hush@first/x", "s3a://...@first/x"),
+            ("abfs://c@a/d?sv=1&sig=hush", "abfs://c@a/d?..."),
+            (r".*://c@a/d\?sig=hush", r".*://c@a/d\?..."),
+            ("hdfs://nn:8020/a@b(/.*)?", "hdfs://nn:8020/a@b(/.*)?"),
+        ] {
+            assert_eq!(without_secrets(pattern), shown);
+        }
+        assert!(check_pattern("s3a://AK:hush@b/(").unwrap_err().starts_with("`s3a://...@b/(` is not"));
     }
 
     #[test]

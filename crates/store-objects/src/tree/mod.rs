@@ -90,6 +90,17 @@ pub fn properties() -> Properties {
     }
 }
 
+/// Refuses a file that a bucket with S3's markers would list as a directory. `len` is `None` if it is not yet known.
+pub fn refuse_folder_marker(key: &str, len: Option<u64>) -> Result<()> {
+    if len == Some(0) && key.ends_with(FOLDER_SUFFIX) {
+        return Err(Error::refused(format!(
+            "in this store, an empty file whose name ends in {FOLDER_SUFFIX} stands for a directory; \
+             leave it out with --exclude '*{FOLDER_SUFFIX}'"
+        )));
+    }
+    Ok(())
+}
+
 /// Listings may have milliseconds where a look has none, so times are whole seconds.
 pub fn file_status(user: &str, len: u64, seconds: i64, version: Option<String>) -> Status {
     let (owner, group) = (user.into(), user.into());
@@ -157,6 +168,15 @@ mod tests {
             let listed = ListedKey { key: key.into(), object: len.map(|len| Status { len, ..Status::default() }) };
             assert_eq!(key_kind(&listed, "d/", true), expected, "{key}");
         }
+    }
+
+    #[test]
+    fn only_an_empty_file_with_a_markers_name_is_refused() {
+        for key in ["d/x_$folder$", "d/_$folder$"] {
+            assert!(refuse_folder_marker(key, Some(0)).unwrap_err().message.contains("--exclude"));
+            assert!(refuse_folder_marker(key, Some(1)).is_ok());
+        }
+        assert!(refuse_folder_marker("x_$folder$/f", Some(0)).is_ok());
     }
 
     #[test]

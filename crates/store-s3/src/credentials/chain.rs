@@ -15,6 +15,8 @@ pub struct Chain {
     conf: Configuration,
     /// The address of the instance's metadata service, unless that is off.
     instance: Option<Url>,
+    /// The setting that names a keystore in which the keys were looked for.
+    pub(super) keystore: Option<String>,
     /// Equal for chains that lead to one identity. It holds no secret key.
     pub identity: String,
 }
@@ -22,7 +24,7 @@ pub struct Chain {
 impl Chain {
     pub(super) fn new(sources: Vec<Source>, cloud: Cloud, conf: &Configuration, instance: Option<Url>) -> Self {
         let identity = sources.iter().map(Source::identity).collect::<Vec<_>>().join(",");
-        Chain { sources, cloud, conf: conf.clone(), instance, identity }
+        Chain { sources, cloud, conf: conf.clone(), instance, keystore: None, identity }
     }
 
     /// The credentials of the first source that has any, and the index of that source.
@@ -37,6 +39,9 @@ impl Chain {
                 Err(error) if error.kind == ErrorKind::NotFound => reasons += &format!("; {error}"),
                 Err(error) => return Err(error),
             }
+        }
+        if let Some(key) = &self.keystore {
+            reasons += &format!("; the keystore that {key} names does not exist, or lacks these keys");
         }
         let settings = match self.cloud {
             Cloud::S3 => "fs.s3a.access.key and fs.s3a.secret.key",

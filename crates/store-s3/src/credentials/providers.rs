@@ -76,7 +76,13 @@ impl Builder<'_> {
         if let Some(Source::Unsupported(refusal)) = sources.first() {
             return Err(refusal.clone());
         }
-        Ok(Chain::new(sources, self.cloud, self.lookup.conf, self.instance_address(self.default_instance())?))
+        let mut chain =
+            Chain::new(sources, self.cloud, self.lookup.conf, self.instance_address(self.default_instance())?);
+        // Hadoop takes a keystore that does not exist for an empty one.
+        let shared = self.lookup.conf.get(SHARED_KEYSTORE).map(|_| SHARED_KEYSTORE.to_owned());
+        let keystore = self.lookup.find(&KEYSTORE).map(|found| found.key).or(shared);
+        chain.keystore = keystore.filter(|_| self.lookup.find(&ACCESS_KEY).is_none());
+        Ok(chain)
     }
 
     /// The same providers have had several names and packages.

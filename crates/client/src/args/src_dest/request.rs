@@ -148,14 +148,19 @@ fn check_combinations(line: &Line, src_dest: &SrcDest) -> Result<(), UsageError>
 /// Warnings about flags that do less than their user may expect.
 pub fn without_effect(line: &Line, request: &Request) -> Vec<String> {
     let has = |name| line.value(name).is_some();
-    let goes_to =
-        |scheme: &str| request.target.to_ascii_lowercase().starts_with(scheme) || request.target.starts_with('/');
+    let target = request.target.to_ascii_lowercase();
+    // For a target on GCS or Azure, a storage class is refused later.
+    let is_refused = ["gs:", "abfs", "wasb"].iter().any(|scheme| target.starts_with(scheme));
+    let is_ignored_unless_on = |scheme: &str| !(target.starts_with(scheme) || target.starts_with('/') || is_refused);
     let has_oss_class = has("policy") || line.is_on("ia") || line.is_on("archive");
     let warnings = [
         (has("targetSize") && !has("groupBy"), "--targetSize has no effect without --groupBy"),
         (has("startingIndex") && !line.is_on("numberFiles"), "--startingIndex has no effect without --numberFiles"),
-        (has("storageClass") && !goes_to("s3"), "--storageClass has an effect only on a destination on S3"),
-        (has_oss_class && !goes_to("oss"), "--policy, --ia and --archive have an effect only on a destination on OSS"),
+        (has("storageClass") && is_ignored_unless_on("s3"), "--storageClass has an effect only on a destination on S3"),
+        (
+            has_oss_class && is_ignored_unless_on("oss"),
+            "--policy, --ia and --archive have an effect only on a destination on OSS",
+        ),
         (line.is_on("enableCMS"), "--enableCMS has no effect: no alarm is sent to CloudMonitor"),
         (line.value("src").is_some_and(|src| src.contains('*')), "--src is no glob; select files with --srcPattern"),
     ];

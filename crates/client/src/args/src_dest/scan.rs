@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::super::flags::{self as common, Kind, Named};
 use super::super::scan::given_twice;
-use super::super::secrets::{without_login, without_value};
+use super::super::secrets::{name_only, without_login, without_value};
 use super::super::{Command, UsageError, mistakes};
 use super::flags::{FLAGS, Takes, recognize};
 use super::refusal;
@@ -141,5 +141,5 @@ fn unknown_argument(token: &str, args: &[String]) -> UsageError {
 }
 
 fn redacted(token: &str) -> String {
-    without_value(&without_login(token)).to_owned()
+    if token.starts_with('-') { name_only(token) } else { without_value(&without_login(token)).to_owned() }
 }

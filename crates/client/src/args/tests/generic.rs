@@ -53,6 +53,36 @@ fn conf_files_yield_to_the_other_options() {
 }
 
 #[test]
+fn a_secret_with_a_mistyped_equals_sign_is_neither_shown_nor_saved() {
+    for line in [
+        "-Dfs.s3a.secret.key:hush --local a b",
+        "-Dfs.s3a.secret.key_hush a b",
+        "-Drdistcp.s3.secret.key:hush== a b",
+        "-update -Dfs.s3a.secret.key:hush a b",
+        "-update -Dfs.azure.account.key:hush== a b",
+        "a b -Dfs.s3a.secret.key:hush",
+        "-D fs.s3a.secret.key hush --local a b",
+        "--local -D fs.s3a.secret.key hush a b",
+        "-D fs.s3a.secret.key hush --src /a --dest /b",
+        "--src /a --dest /b --s3Secret:hush",
+        "--s3Secret:hush a b",
+        "--resume job_1_0001 -Dfs.s3a.secret.key:hush",
+        "s3a://key:hush@b/k b -update",
+    ] {
+        let split = crate::args::split_generic_options(generic_options_first(words(line)));
+        let shown = split.and_then(|(_, rest)| match crate::args::parse(&rest)? {
+            crate::args::Command::Copy(copy) => {
+                let saved = crate::args::without_secrets(&rest).0;
+                assert!(crate::args::parse(&saved).is_ok(), "{saved:?}");
+                Ok(format!("{:?} {saved:?}", copy.warnings))
+            }
+            other => panic!("{line}: {other:?}"),
+        });
+        assert!(!format!("{shown:?}").contains("hush"), "{line}: {shown:?}");
+    }
+}
+
+#[test]
 fn failures_have_apaches_exit_codes() {
     for (line, start, exit_code) in [
         ("-conf", "-conf needs a value", -1),

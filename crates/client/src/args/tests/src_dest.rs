@@ -148,6 +148,7 @@ fn flags_without_effect_warn() {
     ] {
         assert_eq!(copy(&with_paths(flags)).warnings, [warning]);
     }
+    assert!(copy(&with_paths("--dest gs://b --storageClass GLACIER")).warnings.is_empty());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use store::{Status, Uri};
 
 use super::naming::captures;
-use super::prefixes::Prefixes;
+use super::prefixes::{Prefixes, bad_file};
 use super::{EarlierOutputs, S3DistCpPlanner, SELECTED, Settled, manifest};
 use crate::listing::{self, Entry, Found, ListingWriter, Walk};
 use crate::model::filter::{self, Filter};
@@ -119,6 +119,9 @@ impl<'a> Gatherer<'a> {
         if let Some(file) = &flags.prefixes_file {
             self.prefixes = Prefixes::read(&**stores, file, &whole.source, working_dir).await?;
             if self.prefixes.is_empty() {
+                if self.spec.copy.options.delete_sources {
+                    return Err(bad_file("it is empty, so --deleteOnSuccess would move all of --src"));
+                }
                 self.gathered.warnings.push("The --srcPrefixesFile is empty, so all of --src is taken".into());
             }
         }

@@ -4,7 +4,7 @@ use store::{ListOptions, Stores, Uri};
 
 use crate::model::filter::{self, Filter};
 use crate::model::{Fault, JobError, Root, keys};
-use crate::plan::inputs::{MAX_LIST_BYTES, parse_lines};
+use crate::plan::inputs::{MAX_LIST_BYTES, check_pattern, parse_lines};
 
 enum Line {
     Prefix(Prefix),
@@ -30,7 +30,7 @@ impl Prefixes {
         let parse = |line: &str| {
             store::refuse_signed_url(line).map_err(|error| error.message)?;
             if line.contains(['*', '\\', '[', '(']) {
-                return filter::compile(line).map(|_| Line::Pattern(filter::with_optional_scheme(line)));
+                return check_pattern(line).map(|()| Line::Pattern(filter::with_optional_scheme(line)));
             }
             let uri = Uri::resolve(line, working_dir).map_err(|error| error.message)?;
             let key = uri.path_below(source).filter(|_| uri.is_on_same_store(source));
@@ -115,6 +115,6 @@ impl Prefix {
     }
 }
 
-fn bad_file(cause: impl std::fmt::Display) -> JobError {
+pub fn bad_file(cause: impl std::fmt::Display) -> JobError {
     JobError::new(Fault::BadPrefixesFile, format!("--srcPrefixesFile: {cause}"))
 }
