@@ -45,7 +45,7 @@ pub fn lines(
         return lines;
     }
     if !(spec.exclusions.is_empty() && spec.globs.is_empty()) && progress.is_listing_complete {
-        lines.push(format!("The filters excluded {}.", paths(progress.excluded)));
+        lines.push(format!("The filters excluded {} in the source.", paths(progress.excluded)));
     }
     let limit = progress.limit.filter(|_| elapsed >= MIN_TIME_TO_NAME_LIMIT);
     lines.extend(limit.map(|limit| format!("Most of the time went to {limit}.")));

@@ -19,7 +19,7 @@ use super::peers::Peers;
 use super::saves::{Saves, Waiter};
 use super::subtree::{Planner, Shared};
 use super::tasks::{Batch, Work, directories_of};
-use super::{Fleet, FleetEvent, Reach};
+use super::{Fleet, FleetEvent, Reach, marker_preview};
 use crate::commit::{Commit, Level, Markers};
 use crate::context::JobContext;
 use crate::listing::{LISTING, read_items};
@@ -167,10 +167,12 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
         let lease = self.lease;
         accounts::check_all_accounted_for(self.commit)?;
         lease.guard(Box::pin(self.commit.delete())).await?;
+        lease.guard(Box::pin(marker_preview::record_outdated(self.commit))).await?;
         let Some(mut markers) = Markers::of(self.context).await? else { return Ok(()) };
         let (shown, pairs) = (self.commit.state.progress.clone(), self.context.pairs.view());
         while let Some(Level { listing, splits }) = markers.next_level(self.commit, |_| true)? {
-            let batch = Arc::new(Batch::new(self.context.clone(), listing, pairs.clone()));
+            let withdrawn = marker_preview::withdrawn(self.commit)?;
+            let batch = Arc::new(Batch { withdrawn, ..Batch::new(self.context.clone(), listing, pairs.clone()) });
             splits.into_iter().for_each(|split| self.scheduler.add(batch.split(split)));
             // A commit that has begun is finished.
             let (_, no_news) = Lister::external();

@@ -279,8 +279,8 @@ impl ListingTask {
         let is_selected = |Entry { status, .. }: &Entry| {
             status.is_directory || is_conversion || spec.selection.takes(status.len, status.modified)
         };
-        // The commit of a job that writes nothing has no markers to publish, and a group's name marks nothing.
-        let holds_markers = context.target.is_some() && !spec.copy.conversion.is_some_and(|it| it.is_grouped);
+        // A check compares markers like other files, and a group's name marks nothing.
+        let holds_markers = spec.copy.mode != Mode::Check && !spec.copy.conversion.is_some_and(|it| it.is_grouped);
         let (mut markers, mut held) = (None, Amount::default());
         let mut remarker = context.finder;
         // While a page is late, an empty one lets the open split go.

@@ -6,6 +6,7 @@ mod common_faults;
 mod dispatch;
 mod fleet;
 mod lister;
+mod marker_preview;
 mod master;
 mod mirror;
 mod overview;

@@ -1,6 +1,6 @@
 //! Tasks as the scheduler holds them. A split is read from the listing only when it is assigned.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,6 +23,8 @@ pub struct Batch {
     pub listing: PathBuf,
     pub pairs: PairView,
     pub role: Role,
+    /// In a dry run, the keys of the markers that the job would have removed by now.
+    pub withdrawn: HashSet<String>,
     /// A round or a planner that takes the reports in place of the job. The channel closes with the batch's last task.
     pub reports_to: Option<mpsc::UnboundedSender<Report>>,
 }
@@ -43,7 +45,7 @@ enum Part {
 
 impl Batch {
     pub fn new(context: Arc<JobContext>, listing: PathBuf, pairs: PairView) -> Self {
-        Batch { context, listing, pairs, role: Role::Unplanned, reports_to: None }
+        Batch { context, listing, pairs, role: Role::Unplanned, withdrawn: HashSet::new(), reports_to: None }
     }
 
     pub fn split(self: &Arc<Self>, Split { spans, amount, has_large_file, has_small_entry, .. }: Split) -> Unit<Work> {
@@ -85,6 +87,7 @@ impl Work {
             let marked_directories = if spec.replaces() { marked.above(&run[0].key) } else { Vec::new() };
             let item = &mut run[0];
             item.role = self.batch.role;
+            item.is_withdrawn = self.batch.withdrawn.contains(&item.key);
             item.known_levels = known_levels(job, item);
             // A listing that the user has made may have any times.
             item.marker
@@ -132,7 +135,7 @@ impl Work {
 
 /// For how many directories above the item the job knows whether the source has a `_SUCCESS`. A mirror's round
 /// knows that only for the nearest.
-fn known_levels(spec: &JobSpec, Item { key, is_directory, role, .. }: &Item) -> usize {
+pub fn known_levels(spec: &JobSpec, Item { key, is_directory, role, .. }: &Item) -> usize {
     let may_have_marker = spec.copy.replaces() && spec.lists_all() && (spec.target_existed || spec.copy.is_mirror);
     // A round also copies the parent of each changed key, and has not looked for a marker beside that parent.
     if !may_have_marker || *role != Role::Unplanned || marked_by(key).is_some() || *is_directory && spec.copy.is_mirror

@@ -24,6 +24,9 @@ pub struct Item {
     pub known_levels: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub marker: Option<ListedMarker>,
+    /// In a dry run: the job would have removed this `_SUCCESS` from the target before its turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
     #[serde(default, skip_serializing_if = "Role::is_unplanned")]
     pub role: Role,
 }
@@ -62,6 +65,7 @@ impl Item {
             marked_directories: Vec::new(),
             known_levels: 0,
             marker: None,
+            is_withdrawn: false,
             role: Role::Unplanned,
         }
     }

@@ -300,13 +300,22 @@ impl Merge {
         let is_listed = marked.is_some() || !self.tops.contains_key(&source.key.as_str().into());
         let is_equal = match copy.zip(cached).filter(|(copy, cached)| is_listed && cached.proves(status, copy)) {
             Some((copy, _)) => self.has_attributes(&source, copy)?,
-            None => !self.pretended.is_empty() && self.pretended.contains(&keys::fingerprint(&source.key)),
+            None => self.take_pretended(&source.key),
         };
         match (is_equal, marked.is_some(), source.into_record()) {
             (false, _, record) => self.add_changed(record),
             (true, false, record) => self.add_unchanged(record),
             (true, true, (key, record)) => Ok(self.unchanged_markers.append(&key, &record)?),
         }
+    }
+
+    /// Whether a dry run would have moved an equal file to this key. Such a move removes the markers above it.
+    fn take_pretended(&mut self, key: &str) -> bool {
+        let is_pretended = !self.pretended.is_empty() && self.pretended.contains(&keys::fingerprint(key));
+        if is_pretended {
+            self.note_change_at(key);
+        }
+        is_pretended
     }
 
     fn has_attributes(&self, source: &Listed, copy: &Status) -> Result<bool, JobError> {

@@ -235,7 +235,10 @@ impl<'a> Renames<'a> {
                 made.into_iter().collect::<Result<_, _>>()?
             }
             None => {
-                let equal = moves.iter().filter(|it| it.source == it.pair.source && !it.pair.is_partial);
+                // On a local disk the rename itself gives the source a new change time.
+                let equal = moves.iter().filter(|Move { source, pair, .. }| {
+                    Identity { changed: pair.source.changed, ..source.clone() } == pair.source && !pair.is_partial
+                });
                 self.pretended.extend(equal.map(|it| keys::fingerprint(&it.to)));
                 vec![true; moves.len()]
             }

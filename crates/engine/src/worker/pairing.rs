@@ -63,6 +63,7 @@ pub async fn pair_up<'a>(
         tries.last_source = Some((source.clone(), false));
     }
     let stored = restore_status(&worker.spec, &from, &mut source).await.map_err(CopyError::Source)?;
+    let existing = existing.filter(|existing| existing.is_directory || !item.is_withdrawn);
     let pair = Pair { item: item.clone(), source, destination, existing, is_own_copy: false, stored };
     let mut files = Files { worker, pair, source: from, destination: to };
     resolve_clash_of_kinds(&mut files).await?;

@@ -11,7 +11,9 @@ use crate::job::accounts::News;
 use crate::job::tasks::Batch;
 use crate::listing::{self, Entry, Found, LEFT_OUT, Listing, MARKERS, Split, SplitWriter, records};
 use crate::model::markers::marked_by;
-use crate::model::{Amount, ClaimedDirectories, ClaimedDirectory, FileResult, JobError, Reason, Record, Report, Role};
+use crate::model::{
+    Amount, ClaimedDirectories, ClaimedDirectory, FileResult, JobError, Mode, Reason, Record, Report, Role,
+};
 
 pub(super) const DIRECTORIES: &str = "directories.seq";
 pub(super) const NEEDED: &str = "needed.seq";
@@ -27,7 +29,7 @@ pub enum Verdict {
     Optional,
     /// The planner publishes the file itself, with [`Subtree::publish`].
     Own,
-    /// The file is not copied, and counts as skipped.
+    /// The file is not copied, and counts as skipped. A check does not count it, since there skipped means equal.
     Unreferenced,
 }
 
@@ -77,7 +79,7 @@ impl Subtree {
                     Found::Unreadable { cause, .. } => return Err(JobError::failed(cause)),
                 };
                 let verdict = if entry.status.is_directory { Verdict::Needed } else { judge(&entry) };
-                let marked = marked_by(&entry.key).filter(|_| context.target.is_some());
+                let marked = marked_by(&entry.key).filter(|_| spec.copy.mode != Mode::Check);
                 match verdict {
                     Verdict::Needed if entry.status.is_directory => directories.add(entry, true)?,
                     Verdict::Needed => needed.add(entry, true)?,
@@ -91,7 +93,7 @@ impl Subtree {
                     Verdict::Own | Verdict::Unreferenced => {
                         let (key, record) = entry.into_record();
                         left_out.append(&key, &record)?;
-                        if verdict == Verdict::Unreferenced {
+                        if verdict == Verdict::Unreferenced && spec.copy.mode != Mode::Check {
                             unreferenced.append(&key, &record)?;
                         }
                     }
@@ -134,7 +136,7 @@ impl Subtree {
             let (splits, listing) = (writer.take_splits(true)?, lists.directory.path().join(name));
             expected += splits.iter().map(|Split { amount, directories, .. }| amount.files + directories).sum::<u64>();
             let (context, pairs) = (self.job.context.clone(), self.job.pairs.clone());
-            let batch = Batch { context, listing, pairs, role, reports_to: Some(reports_to.clone()) };
+            let batch = Batch { role, reports_to: Some(reports_to.clone()), ..Batch::new(context, listing, pairs) };
             self.job.news.send(News::Splits(Arc::new(batch), splits)).await.ok();
         }
         drop((reports_to, self.unlisted.lock().unwrap().take()));
