@@ -153,8 +153,8 @@ impl State {
     fn check_removal_of_temporary(&mut self, caller: &ProcessHandle, name: &str) -> Checked {
         let Some(creator) = self.creators.remove(name).map(|id| &self.processes[id]) else { return Ok(()) };
         let (theirs, ours) = (&self.invocations[creator.invocation], &self.invocations[caller.invocation]);
-        let is_in_good_health =
-            creator.is_alive() && !creator.cut_off.is_cancelled() && theirs.attempt.troubled.is_empty();
+        let is_cut_off = creator.cut_off.is_cancelled() || self.injector.has_had_bad_host(creator);
+        let is_in_good_health = creator.is_alive() && !is_cut_off && theirs.attempt.troubled.is_empty();
         match theirs.job != ours.job && is_in_good_health {
             true => Err(format!("{name} is removed, which {} of another job is using", creator.name())),
             false => Ok(()),

@@ -35,6 +35,12 @@ pub struct Injector {
 }
 
 impl Injector {
+    pub fn has_had_bad_host(&self, process: &ProcessHandle) -> bool {
+        self.bad_hosts
+            .keys()
+            .any(|&(invocation, host, _)| invocation == process.invocation && Some(host) == process.host)
+    }
+
     pub fn new(case: &Case) -> Self {
         let (planned, fault_generator, counts, outages, waiting, bad_hosts, fired) = Default::default();
         Injector {

@@ -27,10 +27,20 @@ fn no_promise_is_broken_on_tables() {
     assert_no_promise_is_broken(Case::draw_tables, 60);
 }
 
-/// An empty directory under `--keep-attributes -delete`, and kills while long attributes go up.
 #[test]
 fn nor_by_some_rare_cases() {
-    for seed in [12024, 16037, 14504, 15599] {
+    let empty_directory_with_attributes = [12024, 16037];
+    let kill_while_attributes_go_up = [14504, 15599];
+    let second_listing_fails = [25758, 83382];
+    let (damaged_part_whose_close_fails, manifest_with_an_unlisted_directory) = ([67171], [95159]);
+    let seeds = [
+        &empty_directory_with_attributes[..],
+        &kill_while_attributes_go_up,
+        &second_listing_fails,
+        &damaged_part_whose_close_fails,
+        &manifest_with_an_unlisted_directory,
+    ];
+    for seed in seeds.concat() {
         assert_eq!(play(&Case::draw(seed), Detail::Nothing).broken_promise, None, "seed {seed}");
     }
 }

@@ -24,6 +24,8 @@ struct Uncopied {
     by_id: HashMap<String, String>,
     by_name: HashMap<String, String>,
     by_len: HashMap<u64, String>,
+    /// The directories that could not be listed again, each with the cause. They may hold any such source.
+    unreadable: Vec<(String, String)>,
 }
 
 /// Spares each extra file that may be the only copy of a source that is new since the listing or, under `--live`, has
@@ -42,6 +44,11 @@ pub async fn protect(
     }
     let view = context.pairs.view();
     let uncopied = find_uncopied(context, &view, failed).await?;
+    if let Some((_, cause)) = uncopied.unreadable.first()
+        && !(spec.copy.options.ignore_failures || spec.copy.is_live)
+    {
+        return Err(JobError::failed(format!("nothing is deleted, since the sources cannot be listed again: {cause}")));
+    }
     let mut cached = view.lookup();
     let mut spared = Vec::new();
     extras.keep(|key, len| {
@@ -49,9 +56,15 @@ pub async fn protect(
             Some(id) => uncopied.by_id.get(&id),
             None => uncopied.by_name.get(keys::name(key)).or(uncopied.by_len.get(&len)),
         };
-        let Some(new_key) = new_key else { return Ok(false) };
-        let cause =
-            format!("a source for {} has appeared since the listing, and may be that file", spec.target.join(new_key));
+        let has_appeared = |key| {
+            format!("a source for {} has appeared since the listing, and may be that file", spec.target.join(key))
+        };
+        let unreadable = uncopied.unreadable.iter().find(|(directory, _)| keys::is_at_or_below(key, directory));
+        let (new_key, cause) = match (new_key, unreadable) {
+            (Some(new_key), _) => (new_key, has_appeared(new_key)),
+            (None, Some((directory, cause))) => (directory, cause.clone()),
+            (None, None) => return Ok(false),
+        };
         if let Some(old) = keys::ancestry(key).find(|key| replaced.remove(*key)).filter(|_| !spec.copy.is_mirror) {
             return Err(JobError::failed(format!("cannot replace {}: {cause}", spec.target.join(old))));
         }
@@ -82,7 +95,7 @@ async fn find_uncopied(
     let now = sort_walk(walk, Sorter::new(keys::tree_order, scratch), describe).await?;
     let mut listed = sort_keys(&scratch.join(LISTING), scratch).await?;
     let mut left_out = sort_keys(&scratch.join(LEFT_OUT), scratch).await?;
-    let mut uncopied = Uncopied::default();
+    let mut uncopied = Uncopied { unreadable: now.unreadable, ..Uncopied::default() };
     let mut cached = view.lookup();
     for record in now.records {
         let (key, status) = record?;

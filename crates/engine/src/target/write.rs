@@ -344,6 +344,13 @@ impl Target {
     }
 }
 
+impl Pending<'_> {
+    /// After a failure, [`Target::end`] then removes the file instead of keeping it for a later attempt.
+    pub fn never_keep(&mut self) {
+        self.file.tag = None;
+    }
+}
+
 /// Whether the error proves that the store created nothing, so that a file of that name is not ours.
 fn is_refusal(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::AlreadyExists | ErrorKind::Open | ErrorKind::PermissionDenied)

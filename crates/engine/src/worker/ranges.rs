@@ -179,6 +179,10 @@ async fn write_part(copy: &FileCopy<'_>, tag: String, range: Range<u64>) -> Resu
         Ok(pending.start)
     }
     .await;
+    // The job goes on after such an error, and its join would take a kept part for a verified one.
+    if result.as_ref().is_err_and(|error| spoils_the_parts(copy.task, error)) {
+        pending.never_keep();
+    }
     copy.target.end(pending, result.as_ref().err()).await;
     result
 }

@@ -128,7 +128,7 @@ impl<'a> Gatherer<'a> {
         let base = if whole.status.is_directory { whole.source.clone() } else { whole.source.parent() };
         let roots = self.prefixes.roots(&**stores, whole).await?;
         let walk = Walk::of_sources(stores.clone(), &Arc::new(self.spec.clone()), Box::new(roots.into_iter().map(Ok)))?;
-        let (excluded, mut entries) = (walk.excluded(), walk.entries());
+        let (excluded, mut entries, mut unlisted) = (walk.excluded(), walk.entries(), HashSet::new());
         while let Some(found) = entries.try_next().await.map_err(|error| JobError::new(Fault::ListingFailed, error))? {
             match found {
                 Found::Entry(entry) if !entry.status.is_directory => self.consider(&base, entry).await?,
@@ -146,12 +146,31 @@ impl<'a> Gatherer<'a> {
                     self.settled.add(&Record::postponed(key, source, 0, Reason::Vanished))?;
                 }
                 Found::Unreadable { key, source, cause, .. } if self.spec.copy.options.ignore_failures => {
+                    unlisted.insert(key.clone());
                     self.settled.add(&Record::failure(key, source, 0, Reason::Unlistable, &cause))?;
                 }
                 Found::Unreadable { cause, .. } => return Err(JobError::new(Fault::ListingFailed, cause)),
             }
         }
         self.gathered.excluded = excluded.load(Relaxed);
+        self.keep_manifest_lines(&base, &unlisted).await
+    }
+
+    /// The new manifest keeps the lines of the files in `unlisted` directories. The next run would merge them again.
+    async fn keep_manifest_lines(&mut self, base: &Uri, unlisted: &HashSet<String>) -> Result<(), JobError> {
+        let S3DistCpPlanner { flags, stores, working_dir, scratch, .. } = *self.planner;
+        let is_needed = flags.output_manifest.is_some() && !unlisted.is_empty() && !self.recorded.is_empty();
+        let Some(previous) = flags.previous_manifest.as_ref().filter(|_| is_needed) else { return Ok(()) };
+        let uri = Uri::resolve(previous, working_dir).map_err(JobError::invalid)?;
+        for line in manifest::read(&**stores, uri, false, scratch).await? {
+            let manifest::Line { base_name, src_dir, size, src_modified, .. } = line?;
+            let key = format!("/{base_name}");
+            if keys::ancestry(&key).any(|above| above != key && unlisted.contains(above)) {
+                let status = Status { len: size, modified: src_modified.unwrap_or(0), ..Status::default() };
+                let (key, record) = Entry { source: base.join(&key), key, status }.into_record();
+                self.selected.append(&format!("{src_dir}\0{key}"), &record)?;
+            }
+        }
         Ok(())
     }
 
