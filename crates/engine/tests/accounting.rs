@@ -7,16 +7,8 @@ use engine::job::{Fleet, FleetEvent, Job};
 use engine::model::{Existing, JobResult, Options, Request};
 use engine::model::{FromWorker, Report, Task, ToWorker};
 use engine::plan::spec_for;
-use store::{LocalStore, Store, Stores, Umask, Uri};
+use store::{LocalFiles, Stores};
 use tokio::sync::mpsc;
-
-struct LocalFiles;
-
-impl Stores for LocalFiles {
-    fn get(&self, _: &Uri) -> store::Result<Arc<dyn Store>> {
-        Ok(Arc::new(LocalStore::new(Umask::from_conf(&Default::default())?)))
-    }
-}
 
 #[tokio::test]
 async fn an_entry_that_no_worker_accounts_for_fails_the_job_before_it_deletes() {

@@ -28,7 +28,7 @@ pub use crc64::Crc64;
 pub use edits::{Edit, Edits};
 pub use error::{Error, ErrorKind, Result};
 pub use file_system::{Attribute, Change, FileSystem};
-pub use local::LocalStore;
+pub use local::{LocalFiles, LocalStore};
 pub use location::{Location, pause_if_uncertain};
 pub use multipart::{
     ATTRIBUTES_PREFIX, Content, Details, MAX_ATTRIBUTES_BYTES, Multipart, Original, PART_PREFIX, Upload,

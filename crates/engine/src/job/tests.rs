@@ -5,21 +5,13 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use hadoop_conf::Configuration;
-use store::{LocalStore, Location, Page, Store, Umask, Uri};
+use store::{LocalFiles, Location, Page, Uri};
 
 use super::subtree::{Subtree, Verdict};
 use super::*;
 use crate::model::{Existing, FileResult, Finder, Options, Request};
 use crate::plan::spec_for;
 use crate::state::Journal;
-
-struct LocalFiles;
-
-impl Stores for LocalFiles {
-    fn get(&self, _: &Uri) -> store::Result<Arc<dyn Store>> {
-        Ok(Arc::new(LocalStore::new(Umask::from_conf(&Default::default())?)))
-    }
-}
 
 fn fill(directory: &Path, files: &[&str], content: &str) {
     for file in files.iter().map(|file| directory.join(file)) {

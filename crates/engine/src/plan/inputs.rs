@@ -186,21 +186,13 @@ mod tests {
         }
     }
 
-    struct OnlyLocal;
-
-    impl Stores for OnlyLocal {
-        fn get(&self, _: &Uri) -> store::Result<std::sync::Arc<dyn store::Store>> {
-            Ok(std::sync::Arc::new(store::LocalStore::new(store::Umask::from_conf(&Configuration::default())?)))
-        }
-    }
-
     #[tokio::test]
     async fn a_source_list_passes_on_no_secret() {
         let read = async |content: &str| {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, content).unwrap();
             let sources = Sources::ListFile(file.path().display().to_string());
-            SourceList::read(&sources, &OnlyLocal, &Uri::local("/"), false).await
+            SourceList::read(&sources, &store::LocalFiles, &Uri::local("/"), false).await
         };
         assert_eq!(read("/a\ns3a://key:hush@b/c\n").await.unwrap().text(), Some("/a\ns3a://b/c\n"));
         let message = read("/a\nabfs://c@a/d?sig=hush").await.err().unwrap().message;

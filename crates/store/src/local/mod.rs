@@ -24,7 +24,7 @@ use nix::unistd::AccessFlags;
 
 use crate::{
     Attribute, Error, ErrorKind, FileSystem, Kind, ListOptions, Multipart, NewFile, Page, Properties, Reader, Result,
-    Status, Store, Umask, Uri, Writer,
+    Status, Store, Stores, Umask, Uri, Writer,
 };
 use crc_files::remove_crcs_of;
 use files::{LocalReader, LocalWriter};
@@ -36,6 +36,15 @@ const BLOCK_SIZE: u64 = 32 << 20;
 pub struct LocalStore {
     umask: Umask,
     tree: Arc<Tree>,
+}
+
+/// The [`Stores`] of a program that meets only local files.
+pub struct LocalFiles;
+
+impl Stores for LocalFiles {
+    fn get(&self, _: &Uri) -> Result<Arc<dyn Store>> {
+        Ok(Arc::new(LocalStore::new(Umask::from_conf(&Default::default())?)))
+    }
 }
 
 impl LocalStore {

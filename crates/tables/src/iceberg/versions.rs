@@ -125,19 +125,9 @@ pub async fn confirm(source: &Side, name: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
-    use store::{LocalStore, Store, Stores, Umask, Uri};
+    use store::{LocalFiles, Stores, Uri};
 
     use super::*;
-
-    struct Local;
-
-    impl Stores for Local {
-        fn get(&self, _: &Uri) -> store::Result<Arc<dyn Store>> {
-            Ok(Arc::new(LocalStore::new(Umask::from_conf(&Default::default())?)))
-        }
-    }
 
     #[tokio::test]
     async fn a_newer_file_that_cannot_be_read_stops_the_choice() {
@@ -148,7 +138,9 @@ mod tests {
             let newer = format!("00001-{}.metadata.json", letter.repeat(36));
             let status = |modified| Status { len: 2, modified, ..Status::default() };
             let source = Side {
-                directory: (&Local as &dyn Stores).locate(&Uri::local(directory.path().to_str().unwrap())).unwrap(),
+                directory: (&LocalFiles as &dyn Stores)
+                    .locate(&Uri::local(directory.path().to_str().unwrap()))
+                    .unwrap(),
                 listing: [(highest.clone(), status(1)), (newer, status(2))].into(),
                 hint: None,
             };
