@@ -67,6 +67,7 @@ impl Target {
     }
 
     async fn back_up_object(&self, from: &Location, status: &Status, to: &Location) -> Result<()> {
+        let _no_moves = self.backup_names.read().await;
         let older = if status.is_directory { None } else { to.stat().await? };
         // A bucket cannot rename a directory in one step, so here the newer backup takes the other name.
         if older.as_ref().is_some_and(|older| older.is_directory) {
@@ -88,21 +89,26 @@ impl Target {
         while at.uri.path.len() > root_len {
             match at.stat().await? {
                 Some(older) if older.is_directory => break,
-                Some(older) => {
-                    let moved = async {
-                        self.copy_object(&at, &older, &aside(&at).await?).await?;
-                        self.delete_with_sidecar(&at, Kind::File).await
-                    };
-                    match moved.await {
-                        // Another worker has been first.
-                        Err(_) if at.stat().await?.is_none_or(|now| now.is_directory) => {}
-                        moved => moved?,
-                    }
-                }
+                Some(_) => self.move_aside(&at).await?,
                 None => at = at.parent(),
             }
         }
         Ok(())
+    }
+
+    async fn move_aside(&self, backup: &Location) -> Result<()> {
+        let _alone = self.backup_names.write().await;
+        let as_file = async || backup.stat().await.map(|now| now.filter(|now| !now.is_directory));
+        let Some(older) = as_file().await? else { return Ok(()) };
+        let moved = async {
+            self.copy_object(backup, &older, &aside(backup).await?).await?;
+            self.delete_with_sidecar(backup, Kind::File).await
+        };
+        match moved.await {
+            // Another worker has been first.
+            Err(_) if as_file().await?.is_none() => Ok(()),
+            moved => moved,
+        }
     }
 }
 

@@ -24,6 +24,7 @@ mod write;
 use std::sync::Arc;
 
 use store::{Kind, Location, Original, Result, Status, Stores, Uri};
+use tokio::sync::RwLock;
 
 use crate::model::{Attempt, CopySpec, Mode, keys};
 pub use aliases::may_be_one_file;
@@ -45,6 +46,8 @@ pub struct Target {
     stores: Arc<dyn Stores>,
     spec: CopySpec,
     attempt: Attempt,
+    /// Held to write while a backup in a bucket is moved, which would otherwise delete a newer one of its name.
+    backup_names: RwLock<()>,
 }
 
 impl Target {
@@ -54,6 +57,7 @@ impl Target {
             stores: stores.clone(),
             spec: spec.clone(),
             attempt: attempt.clone(),
+            backup_names: RwLock::default(),
         })
     }
 

@@ -1,6 +1,6 @@
 //! The least of an object store that unit tests need. The simulation has a complete one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -10,6 +10,7 @@ use store::{
     Checksum, Content, Evidence, FileSystem, Flow, Kind, Layout, ListOptions, Location, Multipart, NewFile, Original,
     Packet, Page, Properties, Reader, Result, Status, Store, Stores, Upload, Uri, Writer,
 };
+use tokio::task::yield_now;
 
 use super::sidecars;
 
@@ -56,6 +57,11 @@ impl TestBucket {
 
     pub fn text(&self, path: &str) -> String {
         String::from_utf8_lossy(&self.state().objects[path].data).into()
+    }
+
+    pub fn texts_in(&self, directory: &str) -> BTreeSet<String> {
+        let paths = Vec::from_iter(self.state().objects.keys().filter(|path| path.starts_with(directory)).cloned());
+        paths.iter().map(|path| self.text(path)).collect()
     }
 
     pub fn sidecars_in(&self, directory: &str) -> usize {
@@ -110,6 +116,7 @@ impl Store for TestBucket {
     }
 
     async fn delete(&self, path: &str, _: Kind) -> Result<()> {
+        yield_now().await;
         self.state().objects.remove(path);
         Ok(())
     }
@@ -123,6 +130,7 @@ impl Multipart for TestBucket {
 
     async fn copy(&self, original: Original<'_>, path: &str) -> Result<()> {
         let object = self.state().objects[&original.uri.path].clone();
+        yield_now().await;
         self.state().objects.insert(path.into(), object);
         Ok(())
     }

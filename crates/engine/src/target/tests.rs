@@ -39,6 +39,25 @@ async fn a_backup_looks_once_at_a_free_name_and_leaves_each_version_one_sidecar(
 }
 
 #[tokio::test]
+async fn a_file_and_a_directory_of_one_name_are_backed_up_at_once_and_nothing_is_lost() {
+    for head_start in 0..4 {
+        let bucket = TestBucket::default();
+        for (path, text) in [("/b/x", "older"), ("/t/x", "file"), ("/t/x/y", "below")] {
+            bucket.put(path, text, None);
+        }
+        let target = target_in(&bucket);
+        let below = async {
+            for _ in 0..head_start {
+                tokio::task::yield_now().await;
+            }
+            target.remove("/x/y", Kind::File).await
+        };
+        tokio::try_join!(biased; target.remove("/x", Kind::File), below).unwrap();
+        assert_eq!(Vec::from_iter(bucket.texts_in("/b")), ["below", "file", "older"], "{head_start}");
+    }
+}
+
+#[tokio::test]
 async fn a_move_onto_a_file_leaves_only_the_moved_files_sidecar() {
     let bucket = TestBucket::default();
     bucket.put_with_sidecar("/t/from", "moved").await;
