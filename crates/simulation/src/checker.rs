@@ -22,6 +22,7 @@ impl State {
         if let Some(error) = error {
             if call.operation == Operation::List && Area::of(&call.path) == Area::Source {
                 self.jobs[invocation.job].note_listing(&call.path, false);
+                invocation.attempt.has_failed_listing |= error.kind != store::ErrorKind::PermissionDenied;
             }
             let (name, Call { operation, path, .. }) = (caller.name(), call);
             self.note(Detail::Calls, format_args!("    {name}: {operation:?} {path} will fail: {error}"));
@@ -153,7 +154,7 @@ impl State {
     fn check_removal_of_temporary(&mut self, caller: &ProcessHandle, name: &str) -> Checked {
         let Some(creator) = self.creators.remove(name).map(|id| &self.processes[id]) else { return Ok(()) };
         let (theirs, ours) = (&self.invocations[creator.invocation], &self.invocations[caller.invocation]);
-        let is_cut_off = creator.cut_off.is_cancelled() || self.injector.has_had_bad_host(creator);
+        let is_cut_off = creator.cut_off.is_cancelled() || self.injector.has_lost_target(creator);
         let is_in_good_health = creator.is_alive() && !is_cut_off && theirs.attempt.troubled.is_empty();
         match theirs.job != ours.job && is_in_good_health {
             true => Err(format!("{name} is removed, which {} of another job is using", creator.name())),

@@ -35,10 +35,9 @@ pub struct Injector {
 }
 
 impl Injector {
-    pub fn has_had_bad_host(&self, process: &ProcessHandle) -> bool {
-        self.bad_hosts
-            .keys()
-            .any(|&(invocation, host, _)| invocation == process.invocation && Some(host) == process.host)
+    /// Whether the process's host has lost the target's store, so that it could not renew a lock there.
+    pub fn has_lost_target(&self, process: &ProcessHandle) -> bool {
+        process.host.is_some_and(|host| self.bad_hosts.contains_key(&(process.invocation, host, Area::Target)))
     }
 
     pub fn new(case: &Case) -> Self {

@@ -33,6 +33,46 @@ fn a_directory_that_vanishes_before_it_is_listed_keeps_its_copy_and_is_named() {
 }
 
 #[test]
+fn a_file_that_moves_into_a_directory_which_then_cannot_be_listed_keeps_its_copy() {
+    for flag in ["-i", "--live"] {
+        let (sandbox, gateway) = (Sandbox::new(), Gateway::plain(Hdfs::A));
+        sandbox.fill("a/s", &["a/x=x", "z/f=only copy"]);
+        sandbox.fill("s3/t", &["z/f=only copy"]);
+        gateway.hold_at(|call| call.op.starts_with("LISTSTATUS") && call.path.ends_with("/s/z"));
+        let tool = local(&sandbox).user("alice");
+        let mut job = tool.spawn([flag, "-update", "-delete", &gateway.uri("{root}/s"), "{s3}/t"]);
+        gateway.await_hold(&mut job);
+        job.wait_until("the copy of a/x", || sandbox.exists("s3/t/a/x"));
+        sandbox.rename("a/s/z/f", "a/s/a/f");
+        sandbox.set("a/s/a", &["mode=700"]);
+        gateway.release();
+        job.wait().success().says("No file is deleted").says("/s/a");
+        assert_eq!(sandbox.files("s3/t"), ["a/x=x", "z/f=only copy"], "{flag}");
+    }
+}
+
+#[test]
+fn a_manifest_keeps_the_lines_of_a_directory_that_vanishes() {
+    let (sandbox, gateway) = (Sandbox::new(), Gateway::plain(Hdfs::A));
+    sandbox.fill("a/s", &["a/x=x", "z/f=taken once"]);
+    let (source, target) = (sandbox.expand(&gateway.uri("{root}/s")), sandbox.uri("b/t"));
+    let copy = local(&sandbox).args(["--live", "--src", &source, "--dest", &target]);
+    copy.run(["--outputManifest", "first.gz"]).success();
+    sandbox.remove("b/t/z");
+
+    gateway.hold_at(|call| call.op.starts_with("LISTSTATUS") && call.path.ends_with("/s/z"));
+    let mut job = copy.spawn(["--previousManifest", "{b}/t/first.gz", "--outputManifest", "second.gz"]);
+    gateway.await_hold(&mut job);
+    sandbox.rename("a/s/z", "a/elsewhere");
+    gateway.release();
+    job.wait().success();
+
+    sandbox.rename("a/elsewhere", "a/s/z");
+    copy.run(["--previousManifest", "{b}/t/second.gz"]).success();
+    assert!(!sandbox.exists("b/t/z/f"));
+}
+
+#[test]
 fn an_object_is_old_or_new_when_its_source_goes_while_the_upload_is_checked() {
     for flags in [&[][..], &["--verify=readback"]] {
         let (sandbox, gateway, proxy) = (Sandbox::new(), Gateway::plain(Hdfs::A), Arc::new(Proxy::s3()));

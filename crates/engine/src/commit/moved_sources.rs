@@ -29,9 +29,10 @@ struct Uncopied {
 }
 
 /// Spares each extra file that may be the only copy of a source that is new since the listing or, under `--live`, has
-/// failed. With `--state`, ids tell that. Otherwise an equal name or length is enough.
+/// failed. With `--state`, ids tell that. Otherwise an equal name or length is enough. If a directory that the first
+/// listing has read fails the second, any file may have moved into it, and all are spared.
 ///
-/// Returns the keys of the spared files, each with the key of that source.
+/// Returns the keys of the spared files, each with the key of that source or directory.
 pub async fn protect(
     commit: &mut Commit<'_>,
     extras: &mut Extras,
@@ -49,6 +50,11 @@ pub async fn protect(
     {
         return Err(JobError::failed(format!("nothing is deleted, since the sources cannot be listed again: {cause}")));
     }
+    let was_listed = |directory: &str| keys::at_or_above(&commit.state.incomplete, directory).next().is_none();
+    let unreadable = uncopied.unreadable.iter().find(|(directory, _)| was_listed(directory));
+    if let Some((_, cause)) = unreadable {
+        commit.state.progress.notice(format!("No file is deleted, since the sources cannot be listed again: {cause}"));
+    }
     let mut cached = view.lookup();
     let mut spared = Vec::new();
     extras.keep(|key, len| {
@@ -59,7 +65,6 @@ pub async fn protect(
         let has_appeared = |key| {
             format!("a source for {} has appeared since the listing, and may be that file", spec.target.join(key))
         };
-        let unreadable = uncopied.unreadable.iter().find(|(directory, _)| keys::is_at_or_below(key, directory));
         let (new_key, cause) = match (new_key, unreadable) {
             (Some(new_key), _) => (new_key, has_appeared(new_key)),
             (None, Some((directory, cause))) => (directory, cause.clone()),
@@ -68,7 +73,9 @@ pub async fn protect(
         if let Some(old) = keys::ancestry(key).find(|key| replaced.remove(*key)).filter(|_| !spec.copy.is_mirror) {
             return Err(JobError::failed(format!("cannot replace {}: {cause}", spec.target.join(old))));
         }
-        commit.state.progress.notice(format!("{} is not deleted: {cause}", spec.target.join(key)));
+        if unreadable.is_none() {
+            commit.state.progress.notice(format!("{} is not deleted: {cause}", spec.target.join(key)));
+        }
         spared.push((key.into(), new_key.clone()));
         Ok(true)
     })?;

@@ -69,6 +69,8 @@ pub struct Attempt {
     first_version: usize,
     /// Paths with an obstacle, or with a call that met a fault. At and below them, `-i` may leave things undone.
     pub troubled: BTreeSet<String>,
+    /// A fault has failed the listing of a source directory, into which any file may have moved.
+    pub has_failed_listing: bool,
     /// The keys that another job has changed during this run.
     disturbed: BTreeSet<String>,
     /// An earlier run of the same command is still at work, and changes the times of directories.

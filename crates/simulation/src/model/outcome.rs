@@ -209,7 +209,8 @@ impl Job {
 
     /// Under `-delete`, nothing is left where no source lands.
     fn check_extras(&self, attempt: &Attempt, target: &Tree) -> Checked {
-        if !self.deletes() || self.may_have_moved_source(attempt, target) {
+        let may_hide_moved_source = self.has(Flag::Ignore) && attempt.has_failed_listing;
+        if !self.deletes() || may_hide_moved_source || self.may_have_moved_source(attempt, target) {
             return Ok(());
         }
         let root = &self.command.target;

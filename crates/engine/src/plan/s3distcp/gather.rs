@@ -143,6 +143,7 @@ impl<'a> Gatherer<'a> {
                 }
                 Found::Entry(_) | Found::Unreadable { is_excluded: true, .. } => {}
                 Found::Vanished { key, source } => {
+                    unlisted.insert(key.clone());
                     self.settled.add(&Record::postponed(key, source, 0, Reason::Vanished))?;
                 }
                 Found::Unreadable { key, source, cause, .. } if self.spec.copy.options.ignore_failures => {
@@ -153,16 +154,15 @@ impl<'a> Gatherer<'a> {
             }
         }
         self.gathered.excluded = excluded.load(Relaxed);
-        self.keep_manifest_lines(&base, &unlisted).await
+        self.keep_manifest_lines(&base, &unlisted)
     }
 
-    /// The new manifest keeps the lines of the files in `unlisted` directories. The next run would merge them again.
-    async fn keep_manifest_lines(&mut self, base: &Uri, unlisted: &HashSet<String>) -> Result<(), JobError> {
-        let S3DistCpPlanner { flags, stores, working_dir, scratch, .. } = *self.planner;
-        let is_needed = flags.output_manifest.is_some() && !unlisted.is_empty() && !self.recorded.is_empty();
-        let Some(previous) = flags.previous_manifest.as_ref().filter(|_| is_needed) else { return Ok(()) };
-        let uri = Uri::resolve(previous, working_dir).map_err(JobError::invalid)?;
-        for line in manifest::read(&**stores, uri, false, scratch).await? {
+    /// The new manifest keeps the lines of the files in `unlisted` directories, or the next run would merge them again.
+    fn keep_manifest_lines(&mut self, base: &Uri, unlisted: &HashSet<String>) -> Result<(), JobError> {
+        if self.planner.flags.output_manifest.is_none() || unlisted.is_empty() || self.recorded.is_empty() {
+            return Ok(());
+        }
+        for line in manifest::read_again(self.planner.scratch)? {
             let manifest::Line { base_name, src_dir, size, src_modified, .. } = line?;
             let key = format!("/{base_name}");
             if keys::ancestry(&key).any(|above| above != key && unlisted.contains(above)) {

@@ -15,6 +15,8 @@ use crate::model::{Fault, JobError, json_lines};
 
 /// No store holds such a file, and sums of sizes must not overflow.
 const MAX_SIZE: u64 = 1 << 50;
+/// The previous manifest's name in the scratch directory.
+const PREVIOUS: &str = "previous-manifest";
 
 /// The order of the fields is part of the format.
 #[derive(Serialize, Deserialize)]
@@ -45,7 +47,7 @@ pub async fn read(
     may_be_missing: bool,
     scratch: &Path,
 ) -> Result<impl Iterator<Item = Result<Line, JobError>> + use<>, JobError> {
-    let path = scratch.join("previous-manifest");
+    let path = scratch.join(PREVIOUS);
     let file = match download(&stores.locate(&uri)?, 0, &mut File::create(&path)?).await {
         Ok(()) => Some(File::open(&path)?),
         Err(error) if error.kind == ErrorKind::NotFound && may_be_missing => None,
@@ -58,6 +60,11 @@ pub async fn read(
     };
     let corrupt = move |error| JobError::invalid(format!("the manifest {uri} is not gzip with lines of JSON: {error}"));
     Ok(file.into_iter().flat_map(|file| parse(MultiGzDecoder::new(file))).map(move |line| line.map_err(&corrupt)))
+}
+
+/// The lines that [`read`] has downloaded.
+pub fn read_again(scratch: &Path) -> io::Result<impl Iterator<Item = io::Result<Line>> + use<>> {
+    Ok(parse(MultiGzDecoder::new(File::open(scratch.join(PREVIOUS))?)))
 }
 
 fn parse(text: impl Read) -> impl Iterator<Item = io::Result<Line>> {
