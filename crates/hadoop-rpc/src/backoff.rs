@@ -11,6 +11,7 @@ pub struct Backoff {
     first_pause: Duration,
     growth: u32,
     longest_pause: Duration,
+    /// Each pause varies by up to a half, so that calls which failed together do not come back together.
     has_jitter: bool,
     servers: u32,
     failures: u32,
@@ -21,7 +22,13 @@ impl Backoff {
     /// For a call that goes from server to server until one is active.
     pub fn for_failover(servers: usize) -> Self {
         let (first_pause, longest_pause) = (Duration::from_millis(50), Duration::from_millis(1600));
-        Backoff { growth: 2, longest_pause, servers: servers as u32, ..Self::for_polling(first_pause) }
+        Backoff {
+            growth: 2,
+            longest_pause,
+            has_jitter: true,
+            servers: servers as u32,
+            ..Self::for_polling(first_pause)
+        }
     }
 
     /// For asking one server again until something has happened.
@@ -35,11 +42,6 @@ impl Backoff {
             failures: 0,
             started: Instant::now(),
         }
-    }
-
-    /// Varies each pause by up to a half, so that calls which failed together do not come back together.
-    pub fn with_jitter(self) -> Self {
-        Backoff { has_jitter: true, ..self }
     }
 
     /// Counts a failed try, and says whether another may follow. Every server gets one, however long that takes.

@@ -93,7 +93,7 @@ impl Client {
             // Fetching a token may be slow, and that must not count as the server's silence.
             slot.get().await.map_err(|cause| self.error(Failure::Protocol(cause)))?;
         }
-        let (mut backoff, mut silences) = (Backoff::for_failover(self.service.addresses.len()).with_jitter(), 0);
+        let (mut backoff, mut silences) = (Backoff::for_failover(self.service.addresses.len()), 0);
         loop {
             let permit = self.window.enter(permit_wait).await;
             let (peer, connection) = self.connection();
