@@ -7,7 +7,7 @@ use std::path::{self, PathBuf};
 use hadoop_conf::Loader;
 
 use super::flags::{Kind, Named, Takes, is_terminator, recognize, unquote};
-use super::secrets::without_login;
+use super::secrets::{blank_before_secret, without_login};
 use super::{UsageError, keys, src_dest};
 
 /// One generic option, however it was spelt. It has no `Debug`, since a value may be a secret.
@@ -46,6 +46,9 @@ pub fn split_generic_options(args: Vec<String>) -> Result<(Vec<GenericOption>, V
         let value = attached.or_else(|| args.next_if(|value| recognize(value).is_none()));
         let value = value.ok_or_else(|| UsageError::new(format!("{} needs a value", flag.spelling())))?;
         let value = unquote(&value).to_owned();
+        if let Some(message) = blank_before_secret(&value, &Vec::from_iter(args.clone())).filter(|_| flag.name == "D") {
+            return Err(UsageError::before_parsing(message));
+        }
         if flag.name != "D" || value.contains('=') {
             options.push(GenericOption { name: flag.name, value });
         } else if !value.is_empty() {

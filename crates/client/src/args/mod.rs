@@ -148,9 +148,7 @@ pub fn flags_and_paths(args: &[String]) -> Result<(Vec<Vec<String>>, Vec<String>
 pub fn parse(args: &[String]) -> Result<Command, UsageError> {
     // These come first, since other refusals quote their argument.
     let signed_url = args.iter().find_map(|arg| store::refuse_signed_url(arg).err()).map(|error| error.message);
-    let detached_secret = secrets::secret_key_without_value(args)
-        .map(|key| format!("-D{key} has no '='; write -D{key}=value, without blanks"));
-    if let Some(message) = signed_url.or(detached_secret) {
+    if let Some(message) = signed_url.or_else(|| secrets::misplaced_secret(args)) {
         let refusal = if src_dest::is_this_dialect(args) { src_dest::refusal } else { UsageError::before_parsing };
         return Err(refusal(message));
     }

@@ -1,7 +1,7 @@
 //! Keeps out of messages and saved jobs the parts of an argument that may be secret.
 
 use super::flags::is_terminator;
-use super::src_dest::{Takes, recognize};
+use super::src_dest::{FLAGS, Takes, recognize};
 
 const SECRET_WORDS: [&str; 5] = ["key", "secret", "pass", "token", "sas"];
 
@@ -9,19 +9,58 @@ pub(super) fn without_value(token: &str) -> &str {
     token.split_once('=').map_or(token, |(name, _)| name)
 }
 
-/// A flag or a key without its value, even if a colon or a blank was typed for the `=`.
+/// A flag or a key without its value, even if a colon or a blank was typed for the `=`, or nothing after a secret flag.
 pub(super) fn name_only(token: &str) -> String {
     let name = without_value(token);
+    let bare = name.trim_start_matches('-');
+    let starts_with = |flag: &str| bare.len() > flag.len() && bare.to_lowercase().starts_with(&flag.to_lowercase());
+    if let Some(flag) = FLAGS.iter().find(|flag| flag.takes == Takes::Secret && starts_with(flag.name)) {
+        return format!("{}{}...", &name[..name.len() - bare.len()], flag.name);
+    }
     match name.split_once(ends_name) {
         Some((_, rest)) => format!("{}...", &name[..name.len() - rest.len()]),
         None => name.to_owned(),
     }
 }
 
-/// The key of a `-D` that names a secret and has no `=`. The next argument may be that secret, and would pass for a path.
-pub(super) fn secret_key_without_value(args: &[String]) -> Option<&str> {
-    let keys = args.iter().take_while(|arg| !is_terminator(arg)).filter_map(|arg| arg.strip_prefix("-D"));
-    keys.filter(|key| key.contains('.') && !key.contains(ends_name)).find(|key| names_any(key, &SECRET_WORDS))
+/// The refusal for an argument that would pass for a path and be shown as one, but holds a secret.
+pub(super) fn misplaced_secret(args: &[String]) -> Option<String> {
+    let flags = args.iter().take_while(|arg| !is_terminator(arg));
+    let mut keys = flags.filter_map(|arg| arg.strip_prefix("-D")).filter(|key| !key.contains(ends_name));
+    if let Some(key) = keys.find(|key| is_secret_key(key)) {
+        return Some(format!("-D{key} has no '='; write -D{key}=value, without blanks"));
+    }
+    let is_value = |index: usize| index > 0 && (args[index - 1] == "-D" || secret_flag(&args[index - 1..]).is_some());
+    let mut words = args.iter().enumerate().filter(|(index, arg)| !arg.starts_with('-') && !is_value(*index));
+    words.find_map(|(_, word)| definition_without_flag(word).or_else(|| login_without_scheme(word)))
+}
+
+/// The `-D` is forgotten, or was pasted with a typographic dash.
+fn definition_without_flag(word: &str) -> Option<String> {
+    let key = word.split_once('=')?.0.trim_start_matches(|c: char| !c.is_ascii()).trim_start_matches('D');
+    (key.starts_with("fs.") && is_secret_key(key) && !key.contains('/'))
+        .then(|| format!("{} lacks the -D before it, with a plain hyphen", name_only(key)))
+}
+
+fn login_without_scheme(word: &str) -> Option<String> {
+    let (scheme, rest) = word.split_once("//")?;
+    let is_scheme = !scheme.is_empty() && scheme.chars().all(|c| c.is_ascii_alphanumeric());
+    let has_login = rest.split_once('@').is_some_and(|(login, _)| login.contains(':'));
+    (is_scheme && has_login).then(|| format!("a path starts with {scheme}//, which lacks the colon of {scheme}://"))
+}
+
+/// The refusal for a blank after the `=` of a secret's `-D`. `following` are the arguments behind that `definition`.
+///
+/// An empty value may also be meant, to unset the key. So a flag may follow, an absolute path, or just two paths.
+pub(super) fn blank_before_secret(definition: &str, following: &[String]) -> Option<String> {
+    let key = definition.strip_suffix('=').filter(|key| is_secret_key(key) && !key.contains(ends_name))?;
+    let [next, _, _, ..] = following else { return None };
+    let is_meant = next.starts_with(['-', '/', '.']) || next.contains(":/");
+    (!is_meant).then(|| format!("-D{key}= is followed by a blank; remove it, or start a relative path with ./"))
+}
+
+fn is_secret_key(key: &str) -> bool {
+    key.contains('.') && names_any(key, &SECRET_WORDS)
 }
 
 fn ends_name(c: char) -> bool {

@@ -68,6 +68,9 @@ fn a_secret_with_a_mistyped_equals_sign_is_neither_shown_nor_saved() {
         "--s3Secret:hush a b",
         "--resume job_1_0001 -Dfs.s3a.secret.key:hush",
         "s3a://key:hush@b/k b -update",
+        "-Dfs.s3a.secret.key= hush -update a b",
+        "-Dfs.s3a.secret.key= hush --src /a --dest /b",
+        "--src /a --dest /b --s3Secrethush",
     ] {
         let split = crate::args::split_generic_options(generic_options_first(words(line)));
         let shown = split.and_then(|(_, rest)| match crate::args::parse(&rest)? {
@@ -79,6 +82,31 @@ fn a_secret_with_a_mistyped_equals_sign_is_neither_shown_nor_saved() {
             other => panic!("{line}: {other:?}"),
         });
         assert!(!format!("{shown:?}").contains("hush"), "{line}: {shown:?}");
+    }
+}
+
+#[test]
+fn a_secret_is_never_taken_for_a_path() {
+    let parse = |line| {
+        crate::args::split_generic_options(generic_options_first(words(line))).and_then(|it| crate::args::parse(&it.1))
+    };
+    for line in [
+        "-Dfs.s3a.secret.key= hush a b",
+        "-D fs.s3a.secret.key= hush a b",
+        "--local fs.s3a.secret.key=hush a b",
+        "\u{2013}Dfs.s3a.secret.key=hush a b",
+        "s3a//key:hush@bucket/k b",
+    ] {
+        assert!(!format!("{:?}", parse(line).unwrap_err()).contains("hush"), "{line}");
+    }
+    for line in [
+        "-Dfs.s3a.session.token= a b",
+        "-Dfs.s3a.session.token= -update a b",
+        "-Dfs.s3a.session.token= s3a://bucket/a ./b c",
+        "sort.key=1 a//b@c d",
+        "--src /a --dest /b --hadoopConf fs.s3a.secret.key=value",
+    ] {
+        parse(line).unwrap();
     }
 }
 
