@@ -58,6 +58,15 @@ fn the_archive_holds_working_programs_a_man_page_and_completions() {
             && !notices.contains("\nproptest ")
     );
 
+    for page in [&root, &root.join("docs")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap()) {
+        let page = page.unwrap().path();
+        let text =
+            if page.extension().is_some_and(|it| it == "md") { fs::read_to_string(&page).unwrap() } else { continue };
+        for link in text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
+            assert!(link.contains("://") || page.with_file_name(link).exists(), "{page:?} links to {link}");
+        }
+    }
+
     let man_page = fs::read_to_string(root.join("share/man/man1/rdistcp.1")).unwrap();
     assert!(man_page.contains(".TP\n\\fB\\&\\-update\\fR\n\\&Copy only files"), "{man_page}");
     let complete = r#"source "$0"; COMP_WORDS=(rdistcp -upd) COMP_CWORD=1; _rdistcp; echo "${COMPREPLY[*]}""#;

@@ -17,10 +17,12 @@ use crate::dist::{self, DROP_IN_JAR, EXECUTABLE, JAR};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Files and folders of the checkout, each with the folder of the archive that it goes into.
-const FROM_CHECKOUT: [(&str, &str); 9] = [
+const FROM_CHECKOUT: [(&str, &str); 11] = [
     ("CHANGELOG.md", ""),
+    ("CONTRIBUTING.md", ""),
     ("LICENSE", ""),
     ("README.md", ""),
+    ("SECURITY.md", ""),
     ("conf", ""),
     ("docs", ""),
     ("packaging/s3-dist-cp", "bin"),
@@ -76,6 +78,7 @@ fn assemble(root: &Path) -> Result<()> {
     for (path, folder) in FROM_CHECKOUT {
         copy_into(&paths::workspace().join(path), &root.join(folder))?;
     }
+    relink(&root.join("docs"))?;
     let help = help()?;
     for (folder, name, text) in [
         ("", "THIRD-PARTY-NOTICES", notices::render()?),
@@ -88,6 +91,18 @@ fn assemble(root: &Path) -> Result<()> {
     }
     let programs = ["bin", "lib", "-type", "f", "-exec", "sha256sum", "{}", "+"];
     Ok(fs::write(root.join("SHA256SUMS"), output_of(Command::new("find").args(programs).current_dir(root))?)?)
+}
+
+/// Points the manual's links into `packaging/` at the archive's copies of those files.
+fn relink(docs: &Path) -> Result<()> {
+    for page in fs::read_dir(docs)? {
+        let page = page?.path();
+        if page.extension().is_some_and(|extension| extension == "md") {
+            let text = fs::read_to_string(&page)?.replace("](../packaging/s3-dist-cp", "](../bin/s3-dist-cp");
+            fs::write(&page, text.replace("](../packaging/", "](../examples/"))?;
+        }
+    }
+    Ok(())
 }
 
 fn copy_into(path: &Path, folder: &Path) -> Result<()> {
