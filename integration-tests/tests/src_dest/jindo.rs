@@ -37,6 +37,28 @@ fn diff_finds_what_is_amiss_and_its_manifest_resumes_the_copy() {
 }
 
 #[test]
+fn a_check_compares_the_files_of_the_previous_manifest() {
+    let route = Route::new("a", "b");
+    route.write_all(&[("same", "1"), ("d/missing", "2")]);
+    route.run("--outputManifest m.gz").success();
+    route.sandbox.remove(&route.target("d"));
+    let previous = "--dest {dest} --previousManifest {dest}/m.gz";
+    route.run(&format!("{previous} --check")).exits(1).says("d/missing");
+    assert_eq!(counters(&route.run(&format!("{previous} --diff")).success(), ["SAME_FILES", "DST_MISS"]), [1, 1]);
+}
+
+#[test]
+fn the_manifest_of_a_diff_names_no_unreadable_directory() {
+    let route = Route::new("a", "s3");
+    route.write_all(&[("missing", "1"), ("locked/f", "2")]);
+    route.sandbox.set(&route.source("locked"), &["mode=700"]);
+    let diff = route.run_with(Tool::local().user("alice"), "--diff --ignore").success().says("s/locked");
+    let [manifest] = &names(&route.sandbox, "local")[..] else { panic!("no manifest from {diff}") };
+    route.run(&format!("--dest {{dest}} --previousManifest=file://{{local}}/{manifest} --copyFromManifest")).success();
+    assert_eq!(route.copies(), ["missing '1'"]);
+}
+
+#[test]
 fn a_diff_on_yarn_leaves_its_manifest_with_the_client() {
     let route = Route::new("a", "s3");
     route.write("a", "1");

@@ -14,7 +14,7 @@ use super::prefixes::{Prefixes, bad_file};
 use super::{EarlierOutputs, S3DistCpPlanner, SELECTED, Settled, manifest};
 use crate::listing::{self, Entry, Found, ListingWriter, Walk};
 use crate::model::filter::{self, Filter};
-use crate::model::{Fault, FileResult, GlobFilter, JobError, JobSpec, Reason, Record, Selection, keys};
+use crate::model::{Fault, FileResult, GlobFilter, JobError, JobSpec, Mode, Reason, Record, Selection, keys};
 use crate::plan::overlap::Places;
 
 #[derive(Default)]
@@ -87,7 +87,9 @@ impl<'a> Gatherer<'a> {
 
     pub async fn run(mut self) -> Result<Gathered, JobError> {
         let S3DistCpPlanner { flags, stores, working_dir, scratch, .. } = *self.planner;
-        if let Some(previous) = &flags.previous_manifest {
+        // That a manifest names a file does not show that its copy is still there, so a check compares it too.
+        let is_heeded = flags.copies_from_manifest || self.spec.copy.mode != Mode::Check;
+        if let Some(previous) = flags.previous_manifest.as_ref().filter(|_| is_heeded) {
             let uri = Uri::resolve(previous, working_dir).map_err(JobError::invalid)?;
             let mut directory: Arc<str> = Arc::default();
             for line in manifest::read(&**stores, uri, flags.forgives_missing_manifest, scratch).await? {

@@ -9,7 +9,7 @@ use store::Uri;
 use super::{S3DistCpPlanner, SELECTED, manifest};
 use crate::listing::records;
 use crate::model::files::local_uri;
-use crate::model::{Event, FileResult, JobError, JobSpec, Mode, Record};
+use crate::model::{Event, FileResult, JobError, JobSpec, Mode, Reason, Record};
 
 impl S3DistCpPlanner<'_> {
     /// Writes the manifest of a job that has succeeded. Returns where it is, if there is one.
@@ -74,7 +74,8 @@ impl S3DistCpPlanner<'_> {
     ) -> Result<Option<Uri>, JobError> {
         let line = |event: Event| {
             let Event::File(record) = event else { return None };
-            let differs = matches!(record.result, FileResult::Differs | FileResult::Failed) && !record.is_directory;
+            let is_file = !record.is_directory && record.reason != Reason::Unlistable;
+            let differs = matches!(record.result, FileResult::Differs | FileResult::Failed) && is_file;
             let source = record.source.filter(|_| differs)?.to_string();
             let directory = source.strip_suffix(&record.key)?;
             let directory = if directory.ends_with(':') { format!("{directory}/") } else { directory.into() };
