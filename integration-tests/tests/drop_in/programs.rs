@@ -167,6 +167,10 @@ fn the_listing_of_a_subclass_or_a_listing_class_is_used() {
     assert!(sandbox.exists("a/listing") && sandbox.tree("b/u") == sandbox.tree("a/s"));
     subclass.run(["-Down.path={a}/listing", "{a}/none", "{b}/u"]).exits(255);
 
+    sandbox.write("a/s/d/.distcp.tmp.job_1_0001_1_0.1", "another job's");
+    subclass.run(["-Down.path={a}/second", "-jt", "local", "{a}/s", "{b}/w"]).success().says("Files Verified=2");
+    sandbox.remove("a/s/d/.distcp.tmp.job_1_0001_1_0.1");
+
     let listing = ["execute", "-jt", "local", "-Ddistcp.copy.listing.class=UpperCaseListing", "{a}/s", "{b}/v"];
     main_class("Program", &apache_3_jar(), &sandbox).run(listing).says("SUCCEEDED");
     assert_eq!(sandbox.files("b/v"), ["S/D/G=two", "S/F=one"]);

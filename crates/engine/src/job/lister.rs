@@ -279,6 +279,10 @@ impl ListingTask {
         let is_selected = |Entry { status, .. }: &Entry| {
             status.is_directory || is_conversion || spec.selection.takes(status.len, status.modified)
         };
+        // Our own walk leaves these out, and a listing in Java does not.
+        let is_of_running_job = |Entry { key, .. }: &Entry| {
+            spec.listed_by == ListedBy::User && key.split('/').any(|name| spec.passes_over(name))
+        };
         // A check compares markers like other files, and a group's name marks nothing.
         let holds_markers = spec.copy.mode != Mode::Check && !spec.copy.conversion.is_some_and(|it| it.is_grouped);
         let (mut markers, mut held) = (None, Amount::default());
@@ -288,6 +292,7 @@ impl ListingTask {
             unyielded += page.len() + 1;
             for found in page {
                 match found {
+                    Found::Entry(entry) if is_of_running_job(&entry) => {}
                     Found::Entry(entry) if is_selected(&entry) && holds_markers && is_marker(&entry) => {
                         context.marked.add(marked_by(&entry.key).unwrap_or_default());
                         held += Amount::file(entry.status.len);
