@@ -18,7 +18,8 @@ pub fn lines(
 ) -> Vec<String> {
     let counters = &progress.counters;
     let mut lines = match spec.copy.mode {
-        Mode::Copy => copied(counters, elapsed),
+        Mode::Copy if *result == JobResult::Succeeded => copied(counters, elapsed),
+        Mode::Copy => copied_before_failure(spec, *counters, elapsed),
         Mode::DryRun => vec![tally(Mode::DryRun, counters, *result == JobResult::Succeeded)],
         Mode::Check if *result == JobResult::Succeeded => checked(spec, counters, is_src_dest),
         Mode::Check => Vec::new(),
@@ -90,6 +91,12 @@ fn copied(counters: &Counters, elapsed: Duration) -> Vec<String> {
     let by_time = (counters.skipped_by_time > 0)
         .then(|| format!("Skipped without comparing checksums: {}.", files(counters.skipped_by_time)));
     [first].into_iter().chain(reused).chain(others).chain(by_time).collect()
+}
+
+fn copied_before_failure(spec: &JobSpec, mut counters: Counters, elapsed: Duration) -> Vec<String> {
+    let uncommitted = counters.take_uncommitted(&spec.copy);
+    let line = format!("Not put in place, since the job ended before its commit: {}.", amount(uncommitted));
+    copied(&counters, elapsed).into_iter().chain((uncommitted.files > 0).then_some(line)).collect()
 }
 
 fn checked(spec: &JobSpec, counters: &Counters, is_src_dest: bool) -> Vec<String> {

@@ -1,8 +1,11 @@
 //! What a job counts.
 
+use std::mem::take;
 use std::ops::{Add, AddAssign, SubAssign};
 
 use serde::{Deserialize, Serialize};
+
+use super::{CopySpec, Mode, Placement};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amount {
@@ -43,6 +46,8 @@ pub struct Counters {
     pub copied: Amount,
     /// The whole length of each file that was copied or appended to.
     pub bytes_expected: u64,
+    /// The part of `copied` that gets its name only at the commit.
+    pub provisional: Amount,
     pub skipped: Amount,
     pub failed: Amount,
     pub deleted: Amount,
@@ -70,12 +75,27 @@ impl Counters {
     pub fn bytes_sent(&self) -> u64 {
         self.copied.bytes.saturating_sub(self.bytes_reused)
     }
+
+    /// For a job that has not succeeded: takes out and returns the files that waited for its commit.
+    pub fn take_uncommitted(&mut self, spec: &CopySpec) -> Amount {
+        // Each round of a mirror has a commit of its own.
+        if spec.mode != Mode::Copy || spec.is_mirror {
+            return Amount::default();
+        }
+        let provisional = take(&mut self.provisional);
+        if spec.options.placement == Placement::Atomic {
+            return take(&mut self.copied) + take(&mut self.skipped);
+        }
+        self.copied -= provisional;
+        provisional
+    }
 }
 
 impl AddAssign for Counters {
     fn add_assign(&mut self, other: Counters) {
         self.copied += other.copied;
         self.bytes_expected += other.bytes_expected;
+        self.provisional += other.provisional;
         self.skipped += other.skipped;
         self.failed += other.failed;
         self.deleted += other.deleted;

@@ -208,6 +208,9 @@ impl Record {
             _ if self.is_directory => {}
             FileResult::Copied => {
                 counters.copied += Amount::file(self.bytes_read);
+                if self.is_provisional {
+                    counters.provisional += Amount::file(self.bytes_read);
+                }
                 counters.bytes_expected += self.len;
                 counters.bytes_written += self.bytes_read;
                 counters.unverified += is_unproved;

@@ -10,8 +10,8 @@ use store::Uri;
 
 use super::Journal;
 use crate::model::{
-    Amount, Counters, FileResult, JobError, JobResult, JobSpec, Mode, Placement, Progress, Proof, Reason, Record,
-    clock, json_lines,
+    Amount, Counters, FileResult, JobError, JobResult, JobSpec, Mode, Progress, Proof, Reason, Record, clock,
+    json_lines,
 };
 
 pub(super) const VERSION: u32 = 1;
@@ -104,10 +104,9 @@ impl Reported<'_> {
         let mut counters = progress.counters;
         let differing = Amount { files: counters.differences.total(), bytes: counters.differences.bytes };
         counters.failed = progress.failed + differing;
-        let is_hidden =
-            |spec: &JobSpec| spec.copy.mode == Mode::Copy && spec.copy.options.placement == Placement::Atomic;
-        if self.spec.is_some_and(is_hidden) && self.result != Some(&JobResult::Succeeded) {
-            counters.failed += std::mem::take(&mut counters.copied) + std::mem::take(&mut counters.skipped);
+        if let Some(spec) = self.spec.filter(|_| self.result != Some(&JobResult::Succeeded)) {
+            let uncommitted = counters.take_uncommitted(&spec.copy);
+            counters.failed += uncommitted;
         }
         self.line(counters)
     }

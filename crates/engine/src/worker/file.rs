@@ -244,9 +244,7 @@ pub fn record(files: &Files, action: Action, reason: Reason, copy_proof: Option<
     Record {
         proof,
         bytes_read,
-        is_provisional: spec.keeps_records
-            && spec.mode == Mode::Copy
-            && (spec.options.placement == Placement::Atomic || is_staged()),
+        is_provisional: spec.mode == Mode::Copy && (spec.options.placement == Placement::Atomic || is_staged()),
         is_open: pair.source.is_open,
         version: (spec.options.delete_sources && is_at_target && !pair.item.is_directory && !pair.source.is_open)
             .then(|| Version::of(&pair.source)),
