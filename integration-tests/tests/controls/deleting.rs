@@ -1,6 +1,6 @@
 //! `--max-delete`, `--backup-dir` and `--trash`.
 
-use integration_tests::Tool;
+use integration_tests::{Sandbox, Tool};
 
 use crate::support::{Setup, on_each_target};
 
@@ -25,7 +25,8 @@ fn the_cap_counts_files_inside_directories_and_stops_before_the_first_delete() {
 fn cap_and_backup_cover_a_directory_that_a_file_replaces() {
     let setup = Setup::with_target_on("b");
     setup.fill(&["x=file"], &["x/1=1", "x/2=2"]);
-    setup.run(&["--max-delete", "1", "-update", "-delete"]).exits(25).says("over --max-delete 1");
+    let refused = setup.run(&["--json", "--max-delete", "1", "-update", "-delete"]).exits(25);
+    refused.says("over --max-delete 1").says("Copied nothing").says(r#""copied":{"files":0"#);
     assert_eq!(setup.files("t"), ["x/1=1", "x/2=2"]);
     setup.run(&["--max-delete", "2", "--backup-dir", "{b}/kept", "-update", "-delete"]).success();
     assert_eq!(setup.files("t"), ["x=file"]);
@@ -57,7 +58,23 @@ fn the_trash_has_hadoops_layout() {
         let user = integration_tests::process::user_name();
         let trash = setup.sandbox.expand(&format!("homes/{user}/.Trash/Current{{root}}/t"));
         assert_eq!(setup.files(&trash), ["d/gone=g", "f=older"]);
+
+        let restore = [&homes, "--trash", "-update", "-delete", &setup.uri(&trash), &setup.uri("t")];
+        Tool::local().within(&setup.sandbox).run(restore).exits(255).says("into the source");
+        assert_eq!(setup.files(&trash), ["d/gone=g", "f=older"]);
     });
+}
+
+#[test]
+fn a_backup_directory_below_a_file_is_refused() {
+    for side in ["b", "local"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a/s/f", "new");
+        sandbox.fill(side, &["t/f=older", "file=x"]);
+        let [kept, target] = ["file/d/kept", "t"].map(|path| sandbox.uri(&format!("{side}/{path}")));
+        let dry_run = ["--dry-run", "--backup-dir", &kept, "-update", "{a}/s", &target];
+        Tool::local().within(&sandbox).run(dry_run).exits(255).says("is below the file");
+    }
 }
 
 #[test]

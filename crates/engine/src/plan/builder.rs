@@ -304,7 +304,7 @@ impl SpecBuilder<'_> {
             }
             (None, true) => {
                 let homes = self.conf.get("dfs.user.home.dir.prefix").unwrap_or("/user");
-                backup::in_trash(&**self.stores, &spec.target, homes, self.user).await.map(Some)
+                backup::in_trash(&**self.stores, spec, self.scratch, homes, self.user).await.map(Some)
             }
             (None, false) => Ok(None),
         }
