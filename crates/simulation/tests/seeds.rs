@@ -33,8 +33,10 @@ fn nor_by_some_rare_cases() {
     let kill_while_attributes_go_up = [14504, 15599];
     let second_listing_fails = [25758, 83382];
     let (damaged_part_whose_close_fails, manifest_with_an_unlisted_directory) = ([67171], [95159]);
+    let direct_file_left_open = [83212, 85171];
     let seeds = [
-        &empty_directory_with_attributes[..],
+        &direct_file_left_open[..],
+        &empty_directory_with_attributes,
         &kill_while_attributes_go_up,
         &second_listing_fails,
         &damaged_part_whose_close_fails,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, MissedTickBehavior, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -497,6 +497,10 @@ impl<'a, 'c> Dispatcher<'a, 'c> {
             cleanup.sweep(&directories?, &context.attempt.worker_prefix(worker), true).await?;
             let is_object =
                 |opened: &&Opened| cleanup.stores.locate(&opened.destination).is_ok_and(|it| it.is_object());
+            // The call that creates or opens a file in place may yet land, and would shut the next worker out.
+            if unsettled.opened.iter().any(|opened| opened.made.is_none() && !is_object(&opened)) {
+                sleep(time_to_land(context.spec.copy.tuning.lease)).await;
+            }
             let objects = Vec::from_iter(unsettled.opened.iter().filter(is_object).map(|opened| opened.id));
             let (mut learnt, _) = cleanup.settle(&context.spec.copy.work_path, unsettled, true).await?;
             // The call that begins an upload may yet land, so the commit has to look for it again.

@@ -5,7 +5,7 @@ use store::Error;
 use super::decide::{Action, Comparison, StoreFacts, decide};
 use super::pairing::Files;
 use super::source;
-use crate::model::{CopyError, Existing, Mode, Reason, Role};
+use crate::model::{CopyError, Existing, Mode, Placement, Reason, Role};
 use crate::target::refuse_open;
 
 pub async fn choose(files: &Files<'_>) -> Result<(Action, Reason), CopyError> {
@@ -54,7 +54,9 @@ async fn refuse_open_files(files: &Files<'_>, action: Action, contents: Option<C
     if is_empty || spec.is_live && is_unread && pair.item.role == Role::Unplanned {
         source::refuse_open(&files.source).await?;
     }
-    if is_empty && spec.options.delete_sources {
+    // A try that could neither close nor remove its file has left it open.
+    let is_own_in_place = pair.is_own_copy && spec.options.placement == Placement::Direct && spec.mode == Mode::Copy;
+    if is_empty && spec.options.delete_sources || is_equal && is_own_in_place {
         refuse_open(&files.destination).await?;
     }
     Ok(())
