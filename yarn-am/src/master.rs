@@ -7,6 +7,7 @@ use engine::model::{JobResult, Mode, Outcome, Progress};
 use hadoop_rpc::{Credentials, Login};
 use job_status::{History, Live, Snapshot, words};
 use store::Location;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
@@ -212,8 +213,9 @@ impl Recorder {
 async fn leave_host(mut heartbeat: Heartbeat, container: ContainerId) -> Result<(), BoxError> {
     // The next master goes to the first node that reports. Without a random delay that would be this node each time.
     sleep(NOTICE_DELAY + NODE_HEARTBEAT * u32::from(hadoop_rpc::random_bytes::<1>()[0]) / 256).await;
+    // This node reports as soon as we end. So we ignore its SIGTERM, and other nodes can report before its SIGKILL.
+    let _ignored = signal(SignalKind::terminate())?;
     heartbeat.stop().await?.allocate(AllocateRequest { releases: vec![container], ..Default::default() }).await?;
-    // Ending now would make this node report at once.
     sleep(NODE_HEARTBEAT * 10).await;
     Ok(())
 }
