@@ -65,7 +65,9 @@ impl Hdfs {
     }
 
     pub fn read(self, path: &str) -> Result<Vec<u8>> {
-        self.call_datanode("GET", path, "OPEN", &[], &[])
+        let read = || self.call_datanode("GET", path, "OPEN", &[], &[]);
+        // After a NameNode's restart, a DataNode learns only by a failed call that its connection there is dead.
+        read().or_else(|error| if error.to_string().contains("EOFException") { read() } else { Err(error) })
     }
 
     pub fn read_from(self, path: &str, offset: u64) -> Result<Vec<u8>> {
