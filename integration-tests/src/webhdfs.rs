@@ -65,9 +65,7 @@ impl Hdfs {
     }
 
     pub fn read(self, path: &str) -> Result<Vec<u8>> {
-        let read = || self.call_datanode("GET", path, "OPEN", &[], &[]);
-        // After a NameNode's restart, a DataNode learns only by a failed call that its connection there is dead.
-        read().or_else(|error| if error.to_string().contains("EOFException") { read() } else { Err(error) })
+        self.call_datanode("GET", path, "OPEN", &[], &[])
     }
 
     pub fn read_from(self, path: &str, offset: u64) -> Result<Vec<u8>> {
@@ -99,7 +97,15 @@ impl Hdfs {
         Ok(serde_json::from_value(self.call("GET", path, "GETCONTENTSUMMARY", &[])?)?)
     }
 
+    /// After a NameNode's restart, each DataNode learns only by a failed call that its connection there is dead.
     fn call_datanode(self, method: &str, path: &str, op: &str, parameters: Pairs, body: &[u8]) -> Result<Vec<u8>> {
+        const MOST_DATANODES: usize = 10;
+        let call = || self.call_datanode_once(method, path, op, parameters, body);
+        let is_answer = |reply: &Result<_>| !reply.as_ref().is_err_and(|it| it.to_string().contains("EOFException"));
+        std::iter::repeat_with(call).take(MOST_DATANODES).find(is_answer).unwrap_or_else(call)
+    }
+
+    fn call_datanode_once(self, method: &str, path: &str, op: &str, parameters: Pairs, body: &[u8]) -> Result<Vec<u8>> {
         let location = self.call(method, path, op, &[parameters, &[("noredirect", "true")]].concat())?;
         // The NameNode leaves some characters of the path unescaped, so take only what is around it.
         let parts = location.as_str().and_then(|url| Some((url.split_once("/webhdfs/")?.0, url.rsplit_once('?')?.1)));
