@@ -113,6 +113,12 @@ impl Gateway {
         let mut state = self.state.lock();
         (state.hold_at, state.is_holding) = (None, false);
     }
+
+    /// Releases the held call, and holds the next one that meets the condition. That call must depend on the held one.
+    pub fn release_until(&self, condition: impl Fn(&WebCall) -> bool + Send + 'static) {
+        self.hold_at(condition);
+        self.state.lock().is_holding = false;
+    }
 }
 
 impl Drop for Gateway {

@@ -52,6 +52,56 @@ fn a_file_that_moves_into_a_directory_which_then_cannot_be_listed_keeps_its_copy
 }
 
 #[test]
+fn a_directory_that_vanishes_and_comes_back_unreadable_stops_the_deletes() {
+    let (sandbox, gateway) = (Sandbox::new(), Gateway::plain(Hdfs::A));
+    sandbox.fill("a/s", &["a/moved=only copy", "x=x"]);
+    sandbox.fill("s3/t", &["old=only copy"]);
+    gateway.hold_at(|call| call.op.starts_with("LISTSTATUS") && call.path.ends_with("/s/a"));
+    let tool = local(&sandbox).user("alice");
+    let mut job = tool.spawn(["--live", "-update", "-delete", &gateway.uri("{root}/s"), "{s3}/t"]);
+    gateway.await_hold(&mut job);
+    sandbox.rename("a/s/a", "a/elsewhere");
+    gateway.release_until(|call| call.op.starts_with("LISTSTATUS") && call.path.ends_with("/s"));
+    gateway.await_hold(&mut job);
+    sandbox.rename("a/elsewhere", "a/s/a");
+    sandbox.set("a/s/a", &["mode=700"]);
+    gateway.release();
+    job.wait().success().says("No file is deleted").says("/s/a");
+    assert_eq!(sandbox.files("s3/t"), ["old=only copy", "x=x"]);
+}
+
+#[test]
+fn a_job_that_fails_after_its_renames_counts_their_files_as_copied() {
+    for (flags, old) in [("-atomic", None), ("-update -delete", Some("f/old=old"))] {
+        let (sandbox, gateway) = (Sandbox::new(), Gateway::plain(Hdfs::A));
+        sandbox.fill("a/s", &["f=new"]);
+        old.into_iter().for_each(|old| sandbox.fill("b/t", &[old]));
+        gateway.hold_reads_of("/s/f");
+        let tool = local(&sandbox).args(flags.split(' '));
+        let mut job = tool.spawn(["--report", "{b}/report", "-log", "{b}/log", &gateway.uri("{root}/s"), "{b}/t"]);
+        gateway.await_hold(&mut job);
+        // The log's marker is the last thing that a job writes.
+        sandbox.fill("b/log", &["_SUCCESS/obstacle=x"]);
+        gateway.release();
+        let outcome = job.wait().exits(25).says("_SUCCESS").says("Copied 1 file");
+        assert_eq!(sandbox.files("b/t"), ["f=new"], "{outcome}");
+        assert!(!outcome.stderr.contains("in place"), "{outcome}");
+        let report = String::from_utf8(sandbox.read("b/report")).unwrap();
+        assert!(report.contains(r#""outcome":"copied""#) && !report.contains(r#""outcome":"failed""#), "{report}");
+    }
+}
+
+#[test]
+fn a_job_that_fails_before_its_renames_says_which_files_are_not_in_place() {
+    let sandbox = Sandbox::new();
+    sandbox.fill("a/s", &["f=new"]);
+    sandbox.fill("b/t", &["f/old=old", "extra=x"]);
+    let outcome = local(&sandbox).run_typed("-update -delete --max-delete 1 {a}/s {b}/t");
+    outcome.exits(25).says("Copied nothing").says("Not put in place");
+    assert_eq!(sandbox.files("b/t"), ["extra=x", "f/old=old"]);
+}
+
+#[test]
 fn a_manifest_keeps_the_lines_of_a_directory_that_vanishes() {
     let (sandbox, gateway) = (Sandbox::new(), Gateway::plain(Hdfs::A));
     sandbox.fill("a/s", &["a/x=x", "z/f=taken once"]);

@@ -102,6 +102,7 @@ fn a_missing_manifest_can_be_forgiven_but_a_corrupt_one_cannot() {
     let route = Route::new("a", "b");
     route.write("a", "1");
     route.run("--previousManifest {a}/m.gz").exits(1).says("m.gz").says("--requirePreviousManifest");
+    route.run("--check --previousManifest {a}/m.gz").exits(1).says("--requirePreviousManifest");
     let whole = gzip(entry("a", 1) + "\n");
     for (content, cause) in
         [(gzip(entry("a", 1) + "\n{\"path\":"), "line 2"), (whole[..whole.len() - 4].into(), "m.gz")]

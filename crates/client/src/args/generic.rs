@@ -35,9 +35,9 @@ pub fn generic_options_first(args: Vec<String>) -> Vec<String> {
 }
 
 /// Returns the leading generic options, and the arguments for [`super::parse`].
-pub fn split_generic_options(args: Vec<String>) -> Result<(Vec<GenericOption>, Vec<String>), UsageError> {
+pub fn split_generic_options(all: Vec<String>) -> Result<(Vec<GenericOption>, Vec<String>), UsageError> {
     let (mut options, mut rest) = (Vec::new(), Vec::new());
-    let mut args = args.into_iter().peekable();
+    let mut args = all.iter().cloned().peekable();
     while let Some(Named { flag, attached, .. }) = args.peek().and_then(|token| recognize(token))
         && flag.kind == Kind::Hadoop
     {
@@ -46,7 +46,9 @@ pub fn split_generic_options(args: Vec<String>) -> Result<(Vec<GenericOption>, V
         let value = attached.or_else(|| args.next_if(|value| recognize(value).is_none()));
         let value = value.ok_or_else(|| UsageError::new(format!("{} needs a value", flag.spelling())))?;
         let value = unquote(&value).to_owned();
-        if let Some(message) = blank_before_secret(&value, &Vec::from_iter(args.clone())).filter(|_| flag.name == "D") {
+        if flag.name == "D"
+            && let Some(message) = blank_before_secret(&value, &all[all.len() - args.len()..])
+        {
             return Err(UsageError::before_parsing(message));
         }
         if flag.name != "D" || value.contains('=') {

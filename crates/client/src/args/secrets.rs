@@ -9,7 +9,7 @@ pub(super) fn without_value(token: &str) -> &str {
     token.split_once('=').map_or(token, |(name, _)| name)
 }
 
-/// A flag or a key without its value, even if a colon or a blank was typed for the `=`, or nothing after a secret flag.
+/// The name in a flag or a key, for a message. Its value is cut off, also if the `=` was mistyped or left out.
 pub(super) fn name_only(token: &str) -> String {
     let name = without_value(token);
     let bare = name.trim_start_matches('-');

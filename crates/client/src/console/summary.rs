@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use engine::clock;
-use engine::model::{Counters, Existing, JobResult, JobSpec, Mode, Outcome, Preserve};
+use engine::model::{Counters, Existing, JobResult, JobSpec, Mode, Outcome, Preserve, Progress, Publication};
 use indicatif::HumanBytes;
 use job_status::words::{amount, files, paths, tally};
 
@@ -19,7 +19,7 @@ pub fn lines(
     let counters = &progress.counters;
     let mut lines = match spec.copy.mode {
         Mode::Copy if *result == JobResult::Succeeded => copied(counters, elapsed),
-        Mode::Copy => copied_before_failure(spec, *counters, elapsed),
+        Mode::Copy => copied_before_failure(spec, progress, elapsed),
         Mode::DryRun => vec![tally(Mode::DryRun, counters, *result == JobResult::Succeeded)],
         Mode::Check if *result == JobResult::Succeeded => checked(spec, counters, is_src_dest),
         Mode::Check => Vec::new(),
@@ -93,9 +93,14 @@ fn copied(counters: &Counters, elapsed: Duration) -> Vec<String> {
     [first].into_iter().chain(reused).chain(others).chain(by_time).collect()
 }
 
-fn copied_before_failure(spec: &JobSpec, mut counters: Counters, elapsed: Duration) -> Vec<String> {
-    let uncommitted = counters.take_uncommitted(&spec.copy);
-    let line = format!("Not put in place, since the job ended before its commit: {}.", amount(uncommitted));
+fn copied_before_failure(spec: &JobSpec, progress: &Progress, elapsed: Duration) -> Vec<String> {
+    let mut counters = progress.counters;
+    let uncommitted = counters.take_uncommitted(&spec.copy, progress.publication);
+    let state = match progress.publication {
+        Publication::Pending => "Not put in place, since the job ended before its commit",
+        _ => "May not be in place, since the job did not finish its commit",
+    };
+    let line = format!("{state}: {}.", amount(uncommitted));
     copied(&counters, elapsed).into_iter().chain((uncommitted.files > 0).then_some(line)).collect()
 }
 

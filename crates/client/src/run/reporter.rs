@@ -187,7 +187,7 @@ impl<'a> Reporter<'a> {
                 fs::write(&path, html::render(&Snapshot::new(about, progress, reported.result), false))?;
                 reported.summary_line(progress)
             }
-            _ => reported.write(&path)?,
+            _ => reported.write(&path, progress.publication)?,
         };
         let written = match file {
             ReportFile::At(uri) | ReportFile::Page(uri) => export_through(&*client.stores, &path, uri).await,

@@ -12,7 +12,7 @@ use super::extras::{Extras, Tree};
 use super::{Commit, linked_sources, moved_sources};
 use crate::context::JobContext;
 use crate::model::markers::marked_by;
-use crate::model::{DeleteCap, FileResult, JobError, Mode, Placement, Reason, Record};
+use crate::model::{DeleteCap, FileResult, JobError, Mode, Placement, Publication, Reason, Record};
 use crate::target::{CALLS_AT_ONCE, Target};
 
 /// Checks `--max-delete <n>%` before copying adds files to the target. Returns the count that the share is taken of.
@@ -108,7 +108,10 @@ impl Deletes {
             lock.confirm().await?;
         }
         tracing::debug!("deleting {} files", self.extras.files);
-        remove(commit, target, &self.extras, self.replaced, true).await
+        commit.state.progress.publication = Publication::Begun;
+        remove(commit, target, &self.extras, self.replaced, true).await?;
+        commit.state.progress.publication = Publication::Done;
+        Ok(())
     }
 }
 

@@ -19,7 +19,7 @@ use store::{NewFile, Uri};
 use crate::context::JobContext;
 use crate::model::files::export;
 use crate::model::markers::SUCCESS_MARKER;
-use crate::model::{Counters, Event, JobError, JobResult, Phase, Placement};
+use crate::model::{Counters, Event, JobError, JobResult, Phase, Placement, Publication};
 use crate::state::{JobState, Owner};
 use crate::target::{Lock, Target};
 pub use delete::check_share_before_copying;
@@ -101,7 +101,9 @@ impl Commit<'_> {
         let Counters { copied, skipped, .. } = self.state.progress.counters;
         let has_no_copy = spec.is_file_to_file() && copied.files + skipped.files == 0;
         if spec.copy.options.placement == Placement::Atomic && !has_no_copy {
+            self.state.progress.publication = Publication::Begun;
             target.rename_to(&spec.target).await?;
+            self.state.progress.publication = Publication::Done;
         }
         sources::delete_sources(self, &JobResult::Succeeded).await?;
         if let Some(log_dir) = &spec.log_dir {

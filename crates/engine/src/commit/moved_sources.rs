@@ -50,7 +50,7 @@ pub async fn protect(
     {
         return Err(JobError::failed(format!("nothing is deleted, since the sources cannot be listed again: {cause}")));
     }
-    let was_listed = |directory: &str| keys::at_or_above(&commit.state.incomplete, directory).next().is_none();
+    let was_listed = |directory: &str| !keys::ancestry(directory).any(|key| commit.state.unlistable.contains(key));
     let unreadable = uncopied.unreadable.iter().find(|(directory, _)| was_listed(directory));
     if let Some((_, cause)) = unreadable {
         commit.state.progress.notice(format!("No file is deleted, since the sources cannot be listed again: {cause}"));

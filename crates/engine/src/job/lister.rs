@@ -280,8 +280,9 @@ impl ListingTask {
             status.is_directory || is_conversion || spec.selection.takes(status.len, status.modified)
         };
         // Our own walk leaves these out, and a listing in Java does not.
-        let is_of_running_job = |Entry { key, .. }: &Entry| {
-            spec.listed_by == ListedBy::User && key.split('/').any(|name| spec.passes_over(name))
+        let is_of_running_job = |Entry { key, source, .. }: &Entry| {
+            let is_in_source = |name| source.path.split('/').any(|part| part == name);
+            spec.listed_by == ListedBy::User && key.split('/').any(|name| spec.passes_over(name) && is_in_source(name))
         };
         // A check compares markers like other files, and a group's name marks nothing.
         let holds_markers = spec.copy.mode != Mode::Check && !spec.copy.conversion.is_some_and(|it| it.is_grouped);

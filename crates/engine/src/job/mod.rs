@@ -33,7 +33,9 @@ pub use crate::commit::top_difference;
 use crate::context::JobContext;
 use crate::listing::Listing;
 use crate::model::markers::SUCCESS_MARKER;
-use crate::model::{Attempt, Event, JobError, JobResult, JobSpec, Lease, Outcome, Phase, Progress, Reason};
+use crate::model::{
+    Attempt, Event, JobError, JobResult, JobSpec, Lease, Outcome, Phase, Placement, Progress, Publication, Reason,
+};
 use crate::state::{JobState, Owner, Release};
 use dispatch::Dispatcher;
 pub use fleet::{Fleet, FleetEvent};
@@ -117,6 +119,12 @@ impl Job<'_> {
                 (Some(outcome), _) => lease.guard(Box::pin(finish(&mut commit, outcome))).await,
                 (None, Some(Outcome { result, progress })) => {
                     commit.state.progress = progress;
+                    // The rename of `-atomic` is in the journal beforehand, and the renames of `-delete` are not.
+                    if context.spec.copy.options.placement != Placement::Atomic
+                        && commit.state.progress.publication == Publication::Pending
+                    {
+                        commit.state.progress.publication = Publication::Begun;
+                    }
                     let wait = takeover::outwait_last_attempt(commit.state, owner.filter(|_| context.target.is_some()));
                     // A client that is being stopped has no time. It cleans up at once, and the next job does so again.
                     if cancel.run_until_cancelled(wait).await.is_none() {

@@ -5,7 +5,7 @@ use std::ops::{Add, AddAssign, SubAssign};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CopySpec, Mode, Placement};
+use super::{CopySpec, Mode, Placement, Publication};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amount {
@@ -76,10 +76,10 @@ impl Counters {
         self.copied.bytes.saturating_sub(self.bytes_reused)
     }
 
-    /// For a job that has not succeeded: takes out and returns the files that waited for its commit.
-    pub fn take_uncommitted(&mut self, spec: &CopySpec) -> Amount {
+    /// For a job that has not succeeded: takes out and returns the files that are not known to have their names.
+    pub fn take_uncommitted(&mut self, spec: &CopySpec, publication: Publication) -> Amount {
         // Each round of a mirror has a commit of its own.
-        if spec.mode != Mode::Copy || spec.is_mirror {
+        if spec.mode != Mode::Copy || spec.is_mirror || publication == Publication::Done {
             return Amount::default();
         }
         let provisional = take(&mut self.provisional);

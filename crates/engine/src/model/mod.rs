@@ -55,7 +55,9 @@ pub(crate) use meter::{FileMeter, Meter};
 pub use mirror::{Follows, MirrorProgress, MirrorSpec};
 pub use names::Attempt;
 pub(crate) use prefix::starts_with;
-pub use progress::{Failure, FileInTransit, JobResult, Limit, Outcome, Phase, Progress, Waits, WorkerProgress};
+pub use progress::{
+    Failure, FileInTransit, JobResult, Limit, Outcome, Phase, Progress, Publication, Waits, WorkerProgress,
+};
 pub(crate) use progress::{MAX_NOTICES, SLOWEST_FILES};
 pub use record::{FileResult, Proof, Reason, Record, Version};
 pub use request::{

@@ -26,6 +26,8 @@ pub struct Progress {
     /// Work that was done twice counts twice.
     pub done: Amount,
     pub counters: Counters,
+    #[serde(skip_serializing_if = "Publication::is_pending")]
+    pub publication: Publication,
     /// How many containers the job has work for, besides the master's.
     pub wanted_workers: usize,
     /// The hosts that get no work just now.
@@ -74,6 +76,22 @@ pub enum Phase {
     /// The job has failed or was killed, and cleans up.
     Stopping,
     Ended,
+}
+
+/// How far the commit has got with the renames that give provisional copies their names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Publication {
+    #[default]
+    Pending,
+    /// Any of the renames may have been made.
+    Begun,
+    Done,
+}
+
+impl Publication {
+    fn is_pending(&self) -> bool {
+        *self == Publication::Pending
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

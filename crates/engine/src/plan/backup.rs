@@ -26,7 +26,7 @@ pub async fn in_directory(
     if overlaps(stores, &root, &real_target).await {
         return refuse(format!("is inside the target {target}, or holds it"));
     }
-    if let Some(source) = source_that(stores, spec, scratch, async |it| overlaps(stores, &root, it).await).await? {
+    if let Some(source) = find_source(stores, spec, scratch, async |it| overlaps(stores, &root, it).await).await? {
         return refuse(format!("is inside the source {source}, or holds it"));
     }
     match file_at_or_above(&directory).await? {
@@ -67,7 +67,7 @@ pub async fn in_trash(
     }
     let tree = root.join("Current").join(&target.path);
     let is_written_to = async |it: &Uri| it.path_below(&root).is_some() && overlaps(stores, &tree, it).await;
-    if let Some(source) = source_that(stores, spec, scratch, is_written_to).await? {
+    if let Some(source) = find_source(stores, spec, scratch, is_written_to).await? {
         return Err(JobError::invalid(format!(
             "--trash would put the target's old files into the source {source}; use --backup-dir for a restore"
         )));
@@ -80,7 +80,7 @@ async fn overlaps(stores: &dyn Stores, one: &Uri, other: &Uri) -> bool {
 }
 
 /// The first source whose canonical path passes the test.
-async fn source_that(
+async fn find_source(
     stores: &dyn Stores,
     spec: &JobSpec,
     scratch: &Path,

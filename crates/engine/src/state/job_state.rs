@@ -39,6 +39,8 @@ pub struct JobState {
     pub held_markers: u64,
     /// The keys at which the target is not as listed, each with the cause if that is a failure.
     pub incomplete: TreeMap<Option<String>>,
+    /// The directories that the listing could not read.
+    pub unlistable: BTreeSet<String>,
     /// A mirror's sources that are open for writing.
     pub open_files: Vec<String>,
     /// Set for a mirror. Only its facts are saved, since it has no end at which to read its events.
@@ -66,6 +68,7 @@ impl JobState {
             accounted_entries: 0,
             held_markers: 0,
             incomplete: TreeMap::new(),
+            unlistable: BTreeSet::new(),
             open_files: Vec::new(),
             is_endless: false,
             moves: None,
@@ -114,6 +117,7 @@ impl JobState {
         let source = record.source.as_ref().map(ToString::to_string).unwrap_or_default();
         self.protected.extend(spec.options.delete.then(|| record.key.clone()));
         self.note_incomplete(&record.key, record.detail.as_deref());
+        self.unlistable.extend((record.reason == Reason::Unlistable).then(|| record.key.clone()));
         let Some(cause) = &record.detail else {
             let what = if record.reason == Reason::Vanished { "VANISHED" } else { "POSTPONED" };
             self.log(&escape_controls(&format!("{what}: {source}")))?;

@@ -10,8 +10,8 @@ use store::Uri;
 
 use super::Journal;
 use crate::model::{
-    Amount, Counters, FileResult, JobError, JobResult, JobSpec, Mode, Progress, Proof, Reason, Record, clock,
-    json_lines,
+    Amount, Counters, FileResult, JobError, JobResult, JobSpec, Mode, Progress, Proof, Publication, Reason, Record,
+    clock, json_lines,
 };
 
 pub(super) const VERSION: u32 = 1;
@@ -76,14 +76,19 @@ pub struct Reported<'a> {
 
 impl Reported<'_> {
     /// Writes the report, and returns its last line, the summary.
-    pub fn write(&self, path: &Path) -> Result<String, JobError> {
+    pub fn write(&self, path: &Path, publication: Publication) -> Result<String, JobError> {
         let mut output = BufWriter::new(File::create(path)?);
-        let (mut counters, has_committed) = (Counters::default(), self.result == Some(&JobResult::Succeeded));
+        let mut counters = Counters::default();
+        let unpublished_because = match publication {
+            Publication::Pending => Some("the job ended before its commit"),
+            Publication::Begun => Some("the job did not finish its commit"),
+            Publication::Done => None,
+        };
+        let unpublished_because = unpublished_because.filter(|_| self.result != Some(&JobResult::Succeeded));
         for record in self.journal.map(Journal::records).transpose()?.into_iter().flatten() {
             let mut record = record?;
-            if record.is_provisional && !has_committed {
-                (record.result, record.proof) = (FileResult::Failed, None);
-                record.detail = Some("the job ended before its commit".into());
+            if let Some(cause) = unpublished_because.filter(|_| record.is_provisional) {
+                (record.result, record.proof, record.detail) = (FileResult::Failed, None, Some(cause.into()));
             }
             if let Some(spec) = self.spec.filter(|_| !record.is_directory || is_worth_a_line(&record)) {
                 record.count(&mut counters);
@@ -105,7 +110,7 @@ impl Reported<'_> {
         let differing = Amount { files: counters.differences.total(), bytes: counters.differences.bytes };
         counters.failed = progress.failed + differing;
         if let Some(spec) = self.spec.filter(|_| self.result != Some(&JobResult::Succeeded)) {
-            let uncommitted = counters.take_uncommitted(&spec.copy);
+            let uncommitted = counters.take_uncommitted(&spec.copy, progress.publication);
             counters.failed += uncommitted;
         }
         self.line(counters)

@@ -46,7 +46,7 @@ pub struct Target {
     stores: Arc<dyn Stores>,
     spec: CopySpec,
     attempt: Attempt,
-    /// Held to write while a backup in a bucket is moved, which would otherwise delete a newer one of its name.
+    /// A bucket moves a backup by a copy and a delete. Meanwhile, this keeps a newer backup from taking the old name.
     backup_names: RwLock<()>,
 }
 

@@ -98,8 +98,12 @@ fn relink(docs: &Path) -> Result<()> {
     for page in fs::read_dir(docs)? {
         let page = page?.path();
         if page.extension().is_some_and(|extension| extension == "md") {
-            let text = fs::read_to_string(&page)?.replace("](../packaging/s3-dist-cp", "](../bin/s3-dist-cp");
-            fs::write(&page, text.replace("](../packaging/", "](../examples/"))?;
+            let mut text = fs::read_to_string(&page)?;
+            for (path, folder) in FROM_CHECKOUT.into_iter().filter(|(_, folder)| !folder.is_empty()) {
+                let name = path.rsplit('/').next().unwrap_or(path);
+                text = text.replace(&format!("](../{path}"), &format!("](../{folder}/{name}"));
+            }
+            fs::write(&page, text)?;
         }
     }
     Ok(())

@@ -107,6 +107,7 @@ impl Session<'_> {
         directories::finish(context, self.mirror.target).await?;
 
         let in_burst: BTreeSet<&String> = leftovers.in_burst.iter().collect();
+        commit.state.unlistable.clear();
         let incomplete = std::mem::take(&mut commit.state.incomplete).into_iter().map(|(key, cause)| (key.0, cause));
         leftovers.keys = incomplete.filter(|(key, cause)| cause.is_some() || !in_burst.contains(key)).collect();
         Ok(Ending::Done(Leftovers { open: std::mem::take(&mut commit.state.open_files), ..leftovers }))

@@ -87,14 +87,14 @@ impl<'a> Gatherer<'a> {
 
     pub async fn run(mut self) -> Result<Gathered, JobError> {
         let S3DistCpPlanner { flags, stores, working_dir, scratch, .. } = *self.planner;
-        // That a manifest names a file does not show that its copy is still there, so a check compares it too.
-        let is_heeded = flags.copies_from_manifest || self.spec.copy.mode != Mode::Check;
-        if let Some(previous) = flags.previous_manifest.as_ref().filter(|_| is_heeded) {
+        if let Some(previous) = &flags.previous_manifest {
             let uri = Uri::resolve(previous, working_dir).map_err(JobError::invalid)?;
             let mut directory: Arc<str> = Arc::default();
             for line in manifest::read(&**stores, uri, flags.forgives_missing_manifest, scratch).await? {
                 match line? {
                     line if flags.copies_from_manifest => self.replay(line).await?,
+                    // That a manifest names a file does not show that its copy is still there, so a check compares it.
+                    _ if self.spec.copy.mode == Mode::Check => {}
                     line => {
                         if *directory != *line.src_dir {
                             directory = line.src_dir.into();
