@@ -43,14 +43,15 @@ impl RunningCopy {
         RunningCopy { sandbox, running, first_namenode, id }
     }
 
-    /// Returns when the first worker container is in the middle of a file.
+    /// Returns when a worker container is in the middle of a file.
     pub fn await_worker(&mut self) {
         wait_for("a worker that writes", || {
             self.assert_running();
             let directories = (0..LARGE_FILES).map(|index| format!("before/t/d{index}"));
             let mut files =
                 directories.filter(|path| self.sandbox.exists(path)).flat_map(|path| self.sandbox.list(&path));
-            files.find(|file| file.name.contains("_1_2."))
+            // The master is worker 0. The others' numbers depend on how often the ResourceManager has restarted.
+            files.find(|file| file.name.starts_with(".distcp.tmp.") && !file.name.contains("_1_0."))
         });
     }
 

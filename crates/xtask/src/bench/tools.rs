@@ -16,10 +16,8 @@ pub enum Tools {
 }
 
 impl Tools {
-    /// Builds them together with the product, so that Cargo picks the same features and compiles nothing twice.
     pub fn build_release() -> Result<()> {
-        let packages = ["rdistcp", "launcher-jni", "bench-tools"].map(|name| format!("--package={name}"));
-        process::run(cargo::command().args(["build", "--release"]).args(packages))
+        process::run(cargo::command().args(["build", "--release", "--package=bench-tools"]))
     }
 
     pub fn path(self, name: &str) -> PathBuf {
