@@ -119,7 +119,7 @@ impl Job<'_> {
                 (Some(outcome), _) => lease.guard(Box::pin(finish(&mut commit, outcome))).await,
                 (None, Some(Outcome { result, progress })) => {
                     commit.state.progress = progress;
-                    // The rename of `-atomic` is in the journal beforehand, and the renames of `-delete` are not.
+                    // The lost master may have made renames for `-delete`. That of `-atomic` would be in the journal.
                     if context.spec.copy.options.placement != Placement::Atomic
                         && commit.state.progress.publication == Publication::Pending
                     {
